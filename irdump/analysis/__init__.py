@@ -1,0 +1,1 @@
+"""Questions and rewrites on the model. Nothing here knows a source format."""

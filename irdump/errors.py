@@ -1,0 +1,36 @@
+"""Everything that irdump raises or warns of."""
+
+
+class IrdumpError(Exception):
+    """The base of every error that irdump raises on purpose."""
+
+
+class ReadError(IrdumpError):
+    """Input that cannot be read.
+
+    Adapters give the cause and the place (`line 7`, `byte 120`, `graphs[0].name`). `load` adds
+    the file, so that no adapter has to carry its name around.
+    """
+
+    def __init__(self, cause: str, place: str | None = None, excerpt: str | None = None) -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.place = place
+        self.excerpt = excerpt
+        self.file: str | None = None
+
+    def __str__(self) -> str:
+        message = ": ".join(part for part in (self.file, self.place, self.cause) if part)
+        return f"{message}\n{self.excerpt}" if self.excerpt else message
+
+
+class WriteError(IrdumpError):
+    """Output that cannot be written."""
+
+
+class UsageError(IrdumpError):
+    """A request that cannot be met, such as an unknown format or a name that matches nothing."""
+
+
+class IrdumpWarning(UserWarning):
+    """Something was left out or left open, and the rest was read."""

@@ -1,0 +1,17 @@
+"""How much input irdump takes. Each limit is far above what real graphs need."""
+
+MAX_TEXT_BYTES = 2 << 30
+"""A text or JSON file, or a stream. A binary file on disk is mapped and may be of any size."""
+
+MAX_RANK = 256
+
+MAX_VALUE_DEPTH = 100
+"""Lists and maps inside one attribute. Code may recurse over values because of this limit."""
+
+MAX_GRAPH_DEPTH = 1000
+"""Graphs written inside graphs."""
+
+MAX_EXPANSION = 1000
+"""How many times larger than its file a graph may be, through compression or shared parts."""
+
+MAX_FLATTENED_OPERATIONS = 5_000_000

@@ -1,0 +1,41 @@
+"""The values that attributes, constants and notes hold."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import NamedTuple, TypeAlias
+
+
+class Ref(NamedTuple):
+    """A part of an attribute that is given elsewhere.
+
+    An integer is a position in the operation's `inputs`, as for `n` in `reshape(x, [n, 4])`.
+    A string names an attribute of the operation that calls this graph.
+    """
+
+    target: int | str
+
+
+Value: TypeAlias = (
+    bool | int | float | str | bytes | Ref | Sequence["Value"] | Mapping[str, "Value"] | None
+)
+Dimension: TypeAlias = int | str | None
+Shape: TypeAlias = tuple[Dimension, ...]
+
+
+def exact(value: object) -> Hashable:
+    """A key that is equal only for the same value.
+
+    Python's `==` takes 2 for 2.0, 0.0 for -0.0 and 1 for True, and never takes NaN for NaN.
+    The key's `repr` is the same in every process.
+    """
+    if value is None or type(value) in (int, str):
+        return value
+    if isinstance(value, Ref):
+        return ("ref", value.target)
+    if isinstance(value, list | tuple):
+        return ("list", *map(exact, value))
+    if isinstance(value, dict):
+        return ("map", *[(key, exact(value[key])) for key in sorted(value)])
+    fields = getattr(value, "__match_args__", None)
+    if fields:
+        return ("record", *[exact(getattr(value, name)) for name in fields])
+    return (type(value).__name__, repr(value))
