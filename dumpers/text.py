@@ -1,0 +1,34 @@
+"""The full text of a module."""
+
+from collections.abc import Iterator
+
+from irdump.interfaces import DumpOptions, Emitter
+from irdump.model import VERSION, Module
+from irdump.notation.full import GraphText, Labels, entry_lines
+from irdump.notation.literals import quote, word
+
+
+def write(module: Module, options: DumpOptions) -> Iterator[str]:
+    origin = "" if module.format is None else f" from {word(module.format)}"
+    yield f"irdump {VERSION}{origin}{' canonical' if module.canonical else ''}\n"
+    if module.producer is not None:
+        yield f"producer {quote(module.producer)}\n"
+    yield from entry_lines("attr", module.attrs)
+    if options.notes:
+        yield from entry_lines("note", module.notes)
+    for arena in module.arenas:
+        yield f"arena {quote(arena.name)}{'' if arena.size is None else f' {arena.size}'}\n"
+
+    # Canonical text has no ids, so a capture gives the name that its value has in the caller.
+    callers = module.callers() if module.canonical else {}
+    calling = {graph.name: graph for graph in callers.values()}
+    labels = {name: Labels(graph, by_name=True) for name, graph in calling.items()}
+    for graph in module.graphs:
+        outer = labels[callers[graph.name].name] if graph.name in callers else None
+        yield "\n"
+        yield from GraphText(
+            graph, notes=options.notes, names=options.names, ids=not module.canonical, outer=outer
+        ).lines()
+
+
+EMITTER = Emitter("full operation text", write, (".txt", ".text", ".ir"), listing=True)

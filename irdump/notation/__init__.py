@@ -1,0 +1,1 @@
+"""The text notation, which emitters, reports and the `format_*` calls share."""

@@ -1,0 +1,255 @@
+"""The full text of a graph: a line for each operation, and for each operand that none defines."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+
+from irdump.errors import UsageError
+from irdump.model import Graph, Operand, Operation, Placement, Value
+from irdump.notation.brief import format_operand_brief
+from irdump.notation.literals import (
+    format_entries,
+    format_float,
+    format_type,
+    format_value,
+    quote,
+    word,
+)
+
+_is_bare_label = re.compile(r"[A-Za-z_/][\w./#]*", re.ASCII).fullmatch
+
+
+class Labels(dict[int | None, str]):
+    """How each operand is referred to. An id that names no operand is marked with `!`."""
+
+    def __init__(self, graph: Graph, by_name: bool) -> None:
+        super().__init__({operand.id: f"%{operand.id}" for operand in graph.operands})
+        self[None] = "%?"
+        if by_name:
+            uses = Counter(operand.name for operand in graph.operands)
+            for operand in graph.operands:
+                if (name := operand.name) and uses[name] == 1:
+                    self[operand.id] = f"%{name if _is_bare_label(name) else quote(name)}"
+
+    def __missing__(self, operand_id: int | None) -> str:
+        return f"%{operand_id}!"
+
+    def join(self, operand_ids: Iterable[int | None]) -> str:
+        return ", ".join([self[operand_id] for operand_id in operand_ids])
+
+
+class GraphText:
+    """Writes the lines of one graph.
+
+    With `ids=False`, names stand for operands everywhere and operations have no number. `outer`
+    then gives the labels of the enclosing graph, for captures.
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        *,
+        notes: bool = False,
+        names: bool = False,
+        ids: bool = True,
+        outer: Labels | None = None,
+    ) -> None:
+        self.graph = graph
+        self.notes = notes
+        self.ids = ids
+        self.outer = outer
+        self.operands: dict[int | None, Operand] = {each.id: each for each in graph.operands}
+        self.labels = Labels(graph, by_name=names or not ids)
+        self.scheduled = any(operation.step is not None for operation in graph.operations)
+        self.odd_steps = _odd_steps(graph) if self.scheduled else {}
+
+    def lines(self) -> Iterator[str]:
+        graph = self.graph
+        kind = "" if graph.kind == "plain" else f"{graph.kind} "
+        signature = f"({self.labels.join(graph.inputs)}) -> ({self.labels.join(graph.outputs)})"
+        yield f"{kind}graph {quote(graph.name)} {signature} {{\n"
+        if self.scheduled:
+            yield "  scheduled\n"
+        if not graph.single_assignment:
+            yield "  multiple assignment\n"
+        yield from entry_lines("  attr", graph.attrs)
+        if self.notes:
+            yield from entry_lines("  note", graph.notes)
+        declared = declared_operands(graph)
+        for operand in declared:
+            yield f"  {self.operand(operand)}\n"
+        if declared and graph.operations:
+            yield "\n"
+        for operation in graph.operations:
+            yield f"  {self.operation(operation)}\n"
+        yield "}\n"
+
+    def operand(self, operand: Operand) -> str:
+        """`parameter %1: i8[16,8] "fc1/weight" 128 bytes`."""
+        return f"{operand.role or 'operand'} {self.head(operand)}{self.details(operand)}"
+
+    def head(self, operand: Operand) -> str:
+        """`%3: f32[1,16] "fc1"`."""
+        numbered = f"%{operand.id}"
+        text = numbered if self.ids else self.labels[operand.id]
+        show_name = self.ids or text == numbered
+        if spelled := format_type(operand.dtype, operand.shape):
+            text = f"{text}: {spelled}"
+        if operand.name is not None and show_name:
+            return f"{text} {quote(operand.name)}"
+        return text
+
+    def details(self, operand: Operand) -> str:
+        text = ""
+        if operand.value is not None:
+            text += f" = {format_value(operand.value)}"
+        if operand.layout is not None:
+            text += f" layout {word(operand.layout)}"
+        if operand.size is not None:
+            text += f" {operand.size} bytes"
+        if operand.digest is not None:
+            text += f" digest {quote(operand.digest)}"
+        if operand.external is not None:
+            text += f" external({format_entries(operand.external)})"
+        if operand.gradient_of is not None:
+            text += f" gradient_of {self.labels[operand.gradient_of]}"
+        if operand.view_of is not None:
+            text += f" view_of {self.labels[operand.view_of]}"
+        if operand.updates is not None:
+            text += f" updates {self.labels[operand.updates]}"
+        if operand.outer is not None:
+            text += f" outer {self.outer[operand.outer] if self.outer else f'%{operand.outer}'}"
+        if operand.backend is not None:
+            text += f" on {word(operand.backend)}"
+        for placement in operand.placements:
+            text += f" at {format_placement(placement)}"
+        if operand.quantization is not None:
+            text += f" quantized({format_entries(operand.quantization)})"
+        if self.notes and operand.notes:
+            text += f" notes({format_entries(operand.notes)})"
+        return text
+
+    def operation(self, operation: Operation) -> str:
+        """`%3: f32[1,16] "fc1" = @0_Relu(%0) on cpu, %3 at cpu+0`."""
+        results = about_results = ""
+        for operand_id in operation.outputs:
+            operand = self.operands.get(operand_id)
+            if operand is None:
+                head = self.labels[operand_id]
+            else:
+                head = self.head(operand)
+                if operand.role:
+                    head = f"{operand.role} {head}"
+                if details := self.details(operand):
+                    about_results += f", {self.labels[operand_id]}{details}"
+            results = f"{results}, {head}" if results else head
+        line = f"{self.call(operation)}{self.clauses(operation)}{about_results}"
+        return f"{results} = {line}" if results else line
+
+    def call(self, operation: Operation) -> str:
+        """`@0_Relu(%0)`."""
+        name = "?" if operation.type == "?" else word(operation.type)
+        arguments = self.labels.join(operation.inputs)
+        return f"@{operation.id}_{name}({arguments})" if self.ids else f"{name}({arguments})"
+
+    def clauses(self, operation: Operation) -> str:
+        text = ""
+        if operation.attrs:
+            text += f" {{{format_entries(operation.attrs)}}}"
+        if operation.subgraphs:
+            text += f" graphs({format_entries(operation.subgraphs)})"
+        if operation.dependencies:
+            text += f" needs({self.labels.join(operation.dependencies)})"
+        if operation.backend is not None:
+            text += f" on {word(operation.backend)}"
+        if operation.stream is not None:
+            text += f" stream {format_value(operation.stream)}"
+        if operation.phase is not None:
+            text += f" phase {word(operation.phase)}"
+        if self.odd_steps:
+            text += self.odd_steps.get(operation.id, "")
+        if operation.backward_step is not None:
+            text += f" backward_step {operation.backward_step}"
+        if operation.seconds is not None:
+            text += f" seconds {format_float(operation.seconds)}"
+        if operation.flops is not None:
+            text += f" flops {operation.flops}"
+        if operation.name is not None:
+            text += f" named {quote(operation.name)}"
+        if self.notes and operation.notes:
+            text += f" notes({format_entries(operation.notes)})"
+        return text
+
+
+def _odd_steps(graph: Graph) -> dict[int, str]:
+    """Steps count up with the lines, and are written only where they do not.
+
+    A number on every line would make one inserted operation change all the lines after it.
+    """
+    odd = {}
+    expected = 0
+    for operation in graph.operations:
+        if operation.step is None:
+            odd[operation.id] = " unscheduled"
+            continue
+        if operation.step != expected:
+            odd[operation.id] = f" step {operation.step}"
+        expected = operation.step + 1
+    return odd
+
+
+def declared_operands(graph: Graph) -> list[Operand]:
+    """The operands with a line of their own, inputs first.
+
+    Under multiple assignment, inputs and state have one even where an operation overwrites them.
+    """
+    written = {operand_id for operation in graph.operations for operand_id in operation.outputs}
+    overwritten = () if graph.single_assignment else ("input", "state")
+    declared = [
+        operand
+        for operand in graph.operands
+        if operand.id not in written or operand.role in overwritten
+    ]
+    return sorted(declared, key=lambda operand: operand.role != "input")
+
+
+def entry_lines(keyword: str, entries: Mapping[str, Value]) -> Iterator[str]:
+    for key in sorted(entries):
+        yield f"{keyword} {word(key)}={format_value(entries[key])}\n"
+
+
+def format_placement(placement: Placement) -> str:
+    """`cpu+64 size 16`."""
+    text = f"{word(placement.arena)}+{placement.offset}"
+    if placement.size is not None:
+        text += f" size {placement.size}"
+    if placement.holds is not None:
+        text += f" holds {word(placement.holds)}"
+    if placement.element is not None:
+        text += f" element {format_value(placement.element)}"
+    if placement.first is not None or placement.last is not None:
+        ends = ("?" if step is None else str(step) for step in (placement.first, placement.last))
+        text += f" live {'..'.join(ends)}"
+    return text
+
+
+def format_operand(graph: Graph, operand_id: int | None) -> str:
+    """`%3: f32[1,16] "fc1"`: the operand's id, type and name."""
+    if operand_id is None:
+        return format_operand_brief(None)
+    text = graph.derived(GraphText)
+    operand = text.operands.get(operand_id)
+    return text.labels[operand_id] if operand is None else text.head(operand)
+
+
+def format_operation(graph: Graph, operation_id: int) -> str:
+    """That operation's line of the full text, without its indent."""
+    operation = graph.operation(operation_id)
+    if operation is None:
+        raise UsageError(f"graph {quote(graph.name)} has no operation @{operation_id}")
+    return graph.derived(GraphText).operation(operation)
+
+
+def dump_lowered_graph(graph: Graph) -> str:
+    """The full text of one graph, of any kind."""
+    return "".join(GraphText(graph).lines())
