@@ -1,0 +1,55 @@
+"""Standard error: messages, warnings and the exit status."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import click
+
+from irdump.errors import IrdumpError, IrdumpWarning
+from irdump.notation.literals import printable
+
+FOUND = 1
+"""The status when `check` finds an error or `diff` a difference."""
+TROUBLE = 2
+INTERRUPTED = 130
+
+
+def say(label: str, message: object) -> None:
+    lines = map(printable, str(message).split("\n"))
+    click.echo(f"irdump: {label}: " + "\n".join(lines), err=True)
+
+
+def is_debugging(ctx: click.Context) -> bool:
+    return bool(ctx.meta.get("debug"))
+
+
+@contextmanager
+def reporting(ctx: click.Context) -> Iterator[None]:
+    """Show warnings as they come, and end any failure with one message and status 2."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", IrdumpWarning)
+        warnings.showwarning = lambda message, *args, **keywords: say("warning", message)
+        try:
+            yield
+        except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
+            raise
+        except KeyboardInterrupt:
+            ctx.exit(INTERRUPTED)
+        except Exception as error:
+            if is_debugging(ctx):
+                import traceback
+
+                traceback.print_exc()
+            say("error", _describe(error))
+            ctx.exit(TROUBLE)
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, IrdumpError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "out of memory"
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror.lower()
+    return f"unexpected {error!r}; this is a fault in irdump or a plugin, and --debug shows where"

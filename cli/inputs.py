@@ -1,0 +1,105 @@
+"""The options that say how to read a file, which every command shares."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
+
+import click
+
+from irdump.cli.console import is_debugging, say
+from irdump.errors import IrdumpError
+from irdump.model import Module
+from irdump.reading import load
+from irdump.registry import adapters
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+FILE = click.Path(allow_dash=True, readable=False)
+
+
+def options(*decorators: Callable[[F], F]) -> Callable[[F], F]:
+    """Several click options as one decorator."""
+
+    def apply(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+def completing(names: Iterable[str]) -> Callable[[Any, Any, str], list[str]]:
+    return lambda ctx, param, incomplete: [name for name in names if name.startswith(incomplete)]
+
+
+def _pairs(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    for pair in given:
+        if "=" not in pair:
+            raise click.BadParameter(f"expected {param.metavar}, not {pair!r}")
+    return dict(pair.split("=", 1) for pair in given)
+
+
+def _remember(ctx: click.Context, param: click.Parameter, value: object) -> None:
+    ctx.meta[str(param.name)] = value
+
+
+def remembered(*names: str, **settings: Any) -> Callable[[F], F]:
+    """An option that shared code looks up in the context, so that no command passes it along."""
+    return click.option(*names, expose_value=False, callback=_remember, **settings)
+
+
+reading_options: Callable[[Any], Any] = options(
+    click.option(
+        "--from",
+        "source_format",
+        metavar="FORMAT",
+        shell_complete=completing(adapters),
+        help="The input format, where the content does not tell.",
+    ),
+    click.option("--stage", metavar="before|after", help="onert: the graph before lowering."),
+    click.option("--model", type=FILE, help="onert: take names and types from this model."),
+    click.option("--infer-shapes", is_flag=True, default=None, help="ONNX: fill in missing types."),
+    click.option(
+        "--option",
+        "adapter_options",
+        metavar="KEY=VALUE",
+        multiple=True,
+        callback=_pairs,
+        help="Any other option of the input format.",
+    ),
+    remembered("--debug", is_flag=True, help="Show a traceback with an error."),
+)
+
+
+def read(
+    file: str,
+    *,
+    source_format: str | None,
+    adapter_options: dict[str, str],
+    digests: bool = False,
+    **given: Any,
+) -> Module:
+    source = sys.stdin.buffer if file == "-" else file
+    keywords = {key: value for key, value in given.items() if value}
+    return load(source, source_format, digests=digests, **adapter_options | keywords)
+
+
+class Files:
+    """Goes through several files. One that cannot be read is reported, and the rest go on."""
+
+    def __init__(self, names: Iterable[str], read: Callable[[str], Module]) -> None:
+        self.names = list(names)
+        self.read = read
+        self.failed = False
+
+    def __iter__(self) -> Iterator[tuple[str, Module]]:
+        for name in self.names:
+            try:
+                module = self.read(name)
+            except IrdumpError as error:
+                if is_debugging(click.get_current_context()):
+                    raise
+                say("error", error)
+                self.failed = True
+            else:
+                yield name, module

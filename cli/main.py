@@ -1,0 +1,87 @@
+"""The `irdump` command: finds the subcommand, and turns errors into messages and exit statuses."""
+
+import gc
+import signal
+import sys
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from irdump import __version__
+from irdump.cli.console import reporting
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
+COMMANDS = ("dump", "formats")
+
+EXAMPLES = """\b
+Examples:
+  irdump model.onnx                      print a graph (short for `irdump dump`)
+  irdump onert.log -o lowered.json       convert it; the extension picks the format
+  irdump model.tflite --around %12       show what surrounds one tensor
+  irdump check lowered.json              list every structural fault
+  irdump diff old.onnx new.onnx          explain what a rewrite changed
+  irdump summary model.pte               count by type and backend
+  irdump memory model.tflite             find the peak of live memory
+
+\b
+Exit status: 0 success, 1 a fault or a difference, 2 bad usage or unreadable input.
+Shell completion: eval "$(_IRDUMP_COMPLETE=bash_source irdump)", or zsh_source, fish_source.
+"""
+
+
+class Commands(click.Group):
+    """Imports a command when it is asked for, and takes `dump` where none is named."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = import_module(f"irdump.cli.{cmd_name}").command
+        return command
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if args[:1] == ["--debug"] and args[1:2] and args[1] in COMMANDS:
+            args = [args[1], "--debug", *args[2:]]
+        if args and args[0] not in (*COMMANDS, "--help", "-h", "--version"):
+            args = ["dump", *args]
+        return super().parse_args(ctx, args)
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
+        from click.shell_completion import CompletionItem
+
+        from irdump.cli.dump import command
+
+        options = command.shell_complete(click.Context(command), incomplete)
+        items = [*super().shell_complete(ctx, incomplete), *options]
+        return items or [CompletionItem(incomplete, type="file")]
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with reporting(ctx):
+            return super().invoke(ctx)
+
+
+@click.group(
+    cls=Commands, epilog=EXAMPLES, context_settings={"help_option_names": ["-h", "--help"]}
+)
+@click.version_option(__version__, prog_name="irdump", message="%(prog)s %(version)s")
+def main() -> None:
+    """objdump for machine-learning graphs.
+
+    Reads model files, compiler dumps and runtime logs, with no framework installed and no weight
+    loaded. `irdump dump --help` lists the options of `irdump FILE`.
+    """
+
+
+def run() -> None:
+    """Run as a process of its own, which unlike the library may change global state."""
+    gc.disable()
+    if hasattr(signal, "SIGPIPE"):
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    # An exception lets `-o` remove its scratch file.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    main(prog_name="irdump")

@@ -1,0 +1,24 @@
+"""irdump's own full text."""
+
+import re
+
+from irdump.interfaces import Adapter
+from irdump.model import Module
+from irdump.source import Source
+
+# The header, or the first line of a graph as `dump_lowered_graph` gives it.
+OPENING = r'(?m)^[ \t]*(irdump [0-9]+( from .*| canonical)?|(\w+ )?graph ".*\) -> \(.*\) \{)[ \t]*$'
+
+
+def detect(source: Source) -> bool:
+    text = source.text
+    return ("irdump " in text or 'graph "' in text) and bool(re.search(OPENING, text))
+
+
+def read(source: Source) -> Module:
+    from irdump.formats.text.parser import parse
+
+    return parse(source, re.compile(OPENING))
+
+
+ADAPTER = Adapter("irdump's full text", detect, read)

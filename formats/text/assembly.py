@@ -1,0 +1,136 @@
+"""Joins the lines of a graph: declares operands, resolves references and counts steps."""
+
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any, NamedTuple
+
+from lark import Token
+
+from irdump.formats.text import spellings
+from irdump.model import Graph, Module, Operand, Operation
+
+
+class Fault(Exception):
+    """Text that follows the grammar and still makes no sense."""
+
+    def __init__(self, token: Token, cause: str) -> None:
+        self.position = token.start_pos or 0
+        self.cause = cause
+
+
+class Head(NamedTuple):
+    """A declaration. The operand has no id yet."""
+
+    reference: Token
+    operand: Operand
+
+
+@dataclass(slots=True)
+class OperationLine:
+    operation: Operation
+    is_numbered: bool
+    heads: list[Head]
+    arguments: Token
+    results: list[Any] = field(default_factory=list)
+    needs: Token | None = None
+    unscheduled: bool = False
+
+
+class Scope:
+    """The operands of one graph. Those declared by name alone are numbered as they come."""
+
+    def __init__(self, heads: list[Head]) -> None:
+        self.operands: dict[int, Operand] = {}
+        self.ids_by_name: dict[str, list[int]] = {}
+        keys = [spellings.reference(head.reference) for head in heads]
+        taken = set(keys)
+        free_ids = (number for number in count() if number not in taken)
+        for key, (token, operand) in zip(keys, heads, strict=True):
+            if key is None or token.endswith("!"):
+                continue
+            if isinstance(key, str):
+                operand.name = key
+                key = self.ids_by_name[key][0] if key in self.ids_by_name else next(free_ids)
+            operand.id = key
+            first = self.operands.setdefault(key, operand)
+            if first is not operand and first != operand:
+                raise Fault(token, f"{token} is declared differently on an earlier line")
+            if first is operand and operand.name is not None:
+                self.ids_by_name.setdefault(operand.name, []).append(key)
+
+    def resolve(self, key: spellings.Reference, token: Token) -> int | None:
+        if not isinstance(key, str):
+            return key
+        ids = self.ids_by_name.get(key, [])
+        if len(ids) != 1:
+            raise Fault(token, f"{len(ids) or 'no'} operands are named {key!a}")
+        return ids[0]
+
+    def one(self, token: Token) -> int | None:
+        return self.resolve(spellings.reference(token), token)
+
+    def each(self, token: Token) -> list[int | None]:
+        return [self.resolve(key, token) for key in spellings.references(token)]
+
+
+def assemble_graph(name: str, kind: str, inputs: Token, outputs: Token, lines: list[Any]) -> Graph:
+    graph = Graph(name, kind)
+    heads: list[Head] = []
+    operations: list[OperationLine] = []
+    scheduled = False
+    for line in lines:
+        if type(line) is OperationLine:
+            heads += line.heads
+            operations.append(line)
+        elif type(line) is Head:
+            heads.append(line)
+        elif line[0] in ("attrs", "notes"):
+            getattr(graph, line[0]).update([line[1]])
+        elif line[0] == "scheduled":
+            scheduled = True
+        else:
+            setattr(graph, *line)
+
+    scope = Scope(heads)
+    graph.inputs, graph.outputs = scope.each(inputs), scope.each(outputs)
+    graph.operands = list(scope.operands.values())
+    for operand in graph.operands:
+        for link in ("gradient_of", "view_of", "updates"):
+            if (token := getattr(operand, link)) is not None:
+                setattr(operand, link, scope.one(token))
+
+    next_step = 0
+    for position, line in enumerate(operations):
+        operation = line.operation
+        if not line.is_numbered:
+            operation.id = position
+        operation.inputs = scope.each(line.arguments)
+        operation.outputs = [scope.one(head.reference) for head in line.heads]
+        if line.needs:
+            operation.dependencies = [each for each in scope.each(line.needs) if each is not None]
+        if scheduled and not line.unscheduled:
+            operation.step = next_step if operation.step is None else operation.step
+            next_step = operation.step + 1
+        graph.operations.append(operation)
+    return graph
+
+
+def link_captures(module: Module) -> None:
+    """Resolve each `outer`, which may name an operand of a graph that comes later."""
+    callers = module.callers()
+    for graph in module.graphs:
+        for operand in graph.operands:
+            token: Any = operand.outer
+            if token is None:
+                continue
+            key = spellings.reference(token)
+            if isinstance(key, str):
+                ids = callers[graph.name].derived(_ids_by_name) if graph.name in callers else {}
+                if key not in ids:
+                    raise Fault(token, f"the calling graph has no operand named {key!a}")
+                key = ids[key]
+            operand.outer = key
+
+
+def _ids_by_name(graph: Graph) -> dict[str | None, int]:
+    return {operand.name: operand.id for operand in graph.operands}

@@ -1,0 +1,81 @@
+"""Runs the grammar over the text and turns its complaints into errors with a place."""
+
+import re
+from functools import cache
+
+from lark import Lark, Token
+from lark.exceptions import UnexpectedCharacters, UnexpectedToken
+
+from irdump.errors import ReadError
+from irdump.formats.document import check_version
+from irdump.formats.text.assembly import Fault
+from irdump.formats.text.records import Records
+from irdump.model import Module
+from irdump.notation.excerpts import error_at, skipped_lines
+from irdump.source import Source
+
+_TOKEN_NOUNS = {
+    "BYTES": "a value",
+    "CALL": "an operation such as @0_Add(...)",
+    "COUNTER": '"step"',
+    "INTEGER": "an integer",
+    "KIND": '"graph"',
+    "LIFETIME": "steps such as 2..9",
+    "LINK": '"view_of"',
+    "NUMBER": "a value",
+    "REFERENCE": "an operand such as %3",
+    "REFERENCES": "operands such as (%0, %1)",
+    "ROLE": "a role such as input",
+    "STRING": "a string",
+    "TYPE": "a type such as : f32[1,8]",
+    "WORD": "a name",
+    "_NL": "the end of the line",
+}
+
+
+@cache
+def _parser() -> Lark:
+    return Lark.open("grammar.lark", rel_to=__file__, parser="lalr", transformer=Records())
+
+
+def parse(source: Source, opening: re.Pattern[str]) -> Module:
+    text = source.text
+    first = opening.search(text)
+    start = first.start(1) if first else 0
+    if version := re.compile(r"irdump ([0-9]{1,20})").match(text, start):
+        check_version(int(version[1]))
+    end = _end_of_dump(text, start, opening)
+    try:
+        module: Module = _parser().parse(f"{text[start:end]}\n")  # type: ignore[assignment]
+    except Fault as fault:
+        raise error_at(text, start + fault.position, fault.cause) from fault
+    except UnexpectedToken as error:
+        raise _unexpected(text, start, error.token, error.expected) from error
+    except UnexpectedCharacters as error:
+        token = Token("", error.char, error.pos_in_stream)
+        raise _unexpected(text, start, token, error.allowed) from error
+    if warning := skipped_lines(text, start, end):
+        source.warn(warning)
+    return module
+
+
+def _end_of_dump(text: str, start: int, opening: re.Pattern[str]) -> int:
+    """After the last `}`, unless what follows is a graph that was cut short."""
+    end = start
+    for closing in re.compile(r"(?m)^[ \t]*\}[ \t]*$").finditer(text, start):
+        end = closing.end()
+    begun = re.compile(r'(?m)^[ \t]*(\w+ )?graph "').search(text, end)
+    return len(text) if end == start or begun or opening.search(text, end) else end
+
+
+def _unexpected(text: str, start: int, token: Token, expected: set[str]) -> ReadError:
+    if token.type == "$END":
+        return error_at(text, len(text.rstrip()), "the text is cut short")
+    position = start + (token.start_pos or 0)
+    if text.startswith("irdump ", position):
+        return error_at(text, position, "a second dump begins here; save each to a file of its own")
+    patterns = {terminal.name: terminal.pattern.value for terminal in _parser().terminals}
+    nouns = {_TOKEN_NOUNS.get(name) or f'"{patterns[name]}"' for name in expected & patterns.keys()}
+    if len(nouns) > 6:
+        return error_at(text, position, "this is not part of irdump's notation")
+    return error_at(text, position, f"expected {' or '.join(sorted(nouns))}")

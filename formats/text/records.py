@@ -1,0 +1,217 @@
+"""Builds records as the parser completes each rule of grammar.lark, so that no tree is kept."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from lark import Token, Transformer
+
+from irdump.formats.text import spellings
+from irdump.formats.text.assembly import Fault, Head, OperationLine, assemble_graph, link_captures
+from irdump.limits import MAX_VALUE_DEPTH
+from irdump.model import Arena, Module, Operand, Operation, Placement, Ref, Value
+from irdump.notation.literals import KEYWORD_VALUES
+
+Children = list[Any]
+Pair = tuple[str, Any]
+
+
+class Result(NamedTuple):
+    """What the end of an operation's line says of one of its outputs."""
+
+    reference: Token
+    details: list[Pair]
+
+
+def _pair(key: str, convert: Callable[[Any], Any] = lambda child: child) -> Any:
+    """A rule that gives one field from its only child."""
+    return lambda self, children: (key, convert(children[0]))
+
+
+def _flag(key: str, value: object) -> Any:
+    return lambda self, children: (key, value)
+
+
+def _typed(key: str, *types: type) -> Any:
+    """A rule that takes any value in the grammar, and only some in the model."""
+
+    def rule(self: object, children: Children) -> Pair:
+        keyword, value = children
+        parts = value if type(value) is list and list in types else [value]
+        if not all(type(part) in types and type(part) is not list for part in parts):
+            raise Fault(keyword, f"this is no valid {key}")
+        return key, float(value) if float in types else value
+
+    return rule
+
+
+class Records(Transformer[Token, Module]):
+    origin = _pair("format")
+    canonical = _flag("canonical", True)
+    producer = _pair("producer", spellings.name)
+    attr = _pair("attrs")
+    note = _pair("notes")
+    scheduled = _flag("scheduled", True)
+    multiple_assignment = _flag("single_assignment", False)
+
+    constant = _pair("value")
+    layout = _pair("layout")
+    size = _pair("size", int)
+    digest = _pair("digest")
+    external = _pair("external")
+    quantization = _pair("quantization")
+    holds = _pair("holds")
+    element = _typed("element", int, list)
+    live = _pair("live", lambda token: [None if s == "?" else int(s) for s in token.split("..")])
+
+    attrs = _pair("attrs")
+    stream = _typed("stream", int, str)
+    phase = _pair("phase")
+    unscheduled = _flag("unscheduled", True)
+    seconds = _typed("seconds", int, float)
+    named = _pair("name", spellings.name)
+    backend = _pair("backend")
+    notes = _pair("notes")
+
+    def start(self, children: Children) -> Module:
+        module = Module()
+        for child in children:
+            for key, value in child if type(child) is list else [child]:
+                if key in ("attrs", "notes"):
+                    getattr(module, key).update([value])
+                elif key in ("graphs", "arenas"):
+                    getattr(module, key).append(value)
+                else:
+                    setattr(module, key, value)
+        link_captures(module)
+        return module
+
+    def header(self, children: Children) -> Children:
+        return children[1:]
+
+    def arena(self, children: Children) -> Pair:
+        return "arenas", Arena(spellings.name(children[0]), *map(int, children[1:]))
+
+    def graph(self, children: Children) -> Pair:
+        kind = str(children.pop(0)) if children[0].type == "KIND" else "plain"
+        name, inputs, outputs, *lines = children
+        return "graphs", assemble_graph(spellings.name(name), kind, inputs, outputs, lines)
+
+    def head(self, children: Children) -> Head:
+        role = str(children.pop(0)) if children[0].type == "ROLE" else None
+        operand = Operand(0, role=None if role == "operand" else role)
+        for token in children[1:]:
+            if token.type == "TYPE":
+                operand.dtype, operand.shape = spellings.tensor_type(str(token))
+            else:
+                operand.name = spellings.name(token)
+        return Head(children[0], operand)
+
+    def operand(self, children: Children) -> Head:
+        head: Head = children[0]
+        _describe(head.operand, children[1:])
+        return head
+
+    def result(self, children: Children) -> Result:
+        return Result(children[0], children[1:])
+
+    def operation(self, children: Children) -> OperationLine:
+        count = 0
+        while type(children[count]) is Head:
+            count += 1
+        call = children[count]
+        number, _, name = call[1:].partition("_") if call[0] == "@" else ("", "", call)
+        operation = Operation(int(number or 0), spellings.name(name))
+        line = OperationLine(operation, bool(number), children[:count], children[count + 1])
+        for clause in children[count + 2 :]:
+            if type(clause) is Result:
+                line.results.append(clause)
+            else:
+                setattr(line if clause[0] in ("unscheduled", "needs") else operation, *clause)
+        if line.results:
+            _describe_results(line)
+        return line
+
+    def dependencies(self, children: Children) -> Pair:
+        return "needs", children[0]
+
+    def subgraphs(self, children: Children) -> Pair:
+        keyword, names = children
+        if not all(type(name) is str for name in names.values()):
+            raise Fault(keyword, "expected the names of graphs")
+        return "subgraphs", names
+
+    def counter(self, children: Children) -> Pair:
+        return str(children[0]), int(children[1])
+
+    def link(self, children: Children) -> Pair:
+        # The token stands in for the id until the whole graph has been read.
+        return str(children[0]), children[1]
+
+    def placement(self, children: Children) -> Pair:
+        arena, offset, *pairs = children
+        fields = dict(pairs)
+        first, last = fields.pop("live", (None, None))
+        return "placements", Placement(arena, int(offset), first=first, last=last, **fields)
+
+    def entries(self, children: Children) -> dict[str, Value]:
+        return dict(children)
+
+    def entry(self, children: Children) -> Pair:
+        name, value = children
+        return name, value
+
+    def name(self, children: Children) -> str:
+        return spellings.name(children[0])
+
+    def number(self, children: Children) -> Value:
+        return spellings.number(children[0])
+
+    def word(self, children: Children) -> Value:
+        return KEYWORD_VALUES.get(children[0], str(children[0]))
+
+    def byte_string(self, children: Children) -> Value:
+        return spellings.byte_string(children[0])
+
+    def input_ref(self, children: Children) -> Value:
+        return Ref(int(children[0]))
+
+    def attribute_ref(self, children: Children) -> Value:
+        return Ref(children[0])
+
+    def sequence(self, children: Children) -> Value:
+        return _within_depth(children[0], children[1:])
+
+    def mapping(self, children: Children) -> Value:
+        return _within_depth(*children)
+
+
+def _within_depth(bracket: Token, value: Any) -> Value:
+    level = [value]
+    for _ in range(MAX_VALUE_DEPTH):
+        inner = (item for each in level for item in (each.values() if type(each) is dict else each))
+        level = [item for item in inner if type(item) in (list, dict)]
+        if not level:
+            checked: Value = value
+            return checked
+    raise Fault(bracket, f"this is nested deeper than the limit of {MAX_VALUE_DEPTH}")
+
+
+def _describe(operand: Operand, details: list[Pair]) -> None:
+    operand.placements = [value for key, value in details if key == "placements"]
+    for key, value in details:
+        if key != "placements":
+            setattr(operand, key, value)
+
+
+def _describe_results(line: OperationLine) -> None:
+    heads: dict[spellings.Reference, list[Operand]] = {}
+    for token, operand in line.heads:
+        # Under --names a result is declared by id and referred to by name.
+        for key in {spellings.reference(token), operand.name} - {None}:
+            heads.setdefault(key, []).append(operand)
+    for token, details in line.results:
+        described = heads.get(spellings.reference(token))
+        if not described:
+            raise Fault(token, f"{token} is not an output of this operation")
+        for operand in described:
+            _describe(operand, details)

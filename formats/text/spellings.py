@@ -1,0 +1,59 @@
+"""Reads the tokens that irdump/notation/literals.py writes."""
+
+import json
+import re
+from functools import lru_cache
+
+from irdump.model import Dimension, Shape, Value
+from irdump.notation.literals import to_float32
+
+_STRING = r'"(?:[^"\\]|\\.)*"'
+_find_references = re.compile(rf"%(?:{_STRING}|[^\s,)]+)").findall
+_split_type = re.compile(rf":\s*({_STRING}|\w+(?:<[!#-~]*>)?)?(\[.*\])?").fullmatch
+_find_dimensions = re.compile(rf'{_STRING}|[^\s,"]+').findall
+_is_integer = re.compile(r"-?[0-9]{1,20}").fullmatch
+
+Reference = int | str | None
+"""An operand's id, its name, or nothing for `%?`."""
+
+
+def name(token: str) -> str:
+    if not token.startswith('"'):
+        return str(token)
+    return str(json.loads(token, strict=False)) if "\\" in token else token[1:-1]
+
+
+def number(token: str) -> Value:
+    if token.endswith("f") and token != "-inf":
+        return to_float32(float(token[:-1]))
+    return int(token) if token.lstrip("-").isdigit() else float(token)
+
+
+def byte_string(token: str) -> bytes:
+    return token[2:-1].encode().decode("unicode_escape").encode("latin-1")
+
+
+def reference(token: str) -> Reference:
+    if token[1] in "0123456789-":
+        return int(token[1:].rstrip("!"))
+    return None if token == "%?" else name(token[1:])
+
+
+def references(token: str) -> list[Reference]:
+    return [reference(each) for each in _find_references(token)]
+
+
+@lru_cache(maxsize=4096)
+def tensor_type(token: str) -> tuple[str | None, Shape | None]:
+    parts = _split_type(token)
+    dtype, shape = parts.groups() if parts else (None, None)
+    return (
+        None if dtype is None else name(dtype),
+        None if shape is None else tuple(map(_dimension, _find_dimensions(shape[1:-1]))),
+    )
+
+
+def _dimension(token: str) -> Dimension:
+    if _is_integer(token):
+        return int(token)
+    return None if token == "?" else name(token)

@@ -1,0 +1,5 @@
+"""`python -m irdump`."""
+
+from irdump.cli.main import run
+
+run()

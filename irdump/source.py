@@ -1,0 +1,109 @@
+"""One input, as adapters see it."""
+
+import io
+import mmap
+import re
+import sys
+import warnings
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from irdump.errors import IrdumpWarning, ReadError
+from irdump.limits import MAX_TEXT_BYTES
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+HEAD_BYTES = 4096
+
+# Control characters other than white space and the escape that colours logs.
+_CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
+_OPENS_AS_JSON = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"')
+
+
+class Source:
+    """The bytes of a file or stream, or a live object of some framework.
+
+    `text` and `json` are worked out once and shared, so every adapter can afford to look.
+    """
+
+    def __init__(
+        self,
+        data: bytes | mmap.mmap = b"",
+        name: str = "<data>",
+        *,
+        file: str | None = None,
+        live: object = None,
+        digests: bool = False,
+    ) -> None:
+        self.data = data
+        self.name = name
+        self.live = live
+        self.digests = digests
+        self.head = data[:HEAD_BYTES]
+        self._file = file
+        self._json_error: ReadError | None = None
+        self._json_warning: str | None = None
+
+    @property
+    def path(self) -> "Path | None":
+        """Where the file lies, for formats that keep parts beside it."""
+        from pathlib import Path
+
+        return None if self._file is None else Path(self._file)
+
+    @cached_property
+    def is_binary(self) -> bool:
+        if _OPENS_AS_JSON.match(self.head):
+            return False
+        # A stray control character does not stop a log from being one.
+        stray = len(_CONTROL.findall(self.head))
+        return stray * 100 > len(self.head) or bool(_CONTROL.match(self.head))
+
+    @cached_property
+    def text(self) -> str:
+        """The content with `\\n` for every line end. Empty for a binary file."""
+        if self.is_binary:
+            return ""
+        self._check_size()
+        return io.TextIOWrapper(io.BytesIO(self.data), "utf-8-sig", "backslashreplace").read()
+
+    @cached_property
+    def json(self) -> dict[str, Any]:
+        """The JSON object in the content, for `detect`. Empty if it is missing or broken."""
+        from irdump.json_loader import load_json
+
+        if self.is_binary:
+            return {}
+        self._check_size()
+        try:
+            document, self._json_warning = load_json(self.data, lambda: self.text)
+        except ReadError as error:
+            self._json_error = error
+            return {}
+        return document or {}
+
+    def read_json(self) -> dict[str, Any]:
+        """`json` for `read`: it says why there is none, and warns of text that was passed over."""
+        document = self.json
+        self.raise_json_error()
+        if not document:
+            raise ReadError("holds no JSON object with anything in it")
+        if self._json_warning:
+            self.warn(self._json_warning)
+        return document
+
+    def raise_json_error(self) -> None:
+        if self._json_error:
+            raise self._json_error
+
+    def holds(self, module: str, class_name: str) -> bool:
+        """Whether the live object is of that class. Nothing is imported to find out."""
+        return isinstance(self.live, getattr(sys.modules.get(module), class_name, ()))
+
+    def warn(self, message: str) -> None:
+        warnings.warn(f"{self.name}: {message}", IrdumpWarning, stacklevel=2)
+
+    def _check_size(self) -> None:
+        if len(self.data) > MAX_TEXT_BYTES:
+            raise ReadError(f"is over the limit of {MAX_TEXT_BYTES >> 30} GiB for text")
