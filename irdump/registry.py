@@ -39,6 +39,7 @@ DUMPERS = {
     "brief": "irdump.dumpers.brief",
     "json": "irdump.dumpers.json",
     "msgpack": "irdump.dumpers.msgpack",
+    "tree": "irdump.dumpers.tree",
 }
 
 

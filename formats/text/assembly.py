@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from lark import Token
 
 from irdump.formats.text import spellings
-from irdump.model import Graph, Module, Operand, Operation
+from irdump.model import LINKS, Graph, Module, Operand, Operation
 
 
 class Fault(Exception):
@@ -95,7 +95,7 @@ def assemble_graph(name: str, kind: str, inputs: Token, outputs: Token, lines: l
     graph.inputs, graph.outputs = scope.each(inputs), scope.each(outputs)
     graph.operands = list(scope.operands.values())
     for operand in graph.operands:
-        for link in ("gradient_of", "view_of", "updates"):
+        for link in LINKS:
             if (token := getattr(operand, link)) is not None:
                 setattr(operand, link, scope.one(token))
 

@@ -4,6 +4,7 @@ from irdump.model.names import UniqueNames
 from irdump.model.records import (
     CALL,
     KINDS,
+    LINKS,
     ROLES,
     UNKNOWN_TYPE,
     VERSION,
@@ -20,6 +21,7 @@ from irdump.model.values import Dimension, Ref, Shape, Value, exact
 __all__ = [
     "CALL",
     "KINDS",
+    "LINKS",
     "ROLES",
     "UNKNOWN_TYPE",
     "VERSION",

@@ -16,6 +16,9 @@ VERSION = 1
 KINDS = ("plain", "lowered", "trainable", "sequence")
 ROLES = ("input", "constant", "parameter", "state", "temporary", "workspace", "capture")
 
+LINKS = ("gradient_of", "view_of", "updates")
+"""The fields of an operand that name another operand of its graph."""
+
 CALL = "call"
 """The role of a subgraph that runs once, with its caller's inputs and outputs for its own."""
 

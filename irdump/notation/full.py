@@ -16,7 +16,7 @@ from irdump.notation.literals import (
     word,
 )
 
-_is_bare_label = re.compile(r"[A-Za-z_/][\w./#]*", re.ASCII).fullmatch
+_is_bare_label = re.compile(r"[A-Za-z_/~][\w./#~]*", re.ASCII).fullmatch
 
 
 class Labels(dict[int | None, str]):

@@ -1,0 +1,117 @@
+"""The rules on what points elsewhere: to a subgraph, another operand or an arena."""
+
+from collections.abc import Iterator
+
+from irdump.analysis.flow import call_graph, cycles, shortest_cycle
+from irdump.analysis.lifetimes import Block, collisions, planned_blocks
+from irdump.analysis.wiring_rules import shown_path
+from irdump.interfaces import Finding
+from irdump.model import Graph, Module, Operand, Shape, byte_size
+from irdump.notation.literals import format_type, quote
+
+RULES = (
+    "missing_subgraph",
+    "recursive_subgraph",
+    "link_id_range",
+    "gradient_shape",
+    "missing_arena",
+    "placement_range",
+    "overlap",
+)
+
+
+def findings(module: Module) -> Iterator[Finding]:
+    yield from _subgraphs(module)
+    callers = module.callers()
+    for graph in module.graphs:
+        for operand in graph.operands:
+            yield from _links(graph, operand, callers.get(graph.name))
+    yield from _placements(module)
+
+
+def _subgraphs(module: Module) -> Iterator[Finding]:
+    calls = call_graph(module)
+    missing = set()
+    for graph in module.graphs:
+        for operation in graph.operations:
+            for role, name in sorted(operation.subgraphs.items()):
+                if name not in calls and name not in missing:
+                    missing.add(name)
+                    message = f"its {role} graph {quote(name)} is not in the module"
+                    yield Finding("missing_subgraph", "error", message, graph.name, operation.id)
+    graphs = {graph.name: graph for graph in module.graphs}
+    for group in cycles(calls, calls.__getitem__):
+        path = shortest_cycle(min(group), group, calls.__getitem__)
+        call = next(op for op in graphs[path[0]].operations if path[1] in op.subgraphs.values())
+        message = f"the graph calls itself: {shown_path([quote(name) for name in path])}"
+        yield Finding("recursive_subgraph", "error", message, path[0], call.id)
+
+
+def _links(graph: Graph, operand: Operand, caller: Graph | None) -> Iterator[Finding]:
+    links = (
+        ("gradient_of", operand.gradient_of, graph),
+        ("view_of", operand.view_of, graph),
+        ("updates", operand.updates, graph),
+        ("outer", operand.outer, caller),
+    )
+    for field, target_id, home in links:
+        if target_id is None or home is None:
+            continue
+        target = home.operand(target_id)
+        if target is None:
+            message = f"the {field} of %{operand.id}, %{target_id}, names no operand"
+            yield Finding("link_id_range", "error", message, graph.name, None, operand.id)
+        elif field == "gradient_of" and _conflict(operand.shape, target.shape):
+            message = (
+                f"the gradient %{operand.id} is {format_type(None, operand.shape)},"
+                f" and its operand %{target_id} is {format_type(None, target.shape)}"
+            )
+            yield Finding("gradient_shape", "error", message, graph.name, None, operand.id)
+
+
+def _conflict(one: Shape | None, other: Shape | None) -> bool:
+    if one is None or other is None:
+        return False
+    pairs = zip(one, other, strict=False)
+    return len(one) != len(other) or any(type(a) is type(b) is int and a != b for a, b in pairs)
+
+
+def _placements(module: Module) -> Iterator[Finding]:
+    sizes = {arena.name: arena.size for arena in module.arenas}
+    for graph in module.graphs:
+        for operand in graph.operands:
+            for placement in operand.placements:
+                arena = quote(placement.arena)
+                if placement.arena not in sizes:
+                    sizes[placement.arena] = None
+                    message = f"%{operand.id} lies in the arena {arena}, which is not declared"
+                    yield Finding("missing_arena", "warning", message, graph.name, None, operand.id)
+                # A strided or broadcast view spans other bytes than its shape says.
+                spanned = None if operand.view_of is not None else byte_size(operand)
+                end = placement.offset + (
+                    spanned or 0 if placement.size is None else placement.size
+                )
+                size = sizes[placement.arena]
+                if placement.offset < 0 or (size is not None and end > size):
+                    extent = "" if size is None else f" of {size} bytes"
+                    message = (
+                        f"%{operand.id} takes bytes {placement.offset} to {end},"
+                        f" outside the arena {arena}{extent}"
+                    )
+                    yield Finding("placement_range", "error", message, graph.name, None, operand.id)
+    for (name, _), blocks in planned_blocks(module).items():
+        for earlier, later in collisions(blocks):
+            message = (
+                f"{_described(later, later)} and {_described(earlier, later)}"
+                f" share bytes of the arena {quote(name)} while both are live"
+            )
+            yield Finding("overlap", "error", message, later.graph.name, None, later.operand.id)
+
+
+def _described(block: Block, beside: Block) -> str:
+    what = f"the {block.holds} of " if block.holds else ""
+    where = "" if block.graph is beside.graph else f" of {quote(block.graph.name)}"
+    return (
+        f"{what}%{block.operand.id}{where} (bytes {block.offset} to {block.offset + block.size},"
+        f" steps {block.first} to {block.last})"
+    )
