@@ -1,0 +1,20 @@
+"""TensorFlow Lite (LiteRT) models, and Circle, which is Samsung ONE's extension of that schema."""
+
+from irdump.interfaces import Adapter
+from irdump.model import Module
+from irdump.source import Source
+
+_FORMATS = {b"TFL3": "tflite", b"CIR0": "circle"}
+
+
+def detect(source: Source) -> bool:
+    return source.head[4:8] in _FORMATS and source.is_binary
+
+
+def read(source: Source) -> Module:
+    from irdump.formats.tflite.graphs import read_model
+
+    return read_model(source, _FORMATS.get(source.head[4:8], "tflite"))
+
+
+ADAPTER = Adapter("a TFLite (LiteRT) or Circle model", detect, read)

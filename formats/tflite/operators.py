@@ -1,0 +1,136 @@
+"""The operators of a subgraph, as operations."""
+
+from collections.abc import Callable
+from typing import Any
+
+from irdump.formats.flatbuffer import File, Range, Tables
+from irdump.formats.tflite.flexbuffer import decode
+from irdump.formats.tflite.schema import Schema
+from irdump.model import CALL, UNKNOWN_TYPE, Operation, Value
+
+_OPCODE, _INPUTS, _OUTPUTS, _OPTIONS = range(4)
+_CUSTOM_OPTIONS, _MUTATING_INPUTS, _INTERMEDIATES, _LARGE_OFFSET, _OPTIONS_2 = 5, 7, 8, 9, 11
+
+# The options that hold a subgraph's index, or a list of them, and the role that it plays.
+_SUBGRAPH_ROLES = {
+    "subgraph": CALL,
+    "decomposition_subgraph_index": CALL,
+    "then_subgraph_index": "then",
+    "else_subgraph_index": "else",
+    "cond_subgraph_index": "cond",
+    "body_subgraph_index": "body",
+    "init_subgraph_index": "init",
+    "comparator_subgraph_index": "comparator",
+    "update_computation_subgraph_index": "update",
+    "branch_subgraph_indices": "branch",
+    "called_computations": "computation",
+}
+
+Options = tuple[dict[str, Value], dict[str, str]]
+"""An operation's attributes and subgraphs."""
+
+
+class OperatorReader:
+    def __init__(
+        self, file: File, schema: Schema, codes: Tables, graph_name: Callable[[int], str]
+    ) -> None:
+        self.file = file
+        self.schema = schema
+        self.graph_name = graph_name
+        fields = codes.scalars(0, "b"), codes.scalars(3, "i"), codes.strings(1)
+        self.types = dict(enumerate(map(self._type, *fields)))
+        versions = enumerate(codes.scalars(2, "i", 1))
+        self.versions = {index: version for index, version in versions if version != 1}
+
+    def read(self, operators: Tables) -> list[Operation]:
+        codes = operators.scalars(_OPCODE, "I")
+        if (last := max(codes, default=-1)) >= len(self.types):
+            self.schema.warn("code", f"an operator names the code {last}, which does not exist")
+        types = [self.types.get(code, UNKNOWN_TYPE) for code in codes]
+        self.file.spend(sum(map(len, types)))
+        columns = zip(
+            range(len(operators)),
+            types,
+            tensor_lists(operators, _INPUTS),
+            tensor_lists(operators, _OUTPUTS),
+            self._options(operators, _OPTIONS, "BuiltinOptions"),
+            strict=True,
+        )
+        operations = [
+            Operation(at, type, None, inputs, outputs, *options or ({}, {}), step=at)
+            for at, type, inputs, outputs, options in columns
+        ]
+        if self.versions:
+            for operation, code in zip(operations, codes, strict=True):
+                if code in self.versions:
+                    operation.notes["version"] = self.versions[code]
+        self._add_rare_fields(operations, operators)
+        return operations
+
+    def _type(self, old_code: int, code: int, custom_code: str | None) -> str:
+        """A file may fill in either field. The old one stops at 127, and Circle's go below 0."""
+        number = old_code if old_code < 0 or not code else code
+        name = self.schema.name("BuiltinOperator", number) or f"BUILTIN_{number}"
+        return custom_code or name if name == "CUSTOM" else name
+
+    def _options(self, operators: Tables, slot: int, union: str) -> list[Options | None]:
+        def read(tag: int, tables: Tables) -> list[Options]:
+            records = self.schema.records(union, tag, tables)
+            if _SUBGRAPH_ROLES.keys().isdisjoint(records[0]):
+                return [(record, {}) for record in records]
+            return [self._with_subgraphs(record) for record in records]
+
+        return operators.unions(slot, read)
+
+    def _with_subgraphs(self, attrs: dict[str, Any]) -> Options:
+        subgraphs: dict[str, str] = {}
+        for key in [key for key in attrs if key in _SUBGRAPH_ROLES]:
+            role, value = _SUBGRAPH_ROLES[key], attrs.pop(key)
+            if isinstance(value, list):
+                subgraphs |= {f"{role}{at}": self.graph_name(each) for at, each in enumerate(value)}
+            else:
+                subgraphs[role] = self.graph_name(value)
+        return attrs, subgraphs
+
+    def _add_rare_fields(self, operations: list[Operation], operators: Tables) -> None:
+        indices, rows = operators.having(_OPTIONS_2)
+        found = self._options(rows, _OPTIONS_2, "BuiltinOptions2")
+        for index, options in zip(indices, found, strict=True):
+            if options:
+                operations[index].attrs |= options[0]
+                operations[index].subgraphs |= options[1]
+        if operators.has(_CUSTOM_OPTIONS) or operators.has(_LARGE_OFFSET):
+            ranges = stored_ranges(self.file, operators, _CUSTOM_OPTIONS, _LARGE_OFFSET)
+            for operation, (start, size) in zip(operations, ranges, strict=True):
+                if size:
+                    value = decode(self.file, start, size, self.schema.source.digests)
+                    operation.attrs |= (
+                        value if isinstance(value, dict) else {"custom_options": value}
+                    )
+        for key, slot, code in (
+            ("mutating_variable_inputs", _MUTATING_INPUTS, "?"),
+            ("intermediates", _INTERMEDIATES, "i"),
+        ):
+            indices, rows = operators.having(slot)
+            for index, items in zip(indices, rows.vectors(slot, code), strict=True):
+                if items:
+                    operations[index].notes[key] = items
+
+
+def tensor_lists(tables: Tables, slot: int) -> list[list[int | None]]:
+    """Lists of tensor indices, in which -1 is an optional tensor that is left out."""
+    return [
+        [None if index == -1 else index for index in indices] if -1 in indices else indices
+        for indices in tables.vectors(slot, "i")
+    ]
+
+
+def stored_ranges(file: File, tables: Tables, slot: int, offset_slot: int) -> list[Range]:
+    """Bytes lie in a vector, or after the FlatBuffer at an offset above 1 and with a size."""
+    offsets, sizes = tables.scalars(offset_slot, "Q"), tables.scalars(offset_slot + 1, "Q")
+    ranges = tables.ranges(slot)
+    for index, offset in enumerate(offsets):
+        if offset > 1:
+            file.check_range(offset, sizes[index], "a buffer")
+            ranges[index] = (offset, sizes[index])
+    return ranges
