@@ -1,0 +1,47 @@
+"""MegEngine's JSON dump of a compiled graph, bare or inside a profile."""
+
+from irdump.errors import ReadError
+from irdump.interfaces import Adapter
+from irdump.model import Module
+from irdump.source import Source
+
+_MODEL_MAGIC = (b"MGBC", b"MGBS", b"mgbtest0", b"mgb0001", b"mgb0000a")
+
+
+def detect(source: Source) -> bool:
+    if _refusal(source):
+        return True
+    keys = source.json.keys()
+    return "graph_exec" in keys or "comp_seq" in keys or keys >= {"operator", "var"}
+
+
+def read(source: Source) -> Module:
+    from irdump.formats.megengine.sequence import read_sequence
+
+    if cause := _refusal(source):
+        raise ReadError(cause)
+    return read_sequence(source.read_json(), source.warn)
+
+
+def _refusal(source: Source) -> str | None:
+    """What the file is, if it is one of those that get mistaken for a graph dump."""
+    # The newer model format is a FlatBuffer behind its length, so its identifier is at byte 8.
+    if source.is_binary and (source.head.startswith(_MODEL_MAGIC) or source.head[8:12] == b"mgv2"):
+        return (
+            "is a MegEngine binary model (.mge), not a graph dump; write one with"
+            " `load_and_run MODEL.mge --profile profile.json` and give that"
+        )
+    if "traceEvents" in source.json:
+        return (
+            "is a Chrome trace, which has times and no graph; in MegEngine, use"
+            " `trace(profiling=True)` and save its `get_profile()` as JSON"
+        )
+    if source.json.keys() >= {"opr", "chunk"}:
+        return (
+            "is MegEngine's StaticMemoryInfo.json, which has a memory plan and no graph; give the"
+            " graph.json beside it, or for the plan too a profile from `load_and_run --profile`"
+        )
+    return None
+
+
+ADAPTER = Adapter("MegEngine's graph dump or profile (JSON)", detect, read)
