@@ -1,0 +1,25 @@
+"""The log of onert, the runtime of Samsung ONE, for inference and for training."""
+
+from irdump.errors import UsageError
+from irdump.formats.graph_dumper import is_tagged, plain_text
+from irdump.interfaces import Adapter
+from irdump.model import Module
+from irdump.notation.literals import quote
+from irdump.source import Source
+
+
+def detect(source: Source) -> bool:
+    return is_tagged(plain_text(source))
+
+
+def read(source: Source, stage: str = "after", model: Module | None = None) -> Module:
+    from irdump.formats.onert.assembly import assemble
+
+    if stage not in ("before", "after"):
+        raise UsageError(f"there is no stage {quote(str(stage))}; use before or after")
+    return assemble(source, stage, model)
+
+
+ADAPTER = Adapter(
+    "an onert log of inference or training", detect, read, {"stage": str, "model": Module}
+)

@@ -1,0 +1,100 @@
+"""Joins the sections of a log into a module."""
+
+from collections import Counter
+from functools import cache
+
+from irdump.errors import ReadError
+from irdump.formats.graph_dumper import (
+    UNCLOSED,
+    block_graphs,
+    is_tagged,
+    plain_text,
+    unread_lines,
+    untagged_blocks,
+)
+from irdump.formats.onert.arenas import place_operands
+from irdump.formats.onert.graphs import graph_name, link_branches, lowered_graph, unlowered_graph
+from irdump.formats.onert.matching import Subgraph, Warn, subgraphs
+from irdump.formats.onert.model_file import add_model
+from irdump.formats.onert.scanning import scan
+from irdump.formats.onert.sections import Log, Lowering
+from irdump.model import Graph, Module, UniqueNames
+from irdump.source import Source
+
+
+def assemble(source: Source, stage: str, model: Module | None) -> Module:
+    warn = cache(source.warn)  # So that each warning is given once.
+    text = plain_text(source)
+    log = scan(text) if is_tagged(text) else Log(loose_blocks=untagged_blocks(source))
+    if log.unread:
+        warn(unread_lines(len(log.unread), text.count("\n", 0, log.unread[0]) + 1))
+    names = UniqueNames()
+    compiled = [_named(subgraphs(each, warn), names) for each in log.compilations]
+    found = [subgraph for group in compiled for subgraph in group]
+    if not (found or log.loose_blocks):
+        raise ReadError("stops before onert dumps its first graph; see the run's standard error")
+    _warn_of_gaps(log, found, warn)
+
+    module = Module("onert")
+    jobs_run = _jobs_run(log, found, warn)
+    for group in compiled:
+        by_number: dict[int | None, list[str]] = {}
+        for subgraph in group:
+            by_number.setdefault(subgraph.number, []).append(subgraph.name)
+        for subgraph in group:
+            if stage == "before":
+                graph = unlowered_graph(subgraph, warn)
+            else:
+                graph = lowered_graph(subgraph, jobs_run, warn)
+            link_branches(graph, subgraph, by_number, warn)
+            module.graphs.append(graph)
+    built = list(zip(module.graphs, found, strict=True))
+    if stage == "after":
+        executed = [(graph, each.executor) for graph, each in built if each.executor]
+        module.arenas = place_operands(executed, warn)
+
+    module.graphs += block_graphs(log.loose_blocks, names, source)
+    if stage == "before" and not found:
+        warn("holds only bare blocks, which name no stage")
+    if model:
+        add_model(built or _as_subgraphs(module.graphs, log), model, warn)
+    keys = UniqueNames()
+    for compilation in log.compilations:
+        module.notes.update({keys.take(key): value for key, value in compilation.options.items()})
+    return module
+
+
+def _named(group: list[Subgraph], names: UniqueNames) -> list[Subgraph]:
+    for subgraph in group:
+        subgraph.name = names.take(graph_name(subgraph.number))
+    return group
+
+
+def _as_subgraphs(graphs: list[Graph], log: Log) -> list[tuple[Graph, Subgraph]]:
+    """Bare blocks, each taken for a dump of a model's first subgraph."""
+    lowerings = [Lowering(before=block) for block in log.loose_blocks]
+    return [
+        (graph, Subgraph(each, number=0)) for graph, each in zip(graphs, lowerings, strict=True)
+    ]
+
+
+def _warn_of_gaps(log: Log, found: list[Subgraph], warn: Warn) -> None:
+    if any(each.lowering.block is not each.lowering.after for each in found):
+        warn("stops short during lowering, so a graph is shown as it was before lowering")
+    elif not all(each.executor for each in found):
+        warn("stops short, so a graph has no execution order or memory plan")
+    elif found and not log.has_ended:
+        warn("stops short, so the execution order and the memory plan may be incomplete")
+    if not all(each.lowering.block.is_closed for each in found):
+        warn(UNCLOSED)
+    if any(each.number is None for each in found):
+        warn('does not give the number of every subgraph; those without are named "unnumbered"')
+    if (count := Counter(each.number for each in found)[0]) > 1:
+        warn(f'holds {count} models and does not number them; the second is named "main#2"')
+
+
+def _jobs_run(log: Log, found: list[Subgraph], warn: Warn) -> list[int]:
+    if log.jobs_run and sum(1 for each in found if each.executor and each.executor.jobs) > 1:
+        warn("does not tell which subgraph each job belongs to; the execution order is left out")
+        return []
+    return log.jobs_run
