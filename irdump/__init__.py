@@ -6,6 +6,15 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from irdump.analysis.compare.canonical import canonical
+    from irdump.analysis.compare.diff import diff
+    from irdump.analysis.dimensions import bind_dimensions
+    from irdump.analysis.flattening import flatten
+    from irdump.analysis.folding import fold_constants, fused_name
+    from irdump.analysis.memory import memory
+    from irdump.analysis.selection import select
+    from irdump.analysis.summary import summarize
+    from irdump.checking import check
     from irdump.errors import IrdumpError, IrdumpWarning, ReadError, UsageError, WriteError
     from irdump.interfaces import Adapter, DumpOptions, Emitter, Finding
     from irdump.model import Arena, Graph, Module, Operand, Operation, Placement, Ref
@@ -17,6 +26,15 @@ if TYPE_CHECKING:
 
 # Each name is imported on first use, because the command and every pytest run import this file.
 _HOMES = {
+    "analysis.compare.canonical": "canonical",
+    "analysis.compare.diff": "diff",
+    "analysis.dimensions": "bind_dimensions",
+    "analysis.flattening": "flatten",
+    "analysis.folding": "fold_constants fused_name",
+    "analysis.memory": "memory",
+    "analysis.selection": "select",
+    "analysis.summary": "summarize",
+    "checking": "check",
     "errors": "IrdumpError IrdumpWarning ReadError UsageError WriteError",
     "interfaces": "Adapter DumpOptions Emitter Finding",
     "model": "Arena Graph Module Operand Operation Placement Ref",
@@ -45,15 +63,25 @@ __all__ = [
     "Source",
     "UsageError",
     "WriteError",
+    "bind_dimensions",
+    "canonical",
+    "check",
+    "diff",
     "dump",
     "dump_graph",
     "dump_lowered_graph",
     "dumps",
+    "flatten",
+    "fold_constants",
     "format_operand",
     "format_operand_brief",
     "format_operation",
+    "fused_name",
     "load",
     "loads",
+    "memory",
+    "select",
+    "summarize",
 ]
 
 if not TYPE_CHECKING:

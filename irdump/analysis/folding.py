@@ -70,7 +70,7 @@ def fused_name(graph: Graph, operand_id: int) -> str:
 
 
 def fold_constants(module: Module) -> Module:
-    """A module in which each computation on constants alone is one constant, named by `fused_name`."""
+    """A module in which each computation on constants alone is one constant: see `fused_name`."""
     with paused_collector():
         return without_uncalled(module, [_fold(graph) for graph in module.graphs])
 

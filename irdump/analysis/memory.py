@@ -10,16 +10,25 @@ from irdump.model import Graph, Module, byte_size
 
 
 @dataclass(slots=True)
+class Lifetime:
+    operand: int
+    bytes: int | None
+    first: int
+    last: int
+
+
+@dataclass(slots=True)
 class GraphMemory:
     name: str
     peak_bytes: int
+    peak_step: int
     peak_operation: int | None
     live: list[int]
     """The operands that are live at the peak, largest first."""
     unsized: int
     """How many tensors have no known size. With any, the peak is a lower bound."""
     constant_bytes: int
-    lifetimes: list[dict[str, int | None]]
+    lifetimes: list[Lifetime]
 
 
 @dataclass(slots=True)
@@ -92,14 +101,12 @@ def _graph_memory(graph: Graph) -> GraphMemory:
     return GraphMemory(
         graph.name,
         peak_bytes,
+        peak_step,
         next((op.id for step, op, _ in lifetimes.steps if step >= peak_step), None),
         [block.operand.id for block in live],
         sum(size is None for size in sizes.values()),
         sum(byte_size(operand) or 0 for operand in constants),
-        [
-            {"operand": (at := b.operand.id), "bytes": sizes[at], "first": b.first, "last": b.last}
-            for b in blocks
-        ],
+        [Lifetime(b.operand.id, sizes[b.operand.id], b.first, b.last) for b in blocks],
     )
 
 

@@ -1,0 +1,1 @@
+"""Comparing graphs by structure: `diff`, and the canonical form."""

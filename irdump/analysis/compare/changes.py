@@ -1,0 +1,70 @@
+"""What `diff` reports, and the grouping of equal changes into one entry."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+
+
+@dataclass(slots=True)
+class Place:
+    """Where a change lies on one side. `graph` is None for the module itself."""
+
+    graph: str | None = None
+    operations: list[int] = field(default_factory=list)
+    operands: list[int] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Occurrence:
+    """`old` and `new` spell the field's two values, where one field changed."""
+
+    a: Place
+    b: Place
+    old: str | None = None
+    new: str | None = None
+
+
+@dataclass(slots=True)
+class Change:
+    """`count` equal changes. `before` and `after` are the operation types of the first."""
+
+    kind: str
+    field: str | None
+    count: int
+    before: list[str]
+    after: list[str]
+    occurrences: list[Occurrence]
+    subject: str
+    """What changed, in a word or two: an operation type, a role, `graph`."""
+    is_one_sided: bool = False
+    """The values do not conflict: only one side knows them."""
+
+
+# What a compiler decides is listed before what follows from it.
+_CONSEQUENCES = ("shape", "size", "step", "backward_step", "placements", "arenas")
+
+
+class Changes:
+    """Collects occurrences, and puts those with the same key into one change."""
+
+    def __init__(self) -> None:
+        self._grouped: dict[Hashable, Change] = {}
+
+    def add(self, key: Hashable, change: Change) -> None:
+        first = self._grouped.setdefault(key, change)
+        if first is not change:
+            first.occurrences += change.occurrences
+            first.count += change.count
+
+    def listed(self) -> list[Change]:
+        return sorted(self._grouped.values(), key=_rank)
+
+
+def _rank(change: Change) -> tuple[bool, bool, int, int]:
+    first = change.occurrences[0]
+    if first.a.graph is None and first.b.graph is None:
+        level = 2
+    else:
+        level = 0 if change.subject in change.before or change.kind != "changed" else 1
+    is_consequence = change.field in _CONSEQUENCES
+    size = change.count * max(1, len(change.before), len(change.after))
+    return change.is_one_sided, is_consequence, level, -size

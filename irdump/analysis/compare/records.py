@@ -1,0 +1,101 @@
+"""Compares the fields of two records that have been paired."""
+
+from collections.abc import Iterator
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from irdump.analysis.compare.fields import BY_VALUE
+from irdump.analysis.flow import CONSTANT_ROLES
+from irdump.model import Operand, Operation, Shape, exact
+from irdump.notation.full import format_placement
+from irdump.notation.literals import format_type, format_value
+
+ABSENT = "(none)"
+
+_values = {kind: attrgetter(*fields, *fields[:1]) for kind, fields in BY_VALUE.items()}
+_CONTENTS = ("size", "value", "digest")
+
+
+class Difference(NamedTuple):
+    field: str
+    old: str
+    new: str
+    is_one_sided: bool = False
+
+
+def are_plainly_equal(one: Operand | Operation, other: Operand | Operation) -> bool:
+    """A quick yes for most pairs. `==` cannot be trusted with numbers: see `exact`."""
+    if _values[type(one)](one) != _values[type(one)](other):
+        return False
+    if isinstance(one, Operand):
+        return one.role not in CONSTANT_ROLES and one.value is None and not one.quantization
+    return not one.attrs or repr(one.attrs) == repr(getattr(other, "attrs", None))
+
+
+def differences(one: Any, other: Any) -> Iterator[Difference]:
+    """Each field that differs. A map, such as `attrs`, gives a difference for each key."""
+    for field in BY_VALUE[type(one)]:
+        old, new = getattr(one, field), getattr(other, field)
+        if exact(old) == exact(new):
+            continue
+        if field == "attrs":
+            yield from entry_differences(field, old, new)
+        else:
+            yield Difference(field, _spelled(field, old), _spelled(field, new))
+
+
+def entry_differences(field: str, old: dict[str, Any], new: dict[str, Any]) -> Iterator[Difference]:
+    for key in sorted(old.keys() | new.keys()):
+        if (key in old, exact(old.get(key))) != (key in new, exact(new.get(key))):
+            values = (format_value(each[key]) if key in each else ABSENT for each in (old, new))
+            yield Difference(f"{field}.{key}", next(values), next(values))
+
+
+def operation_differences(one: Operation, other: Operation) -> list[Difference]:
+    found = list(differences(one, other))
+    # Another type has other attributes, and the two lines show them.
+    if one.type != other.type:
+        return [each for each in found if not each.field.startswith("attrs.")]
+    return found
+
+
+def operand_differences(one: Operand, other: Operand) -> list[Difference]:
+    found = {each.field: each for each in differences(one, other)}
+    if "dtype" in found and None in (one.dtype, other.dtype):
+        found["dtype"] = found["dtype"]._replace(is_one_sided=True)
+    if "shape" in found and _agree(one.shape, other.shape):
+        found["shape"] = found["shape"]._replace(is_one_sided=True)
+    is_retyped = any(not found[each].is_one_sided for each in found.keys() & {"dtype", "shape"})
+    is_constant = one.role in CONSTANT_ROLES and other.role in CONSTANT_ROLES
+    # The contents give one difference at most, and none where one side lacks them.
+    for field in _CONTENTS:
+        is_lacking = is_constant and None in (getattr(one, field), getattr(other, field))
+        if is_retyped or is_lacking:
+            found.pop(field, None)
+    if "size" in found or (one.value is not None and other.value is not None):
+        found.pop("digest", None)
+    return list(found.values())
+
+
+def has_uncompared_contents(one: Operand, other: Operand) -> bool:
+    if one.role not in CONSTANT_ROLES or other.role not in CONSTANT_ROLES:
+        return False
+    return None in (one.digest, other.digest) and (one.value is None or other.value is None)
+
+
+def _agree(one: Shape | None, other: Shape | None) -> bool:
+    """Whether the shapes differ only in what one of them does not know."""
+    if one is None or other is None:
+        return True
+    pairs = zip(one, other, strict=False)
+    return len(one) == len(other) and all(a is None or b is None or a == b for a, b in pairs)
+
+
+def _spelled(field: str, value: Any) -> str:
+    if value is None or (field == "placements" and not value):
+        return ABSENT
+    if field == "shape":
+        return format_type(None, value)
+    if field == "placements":
+        return ", ".join(map(format_placement, value))
+    return format_value(value)
