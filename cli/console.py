@@ -1,5 +1,6 @@
-"""Standard error: messages, warnings and the exit status."""
+"""Standard error: messages, warnings, progress and the exit status."""
 
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +14,8 @@ FOUND = 1
 """The status when `check` finds an error or `diff` a difference."""
 TROUBLE = 2
 INTERRUPTED = 130
+
+_PATIENCE_SECONDS = 0.7
 
 
 def say(label: str, message: object) -> None:
@@ -43,6 +46,41 @@ def reporting(ctx: click.Context) -> Iterator[None]:
                 traceback.print_exc()
             say("error", _describe(error))
             ctx.exit(TROUBLE)
+
+
+@contextmanager
+def progress(activity: str) -> Iterator[None]:
+    """On a terminal, show what is going on and for how long, once it has taken a moment."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    from threading import Event, Thread
+
+    done = Event()
+
+    def show() -> None:
+        if done.wait(_PATIENCE_SECONDS):
+            return
+        from rich.console import Console
+        from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+        columns = (
+            SpinnerColumn(),
+            TextColumn("{task.description}", markup=False),
+            TimeElapsedColumn(),
+        )
+        console = Console(stderr=True)
+        with Progress(*columns, console=console, transient=True, redirect_stdout=False) as display:
+            display.add_task(printable(activity), total=None)
+            done.wait()
+
+    thread = Thread(target=show, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
 
 
 def _describe(error: Exception) -> str:

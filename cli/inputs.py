@@ -6,10 +6,10 @@ from typing import Any, TypeVar
 
 import click
 
-from irdump.cli.console import is_debugging, say
+import irdump
+from irdump.cli.console import is_debugging, progress, say
 from irdump.errors import IrdumpError
 from irdump.model import Module
-from irdump.reading import load
 from irdump.registry import adapters
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -39,6 +39,11 @@ def _pairs(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -
     return dict(pair.split("=", 1) for pair in given)
 
 
+def _sizes(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> dict[str, int]:
+    size = click.IntRange(0, 2**63 - 1)
+    return {name: size(text, param, ctx) for name, text in _pairs(ctx, param, given).items()}
+
+
 def _remember(ctx: click.Context, param: click.Parameter, value: object) -> None:
     ctx.meta[str(param.name)] = value
 
@@ -56,9 +61,21 @@ reading_options: Callable[[Any], Any] = options(
         shell_complete=completing(adapters),
         help="The input format, where the content does not tell.",
     ),
-    click.option("--stage", metavar="before|after", help="onert: the graph before lowering."),
+    click.option("--stage", metavar="before|after", help="onert: before or after lowering."),
     click.option("--model", type=FILE, help="onert: take names and types from this model."),
-    click.option("--infer-shapes", is_flag=True, default=None, help="ONNX: fill in missing types."),
+    click.option("--infer-shapes", is_flag=True, help="ONNX: fill in missing types."),
+    click.option(
+        "--dim",
+        "dimensions",
+        metavar="NAME=SIZE",
+        multiple=True,
+        callback=_sizes,
+        help="Bind a symbolic dimension. The name ? is every unknown one.",
+    ),
+    click.option("--flatten", is_flag=True, help="Inline the subgraphs that are plain calls."),
+    click.option(
+        "--fold-constants", is_flag=True, help="Show a computation on constants as one constant."
+    ),
     click.option(
         "--option",
         "adapter_options",
@@ -71,35 +88,64 @@ reading_options: Callable[[Any], Any] = options(
 )
 
 
+ignore_option: Callable[[Any], Any] = click.option(
+    "--ignore",
+    metavar="FIELDS",
+    multiple=True,
+    help="Leave out weights, shape, backend, placement, order, dtype, quantization or attrs.",
+)
+
+
 def read(
     file: str,
     *,
     source_format: str | None,
     adapter_options: dict[str, str],
+    dimensions: dict[str, int],
+    flatten: bool,
+    fold_constants: bool,
     digests: bool = False,
     **given: Any,
 ) -> Module:
     source = sys.stdin.buffer if file == "-" else file
     keywords = {key: value for key, value in given.items() if value}
-    return load(source, source_format, digests=digests, **adapter_options | keywords)
+    with progress(f"reading {file}"):
+        module = irdump.load(source, source_format, digests=digests, **adapter_options | keywords)
+        if dimensions:
+            module = irdump.bind_dimensions(module, dimensions)
+        if flatten:
+            module = irdump.flatten(module)
+        return irdump.fold_constants(module) if fold_constants else module
 
 
 class Files:
     """Goes through several files. One that cannot be read is reported, and the rest go on."""
 
-    def __init__(self, names: Iterable[str], read: Callable[[str], Module]) -> None:
-        self.names = list(names)
-        self.read = read
-        self.failed = False
+    def __init__(
+        self,
+        names: Iterable[str],
+        read: Callable[[str], Module],
+        excused: Callable[[str, IrdumpError], bool] = lambda name, error: False,
+    ) -> None:
+        self.names, self.read, self.excused = names, read, excused
+        self.errors: dict[str, IrdumpError] = {}
+        self.passed_over = 0
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.errors)
 
     def __iter__(self) -> Iterator[tuple[str, Module]]:
         for name in self.names:
             try:
                 module = self.read(name)
             except IrdumpError as error:
+                if self.excused(name, error):
+                    self.passed_over += 1
+                    continue
                 if is_debugging(click.get_current_context()):
                     raise
                 say("error", error)
-                self.failed = True
+                self.errors[name] = error
             else:
                 yield name, module

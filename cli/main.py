@@ -14,7 +14,7 @@ from irdump.cli.console import reporting
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
-COMMANDS = ("dump", "formats")
+COMMANDS = ("dump", "check", "diff", "summary", "memory", "formats")
 
 EXAMPLES = """\b
 Examples:

@@ -2,7 +2,7 @@
 
 import re
 
-from irdump.errors import ReadError
+from irdump.errors import NotAGraphError, ReadError
 from irdump.registry import SEARCHED_FORMATS, SIGNED_FORMATS, adapters
 from irdump.source import Source
 
@@ -47,15 +47,15 @@ def detect(source: Source) -> str:
 
 def _refusal(source: Source) -> ReadError:
     if source.live is not None:
-        return ReadError("is not a path, a binary stream or an object that irdump reads")
+        return NotAGraphError("is not a path, a binary stream or an object that irdump reads")
     for pattern, cause in _WRONG_FILES.items():
         if re.match(pattern, source.head):
-            return ReadError(cause)
+            return NotAGraphError(cause)
     source.raise_json_error()
     if source.json:
         keys = ", ".join(map(ascii, sorted(source.json)[:6]))
-        return ReadError(
+        return NotAGraphError(
             f"is JSON, but no graph that irdump knows (its keys: {keys});"
             " a graph of your own needs the key 'operations'"
         )
-    return ReadError("is in no format that irdump knows; `irdump formats` lists them")
+    return NotAGraphError("is in no format that irdump knows; `irdump formats` lists them")

@@ -24,6 +24,10 @@ class ReadError(IrdumpError):
         return f"{message}\n{self.excerpt}" if self.excerpt else message
 
 
+class NotAGraphError(ReadError):
+    """Input that is something other than a graph, rather than a damaged one."""
+
+
 class WriteError(IrdumpError):
     """Output that cannot be written."""
 

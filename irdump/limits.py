@@ -15,3 +15,8 @@ MAX_EXPANSION = 1000
 """How many times larger than its file a graph may be, through compression or shared parts."""
 
 MAX_FLATTENED_OPERATIONS = 5_000_000
+
+MAX_DRAWN_OPERATIONS = 2000
+MAX_DRAWN_EDGES = 6000
+MAX_LAYOUT_SECONDS = 60
+"""Graphviz takes more than linear time, and nobody reads a larger picture."""

@@ -20,6 +20,7 @@ SIGNED_FORMATS = {
     "msgpack": "irdump.formats.msgpack",
     "text": "irdump.formats.text",
     "tflite": "irdump.formats.tflite",
+    "circle": "irdump.formats.tflite",
     "executorch": "irdump.formats.executorch",
     "onnx": "irdump.formats.onnx",
     "pt2": "irdump.formats.pt2",
@@ -40,6 +41,8 @@ DUMPERS = {
     "json": "irdump.dumpers.json",
     "msgpack": "irdump.dumpers.msgpack",
     "tree": "irdump.dumpers.tree",
+    "dot": "irdump.dumpers.dot",
+    "svg": "irdump.dumpers.svg",
 }
 
 

@@ -1,0 +1,51 @@
+"""`irdump check`."""
+
+import sys
+from typing import Any
+
+import click
+
+import irdump
+from irdump.cli.console import FOUND, TROUBLE, progress
+from irdump.cli.inputs import FILE, Files, read, reading_options
+from irdump.cli.outputs import emit, report_format, report_options
+from irdump.dumpers.reports import findings as report
+from irdump.dumpers.reports.documents import as_json
+
+
+@click.command("check")
+@click.argument("files", nargs=-1, required=True, type=FILE)
+@click.option("--skip", metavar="RULE", multiple=True, help="Leave out this rule's findings.")
+@click.option("--strict", is_flag=True, help="Fail on warnings too.")
+@report_options()
+@reading_options
+def command(
+    files: tuple[str, ...],
+    skip: tuple[str, ...],
+    strict: bool,
+    format: str | None,
+    output: str | None,
+    **reading: Any,
+) -> None:
+    """List every structural fault. The status is 1 if any is an error."""
+    is_json = report_format(format, output) == "json"
+    rules = [rule for each in skip for rule in each.split(",")]
+    modules = Files(files, lambda file: read(file, **reading))
+    pieces: list[str] = []
+    records: list[dict[str, Any]] = []
+    severities: set[str] = set()
+    for file, module in modules:
+        with progress(f"checking {file}"):
+            findings = irdump.check(module, skip=rules)
+        severities.update(finding.severity for finding in findings)
+        shown_file = file if len(files) > 1 else None
+        if is_json:
+            records += report.records(findings, module, shown_file)
+        else:
+            pieces += report.lines(findings, module, shown_file)
+    if not (modules.failed and len(files) == 1):
+        emit(as_json({"findings": records}) if is_json else pieces, output, is_listing=not is_json)
+    if modules.failed:
+        sys.exit(TROUBLE)
+    if "error" in severities or (strict and severities):
+        sys.exit(FOUND)

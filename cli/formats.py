@@ -1,0 +1,24 @@
+"""`irdump formats`."""
+
+import click
+
+from irdump.cli.outputs import color_option, emit, wants_color
+from irdump.dumpers.reports.tables import Table, render
+from irdump.registry import adapters, emitters
+
+
+@click.command("formats")
+@color_option
+def command() -> None:
+    """List the input and output formats, those of plugins included."""
+    reads = [
+        (name, adapters[name].description, " ".join(adapters[name].options)) for name in adapters
+    ]
+    writes = [
+        (name, emitters[name].description, " ".join(emitters[name].extensions)) for name in emitters
+    ]
+    tables = [
+        Table(("--from", "reads", "options"), reads),
+        Table(("--format", "writes", "extensions"), writes),
+    ]
+    emit(render(tables, wants_color(None)), None)

@@ -1,0 +1,66 @@
+"""Lays out the headings and tables of a report."""
+
+import io
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from irdump.notation.literals import printable
+
+
+class Table(NamedTuple):
+    """A column is aligned to the right if it holds integers, or if its header ends in a space."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[object]]
+
+
+def render(parts: Iterable[Table | str], color: bool) -> list[str]:
+    """Paragraphs and tables with a blank line between. Nothing is ever wrapped."""
+    blocks = [
+        _table(part, color)
+        if isinstance(part, Table)
+        else "\n".join(map(printable, part.split("\n")))
+        for part in parts
+        if not isinstance(part, Table) or part.rows
+    ]
+    return ["\n\n".join(blocks), "\n"]
+
+
+def _table(part: Table, color: bool) -> str:
+    import rich.console
+    import rich.table
+    import rich.text
+
+    table = rich.table.Table(box=None, pad_edge=False, header_style="bold")
+    for at, title in enumerate(part.header):
+        is_numeric = title.endswith(" ") or any(type(row[at]) is int for row in part.rows)
+        heading = rich.text.Text(printable(title.strip()))
+        table.add_column(heading, justify="right" if is_numeric else "left", no_wrap=True)
+    for row in part.rows:
+        # Text, not str: rich would take the brackets in a name for markup.
+        table.add_row(*(rich.text.Text(_cell(value)) for value in row))
+    buffer = io.StringIO()
+    rich.console.Console(
+        file=buffer,
+        width=1_000_000,
+        force_terminal=color,
+        color_system="standard" if color else None,
+        no_color=False,
+        _environ={},
+    ).print(table)
+    return "\n".join(line.rstrip() for line in buffer.getvalue().rstrip("\n").split("\n"))
+
+
+def _cell(value: object) -> str:
+    if value is None:
+        return "?"
+    return f"{value:,}" if type(value) is int else printable(str(value))
+
+
+def format_bytes(count: int) -> str:
+    """`2,556,416 bytes (2.4 MiB)`."""
+    text = f"{count:,} {'byte' if count == 1 else 'bytes'}"
+    for shift, unit in ((30, "GiB"), (20, "MiB"), (10, "KiB")):
+        if 1 << shift <= count < 1 << 64:
+            return f"{text} ({count / (1 << shift):.1f} {unit})"
+    return text
