@@ -1,0 +1,88 @@
+"""Every HLO sample against XLA's own parser and the live executable."""
+
+import json
+from collections import Counter
+
+import pytest
+
+import irdump
+from irdump.errors import ReadError
+
+from support import assert_round_trips, errors, samples
+
+pytestmark = [
+    pytest.mark.conformance,
+    pytest.mark.filterwarnings("error::irdump.errors.IrdumpWarning"),
+]
+
+PURPOSES = {
+    "argument": ".parameter",
+    "output": ".output",
+    "alias": ".parameter.output",
+    "temp": ".temp",
+}
+
+
+def expected(path):
+    return json.loads(path.with_name(f"{path.name.split('.')[0]}.expected.json").read_text())
+
+
+@pytest.mark.parametrize(
+    "path", samples("xla/samples/*_optimizations.txt") + samples("xla/samples/*_text.txt")
+)
+def test_instructions(path):
+    is_optimised = "after" in path.name or "compiled" in path.name
+    facts = expected(path)["after_optimizations" if is_optimised else "before_optimizations"]
+    module = irdump.load(path, digests=True)
+    assert module.notes["name"] == facts["module"]
+    assert sum(len(graph.operations) for graph in module.graphs) == facts["instructions"]
+    assert {graph.name for graph in module.graphs} == facts["computations"].keys()
+    for graph in module.graphs:
+        computation = facts["computations"][graph.name]
+        assert Counter(each.type for each in graph.operations) == computation["histogram"]
+        assert sum(len(each.inputs) for each in graph.operations) == computation["operand_edges"]
+        assert len(graph.inputs) == computation["histogram"].get("parameter", 0)
+        steps = {each.step: graph.operand(each.id).name for each in graph.operations}
+        assert (None not in steps) == (is_optimised and not computation["fused"])
+        if "schedule" in computation:
+            assert steps == dict(enumerate(computation["schedule"]))
+    assert errors(module) == []
+    assert_round_trips(module)
+
+
+@pytest.mark.parametrize("path", samples("xla/samples/*after_optimizations.txt"))
+def test_memory_plan(path):
+    module = irdump.load(path)
+    for key, purpose in PURPOSES.items():
+        total = sum(arena.size for arena in module.arenas if purpose in arena.name)
+        assert total == expected(path)["memory"][f"{key}_size_in_bytes"]
+
+    reports = "".join(each.read_text() for each in path.parent.glob(f"{path.stem}-buffer-*"))
+    assert f"Total bytes used: {sum(arena.size for arena in module.arenas)} " in reports
+
+    operands = [operand for graph in module.graphs for operand in graph.operands]
+    # XLA gives no lifetime to a constant of a reducer, which runs outside the schedule.
+    computed = [operand for operand in operands if operand.role != "constant"]
+    assert all(at.first is not None for operand in computed for at in operand.placements)
+    donated = [module.main.operand(each.updates) for each in operands if each.updates is not None]
+    aliased = expected(path)["memory"]["alias_size_in_bytes"]
+    assert sum(operand.placements[0].size for operand in donated) == aliased
+
+
+@pytest.mark.parametrize("path", samples("xla/samples/*.compiled_as_text.txt"))
+def test_the_dump_equals_the_text_of_the_executable(path):
+    dump = path.with_name(path.name.replace("compiled_as_text", "cpu_after_optimizations"))
+    from_dump = irdump.loads(dump.read_bytes())
+    assert irdump.dumps(from_dump, "json") == irdump.dumps(irdump.load(path), "json")
+
+
+@pytest.mark.parametrize("path", samples("xla/samples/*.mlir"))
+def test_stablehlo_is_refused(path):
+    with pytest.raises(ReadError, match="is StableHLO"):
+        irdump.load(path)
+
+
+@pytest.mark.parametrize("path", samples("xla/samples/*_optimizations-*.txt"))
+def test_side_files_name_their_module(path):
+    with pytest.raises(ReadError, match=f"give {path.name.split('-')[0]}.txt"):
+        irdump.load(path)
