@@ -55,6 +55,7 @@ def test_forms_agree(path):
     others = list(path.parent.glob(f"l*_{path.stem.removeprefix('raw_')}.*"))
     assert others
     for other in map(irdump.load, others):
+        assert irdump.diff(raw, other).equal
         for one, two in zip(raw.graphs, other.graphs, strict=True):
             assert (one.name, one.inputs, one.outputs) == (two.name, two.inputs, two.outputs)
             assert irdump.dump_graph(one) == irdump.dump_graph(two)

@@ -47,6 +47,7 @@ def test_raw_and_layer_agree():
     one = irdump.load(FOLDER / "raw_decoder_layer.json")
     other = irdump.load(FOLDER / "layer_decoder_layer.json")
     assert without_tensor_names(one) == without_tensor_names(other)
+    assert irdump.diff(one, other).equal
     first = other.main.operand(0)
     assert (first.name, first.notes) == (None, {"name": "Decoder_layer_1_input_0"})
 
