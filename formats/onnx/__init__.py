@@ -1,0 +1,46 @@
+"""ONNX models, from a file or a live `onnx.ModelProto`."""
+
+from irdump.errors import ReadError
+from irdump.formats.onnx.fields import LENGTH, VARINT, field_at
+from irdump.interfaces import Adapter
+from irdump.model import Module
+from irdump.source import Source
+
+_IR_VERSION, _PRODUCER, _GRAPH = 1 << 3 | VARINT, 2 << 3 | LENGTH, 7 << 3 | LENGTH
+_MODEL_TAGS = {_IR_VERSION, 5 << 3 | VARINT} | {
+    number << 3 | LENGTH for number in (2, 3, 4, 6, 7, 8, 14, 20, 25, 26)
+}
+_GRAPH_OPENINGS = {number << 3 | LENGTH for number in (1, 2, 5, 10, 11, 12, 13, 14, 15)}
+_LONGEST_PRODUCER = 255
+
+
+def detect(source: Source) -> bool:
+    return source.holds("onnx", "ModelProto") or (_opens_as_model(source.head) and source.is_binary)
+
+
+def _opens_as_model(head: bytes) -> bool:
+    """ONNX has no signature, so this goes by the fields that lead up to the graph."""
+    position = 0
+    try:
+        while position < len(head):
+            tag, start, position = field_at(head, position)
+            if tag == _GRAPH and start < min(position, len(head)):
+                return head[start] in _GRAPH_OPENINGS
+            # A SavedModel and a Core ML model also open with a version, and then a long field 2.
+            if tag not in _MODEL_TAGS or (
+                tag == _PRODUCER and position - start > _LONGEST_PRODUCER
+            ):
+                return False
+    except ReadError:
+        return False
+    # A long doc string or the end of the file came first.
+    return len(head) > 2 and head[0] == _IR_VERSION
+
+
+def read(source: Source, infer_shapes: bool = False) -> Module:
+    from irdump.formats.onnx.modules import read_module
+
+    return read_module(source, infer_shapes)
+
+
+ADAPTER = Adapter("an ONNX model", detect, read, {"infer_shapes": bool})

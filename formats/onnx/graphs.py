@@ -1,0 +1,257 @@
+"""Graphs and local functions."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import NamedTuple
+
+from irdump.formats.onnx.attributes import Attribute, Attributes, named_dtype
+from irdump.formats.onnx.messages import Messages, notes_of
+from irdump.formats.onnx.schema import Message, entries, text
+from irdump.formats.onnx.scopes import Budget, Scope
+from irdump.formats.onnx.tensors import Tensors
+from irdump.formats.onnx.value_types import Types
+from irdump.model import CALL, UNKNOWN_TYPE, Graph, Operand, Operation, UniqueNames, Value
+from irdump.notation.literals import quote
+
+STANDARD_DOMAIN = "ai.onnx"
+
+_ROLES = {"then_branch": "then", "else_branch": "else", CALL: f"{CALL}_attribute"}
+_CONTENTS = ("dtype", "shape", "layout", "size", "value", "digest", "external", "notes")
+
+Signature = tuple[bytes, bytes, bytes]
+"""A domain, a name and an overload, which together tell one local function from another."""
+
+
+class Nested(NamedTuple):
+    """A graph that has been met and is still to be read."""
+
+    lazy: bytes
+    parent: Scope
+    caller: Operation | None
+    role: str
+    names: dict[str, str] | dict[str, Value]
+    """Where its name goes, under that role."""
+
+
+class Callee(NamedTuple):
+    type: str
+    function: str | None
+    is_standard: bool
+
+
+class Callees(dict[Signature, Callee]):
+    def __missing__(self, signature: Signature) -> Callee:
+        domain, name, _ = signature
+        is_standard = text(domain) in ("", STANDARD_DOMAIN)
+        self[signature] = callee = Callee(qualified(domain, name), None, is_standard)
+        return callee
+
+
+def qualified(domain: bytes, name: bytes) -> str:
+    """`Relu`, `com.microsoft.BiasGelu`."""
+    prefix = "" if text(domain) in ("", STANDARD_DOMAIN) else f"{text(domain)}."
+    return prefix + (text(name) or UNKNOWN_TYPE)
+
+
+def role_of(attribute_name: str) -> str:
+    return _ROLES.get(attribute_name, attribute_name)
+
+
+class GraphReader:
+    """Fills `graphs`, with each nested graph after the one that holds it."""
+
+    def __init__(self, messages: Messages) -> None:
+        self.messages = messages
+        self.types = Types(messages)
+        self.tensors = Tensors(messages)
+        self.attributes = Attributes(messages, self.tensors, self.types)
+        self.names = UniqueNames()
+        self.callees = Callees()
+        self.budget = Budget(len(messages.data))
+        self.graphs: list[Graph] = []
+        self._met: list[Nested] = []
+
+    def declare_function(self, message: Message) -> str:
+        """Name the function's graph, and make calls lead there."""
+        signature = message.domain, message.name, message.overload
+        type = qualified(message.domain, message.name)
+        name = self.names.take(f"{type}:{text(message.overload)}" if message.overload else type)
+        if signature in self.callees:
+            self.messages.warn(
+                "function", f"two functions are {quote(type)}; calls go to the first"
+            )
+        self.callees.setdefault(signature, Callee(type, name, False))
+        return name
+
+    def read_graph(self, message: Message, name: str, parent: Scope | None = None) -> Scope:
+        scope = self._graph(message, Scope(Graph(name), self.budget, parent))
+        self._read_nested()
+        return scope
+
+    def read_function(self, message: Message, name: str) -> Graph:
+        graph = Graph(name)
+        scope = Scope(graph, self.budget)
+        self._body(message, scope, message.input[:], message.output[:], [])
+        if message.attribute:
+            graph.attrs["attributes"] = list(map(text, message.attribute))
+        defaults: dict[str, Value] = {}
+        for lazy in message.attribute_proto:
+            attribute = self.attributes[lazy]
+            if attribute.field in ("g", "graphs"):
+                self._meet(attribute, scope, None, defaults)
+            else:
+                defaults[attribute.name] = attribute.value
+        if message.attribute_proto:
+            graph.attrs["defaults"] = defaults
+        self._read_nested()
+        return graph
+
+    def _read_nested(self) -> None:
+        waiting: list[Nested] = []
+        while self._met or waiting:
+            waiting += reversed(self._met)
+            self._met.clear()
+            nested = waiting.pop()
+            message = self.messages.decode("Graph", nested.lazy)
+            graph = Graph(self.names.take(text(message.name) or nested.role))
+            nested.names[nested.role] = graph.name
+            self._graph(message, Scope(graph, self.budget, nested.parent, nested.caller))
+
+    def _graph(self, message: Message, scope: Scope) -> Scope:
+        inputs, outputs = message.input[:], message.output[:]
+        stored = chain(
+            map(self.tensors.dense, message.initializer),
+            map(self.tensors.sparse, message.sparse_initializer),
+        )
+        self._body(message, scope, _names(inputs), _names(outputs), stored, inputs + outputs)
+        for annotation in message.quantization_annotation:
+            if operand := scope.find(annotation.tensor_name):
+                operand.quantization = {**entries(annotation.quant_parameter_tensor_names)}
+        return scope
+
+    def _body(
+        self,
+        message: Message,
+        scope: Scope,
+        inputs: list[bytes],
+        outputs: list[bytes],
+        stored: Iterable[tuple[bytes, Operand]],
+        interface: Iterable[Message] = (),
+    ) -> None:
+        """What a graph and a function have in common."""
+        graph = scope.graph
+        self.graphs.append(graph)
+        graph.notes = notes_of(message)
+        scope.define(inputs)
+        for operand in graph.operands:
+            operand.role = "input"
+        graph.inputs = [scope[name] for name in inputs]
+        for name, tensor in stored:
+            self._add_parameter(scope, name, tensor)
+        # Every result is defined first, so that a node which is out of order finds its producer.
+        results = [node.output[:] for node in message.node]
+        scope.define(chain.from_iterable(results))
+        graph.operations = list(self._operations(message.node, results, scope))
+        graph.outputs = [scope[name] for name in outputs]
+        self._set_types(chain(interface, message.value_info), scope)
+
+    def _add_parameter(self, scope: Scope, name: bytes, tensor: Operand) -> None:
+        known = scope.find(name)
+        if known and known.role == "input":
+            _copy_contents(tensor, known, "parameter")
+            return
+        if known:
+            message = f"two initializers are named {quote(text(name))}; nodes read the last"
+            self.messages.warn("initializer", message)
+        scope.add(name, tensor).role = "parameter"
+
+    def _operations(
+        self, nodes: Iterable[Message], results: list[list[bytes]], scope: Scope
+    ) -> Iterator[Operation]:
+        id_of, callees = scope.__getitem__, self.callees
+        for position, (node, outputs) in enumerate(zip(nodes, results, strict=True)):
+            overload = node.overload
+            callee = callees[node.domain, node.op_type, overload]
+            operation = Operation(
+                position,
+                callee.type,
+                text(node.name) or None,
+                [*map(id_of, node.input[:])],
+                [*map(id_of, outputs)],
+            )
+            if encoded := node.attribute:
+                self._set_attributes(operation, encoded[:], callee.is_standard, scope)
+            if callee.function is not None:
+                operation.subgraphs[CALL] = callee.function
+            elif overload:
+                operation.attrs["overload"] = text(overload)
+            if node.doc_string or node.metadata_props:
+                operation.notes = notes_of(node)
+            yield operation
+
+    def _set_attributes(
+        self, operation: Operation, encoded: list[bytes], is_standard: bool, scope: Scope
+    ) -> None:
+        attrs = operation.attrs
+        for lazy in encoded:
+            name, value, field, _ = attribute = self.attributes[lazy]
+            if name in attrs:
+                message = f"a node has the attribute {quote(name)} twice; the last is kept"
+                self.messages.warn("repeated attribute", message)
+            if field in ("g", "graphs"):
+                self._meet(attribute, scope, operation, operation.subgraphs)
+            elif operation.type == "Constant" and self._set_constant(operation, attribute, scope):
+                continue
+            elif isinstance(value, list | dict):
+                attrs[name] = value.copy()
+            else:
+                attrs[name] = named_dtype(name, value) if is_standard else value
+
+    def _set_constant(self, operation: Operation, attribute: Attribute, scope: Scope) -> bool:
+        """Move the value to the result, unless something else defines that too."""
+        if len(operation.outputs) != 1 or operation.outputs[0] is None:
+            return False
+        result = scope.graph.operands[operation.outputs[0]]
+        constant = None if result.role else self.attributes.constant(attribute)
+        if constant:
+            _copy_contents(constant, result, "constant")
+        return constant is not None
+
+    def _meet(
+        self,
+        attribute: Attribute,
+        scope: Scope,
+        caller: Operation | None,
+        names: dict[str, str] | dict[str, Value],
+    ) -> None:
+        role = role_of(attribute.name)
+        for index, lazy in enumerate(attribute.stored):
+            numbered = role if attribute.field == "g" else f"{role}.{index}"
+            self._met.append(Nested(lazy, scope, caller, numbered, names))
+
+    def _set_types(self, declarations: Iterable[Message], scope: Scope) -> None:
+        """What is said first of a value stands. A type for a name that is gone is passed over."""
+        operands, id_of, types = scope.graph.operands, scope.get, self.types
+        for declaration in declarations:
+            operand_id = id_of(declaration.name)
+            if operand_id is None:
+                continue
+            operand = operands[operand_id]
+            dtype, shape = types[declaration.type]
+            if operand.dtype is None:
+                operand.dtype = dtype
+            if operand.shape is None:
+                operand.shape = shape
+            if declaration.doc_string or declaration.metadata_props:
+                operand.notes = notes_of(declaration) | operand.notes
+
+
+def _names(declarations: list[Message]) -> list[bytes]:
+    return [declaration.name for declaration in declarations]
+
+
+def _copy_contents(tensor: Operand, operand: Operand, role: str) -> None:
+    operand.role = role
+    for field in _CONTENTS:
+        value = getattr(tensor, field)
+        setattr(operand, field, value.copy() if isinstance(value, list | dict) else value)

@@ -1,0 +1,156 @@
+"""Decodes the messages of a model, and leaves its large parts where they lie."""
+
+import mmap
+import os
+from collections.abc import Callable, Iterator
+
+from google.protobuf.message import DecodeError
+
+from irdump.errors import ReadError
+from irdump.formats.onnx.fields import LENGTH, Data, damage, encoded_field, field_at
+from irdump.formats.onnx.schema import FIELDS, Field, Message, entries, message_class, text
+from irdump.model import Value
+from irdump.source import Source
+
+LARGE = 1 << 12
+"""Bytes from which a field is stepped over. Below that, protobuf copies it faster."""
+
+_RELEASE_EVERY = 1 << 22
+
+Replace = Callable[[int, Field, int, int], bytes]
+"""Gives what stands in for a large lazy field, from its tag, declaration, start and end."""
+
+
+class Messages:
+    """A large lazy field reads as a token, which `decode` and `locate` take for its bytes."""
+
+    def __init__(self, source: Source, data: Data) -> None:
+        self.source = source
+        self.data = data
+        self._spans: dict[bytes, tuple[int, int]] = {}
+        # Unguessable, so that no bytes in the file pass for a token.
+        self._token_prefix = os.urandom(16)
+        self._unreleased = 0
+        self._warned: set[str] = set()
+
+    def token(self, start: int, end: int) -> bytes:
+        token = b"%b%d" % (self._token_prefix, len(self._spans))
+        self._spans[token] = start, end
+        return token
+
+    def is_large(self, lazy: bytes) -> bool:
+        return lazy in self._spans
+
+    def locate(self, lazy: bytes) -> tuple[Data, int, int]:
+        """What holds the field's bytes, where they start in it, and their number."""
+        if span := self._spans.get(lazy):
+            return self.data, span[0], span[1] - span[0]
+        return lazy, 0, len(lazy)
+
+    def content(self, lazy: bytes) -> bytes:
+        data, start, size = self.locate(lazy)
+        return data[start : start + size]
+
+    def decode(self, kind: str, lazy: bytes) -> Message:
+        return self.parse(kind, self.shrink(kind, lazy))
+
+    def shrink(self, kind: str, lazy: bytes) -> bytes:
+        """The message's bytes, with tokens for its large parts."""
+        span = self._spans.get(lazy)
+        return lazy if span is None else self.rewritten(kind, *span, self._as_token)
+
+    def parse(self, kind: str, encoded: bytes) -> Message:
+        try:
+            return message_class(kind).FromString(encoded)
+        except DecodeError as error:
+            raise self._damage(kind, encoded) from error
+
+    def rewritten(self, kind: str, start: int, end: int, replace: Replace) -> bytes:
+        """The message in that range, with each of its large lazy fields replaced."""
+        pieces = []
+        kept = start
+        for position, tag, first, last in self._large_fields(start, end):
+            field = FIELDS[kind].get(tag >> 3)
+            if field and field.is_lazy:
+                stand_in = replace(tag, field, first, last)
+            elif field and field.type in ("Node", "Training"):
+                stand_in = encoded_field(tag, self.rewritten(field.type, first, last, replace))
+            else:
+                continue
+            pieces += [self.data[kept:position], stand_in]
+            kept = last
+            self._release(last - first)
+        pieces.append(self.data[kept:end])
+        self._release(end - kept)
+        return b"".join(pieces)
+
+    def warn(self, kind: str, message: str) -> None:
+        """Once for each kind of problem."""
+        if kind not in self._warned:
+            self._warned.add(kind)
+            self.source.warn(message)
+
+    def _as_token(self, tag: int, field: Field, start: int, end: int) -> bytes:
+        return encoded_field(tag, self.token(start, end))
+
+    def _large_fields(self, position: int, end: int) -> Iterator[tuple[int, int, int, int]]:
+        """The position and tag of each, and where its content starts and ends."""
+        data = self.data
+        while position < end:
+            # Nearly every field has a tag of one byte and a length of one or two.
+            if data[position] & 0x87 == LENGTH and position + 2 < end:
+                size = data[position + 1]
+                if size >= 0x80:
+                    size += (data[position + 2] << 7) - 0x80 + 1
+                if size < LARGE and position + 2 + size <= end:
+                    position += 2 + size
+                    continue
+            tag, first, last = field_at(data, position)
+            if last > end:
+                cause = f"a field of {last - first:,} bytes has room for {max(end - first, 0):,}"
+                raise damage(cause, position)
+            if last - first >= LARGE:
+                yield position, tag, first, last
+            position = last
+
+    def _release(self, passed: int) -> None:
+        """To touch one byte maps up to megabytes around it, which would add up to the file."""
+        self._unreleased += passed
+        if self._unreleased > _RELEASE_EVERY:
+            self._unreleased = 0
+            if isinstance(self.data, mmap.mmap) and hasattr(self.data, "madvise"):
+                self.data.madvise(mmap.MADV_DONTNEED)
+
+    def _damage(self, kind: str, encoded: bytes) -> ReadError:
+        """Protobuf names no place, so this looks for the innermost field that it refuses."""
+        while inner := _refused_field(kind, encoded):
+            kind, encoded = inner
+        position = self.data.find(encoded.partition(self._token_prefix)[0][:LARGE])
+        cause = f"a {kind} message cannot be decoded; the file is damaged"
+        return ReadError(cause, f"byte {position}" if position >= 0 else None)
+
+
+def _refused_field(kind: str, encoded: bytes) -> tuple[str, bytes] | None:
+    position = 0
+    while position < len(encoded):
+        try:
+            tag, start, position = field_at(encoded, position)
+        except ReadError:
+            return None
+        field = FIELDS[kind].get(tag >> 3)
+        if tag & 7 == LENGTH and field and field.type in FIELDS and not field.is_lazy:
+            try:
+                message_class(field.type).FromString(encoded[start:position])
+            except DecodeError:
+                return field.type, encoded[start:position]
+    return None
+
+
+def notes_of(message: Message) -> dict[str, Value]:
+    """The doc string and metadata, which most kinds of message have."""
+    notes: dict[str, Value] = {}
+    if message.doc_string:
+        notes["doc"] = text(message.doc_string)
+    if message.metadata_props:
+        notes["metadata"] = entries(message.metadata_props)
+    return notes

@@ -1,0 +1,82 @@
+"""A whole model."""
+
+from typing import Any
+
+from google.protobuf.message import EncodeError
+
+from irdump.errors import ReadError
+from irdump.formats.onnx.graphs import STANDARD_DOMAIN, GraphReader
+from irdump.formats.onnx.messages import Messages, notes_of
+from irdump.formats.onnx.schema import Message, entries, text
+from irdump.formats.onnx.scopes import Scope
+from irdump.model import Module, Value
+from irdump.source import Source
+
+_FIRST_WITH_OPSETS = 3
+
+
+def read_module(source: Source, infer_shapes: bool) -> Module:
+    messages = Messages(source, source.data if source.live is None else _encoded(source.live))
+    model = messages.decode("Model", messages.token(0, len(messages.data)))
+    if not model.graph:
+        raise ReadError("holds no graph; the file is cut short, or is not an ONNX model")
+    opsets = _opsets(model)
+    # They are written after the graph, so they are all that a cut just there takes away.
+    if not opsets and model.ir_version >= _FIRST_WITH_OPSETS:
+        source.warn("imports no operator set, though it must; the file may be cut short")
+    if model.configuration:
+        source.warn("its multi-device configurations are left out")
+
+    reader = GraphReader(messages)
+    # Protobuf merges a message that is written in several parts.
+    main = messages.parse(
+        "Graph", b"".join([messages.shrink("Graph", part) for part in model.graph])
+    )
+    main_name = reader.names.take(text(main.name) or "main")
+    functions = [messages.decode("Function", lazy) for lazy in model.functions]
+    function_names = list(map(reader.declare_function, functions))
+    scope = reader.read_graph(main, main_name)
+    for function, name in zip(functions, function_names, strict=True):
+        graph = reader.read_function(function, name)
+        if not (own := _opsets(function)).items() <= opsets.items():
+            graph.attrs["opsets"] = own
+    for training in model.training_info:
+        _read_training(reader, training, scope)
+
+    producer = text(b" ".join(filter(None, (model.producer_name, model.producer_version))))
+    attrs = _stated(ir_version=model.ir_version, opsets=opsets)
+    notes = notes_of(model) | _stated(domain=text(model.domain), model_version=model.model_version)
+    module = Module("onnx", producer or None, attrs, reader.graphs, notes=notes)
+    if infer_shapes:
+        from irdump.formats.onnx.inference import fill_in_types
+
+        fill_in_types(module, reader)
+    return module
+
+
+def _encoded(model: Any) -> bytes:
+    try:
+        return bytes(model.SerializeToString())
+    except (EncodeError, ValueError) as error:
+        cause = "is over protobuf's limit of 2 GiB; save it with external data and load the file"
+        raise ReadError(cause) from error
+
+
+def _stated(**values: Value) -> dict[str, Value]:
+    return {key: value for key, value in values.items() if value}
+
+
+def _opsets(message: Message) -> dict[str, int]:
+    return {text(each.domain) or STANDARD_DOMAIN: each.version for each in message.opset_import}
+
+
+def _read_training(reader: GraphReader, training: Message, main: Scope) -> None:
+    """Two graphs that nothing calls. Their bindings say which parameter each output replaces."""
+    for role, lazy, bindings in (
+        ("initialization", training.initialization, training.initialization_binding),
+        ("algorithm", training.algorithm, training.update_binding),
+    ):
+        if lazy:
+            message = reader.messages.decode("Graph", lazy)
+            scope = reader.read_graph(message, reader.names.take(text(message.name) or role), main)
+            scope.graph.attrs = _stated(training=role, bindings=entries(bindings))
