@@ -29,7 +29,8 @@ def check(module: Module, *, skip: Iterable[str] = ()) -> list[Finding]:
 
 
 def _findings(module: Module) -> Iterator[Finding]:
-    if module.format and module.format in adapters:
+    # A producer's rules say what it accepts, and the canonical form has names of irdump's making.
+    if module.format and not module.canonical and module.format in adapters:
         for rule in adapters[module.format].rules.values():
             yield from rule(module)
     for graph in module.graphs:

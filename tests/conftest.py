@@ -1,5 +1,9 @@
+import json
+from importlib.resources import files
+
 import pytest
 from hypothesis import HealthCheck, settings
+from jsonschema import Draft202012Validator
 
 pytest.register_assert_rewrite("support")
 
@@ -12,3 +16,11 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def schema():
+    """A validator for the JSON Schema that ships in the package."""
+    document = json.loads(files("irdump").joinpath("schema.json").read_text(encoding="utf-8"))
+    Draft202012Validator.check_schema(document)
+    return Draft202012Validator(document)

@@ -87,3 +87,14 @@ def errors(module):
 def run(*arguments, input=None, env=None):
     """Run the command in this process."""
     return CliRunner().invoke(main, [str(each) for each in arguments], input=input, env=env)
+
+
+def parsed(*lines, signature="(%0) -> (%9)"):
+    """A module of one graph, from the lines of its text."""
+    return irdump.loads("\n".join([f'graph "main" {signature} {{', *lines, "}"]))
+
+
+def lines_of(module, **options):
+    """The lines inside the graphs of the module's text, without their indent."""
+    text = irdump.dumps(module, **options)
+    return [line.strip() for line in text.splitlines() if line.startswith("  ")]

@@ -46,6 +46,7 @@ def _graph(graph: Graph, figures: GraphMemory, every_tensor: bool) -> Iterator[T
         lines.append(
             f"unsized    {counted(figures.unsized, 'tensor')}, so the peak is a lower bound; give"
             " symbolic dimensions with --dim NAME=SIZE, and missing types with --infer-shapes"
+            " or --model"
         )
     yield "\n".join(lines)
 

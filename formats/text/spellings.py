@@ -20,7 +20,10 @@ Reference = int | str | None
 def name(token: str) -> str:
     if not token.startswith('"'):
         return str(token)
-    return str(json.loads(token, strict=False)) if "\\" in token else token[1:-1]
+    if "\\" not in token:
+        return token[1:-1]
+    # Half a surrogate pair is no character, and is kept as its escape like any invalid text.
+    return str(json.loads(token, strict=False)).encode(errors="backslashreplace").decode()
 
 
 def number(token: str) -> Value:

@@ -25,6 +25,7 @@ class Block:
     arena: str | None = None
     offset: int = 0
     holds: str | None = None
+    element: int | list[int] | None = None
     is_handed_over: bool = False
     """The operation that reads it last writes its result into the same bytes."""
 
@@ -116,6 +117,7 @@ class Lifetimes:
                         placement.arena,
                         placement.offset,
                         placement.holds,
+                        placement.element,
                     )
                     yield block, is_stated
 
@@ -155,7 +157,8 @@ def planned_blocks(module: Module) -> dict[tuple[str, str | None], list[Block]]:
         lifetimes = Lifetimes(graph)
         latest: dict[object, Block] = {}
         for block, is_stated in sorted(lifetimes.planned(), key=lambda each: each[0].first):
-            family = (lifetimes.root(block.operand.id), block.arena, block.offset, block.holds)
+            part = (block.holds, str(block.element))
+            family = (lifetimes.root(block.operand.id), part, block.arena, block.offset)
             same = latest.get(family)
             if same and block.first <= same.last:
                 same.last, same.size = max(same.last, block.last), max(same.size, block.size)

@@ -110,6 +110,7 @@ def _placements(module: Module) -> Iterator[Finding]:
 
 def _described(block: Block, beside: Block) -> str:
     what = f"the {block.holds} of " if block.holds else ""
+    what += "" if block.element is None else f"element {block.element} of "
     where = "" if block.graph is beside.graph else f" of {quote(block.graph.name)}"
     return (
         f"{what}%{block.operand.id}{where} (bytes {block.offset} to {block.offset + block.size},"

@@ -83,7 +83,7 @@ def test_overlap_fires_when_a_value_moves_onto_a_live_one(name):
         (one, other)
         for operand, one in placed
         for neighbour, other in placed
-        if operand is not neighbour
+        if one is not other
         and one.arena == other.arena
         and max(one.first, other.first) < min(one.last, other.last)
     ]

@@ -54,6 +54,8 @@ class Changes:
         if first is not change:
             first.occurrences += change.occurrences
             first.count += change.count
+            if first.subject != change.subject and change.kind == "changed":
+                first.subject = "operation"
 
     def listed(self) -> list[Change]:
         return sorted(self._grouped.values(), key=_rank)
@@ -64,7 +66,8 @@ def _rank(change: Change) -> tuple[bool, bool, int, int]:
     if first.a.graph is None and first.b.graph is None:
         level = 2
     else:
-        level = 0 if change.subject in change.before or change.kind != "changed" else 1
+        is_of_operations = change.subject == "operation" or change.subject in change.before
+        level = 0 if is_of_operations or change.kind != "changed" else 1
     is_consequence = change.field in _CONSEQUENCES
     size = change.count * max(1, len(change.before), len(change.after))
     return change.is_one_sided, is_consequence, level, -size

@@ -20,6 +20,7 @@ from irdump.model import Operand
 from irdump.notation.brief import format_operand_brief
 from irdump.notation.literals import format_value
 
+_GROUPED_ACROSS_TYPES = ("backend", "stream", "phase", "step", "backward_step", "flops")
 # Changes of these fields are alike whatever the two values are.
 _GROUPED_WHATEVER_THE_VALUES = {
     *("digest", "value", "quantization", "placements", "name", "flops", "step", "backward_step"),
@@ -236,11 +237,10 @@ class GraphPair:
             place_a.operands, place_b.operands = [operands[0].id], [operands[1].id]
             is_output = pair[0] == self.a.outputs_node
             subject = "output" if is_output else self.a.role(operands[0]) or "result"
-        key: object = (
-            (field, subject)
-            if field in _GROUPED_WHATEVER_THE_VALUES
-            else (field, subject, old, new)
-        )
+        # A backend and the like change for one reason across types; attributes do not.
+        is_across_types = before and not operands and field in _GROUPED_ACROSS_TYPES
+        values = None if field in _GROUPED_WHATEVER_THE_VALUES else (old, new)
+        key: object = (field, "operation" if is_across_types else subject, values)
         if is_one_sided:
             key, subject = "one-sided", "operand"
         occurrence = Occurrence(place_a, place_b, old, new)

@@ -5,9 +5,9 @@ afterwards, so a poor pair can lengthen the report but never hide a difference.
 """
 
 from collections import deque
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cached_property
-from itertools import product
+from itertools import product, takewhile
 
 from irdump.analysis.compare.net import NODE_MASK, SLOT_SHIFT, Net
 
@@ -29,6 +29,11 @@ class Side:
         partner = self.partner
         return [node for node in self.net.order if partner[node] == UNPAIRED]
 
+    def gap(self, start: int) -> Iterator[int]:
+        """The unpaired nodes from that place in the order on."""
+        nodes = map(self.net.order.__getitem__, range(start, len(self.partner)))
+        return takewhile(lambda node: self.partner[node] == UNPAIRED, nodes)
+
     @cached_property
     def readers(self) -> list[list[int]]:
         readers: list[list[int]] = [[] for _ in self.partner]
@@ -38,12 +43,23 @@ class Side:
                 readers[other].append(node)
         return readers
 
-    def histories(self, own: Callable[[int], Hashable]) -> list[int]:
+    def pasts(self) -> list[int]:
         """For each node, a hash of it and of all that lies upstream."""
-        hashes = [0] * len(self.partner)
-        upstream = self.net.upstream
+        hashes, upstream = self.labels.copy(), self.net.upstream
         for node in self.net.order:
-            hashes[node] = hash((own(node), *[hashes[other] for other in upstream[node]]))
+            hashes[node] = hash((hashes[node], *[hashes[other] for other in upstream[node]]))
+        return hashes
+
+    def surroundings(self, pair_numbers: Iterable[int]) -> list[int]:
+        """For each unpaired node, a hash of all around it, up to the nearest pairs."""
+        hashes, unpaired = [-2 - number for number in pair_numbers], self.unpaired()
+        for node in unpaired:
+            hashes[node] = self.labels[node]
+        for node in reversed(unpaired):
+            readers = sorted([hashes[reader] for reader in self.readers[node]])
+            hashes[node] = hash((hashes[node], *readers))
+        for node in unpaired:
+            hashes[node] = hash((hashes[node], *[hashes[n] for n in self.net.upstream[node]]))
         return hashes
 
 
@@ -81,21 +97,25 @@ class Matching:
         self._pair_unique(_given_names)
         self._pair_unique(_digest)
         self._pair_positions()
-        histories = {side: side.histories(side.labels.__getitem__) for side in (a, b)}
-        # Once look-alikes elsewhere are paired, more histories are unique.
-        for _ in range(2):
-            self._pair_unique(lambda side, node: histories[side][node])
-            self._spread()
-        self._pair_in_order(self._twin)
+        pasts = {a: a.pasts(), b: b.pasts()}
+        self._pair_unique(lambda side, node: pasts[side][node])
         self._spread()
+        # What is left has look-alikes, or lies behind an edit and ahead of no pair.
+        around = {a: a.surroundings(a.partner), b: b.surroundings(range(len(b.partner)))}
+        self._pair_in_order(lambda side, node: around[side][node])
+        self._pair_unique(lambda side, node: pasts[side][node])
+        self._spread()
+        self._pair_in_order(self._twin)
         self._spread(doubtfully=True)
-        self._pair_in_order(
-            lambda side, node: None if side.readers[node] else histories[side][node]
-        )
+        self._pair_replacements()
+        self._pair_in_order(lambda side, node: pasts[side][node])
+        self._spread(doubtfully=True)
+        self._pair_in_order(lambda side, node: None if side.readers[node] else side.labels[node])
         self._spread(doubtfully=True)
         self._pair_replacements()
         self._align_gaps()
         self._pair_replacements()
+        self._pair_unique(_isolated)
 
     def _pair(self, one: int, other: int) -> None:
         self.a.partner[one], self.b.partner[other] = other, one
@@ -122,9 +142,13 @@ class Matching:
                 self._pair(ones[0], others[0])
 
     def _pair_in_order(self, key: Callable[[Side, int], Hashable]) -> None:
-        for ones, others in self._groups(key, self.a.unpaired(), self.b.unpaired()):
-            for one, other in zip(ones, others, strict=False):
-                self._pair(one, other)
+        """Pair look-alikes one by one, last first, so that each takes its own arguments along."""
+        for ones, others in self._groups(key, self.a.unpaired()[::-1], self.b.unpaired()[::-1]):
+            free = (node for node in others if self.b.partner[node] == UNPAIRED)
+            for one in ones:
+                if self.a.partner[one] == UNPAIRED and (other := next(free, None)) is not None:
+                    self._pair(one, other)
+                    self._spread()
 
     def _pair_positions(self) -> None:
         a, b = self.a.net, self.b.net
@@ -204,23 +228,28 @@ class Matching:
 
     def _align_gaps(self) -> None:
         """Get past edits that cut a region off from every pair, as a line diff would."""
+        order, partner = self.a.net.order, self.a.partner
+        for at in range(1, len(order)):
+            if partner[order[at]] == UNPAIRED and (before := partner[order[at - 1]]) != UNPAIRED:
+                self._align_gap(at, self.b.net.rank[before] + 1)
+                self._spread(doubtfully=True)
+
+    def _align_gap(self, start_a: int, start_b: int) -> None:
         a, b = self.a, self.b
-        order_a = a.net.order
-        for at in range(1, len(order_a)):
-            before = a.partner[order_a[at - 1]]
-            if a.partner[order_a[at]] != UNPAIRED or before == UNPAIRED:
-                continue
-            after = b.net.rank[before] + 1
-            for skip_a, skip_b in _SKIPS:
-                run_a = order_a[at + skip_a : at + skip_a + _RUN]
-                run_b = b.net.order[after + skip_b : after + skip_b + _RUN]
-                if len(run_a) == len(run_b) == _RUN and all(
-                    self._are_free(one, other) and a.labels[one] == b.labels[other]
-                    for one, other in zip(run_a, run_b, strict=True)
-                ):
-                    self._pair(run_a[-1], run_b[-1])
-                    self._spread(doubtfully=True)
-                    break
+        for skip_a, skip_b in _SKIPS:
+            run_a = a.net.order[start_a + skip_a : start_a + skip_a + _RUN]
+            run_b = b.net.order[start_b + skip_b : start_b + skip_b + _RUN]
+            if len(run_a) == len(run_b) == _RUN and all(
+                self._are_free(one, other) and a.labels[one] == b.labels[other]
+                for one, other in zip(run_a, run_b, strict=True)
+            ):
+                self._pair(run_a[-1], run_b[-1])
+                return
+        # The edits are dense here. What comes as often on both sides is likely to have survived.
+        for ones, others in self._groups(_computation, a.gap(start_a), b.gap(start_b)):
+            if len(ones) == len(others):
+                for one, other in zip(ones, others, strict=True):
+                    self._pair(one, other)
 
 
 _SKIPS = sorted(product(range(_WINDOW), repeat=2), key=lambda s: (max(s), abs(s[0] - s[1])))
@@ -232,6 +261,14 @@ def _given_names(side: Side, node: int) -> Hashable:
         return None
     name = net.given_name(operand, node)
     return name and (net.kind(node), name)
+
+
+def _computation(side: Side, node: int) -> Hashable:
+    return side.labels[node] if side.net.inputs[node] else None
+
+
+def _isolated(side: Side, node: int) -> Hashable:
+    return None if side.readers[node] or side.net.edges[node] else side.net.kind(node)
 
 
 def _digest(side: Side, node: int) -> Hashable:

@@ -9,6 +9,7 @@ from irdump.notation.literals import counted, printable, quote
 
 _TYPES_SHOWN = 12
 _LONGEST_VALUE = 100
+_FIELD_WORDS = {"arenas": "size", "step": "order", "backward_step": "backward order"}
 
 
 def diff_lines(
@@ -40,7 +41,8 @@ def _heading(change: Change) -> str:
         return f"{start} a dtype or shape that only one side knows"
     if change.kind == "changed":
         values = _values(change)
-        return f"{start} {change.subject} {change.field}{f': {values}' if values else ''}"
+        field = _FIELD_WORDS.get(change.field or "", change.field)
+        return f"{start} {change.subject} {field}{f': {values}' if values else ''}"
     if change.kind == "rewritten":
         before, after = (
             _types(each) or "stored constant" for each in (change.before, change.after)

@@ -1,0 +1,89 @@
+from random import Random
+
+import pytest
+
+import irdump
+
+from random_graphs import random_module
+from support import FIXTURES, parsed
+
+
+def figures(*lines):
+    (graph,) = irdump.memory(parsed(*lines)).graphs
+    return graph
+
+
+def test_peak_is_the_first_of_equals_with_the_largest_first_and_constants_apart():
+    graph = figures(
+        "input %0: u8[10]",
+        "parameter %5: u8[1000]",
+        "%1: u8[30] = @0_Grow(%0, %5)",
+        "%2: u8[10] = @1_Shrink(%1)",
+        "%9: u8[1] = @2_Sum(%2)",
+    )
+    assert (graph.peak_bytes, graph.peak_operation, graph.live) == (40, 0, [1, 0])
+    assert (graph.constant_bytes, graph.unsized) == (1000, 0)
+
+
+@pytest.mark.parametrize("link", ["view_of", "updates"])
+def test_view_or_update_counts_once_and_keeps_its_source_live(link):
+    graph = figures(
+        "input %0: u8[10]",
+        f"%1: u8[10] = @0_Same(%0), %1 {link} %0",
+        "%2: u8[5] = @1_Make()",
+        "%9: u8[1] = @2_Use(%1, %2)",
+    )
+    assert (graph.peak_bytes, graph.peak_operation) == (16, 2)
+
+
+def test_rewritten_operand_is_dead_between_its_last_read_and_its_next_write():
+    graph = figures(
+        "multiple assignment",
+        "input %0: u8[1]",
+        "%1: u8[10] = @0_Fill(%0)",
+        "%1: u8[10] = @1_InPlace(%1)",
+        "%2: u8[1] = @2_Sum(%1)",
+        "%3: u8[12] = @3_Grow(%2)",
+        "%4: u8[1] = @4_Sum(%3)",
+        "%1: u8[10] = @5_Fill(%4)",
+        "%9: u8[1] = @6_Sum(%1)",
+    )
+    assert (graph.peak_bytes, graph.peak_operation) == (13, 3)
+
+
+def test_capture_is_live_until_the_operation_that_calls_its_graph():
+    start = ("input %0: u8[8]", "%1: u8[1] = @0_Test(%0)")
+    assert figures(*start, "%9: u8[4] = @1_If(%1) graphs(then=a) needs(%0)").peak_bytes == 13
+    assert figures(*start, "%9: u8[4] = @1_Fill(%1) needs(%0)").peak_bytes == 9
+
+
+def test_backward_pass_keeps_activations_live():
+    lines = ["scheduled", "input %0: u8[1]", "%1: u8[10] = @0_A(%0) X1", "%2: u8[10] = @1_B(%1) X0"]
+    lines.append("%9: u8[10] = @2_Loss(%2)")
+    assert figures(*(line.partition(" X")[0] for line in lines)).peak_bytes == 20
+    assert figures(*(line.replace("X", "backward_step ") for line in lines)).peak_bytes == 31
+
+
+def test_unknown_sizes_are_counted_not_guessed():
+    graph = figures("input %0: f32[n,4]", "%1: u4[3] = @0_A(%0)", "%9 = @1_B(%1)")
+    assert (graph.peak_bytes, graph.unsized) == (2, 2)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_peak_equals_a_count_made_step_by_step(seed):
+    module = random_module(Random(seed), 20)
+    graph = module.main
+    totals = []
+    for step in range(len(graph.operations)):
+        made = {0, *(each for op in graph.operations[: step + 1] for each in op.outputs)}
+        needed = {*graph.outputs, *graph.operations[step].outputs, *([0] if step == 0 else [])}
+        needed.update(each for op in graph.operations[step:] for each in op.inputs)
+        totals.append(sum(8 for each in made & needed if graph.operand(each).role != "constant"))
+    assert irdump.memory(module).graphs[0].peak_bytes == max(totals)
+
+
+def test_arena_figures_of_a_real_plan():
+    ruy = irdump.memory(irdump.load(FIXTURES / "lowered.json")).arenas[1]
+    # Its tensors take 1,024, 1,024 and 512 bytes, and the last two are never live together.
+    assert (ruy.name, ruy.size, ruy.without_reuse, ruy.lower_bound) == ("ruy", 2560, 2560, 2048)
+    assert ruy.waste == 512

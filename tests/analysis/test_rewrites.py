@@ -1,0 +1,154 @@
+"""`flatten`, `fold_constants`, `fused_name` and `bind_dimensions`."""
+
+import pytest
+
+import irdump
+from irdump import Graph, Module, Operand, Operation
+
+from support import errors, lines_of, parsed
+
+NESTED = """graph "main" (%0) -> (%2) {
+  scheduled
+  input %0
+  %1 = @0_Block(%0) {slope=0.5} graphs(call=block) on npu stream 2
+  %2 = @1_Block(%1) graphs(call=block)
+}
+graph "block" (%0) -> (%2) {
+  attr defaults={slope=0.25}
+  input %0
+  %1 "hidden" = @0_Leaky(%0) {alpha=$slope, beta=$absent}
+  %2 = @1_Neg(%1) on cpu
+}"""
+
+
+def test_flatten_inlines_each_call_with_its_arguments_backend_and_stream():
+    flat = irdump.flatten(irdump.loads(NESTED))
+    assert lines_of(flat) == [
+        "scheduled",
+        "input %0",
+        '%3 "hidden" = @2_Leaky(%0) {alpha=0.5} on npu stream 2',
+        "%1 = @3_Neg(%3) on cpu stream 2",
+        '%4 "hidden" = @4_Leaky(%1) {alpha=0.25}',
+        "%2 = @5_Neg(%4) on cpu",
+    ]
+
+
+def test_flatten_copies_a_branch_that_captures_from_an_inlined_graph():
+    branching = NESTED.replace("@1_Neg(%1) on cpu", "@1_If() graphs(then=branch) needs(%1)")
+    branch = '\ngraph "branch" () -> (%1) {\ncapture %0 outer %1\n%1 = Neg(%0)\n}'
+    flat = irdump.flatten(irdump.loads(branching + branch))
+    assert [graph.operand(0).outer for graph in flat.graphs[1:]] == [3, 4]
+    assert errors(flat) == []
+
+
+def test_flatten_keeps_an_argument_that_is_passed_through():
+    flat = irdump.flatten(
+        irdump.loads(NESTED.replace('"block" (%0) -> (%2)', '"block" (%0) -> (%0)'))
+    )
+    assert (flat.main.operand(1).view_of, flat.main.operand(2).view_of) == (0, 1)
+    assert errors(flat) == []
+
+
+def test_flatten_leaves_recursion_and_says_so():
+    module = irdump.loads(NESTED.replace("on cpu", "graphs(call=block)"))
+    with pytest.warns(irdump.IrdumpWarning, match='"block" are not inlined'):
+        assert len(irdump.flatten(module).graphs) == 2
+
+
+def nested_calls(depth, calls):
+    def graph(level):
+        subgraphs = {"call": f"g{level + 1}"} if level < depth else {}
+        operations = [
+            Operation(at, "Op", None, [at], [at + 1], {}, subgraphs) for at in range(calls)
+        ]
+        return Graph(
+            f"g{level}", "plain", [0], [calls], [Operand(at) for at in range(calls + 1)], operations
+        )
+
+    return Module(graphs=[graph(level) for level in range(depth + 1)])
+
+
+def test_flatten_goes_deeper_than_the_recursion_limit():
+    assert len(irdump.flatten(nested_calls(3000, 1)).main.operations) == 1
+
+
+def test_flatten_refuses_calls_that_multiply_without_end():
+    with pytest.raises(irdump.UsageError, match="limit"):
+        irdump.flatten(nested_calls(60, 2))
+
+
+WEIGHTS = parsed(
+    "scheduled",
+    'input %0 "x"',
+    'parameter %1 "b"',
+    'parameter %2, parameter %3 = @0_Holder() named "Z"',
+    "constant %4 = 2.0",
+    "%5 = @1_Mul(%1, %4, %1)",
+    '%6 "folded" = @2_Add(%5, %2, %3)',
+    "%7 = @3_Random()",
+    '%9 "y" = @4_Conv(%0, %6, %7)',
+)
+
+
+def test_fused_name_lists_each_source_once_in_byte_order():
+    assert irdump.fused_name(WEIGHTS.main, 6) == "fuse(Z,b):folded@6"
+    assert irdump.fused_name(WEIGHTS.main, 0) == "fuse():x@0"
+    with pytest.raises(irdump.UsageError, match="no operand %77"):
+        irdump.fused_name(WEIGHTS.main, 77)
+
+
+def test_fused_name_of_every_operand_of_a_long_chain():
+    operands = [Operand(0, "w", role="parameter"), *(Operand(at) for at in range(1, 20_001))]
+    operations = [Operation(at, "Add", None, [at, 0], [at + 1]) for at in range(20_000)]
+    graph = Graph(operands=operands, operations=operations)
+    names = [irdump.fused_name(graph, operand.id) for operand in reversed(operands)]
+    assert names[0] == "fuse(w):@20000"
+
+
+def test_fold_leaves_only_what_runs():
+    assert lines_of(irdump.fold_constants(WEIGHTS)) == [
+        "scheduled",
+        'input %0 "x"',
+        'constant %6 "fuse(Z,b):folded@6"',
+        "%7 = @3_Random()",
+        '%9 "y" = @4_Conv(%0, %6, %7)',
+    ]
+
+
+def test_fold_leaves_a_weight_that_is_trained():
+    module = parsed("parameter %0", "%1 = Transpose(%0)", "%9 = Grad(%1), %9 gradient_of %0")
+    assert len(irdump.fold_constants(module).main.operations) == 2
+
+
+@pytest.mark.parametrize(
+    ("dimension", "bound"),
+    [
+        ("n", 6),
+        ("2*n+1", 13),
+        ("n//4", 1),
+        ("floor(n/4)+min(n,2)", 3),
+        ("Mod(n, 4)**2", 4),
+        ("n/4", "6/4"),
+        ("n*m", "6*m"),
+        ("nn", "nn"),
+        ("n**n**n", "6**6**6"),
+        ("exit(n)", "exit(6)"),
+        (None, None),
+    ],
+)
+def test_bind_works_out_arithmetic_and_nothing_else(dimension, bound):
+    module = Module(graphs=[Graph(operands=[Operand(0, shape=(dimension, "n", 3))])])
+    assert irdump.bind_dimensions(module, {"n": 6}).main.operand(0).shape == (bound, 6, 3)
+
+
+def test_bind_reaches_unnamed_dimensions_and_composite_types():
+    module = parsed("input %0: f32[?,n]", "input %1: sequence<f32[n,2]>")
+    assert lines_of(irdump.bind_dimensions(module, {"n": 4, "?": 1})) == [
+        "input %0: f32[1,4]",
+        "input %1: sequence<f32[4,2]>",
+    ]
+
+
+def test_bind_refuses_a_name_that_no_dimension_has():
+    with pytest.raises(irdump.UsageError, match='did you mean "batch_size"'):
+        irdump.bind_dimensions(parsed("input %0: f32[batch_size]"), {"batch": 1})
