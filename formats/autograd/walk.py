@@ -1,0 +1,116 @@
+"""Follows `grad_fn` back to the leaves, and lists the nodes in the forward direction."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from irdump.errors import ReadError
+from irdump.formats.torch_tensors import dtype_name, set_live_contents
+from irdump.model import Graph, Module, Operand, Operation, Value
+from irdump.source import Source
+
+_SAVED = "_saved_"
+_RAW = "_raw"
+# Saved facts that only repeat the type of an operand.
+_ECHOES = ("_sym_", "_scalar_type", "_layout", "_options")
+
+
+def read_tensor(source: Source, named: dict[str, object]) -> Module:
+    if not source.holds("torch", "Tensor"):
+        raise ReadError("is not a live torch.Tensor; give one to irdump.load")
+    tensor: Any = source.live
+    if tensor.grad_fn is None:
+        raise ReadError(
+            "has no grad_fn; compute it from tensors that require grad, outside torch.no_grad()"
+        )
+    torch = sys.modules["torch"]
+    names = {id(leaf): name for name, leaf in named.items()}
+    graph = Graph()
+    results: dict[Any, list[int]] = {}
+
+    def add(typed: Any) -> Operand:
+        graph.operands.append(_operand(len(graph.operands), typed))
+        return graph.operands[-1]
+
+    for node in _producers_first(tensor.grad_fn):
+        if type(node).__name__ == "AccumulateGrad":
+            leaf = node.variable
+            operand = add(leaf)
+            operand.name = names.get(id(leaf))
+            results[node] = [operand.id]
+            if isinstance(leaf, torch.nn.Parameter):
+                operand.role = "parameter"
+                set_live_contents(operand, leaf, source.digests)
+            else:
+                operand.role = "input"
+                graph.inputs.append(operand.id)
+            continue
+        # The gradients that a node takes have the types of the results that it stands for.
+        results[node] = [add(metadata).id for metadata in node._input_metadata]
+        operation = Operation(len(graph.operations), node.name(), outputs=list(results[node]))
+        operation.inputs = [
+            None if earlier is None else results[earlier][at] for earlier, at in node.next_functions
+        ]
+        _add_saved(operation, node)
+        graph.operations.append(operation)
+    graph.outputs.append(results[tensor.grad_fn][tensor.output_nr])
+    _clear_stand_ins(graph)
+    return Module("autograd", f"torch {torch.__version__}", graphs=[graph])
+
+
+def _producers_first(root: Any) -> Iterator[Any]:
+    seen = {root}
+    path = [(root, iter(root.next_functions))]
+    while path:
+        _, edges = path[-1]
+        earlier = next((each for each, _ in edges if each is not None and each not in seen), None)
+        if earlier is None:
+            yield path.pop()[0]
+        else:
+            seen.add(earlier)
+            path.append((earlier, iter(earlier.next_functions)))
+
+
+def _operand(number: int, typed: Any) -> Operand:
+    """From a tensor, or from what a node records of one."""
+    operand = Operand(number, dtype=dtype_name(typed.dtype))
+    with suppress(RuntimeError):  # A ragged tensor has no shape.
+        operand.shape = tuple(x if type(x) is int else str(x).replace(" ", "") for x in typed.shape)
+    return operand
+
+
+def _clear_stand_ins(graph: Graph) -> None:
+    """Torch records a result that can have no gradient as a scalar, whatever it is."""
+    read = {*graph.outputs, *(each for operation in graph.operations for each in operation.inputs)}
+    for operand in graph.operands:
+        if operand.shape == () and operand.id not in read:
+            operand.dtype = operand.shape = None
+
+
+def _add_saved(operation: Operation, node: Any) -> None:
+    """Saved tensors are only named: reading one could run a checkpoint's recomputation."""
+    members = set(dir(node))
+    tensors = []
+    for member in sorted(each for each in members if each.startswith(_SAVED)):
+        name = member.removeprefix(_SAVED)
+        if _RAW + member in members:
+            tensors.append(name)
+        else:
+            is_echo = any(echo in name for echo in _ECHOES)
+            (operation.notes if is_echo else operation.attrs)[name] = _value(getattr(node, member))
+    if tensors:
+        operation.notes["saved_tensors"] = tensors
+
+
+def _value(saved: object) -> Value:
+    if isinstance(saved, tuple | list):
+        return [_value(each) for each in saved]
+    if type(saved) is int:
+        # Torch hands back a negative axis as an unsigned number.
+        return saved - (1 << 64) if saved >= 1 << 63 else saved
+    if saved is None or isinstance(saved, bool | float | str):
+        return saved
+    if isinstance(saved, complex):
+        return {"real": saved.real, "imag": saved.imag}
+    return dtype_name(saved) if type(saved).__name__ == "dtype" else str(saved)

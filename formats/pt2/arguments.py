@@ -1,0 +1,168 @@
+"""Sorts a node's one list of arguments into inputs, attributes and subgraphs."""
+
+import math
+from typing import Any, NamedTuple
+
+from irdump.errors import ReadError
+from irdump.formats.json_fields import items, optional, required, typed
+from irdump.formats.pt2.tensors import DTYPES, LAYOUTS, MEMORY_FORMATS, Types, device_name, variant
+from irdump.limits import MAX_VALUE_DEPTH
+from irdump.model import CALL, Ref, Value
+
+_KEYWORD = 2
+_NOT_FINITE = {"Infinity": math.inf, "-Infinity": -math.inf, "NaN": math.nan}
+_PLAIN: dict[str, type] = {"as_int": int, "as_bool": bool, "as_string": str}
+_ENUMS = {
+    "as_scalar_type": (DTYPES, "dtype"),
+    "as_layout": (LAYOUTS, "layout"),
+    "as_memory_format": (MEMORY_FORMATS, "memory format"),
+}
+# Each holds a further union, of a value's name or a literal.
+_EITHER = ("as_sym_int", "as_sym_bool", "as_sym_float", "as_optional_tensor")
+_LIST_ITEMS = {
+    **{f"{each}s": each for each in (*_PLAIN, *_EITHER, "as_float", "as_tensor")},
+    "as_nested_tensors": "as_tensors",
+    "as_int_lists": "as_ints",
+    "as_float_lists": "as_floats",
+}
+# The file gives the arguments of a higher-order operator no names.
+_ARGUMENT_NAMES = {
+    "higher_order.cond": ("pred", "then", "else", "operands"),
+    "higher_order.while_loop": ("cond", "body", "carried_inputs", "additional_inputs"),
+    "higher_order.map_impl": ("body", "xs", "additional_inputs"),
+    "higher_order.scan": ("body", "init", "xs", "additional_inputs"),
+    "higher_order.associative_scan": ("body", "xs", "additional_inputs"),
+    "higher_order.invoke_subgraph": (CALL, "identifier"),
+    "higher_order.with_effects": ("token", "op"),
+    "higher_order.auto_functionalized": ("op",),
+    "higher_order.auto_functionalized_v2": ("op",),
+    "higher_order.wrap_with_set_grad_enabled": ("enabled", "body"),
+    "higher_order.wrap_with_autocast": ("device_type", "dtype", "enabled", "cache_enabled", "body"),
+}
+
+
+class Use(NamedTuple):
+    """A value of the graph. Unless it is a tensor or an object, it is a symbolic number."""
+
+    name: str
+    is_number: bool = False
+
+
+class Nested(NamedTuple):
+    name: str
+    graph: dict[str, Any]
+
+
+def type_name(target: str) -> str:
+    return target.removeprefix("torch.ops.")
+
+
+def decode(types: Types, union: object, place: str, depth: int = 0) -> Any:
+    """An argument as a literal, a `Use` or a `Nested`, or lists and maps of those."""
+    if depth > MAX_VALUE_DEPTH // 2:
+        raise ReadError("an argument is nested too deeply", place)
+    kind, content = variant(union, place)
+    if kind in ("as_tensor", "as_custom_obj"):
+        return Use(required(typed(content, dict, place), "name", str, place))
+    if kind in _PLAIN:
+        return typed(content, _PLAIN[kind], place)
+    if kind in _LIST_ITEMS:
+        item = _LIST_ITEMS[kind]
+        return [decode(types, {item: x}, place, depth + 1) for x in typed(content, list, place)]
+    if kind in _EITHER:
+        return decode(types, content, place, depth + 1)
+    if kind in _ENUMS:
+        names, noun = _ENUMS[kind]
+        return types.named(names, typed(content, int, place), noun)
+    match kind:
+        case "as_none":
+            return None
+        case "as_name":
+            return Use(typed(content, str, place), is_number=True)
+        case "as_float":
+            return _float(content, place)
+        case "as_complex":
+            parts = typed(content, dict, place)
+            return {key: _float(parts.get(key), place) for key in ("real", "imag")}
+        case "as_device":
+            return device_name(typed(content, dict, place), place)
+        case "as_operator":
+            return type_name(typed(content, str, place))
+        case "as_string_to_argument":
+            entries = typed(content, dict, place).items()
+            return {key: decode(types, each, place, depth + 1) for key, each in entries}
+        case "as_graph" if not depth:
+            record = typed(content, dict, place)
+            return Nested(
+                required(record, "name", str, place), required(record, "graph", dict, place)
+            )
+    types.unknown("kind of argument", kind, "only that name is shown")
+    return kind
+
+
+def _float(content: object, place: str) -> float:
+    is_spelled = isinstance(content, str) and content in _NOT_FINITE
+    return _NOT_FINITE[str(content)] if is_spelled else typed(content, float, place)
+
+
+class Arguments:
+    """The arguments of one node.
+
+    Tensors keep their order in `inputs` and need no name, for the literals among them have one.
+    Any other operand, and one whose position would not tell, is also an attribute with a `Ref`.
+    """
+
+    def __init__(self, types: Types, node: dict[str, Any], operator: str, place: str) -> None:
+        self.inputs: list[str | None] = []
+        self.attrs: dict[str, Value] = {}
+        self.graphs: dict[str, Nested] = {}
+        known = _ARGUMENT_NAMES.get(operator, ())
+        positional: dict[str, Any] = {}
+        keywords: dict[str, Any] = {}
+        for at, record in enumerate(items(node, "inputs", dict, place)):
+            where = f"{place}.inputs[{at}]"
+            name = optional(record, "name", str, where)
+            name = name or (known[at] if at < len(known) else f"arg{at}")
+            if name in positional or name in keywords or name in self.graphs:
+                name = f"{name}#{at}"
+            value = decode(types, record.get("arg"), where)
+            if isinstance(value, Nested):
+                self.graphs[name] = value
+            else:
+                (keywords if record.get("kind") == _KEYWORD else positional)[name] = value
+        self._add_positional(positional)
+        for name, value in keywords.items():
+            self.attrs[name] = self._with_refs(value)
+
+    def _add_positional(self, arguments: dict[str, Any]) -> None:
+        values = list(arguments.values())
+        last_tensor = max((at for at, value in enumerate(values) if _is_tensor(value)), default=0)
+        is_one_list = sum(map(_is_tensor_list, values)) == 1
+        for at, (name, value) in enumerate(arguments.items()):
+            if isinstance(value, Use) and not (value.is_number and self.attrs):
+                self.inputs.append(value.name)
+            elif value is None and at < last_tensor:
+                self.inputs.append(None)
+            elif is_one_list and _is_tensor_list(value):
+                self.inputs += [each.name for each in value]
+            else:
+                self.attrs[name] = self._with_refs(value)
+
+    def _with_refs(self, value: Any) -> Value:
+        if isinstance(value, Use):
+            self.inputs.append(value.name)
+            return Ref(len(self.inputs) - 1)
+        if isinstance(value, list):
+            return [self._with_refs(each) for each in value]
+        if isinstance(value, dict):
+            return {key: self._with_refs(value[key]) for key in sorted(value)}
+        literal: Value = value
+        return literal
+
+
+def _is_tensor(value: object) -> bool:
+    return isinstance(value, Use) and not value.is_number
+
+
+def _is_tensor_list(value: object) -> bool:
+    return isinstance(value, list) and bool(value) and all(map(_is_tensor, value))

@@ -1,0 +1,107 @@
+"""The types of values, and what else the tables of a graph say of them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from irdump.errors import ReadError
+from irdump.formats.json_fields import items, optional, required
+from irdump.limits import MAX_RANK
+from irdump.model import Operand
+from irdump.notation.literals import quote
+from irdump.source import Source
+
+DTYPES = {
+    **dict(enumerate(("u8", "i8", "i16", "i32", "i64", "f16", "f32", "f64"), 1)),
+    **dict(enumerate(("c32", "c64", "c128", "bool", "bf16"), 9)),
+    **dict(enumerate(("u16", "f8e4m3fn", "f8e5m2", "f8e4m3fnuz", "f8e5m2fnuz", "f8e8m0"), 28)),
+    **dict(enumerate(("u32", "u64"), 34)),
+}
+LAYOUTS = {
+    **dict(enumerate(("sparse_coo", "sparse_csr", "sparse_csc", "sparse_bsr", "sparse_bsc"), 1)),
+    **dict(enumerate(("mkldnn", "strided"), 6)),
+}
+MEMORY_FORMATS = dict(
+    enumerate(("contiguous_format", "channels_last", "channels_last_3d", "preserve_format"), 1)
+)
+
+
+def variant(union: object, place: str) -> tuple[str, Any]:
+    """The name and content of a union, which is an object with one key."""
+    if type(union) is not dict or len(union) != 1:
+        raise ReadError(f"expected an object with one key, not {union!a:.40}", place)
+    return next(iter(union.items()))
+
+
+def device_name(device: dict[str, Any], place: str) -> str:
+    kind, index = required(device, "type", str, place), optional(device, "index", int, place)
+    return kind if index is None else f"{kind}:{index}"
+
+
+class Types:
+    """Reads types for a whole module, and warns once of each kind of unknown thing."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self._warned: set[str] = set()
+        self._expressions: dict[str, str] = {}
+
+    def unknown(self, noun: str, which: object, outcome: str) -> None:
+        if noun not in self._warned:
+            self._warned.add(noun)
+            self.source.warn(f"irdump does not know the {noun} {which!a:.60}; {outcome}")
+
+    def named(self, names: Mapping[int, str], number: int, noun: str) -> str:
+        if number not in names:
+            self.unknown(noun, number, "it is shown by its number")
+        return names.get(number) or f"{noun.replace(' ', '_')}_{number}"
+
+    def describe_tensor(self, operand: Operand, meta: dict[str, Any], place: str) -> None:
+        if dtype := optional(meta, "dtype", int, place):
+            operand.dtype = self.named(DTYPES, dtype, "dtype")
+        if meta.get("sizes") is not None:
+            operand.shape = shape = self._sizes(meta, "sizes", place)
+            strides = self._sizes(meta, "strides", place)
+            if strides and not _is_row_major(shape, strides):
+                operand.notes["strides"] = list(strides)
+        layout = optional(meta, "layout", int, place)
+        if layout and LAYOUTS.get(layout) != "strided":
+            operand.layout = self.named(LAYOUTS, layout, "layout")
+        if device := optional(meta, "device", dict, place):
+            name = device_name(device, place)
+            operand.backend = None if name == "cpu" else name
+        if optional(meta, "requires_grad", bool, place):
+            operand.notes["requires_grad"] = True
+
+    def expression(self, record: dict[str, Any], place: str) -> str:
+        text = required(record, "expr_str", str, place)
+        if text not in self._expressions:
+            from irdump.formats.pt2.symbols import readable
+
+            if (found := readable(text)) is None:
+                self.unknown("notation of the size", text, "it is kept as written")
+            self._expressions[text] = found or text.replace(" ", "")
+        return self._expressions[text]
+
+    def _sizes(self, meta: dict[str, Any], key: str, place: str) -> tuple[int | str, ...]:
+        sizes: list[int | str] = []
+        for each in items(meta, key, dict, place):
+            size = optional(each, "as_int", int, place)
+            if size is None:
+                sizes.append(self.expression(required(each, "as_expr", dict, place), place))
+            elif size.bit_length() < 64:
+                sizes.append(size)
+            else:
+                raise ReadError(f"a number in {quote(key)} does not fit in 64 bits", place)
+        if len(sizes) > MAX_RANK:
+            raise ReadError(f"the rank is over the limit of {MAX_RANK}", place)
+        return tuple(sizes)
+
+
+def _is_row_major(shape: tuple[int | str, ...], strides: tuple[int | str, ...]) -> bool:
+    """False also where it depends on a symbol."""
+    expected: int | None = 1
+    for size, stride in zip(reversed(shape), reversed(strides), strict=False):
+        if size != 1 and stride != expected:
+            return False
+        expected = expected * size if expected and isinstance(size, int) else None
+    return True

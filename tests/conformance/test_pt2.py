@@ -1,0 +1,53 @@
+"""Recorded `.pt2` files against torch's account of them, and against what torch loads."""
+
+import json
+import struct
+
+import pytest
+from pt2_facts import assert_agrees
+
+import irdump
+from irdump.formats.weights import digest
+
+from support import assert_round_trips, errors, samples
+
+pytestmark = [
+    pytest.mark.conformance,
+    pytest.mark.parametrize("path", samples("pytorch/samples/*.pt2")),
+]
+
+
+def test_agrees_with_recorded_facts(path):
+    module = irdump.load(path, digests=True)
+    assert_agrees(module, json.loads(path.with_suffix(".expected.json").read_text()))
+    assert errors(module) == []
+    assert_round_trips(module)
+
+
+def test_agrees_with_what_torch_loads(path):
+    import torch
+
+    program = torch.export.load(path)
+    graph = irdump.load(path, digests=True).main
+    operands = {each.notes.get("placeholder", each.name): each for each in graph.operands}
+    writers = {result: each for each in graph.operations for result in each.outputs}
+    for node in program.graph.nodes:
+        value = node.meta.get("val")
+        if not isinstance(value, torch.Tensor):
+            continue
+        operand = operands[node.name]
+        assert list(map(str, operand.shape)) == [str(x).replace(" ", "") for x in value.shape]
+        if isinstance(node.target, torch._ops.OpOverload):
+            operation = writers[operand.id]
+            assert operation.type == str(node.target)
+            assert set(operation.inputs) - {None} == {
+                operands[each.name].id for each in node.all_input_nodes
+            }
+    digests = {each.name: each.digest for each in graph.operands if each.digest}
+    stored = {**program.state_dict, **program.constants}
+    assert digests == {name: digest([packed(tensor)]) for name, tensor in stored.items()}
+
+
+def packed(tensor):
+    code = {"torch.float32": "f", "torch.int64": "q", "torch.bool": "?"}[str(tensor.dtype)]
+    return struct.pack(f"<{tensor.numel()}{code}", *tensor.flatten().tolist())
