@@ -1,15 +1,20 @@
 """MegEngine's JSON dump of a compiled graph, bare or inside a profile."""
 
+import re
+from contextlib import suppress
+
 from irdump.errors import ReadError
 from irdump.interfaces import Adapter
 from irdump.model import Module
 from irdump.source import Source
 
 _MODEL_MAGIC = (b"MGBC", b"MGBS", b"mgbtest0", b"mgb0001", b"mgb0000a")
+_OPENING = rb'\{\s*"(graph_exec|profiler|opr_footprint|operator|var|mem_chunk|comp_seq)":'
+_LARGE_BYTES = 1 << 20
 
 
 def detect(source: Source) -> bool:
-    if _refusal(source):
+    if _is_large_dump(source) or _refusal(source):
         return True
     keys = source.json.keys()
     return "graph_exec" in keys or "comp_seq" in keys or keys >= {"operator", "var"}
@@ -17,10 +22,20 @@ def detect(source: Source) -> bool:
 
 def read(source: Source) -> Module:
     from irdump.formats.megengine.sequence import read_sequence
+    from irdump.formats.megengine.tables import StreamedTables, Tables
 
+    if _is_large_dump(source):
+        # Where this fails, the whole document is needed: to forgive the fault, or to name it.
+        with suppress(ReadError):
+            return read_sequence(StreamedTables(source.data), source.warn)
     if cause := _refusal(source):
         raise ReadError(cause)
-    return read_sequence(source.read_json(), source.warn)
+    return read_sequence(Tables(source.read_json()), source.warn)
+
+
+def _is_large_dump(source: Source) -> bool:
+    """Told from the first key, so that the file need not be parsed whole."""
+    return len(source.data) > _LARGE_BYTES and bool(re.match(_OPENING, source.head))
 
 
 def _refusal(source: Source) -> str | None:

@@ -1,0 +1,82 @@
+"""From operators to operations."""
+
+from sys import intern
+
+from irdump.formats.megengine.fields import (
+    Fields,
+    check_depth,
+    comp_node,
+    name_of,
+    node_id,
+    node_ids,
+    string,
+)
+from irdump.formats.megengine.variables import Variables
+from irdump.model import Operation, Ref, Value, byte_size
+
+# The role of an operator's results, by its type. `trace.dump` stores weights as ImmutableTensor
+# too, but MegEngine itself takes only shared tensors for parameters.
+_ROLES = {
+    "Host2DeviceCopy": "input",
+    "InputCallback": "input",
+    "VolatileSharedDeviceTensor": "input",
+    "ImmutableTensor": "constant",
+    "SharedDeviceTensor": "parameter",
+    "SharedDeviceTensorWithFormat": "parameter",
+    "MultipleDeviceTensorHolder": "parameter",
+    "MultipleDeviceTensorWithFormatHolder": "parameter",
+}
+# Which output serves only to put callbacks in order.
+_TOKEN_POSITIONS = {"InputCallback": 1, "OutputCallback": 0}
+
+
+class Operators:
+    """Reads the operators, once the vars have been read."""
+
+    def __init__(self, variables: Variables) -> None:
+        self.operations: dict[str, Operation] = {}
+        self.read: set[int | None] = set()
+        """The vars that some operator takes as an input."""
+        self._operands = variables.operands
+        self._inferred_from = variables.inferred_from
+
+    def read_operator(self, key: str, record: Fields) -> None:
+        inputs, outputs = record["input"], record["output"]
+        kind, name = intern(string(record["type"])), name_of(record)
+        operation = Operation(node_id(key), kind, name, node_ids(inputs), node_ids(outputs))
+        self.operations[key] = operation
+        self.read.update(operation.inputs)
+        if extra := record.get("extra"):
+            operation.notes = {**extra}
+            check_depth(extra)
+
+        needs: set[str] = set()
+        for position, var_id in enumerate(operation.outputs):
+            if operand := self._operands.get(var_id):
+                if var_id in self._inferred_from:
+                    needs.update(self._inferred_from[var_id].split(","))
+                # Only vars state a comp node.
+                if operation.backend is None or operation.backend == operand.backend:
+                    operation.backend, operand.backend = operand.backend, None
+                if _TOKEN_POSITIONS.get(kind) == position:
+                    operand.dtype = "token"
+                elif kind in _ROLES:
+                    operand.role = _ROLES[kind]
+                    if operand.role != "input" and operand.value is None:
+                        operand.size = byte_size(operand)
+        if waits := record.get("waiting_spec"):
+            operation.attrs["waits"] = _awaited_inputs(waits, inputs, needs)
+        if needs:
+            needs.difference_update(inputs, outputs)
+            operation.dependencies = sorted(map(node_id, needs))
+
+
+def _awaited_inputs(waits: Fields, inputs: list[str], needs: set[str]) -> Value:
+    """The inputs that each comp node waits for. Any other var that it waits for is a need."""
+    positions = {key: position for position, key in enumerate(inputs)}
+    awaited = {}
+    for node, wait in sorted(waits.items()):
+        keys = wait["dev_ready"]
+        needs.update(keys)
+        awaited[comp_node(node).physical] = [Ref(positions[at]) for at in keys if at in positions]
+    return awaited
