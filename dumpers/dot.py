@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import cycle
+from textwrap import wrap
 
 from irdump.analysis.flow import CONSTANT_ROLES, Flow, present
 from irdump.dumpers.pictures import FONT, NEUTRAL, PALETTE, label
@@ -42,7 +43,7 @@ def write(module: Module, options: DumpOptions) -> Iterator[str]:
                 if (callee := by_name.get(name)) and callee.entry:
                     border = "" if callee is picture else f"lhead=cluster_{callee.prefix}, "
                     edge = f"{picture.prefix}_op{at} -> {callee.entry}"
-                    yield f"  {edge} [{border}style=dotted, minlen=2, label=< {_text(role)}>]\n"
+                    yield f"  {edge} [{border}style=dotted, minlen=2, label=<&nbsp;{_text(role)}>]\n"
     yield "}\n"
 
 
@@ -114,7 +115,8 @@ class Picture:
         if operation.name:
             yield _text(operation.name)
         if operation.attrs:
-            yield _text(format_entries(operation.attrs))
+            spelled = format_entries(operation.attrs)[:400]
+            yield from map(_text, wrap(spelled, 44, max_lines=4, placeholder=" ..."))
         constants = list(filter(None, map(self._constant, operation.inputs)))
         for operand in constants[:_MOST_CONSTANTS_SHOWN]:
             is_literal = operand.value is not None and len(format_value(operand.value)) <= 24
@@ -150,7 +152,7 @@ class Picture:
             source = self.sources[self.flow.origin(operand_id)]
         operand = self.flow.operands.get(operand_id)
         text = _text(_typed(operand)) if operand else f"%{operand_id}!"
-        yield f"  {source} -> {target} [label=< {text} >{style}]\n"
+        yield f"  {source} -> {target} [label=<&nbsp;{text}&nbsp;>{style}]\n"
 
 
 def _typed(operand: Operand) -> str:

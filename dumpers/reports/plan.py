@@ -10,7 +10,7 @@ from irdump.errors import WriteError
 from irdump.model import Graph, Module, byte_size
 from irdump.notation.literals import counted, quote
 
-_WIDTH, _LEFT, _RIGHT = 900, 90, 24
+_WIDTH, _LEFT, _RIGHT = 900, 84, 24
 _TITLE, _AXIS = 40, 44
 _CHARACTER_WIDTH, _LINE_HEIGHT = 6.2, 11
 _ALARM = "#c02020"
@@ -21,7 +21,9 @@ def plan_svg(module: Module) -> list[str]:
     timelines = planned_blocks(module)
     # An arena with one tensor, such as an argument's own buffer, has no plan worth drawing.
     planned = {key: blocks for key, blocks in timelines.items() if len(blocks) > 1} or timelines
-    panels = [_arena(*key, sizes.get(key[0]), blocks) for key, blocks in planned.items()]
+    position = {name: at for at, name in enumerate(sizes)}
+    ordered = sorted(planned.items(), key=lambda item: position.get(item[0][0], len(position)))
+    panels = [_arena(*key, sizes.get(key[0]), blocks) for key, blocks in ordered]
     panels = panels or [_curve(module.main)]
     body, top = [], 0
     for panel in panels:
@@ -60,7 +62,7 @@ class Panel:
             y = self.y(count)
             self.elements += [
                 f'<path d="M{_LEFT} {y:.1f}H{_WIDTH - _RIGHT}" stroke="#e4e4e4"/>\n',
-                f'<text x="{_LEFT - 6}" y="{y + 4:.1f}" text-anchor="end">{count:,}</text>\n',
+                f'<text x="{_LEFT - 6}" y="{y + 4:.1f}" text-anchor="end">{_round(count)}</text>\n',
             ]
         for step in _ticks(self.steps - 1, 20, (1, 2, 5), 10):
             x = self.x(self.first + step + 0.5)
@@ -76,6 +78,13 @@ class Panel:
         return _TITLE + self.height * (1 - count / self.most_bytes)
 
 
+def _round(count: int) -> str:
+    for shift, unit in ((30, "GiB"), (20, "MiB"), (10, "KiB")):
+        if count >= 1 << shift:
+            return f"{count / (1 << shift):g} {unit}"
+    return f"{count} B"
+
+
 def _ticks(highest: int, most: int, factors: tuple[int, ...], base: int) -> range:
     strides = (factor * base**power for power in range(64) for factor in factors)
     return range(0, highest + 1, next(each for each in strides if highest // each <= most))
@@ -86,7 +95,7 @@ def _arena(name: str, graph: str | None, size: int | None, blocks: list[Block]) 
     title = f"arena {quote(name)}{f' in graph {quote(graph)}' if graph else ''}"
     title += f": {format_bytes(used if size is None else size)}, lower bound {peak(blocks)[1]:,}"
     height = min(420, 120 + 24 * len(blocks))
-    panel = Panel(title, blocks, max(used, size or 0), height, "offset in bytes")
+    panel = Panel(title, blocks, max(used, size or 0), height, "offset")
     colliding = {id(block) for pair in collisions(blocks) for block in pair}
     labels: list[str] = []
     for at, block in enumerate(blocks):

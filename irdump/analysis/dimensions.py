@@ -34,6 +34,8 @@ _ARITHMETIC: dict[object, Callable[..., Any]] = {
     "mod": operator.mod,
     "floor": math.floor,
     "ceil": math.ceil,
+    "trunc": math.trunc,
+    "round": round,
     "ceiling": math.ceil,
 }
 

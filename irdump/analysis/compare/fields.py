@@ -70,7 +70,7 @@ def without(module: Module, ignored: set[str]) -> Module:
 
     def operand(original: Operand) -> Operand:
         copy = blanked(original)
-        if "weights" in ignored and copy.role == "parameter":
+        if "weights" in ignored and copy.role in ("parameter", "state"):
             copy.value = None
         if "order" in ignored:
             copy.placements = [replace(each, first=None, last=None) for each in copy.placements]

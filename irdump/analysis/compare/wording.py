@@ -1,5 +1,6 @@
 """The text of a diff: a heading for each change, and the lines of an example under it."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from irdump.analysis.compare.changes import Change, Occurrence, Place
@@ -68,8 +69,9 @@ def _from_to(occurrence: Occurrence) -> str:
 def _types(types: list[str]) -> str:
     if len(types) < 2:
         return "".join(types)
-    more = f", and {len(types) - _TYPES_SHOWN} more" if len(types) > _TYPES_SHOWN else ""
-    return f"{{{', '.join(types[:_TYPES_SHOWN])}{more}}}"
+    if len(types) > _TYPES_SHOWN:
+        types = [name if n == 1 else f"{n} {name}" for name, n in Counter(types).items()]
+    return f"{{{', '.join(types[:_TYPES_SHOWN])}{', ...' if types[_TYPES_SHOWN:] else ''}}}"
 
 
 def _lines(

@@ -1,0 +1,48 @@
+"""Installs irdump as a user would, away from the checkout. These tests download its dependencies."""
+
+import subprocess
+import sys
+import venv
+from zipfile import ZipFile
+
+import pytest
+
+from support import FIXTURES, ROOT
+
+pytestmark = pytest.mark.install
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    """Built from the source archive, so that a file missing from either is noticed."""
+    folder = tmp_path_factory.mktemp("dist")
+    subprocess.run([sys.executable, "-m", "build", "--outdir", folder, ROOT], check=True)
+    return next(folder.glob("*.whl"))
+
+
+def test_wheel_holds_the_whole_tree_under_one_name(wheel):
+    folders = ["irdump", "cli", "dumpers", "formats"]
+    tracked = subprocess.check_output(["git", "ls-files", *folders], cwd=ROOT, text=True).split()
+    expected = {
+        name if name.startswith("irdump/") else f"irdump/{name}"
+        for name in tracked
+        if name.removeprefix("irdump/") not in folders
+    }
+    assert {name for name in ZipFile(wheel).namelist() if ".dist-info/" not in name} == expected
+
+
+@pytest.mark.parametrize("route", ["wheel", "git"])
+def test_installed_command_runs_elsewhere(route, wheel, tmp_path):
+    venv.create(tmp_path / "venv", with_pip=True)
+
+    def run(program, *arguments, **options):
+        command = [tmp_path / "venv/bin" / program, *arguments]
+        return subprocess.check_output(command, cwd=tmp_path, text=True, **options)
+
+    run("pip", "install", "--quiet", wheel if route == "wheel" else f"git+{ROOT.as_uri()}")
+    golden = (FIXTURES / "golden/lowered.json.txt").read_text()
+    assert run("irdump", "--format", "text", FIXTURES / "lowered.json") == golden
+    assert run("irdump", "-", input=golden) == golden
+    assert "BiasGelu" in run("irdump", "summary", FIXTURES / "onnx/encoder_optimized.onnx")
+    program = "from importlib.metadata import packages_distributions as d; print(*[k for k, v in d().items() if 'irdump' in v])"
+    assert run("python", "-c", program).split() == ["irdump"]
