@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 from irdump.formats import weights
@@ -60,7 +61,7 @@ class Attributes(dict[bytes, Attribute]):
         self.messages = messages
         self.tensors = tensors
         self._converters: dict[str, Callable[[bytes], Any]] = {
-            "s": self._string,
+            "s": partial(_string, messages),
             "t": lambda lazy: tensors.dense(lazy)[1],
             "sparse_tensor": lambda lazy: tensors.sparse(lazy)[1],
             "tp": lambda lazy: spelled(types[lazy]),
@@ -109,13 +110,14 @@ class Attributes(dict[bytes, Attribute]):
             stored, items = items if is_list else items[0], list(map(as_map, items))
         return Attribute(name, items if is_list else items[0], field, stored)
 
-    def _string(self, lazy: bytes) -> Value:
-        data, start, size = self.messages.locate(lazy)
-        if size <= MAX_KEPT_BYTES:
-            return as_text(data[start : start + size])
-        if self.messages.source.digests:
-            return {"size": size, "digest": weights.digest(weights.chunks(data, start, size))}
-        return {"size": size}
+
+def _string(messages: Messages, lazy: bytes) -> Value:
+    data, start, size = messages.locate(lazy)
+    if size <= MAX_KEPT_BYTES:
+        return as_text(data[start : start + size])
+    if messages.source.digests:
+        return {"size": size, "digest": weights.digest(weights.chunks(data, start, size))}
+    return {"size": size}
 
 
 def _filled_field(message: Message) -> str | None:

@@ -11,8 +11,9 @@ _LONGEST_VARINT = 10
 Data = bytes | mmap.mmap
 
 
-def damage(cause: str, position: int) -> ReadError:
-    return ReadError(f"{cause}; the file is cut short or damaged", f"byte {position}")
+def damage(cause: str, position: int | None) -> ReadError:
+    place = None if position is None else f"byte {position}"
+    return ReadError(f"{cause}; the file is cut short or damaged", place)
 
 
 def field_at(data: Data, position: int) -> tuple[int, int, int]:
@@ -40,10 +41,10 @@ def _varint_at(data: Data, position: int) -> tuple[int, int]:
 
 
 def encoded_field(tag: int, content: bytes) -> bytes:
-    return _encoded_varint(tag) + _encoded_varint(len(content)) + content
+    return encoded_varint(tag) + encoded_varint(len(content)) + content
 
 
-def _encoded_varint(number: int) -> bytes:
+def encoded_varint(number: int) -> bytes:
     encoded = bytearray()
     while number >= 0x80:
         encoded.append(number & 0x7F | 0x80)

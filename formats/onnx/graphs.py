@@ -1,12 +1,13 @@
 """Graphs and local functions."""
 
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from collections.abc import Iterable
+from itertools import chain, count
 from typing import NamedTuple
 
 from irdump.formats.onnx.attributes import Attribute, Attributes, named_dtype
+from irdump.formats.onnx.columns import Table, tables
 from irdump.formats.onnx.messages import Messages, notes_of
-from irdump.formats.onnx.schema import Message, entries, text
+from irdump.formats.onnx.schema import Message, entries, text, texts
 from irdump.formats.onnx.scopes import Budget, Scope
 from irdump.formats.onnx.tensors import Tensors
 from irdump.formats.onnx.value_types import Types
@@ -16,6 +17,7 @@ from irdump.notation.literals import quote
 STANDARD_DOMAIN = "ai.onnx"
 
 _ROLES = {"then_branch": "then", "else_branch": "else", CALL: f"{CALL}_attribute"}
+_SIGNATURE = ("domain", "op_type", "overload")
 _CONTENTS = ("dtype", "shape", "layout", "size", "value", "digest", "external", "notes")
 
 Signature = tuple[bytes, bytes, bytes]
@@ -35,15 +37,16 @@ class Nested(NamedTuple):
 
 class Callee(NamedTuple):
     type: str
-    function: str | None
     is_standard: bool
+    overload: str
+    function: str | None = None
 
 
 class Callees(dict[Signature, Callee]):
     def __missing__(self, signature: Signature) -> Callee:
-        domain, name, _ = signature
-        is_standard = text(domain) in ("", STANDARD_DOMAIN)
-        self[signature] = callee = Callee(qualified(domain, name), None, is_standard)
+        domain, name, overload = signature
+        is_standard = not domain or text(domain).startswith(STANDARD_DOMAIN)
+        self[signature] = callee = Callee(qualified(domain, name), is_standard, text(overload))
         return callee
 
 
@@ -80,7 +83,7 @@ class GraphReader:
             self.messages.warn(
                 "function", f"two functions are {quote(type)}; calls go to the first"
             )
-        self.callees.setdefault(signature, Callee(type, name, False))
+        self.callees.setdefault(signature, Callee(type, False, text(message.overload), name))
         return name
 
     def read_graph(self, message: Message, name: str, parent: Scope | None = None) -> Scope:
@@ -92,6 +95,7 @@ class GraphReader:
         graph = Graph(name)
         scope = Scope(graph, self.budget)
         self._body(message, scope, message.input[:], message.output[:], [])
+        self._set_types(message.value_info, scope)
         if message.attribute:
             graph.attrs["attributes"] = list(map(text, message.attribute))
         defaults: dict[str, Value] = {}
@@ -118,12 +122,15 @@ class GraphReader:
             self._graph(message, Scope(graph, self.budget, nested.parent, nested.caller))
 
     def _graph(self, message: Message, scope: Scope) -> Scope:
-        inputs, outputs = message.input[:], message.output[:]
+        inputs = self._names(message.input)
+        outputs = self._names(message.output)
         stored = chain(
             map(self.tensors.dense, message.initializer),
             map(self.tensors.sparse, message.sparse_initializer),
         )
-        self._body(message, scope, _names(inputs), _names(outputs), stored, inputs + outputs)
+        self._body(message, scope, inputs, outputs, stored)
+        for declarations in (message.input, message.output, message.value_info):
+            self._set_types(declarations, scope)
         for annotation in message.quantization_annotation:
             if operand := scope.find(annotation.tensor_name):
                 operand.quantization = {**entries(annotation.quant_parameter_tensor_names)}
@@ -136,7 +143,6 @@ class GraphReader:
         inputs: list[bytes],
         outputs: list[bytes],
         stored: Iterable[tuple[bytes, Operand]],
-        interface: Iterable[Message] = (),
     ) -> None:
         """What a graph and a function have in common."""
         graph = scope.graph
@@ -149,11 +155,13 @@ class GraphReader:
         for name, tensor in stored:
             self._add_parameter(scope, name, tensor)
         # Every result is defined first, so that a node which is out of order finds its producer.
-        results = [node.output[:] for node in message.node]
-        scope.define(chain.from_iterable(results))
-        graph.operations = list(self._operations(message.node, results, scope))
+        batches = [
+            (nodes, _define_results(nodes, scope))
+            for nodes in tables(self.messages, "Node", message.node)
+        ]
+        for nodes, results in batches:
+            graph.operations += self._operations(nodes, results, scope)
         graph.outputs = [scope[name] for name in outputs]
-        self._set_types(chain(interface, message.value_info), scope)
 
     def _add_parameter(self, scope: Scope, name: bytes, tensor: Operand) -> None:
         known = scope.find(name)
@@ -166,28 +174,27 @@ class GraphReader:
         scope.add(name, tensor).role = "parameter"
 
     def _operations(
-        self, nodes: Iterable[Message], results: list[list[bytes]], scope: Scope
-    ) -> Iterator[Operation]:
-        id_of, callees = scope.__getitem__, self.callees
-        for position, (node, outputs) in enumerate(zip(nodes, results, strict=True)):
-            overload = node.overload
-            callee = callees[node.domain, node.op_type, overload]
-            operation = Operation(
-                position,
-                callee.type,
-                text(node.name) or None,
-                [*map(id_of, node.input[:])],
-                [*map(id_of, outputs)],
-            )
-            if encoded := node.attribute:
-                self._set_attributes(operation, encoded[:], callee.is_standard, scope)
+        self, nodes: Table, outputs: list[list[int | None]], scope: Scope
+    ) -> list[Operation]:
+        column = nodes.take("input")
+        inputs = column.rows(map(scope.__getitem__, column.items))
+        signatures = zip(*[nodes.take(each).singles() for each in _SIGNATURE], strict=True)
+        callees = list(map(self.callees.__getitem__, signatures))
+        types = [callee.type for callee in callees]
+        names = [name or None for name in texts(nodes.take("name").singles())]
+        ids = count(len(scope.graph.operations))
+        operations = list(map(Operation, ids, types, names, inputs, outputs))
+
+        for row, encoded in nodes.take("attribute").filled_rows():
+            self._set_attributes(operations[row], encoded, callees[row].is_standard, scope)
+        for row, notes in nodes.take_notes():
+            operations[row].notes = notes
+        for operation, callee in zip(operations, callees, strict=True):
             if callee.function is not None:
                 operation.subgraphs[CALL] = callee.function
-            elif overload:
-                operation.attrs["overload"] = text(overload)
-            if node.doc_string or node.metadata_props:
-                operation.notes = notes_of(node)
-            yield operation
+            elif callee.overload:
+                operation.attrs["overload"] = callee.overload
+        return operations
 
     def _set_attributes(
         self, operation: Operation, encoded: list[bytes], is_standard: bool, scope: Scope
@@ -229,25 +236,32 @@ class GraphReader:
             numbered = role if attribute.field == "g" else f"{role}.{index}"
             self._met.append(Nested(lazy, scope, caller, numbered, names))
 
-    def _set_types(self, declarations: Iterable[Message], scope: Scope) -> None:
+    def _set_types(self, declarations: Message, scope: Scope) -> None:
         """What is said first of a value stands. A type for a name that is gone is passed over."""
-        operands, id_of, types = scope.graph.operands, scope.get, self.types
-        for declaration in declarations:
-            operand_id = id_of(declaration.name)
-            if operand_id is None:
-                continue
-            operand = operands[operand_id]
-            dtype, shape = types[declaration.type]
-            if operand.dtype is None:
-                operand.dtype = dtype
-            if operand.shape is None:
-                operand.shape = shape
-            if declaration.doc_string or declaration.metadata_props:
-                operand.notes = notes_of(declaration) | operand.notes
+        operands = scope.graph.operands
+        for table in tables(self.messages, "ValueInfo", declarations):
+            ids = list(map(scope.get, table.take("name").singles()))
+            types = map(self.types.__getitem__, table.take("type").singles())
+            for operand_id, (dtype, shape) in zip(ids, types, strict=True):
+                if operand_id is not None:
+                    operand = operands[operand_id]
+                    if operand.dtype is None:
+                        operand.dtype = dtype
+                    if operand.shape is None:
+                        operand.shape = shape
+            for row, notes in table.take_notes():
+                if (operand_id := ids[row]) is not None:
+                    operands[operand_id].notes = notes | operands[operand_id].notes
+
+    def _names(self, declarations: Message) -> list[bytes]:
+        batches = tables(self.messages, "ValueInfo", declarations)
+        return [name for table in batches for name in table.take("name").singles()]
 
 
-def _names(declarations: list[Message]) -> list[bytes]:
-    return [declaration.name for declaration in declarations]
+def _define_results(nodes: Table, scope: Scope) -> list[list[int | None]]:
+    column = nodes.take("output")
+    scope.define(column.items)
+    return column.rows(map(scope.__getitem__, column.items))
 
 
 def _copy_contents(tensor: Operand, operand: Operand, role: str) -> None:

@@ -21,6 +21,7 @@ _MADE_UP = re.compile(r"\b(?:unk__|_d)\d+\b")
 # The encoding of `data_location: EXTERNAL`.
 _STORED_ELSEWHERE = bytes((14 << 3, EXTERNAL))
 _RUNTIME_DOMAIN = "com.microsoft"
+_FIRST_WITH_LAYER_NORM = 17
 
 
 def fill_in_types(module: Module, reader: GraphReader) -> None:
@@ -38,7 +39,7 @@ def fill_in_types(module: Module, reader: GraphReader) -> None:
         proto = onnx.ModelProto.FromString(_without_weights(reader.messages))
         _prepare_messages(proto, reader, given)
         model = ir.from_proto(proto)
-        _prepare_nodes(model, ir, library.registry)
+        _prepare_graphs(model, ir)
         library.infer_symbolic_shapes(model, warn_on_missing=False)
     # A broken graph fails in any number of ways there, and still prints here.
     except Exception as error:
@@ -106,28 +107,24 @@ def _bring_in(tensor: Message, reader: GraphReader) -> None:
         tensor.external_data.add(key="location", value="")
 
 
-def _prepare_nodes(model: Any, ir: Any, registry: Any) -> None:
-    """Keep the library from asking for weights, and let it know onnxruntime's own operators."""
-    registry.collect()
+def _prepare_graphs(model: Any, ir: Any) -> None:
+    """Keep the library from asking for weights, and from stopping at nodes that are sound."""
     version = model.opset_imports.get("", 1)
     for graph in model.graphs():
         for value in graph.initializers.values():
             if isinstance(value.const_value, ir.ExternalTensor):
                 value.const_value = None
-        for node in graph:
-            stored = node.attributes.get("value") if node.op_type == "Constant" else None
-            if stored is not None and isinstance(stored.value, ir.ExternalTensor):
+        for node in (each for each in graph if not each.domain):
+            stored = getattr(node.attributes.get("value"), "value", None)
+            if node.op_type == "Constant" and isinstance(stored, ir.ExternalTensor):
                 node.op_type = "ConstantWithoutValue"
-                node.outputs[0].dtype, node.outputs[0].shape = (
-                    stored.value.dtype,
-                    stored.value.shape,
-                )
-            # Its optimiser puts LayerNormalization into opsets that do not have it yet.
-            elif (
-                not node.domain
-                and not registry.get("", node.op_type, version)
-                and registry.get(_RUNTIME_DOMAIN, node.op_type, 1)
-            ):
+                node.outputs[0].dtype, node.outputs[0].shape = stored.dtype, stored.shape
+            elif node.op_type == "Loop":
+                # The trip count and the condition are optional, and the library demands them.
+                for position, value in enumerate(node.inputs[:2]):
+                    node.replace_input_with(position, ir.Value() if value is None else value)
+            elif node.op_type == "LayerNormalization" and version < _FIRST_WITH_LAYER_NORM:
+                # onnxruntime's optimiser writes its own operator into the standard domain.
                 node.domain = _RUNTIME_DOMAIN
                 model.opset_imports.setdefault(_RUNTIME_DOMAIN, 1)
 

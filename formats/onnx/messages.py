@@ -2,13 +2,21 @@
 
 import mmap
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from google.protobuf.message import DecodeError
 
 from irdump.errors import ReadError
-from irdump.formats.onnx.fields import LENGTH, Data, damage, encoded_field, field_at
-from irdump.formats.onnx.schema import FIELDS, Field, Message, entries, message_class, text
+from irdump.formats.onnx.fields import LENGTH, Data, damage, encoded_field, encoded_varint, field_at
+from irdump.formats.onnx.schema import (
+    FIELDS,
+    ROW_KINDS,
+    Field,
+    Message,
+    entries,
+    message_class,
+    text,
+)
 from irdump.model import Value
 from irdump.source import Source
 
@@ -63,7 +71,7 @@ class Messages:
         try:
             return message_class(kind).FromString(encoded)
         except DecodeError as error:
-            raise self._damage(kind, encoded) from error
+            raise self.damage(kind, [encoded]) from error
 
     def rewritten(self, kind: str, start: int, end: int, replace: Replace) -> bytes:
         """The message in that range, with each of its large lazy fields replaced."""
@@ -73,7 +81,7 @@ class Messages:
             field = FIELDS[kind].get(tag >> 3)
             if field and field.is_lazy:
                 stand_in = replace(tag, field, first, last)
-            elif field and field.type in ("Node", "Training"):
+            elif field and field.type in (*ROW_KINDS, "Training"):
                 stand_in = encoded_field(tag, self.rewritten(field.type, first, last, replace))
             else:
                 continue
@@ -83,6 +91,15 @@ class Messages:
         pieces.append(self.data[kept:end])
         self._release(end - kept)
         return b"".join(pieces)
+
+    def damage(self, kind: str, suspects: list[bytes]) -> ReadError:
+        """Protobuf names no place, so this looks for the bytes that it refuses."""
+        refused = next((each for each in suspects if _is_refused(kind, each)), suspects[0])
+        cause = f"a message of the kind {kind} cannot be decoded"
+        # Bytes with a token in them are found nowhere, and go without a place.
+        length = encoded_varint(len(refused))
+        position = self.data.find(length + refused, 0)
+        return damage(cause, position + len(length) if position >= 0 else None)
 
     def warn(self, kind: str, message: str) -> None:
         """Once for each kind of problem."""
@@ -98,12 +115,14 @@ class Messages:
         data = self.data
         while position < end:
             # Nearly every field has a tag of one byte and a length of one or two.
-            if data[position] & 0x87 == LENGTH and position + 2 < end:
+            if data[position] & 0x87 == LENGTH and position < end - 2:
                 size = data[position + 1]
                 if size >= 0x80:
+                    # The top bit only says that a second byte of the length follows.
                     size += (data[position + 2] << 7) - 0x80 + 1
-                if size < LARGE and position + 2 + size <= end:
-                    position += 2 + size
+                after = position + 2 + size
+                if size < LARGE and after <= end:
+                    position = after
                     continue
             tag, first, last = field_at(data, position)
             if last > end:
@@ -121,36 +140,24 @@ class Messages:
             if isinstance(self.data, mmap.mmap) and hasattr(self.data, "madvise"):
                 self.data.madvise(mmap.MADV_DONTNEED)
 
-    def _damage(self, kind: str, encoded: bytes) -> ReadError:
-        """Protobuf names no place, so this looks for the innermost field that it refuses."""
-        while inner := _refused_field(kind, encoded):
-            kind, encoded = inner
-        position = self.data.find(encoded.partition(self._token_prefix)[0][:LARGE])
-        cause = f"a {kind} message cannot be decoded; the file is damaged"
-        return ReadError(cause, f"byte {position}" if position >= 0 else None)
 
-
-def _refused_field(kind: str, encoded: bytes) -> tuple[str, bytes] | None:
-    position = 0
-    while position < len(encoded):
-        try:
-            tag, start, position = field_at(encoded, position)
-        except ReadError:
-            return None
-        field = FIELDS[kind].get(tag >> 3)
-        if tag & 7 == LENGTH and field and field.type in FIELDS and not field.is_lazy:
-            try:
-                message_class(field.type).FromString(encoded[start:position])
-            except DecodeError:
-                return field.type, encoded[start:position]
-    return None
+def _is_refused(kind: str, encoded: bytes) -> bool:
+    try:
+        message_class(kind).FromString(encoded)
+    except DecodeError:
+        return True
+    return False
 
 
 def notes_of(message: Message) -> dict[str, Value]:
-    """The doc string and metadata, which most kinds of message have."""
+    return as_notes(message.doc_string, message.metadata_props)
+
+
+def as_notes(doc_string: bytes, metadata: Iterable[Message]) -> dict[str, Value]:
+    """What most kinds of message can carry besides their meaning."""
     notes: dict[str, Value] = {}
-    if message.doc_string:
-        notes["doc"] = text(message.doc_string)
-    if message.metadata_props:
-        notes["metadata"] = entries(message.metadata_props)
+    if doc_string:
+        notes["doc"] = text(doc_string)
+    if metadata:
+        notes["metadata"] = entries(metadata)
     return notes

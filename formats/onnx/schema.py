@@ -28,13 +28,14 @@ _MESSAGES = {
         doc_string:8:bytes opset_import:9:Opset* domain:10:bytes attribute_proto:11:(Attribute)*
         value_info:12:ValueInfo* overload:13:bytes metadata_props:14:Entry*""",
     "Annotation": "tensor_name:1:bytes quant_parameter_tensor_names:2:Entry*",
-    "Node": """input:1:bytes* output:2:bytes* name:3:bytes op_type:4:bytes attribute:5:(Attribute)*
-        doc_string:6:bytes domain:7:bytes overload:8:bytes metadata_props:9:Entry*""",
+    "Node": """input:1:bytes* output:2:bytes* name:3:bytes* op_type:4:bytes*
+        attribute:5:(Attribute)* doc_string:6:bytes* domain:7:bytes* overload:8:bytes*
+        metadata_props:9:bytes*""",
     "Attribute": """name:1:bytes f:2:float i:3:int64 s:4:(bytes) t:5:(Tensor) g:6:(Graph)
         floats:7:float* ints:8:int64* strings:9:(bytes)* tensors:10:(Tensor)* graphs:11:(Graph)*
         tp:14:(Type) type_protos:15:(Type)* type:20:int32 ref_attr_name:21:bytes
         sparse_tensor:22:(Sparse) sparse_tensors:23:(Sparse)*""",
-    "ValueInfo": "name:1:bytes type:2:(Type) doc_string:3:bytes metadata_props:4:Entry*",
+    "ValueInfo": "name:1:bytes* type:2:(Type)* doc_string:3:bytes* metadata_props:4:bytes*",
     "Tensor": """dims:1:int64* data_type:2:int32 float_data:4:(bytes)* int32_data:5:(bytes)*
         int64_data:7:(bytes)* name:8:bytes raw_data:9:(bytes) double_data:10:(bytes)*
         uint64_data:11:(bytes)* doc_string:12:bytes external_data:13:Entry* data_location:14:int32
@@ -52,6 +53,9 @@ _MESSAGES = {
     "Map": "key_type:1:int32 value_type:2:Type",
     "Opaque": "domain:1:bytes name:2:bytes",
 }
+
+ROW_KINDS = ("Node", "ValueInfo")
+"""These stay encoded until columns.py reads them in bulk, so every field of theirs is repeated."""
 
 Message = Any
 """An instance of one of these classes, which exist only at run time."""
@@ -83,7 +87,7 @@ def _pool() -> descriptor_pool.DescriptorPool:
         for number, field in fields.items():
             added = message.field.add(name=field.name, number=number)
             added.label = added.LABEL_REPEATED if field.is_repeated else added.LABEL_OPTIONAL
-            if field.is_lazy:
+            if field.is_lazy or field.type in ROW_KINDS:
                 added.type = added.TYPE_BYTES
             elif field.type in FIELDS:
                 added.type, added.type_name = added.TYPE_MESSAGE, f".{field.type}"
@@ -101,6 +105,13 @@ def message_class(kind: str) -> Any:
 
 def text(raw: bytes) -> str:
     return raw.decode("utf-8", "backslashreplace")
+
+
+def texts(raws: list[bytes]) -> list[str]:
+    try:
+        return list(map(bytes.decode, raws))
+    except UnicodeDecodeError:
+        return list(map(text, raws))
 
 
 def entries(pairs: Message) -> dict[str, str]:

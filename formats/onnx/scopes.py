@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 
 from irdump.errors import ReadError
-from irdump.formats.onnx.schema import text
+from irdump.formats.onnx.schema import text, texts
 from irdump.limits import MAX_GRAPH_DEPTH
 from irdump.model import Graph, Operand, Operation
 
-_FREE_STEPS = 1_000_000
+_FREE_STEPS = 100_000
 
 
 class Budget:
@@ -52,7 +52,7 @@ class Scope(dict[bytes, int | None]):
         operands = self.graph.operands
         ids = list(range(len(operands), len(operands) + len(new)))
         self.update(zip(new, ids, strict=True))
-        operands += map(Operand, ids, map(text, new))
+        operands += map(Operand, ids, texts(new))
 
     def add(self, name: bytes, operand: Operand) -> Operand:
         """Give the operand an id and that name."""

@@ -9,10 +9,11 @@ from irdump.formats import weights
 from irdump.formats.onnx.external import ExternalFiles, stated_place
 from irdump.formats.onnx.fields import Data
 from irdump.formats.onnx.messages import LARGE, Messages, notes_of
-from irdump.formats.onnx.schema import Message, entries
+from irdump.formats.onnx.schema import Message, entries, text
 from irdump.formats.onnx.value_types import dtype_of
 from irdump.limits import MAX_RANK
 from irdump.model import Operand, Shape, Value, byte_size, element_bits, element_count
+from irdump.notation.literals import quote
 
 EXTERNAL = 1
 
@@ -82,6 +83,10 @@ class Tensors:
         else:
             found = self._typed(operand, message, lazy)
         if found:
+            if (needed := _size(operand)) not in (None, found[2]):
+                name = quote(text(message.name))
+                problem = f"has {found[2]:,} bytes, and its type calls for {needed:,}"
+                self.messages.warn("tensor size", f"the tensor {name} {problem}")
             weights.set_contents(operand, *found, digest)
         elif operand.size is None:
             operand.size = _size(operand)
