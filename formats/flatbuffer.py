@@ -4,7 +4,6 @@ Tables of one type are read together, a field at a time. One comprehension for e
 several times faster than an object and a call for each field of each table.
 """
 
-import mmap
 import struct
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -15,10 +14,14 @@ from typing import Any, NamedTuple, TypeVar
 
 from irdump.errors import ReadError
 from irdump.formats import weights
-from irdump.model import Value
+from irdump.model import Operand, Value
+from irdump.source import Source
 
 MAX_REREADING = 16
 """How many times its own size may be read from a file, through parts that it shares."""
+
+MAX_KEPT_BYTES = 4096
+"""Longer strings and blobs, such as a program compiled for an accelerator, count as weights."""
 
 STRING = "string"
 
@@ -44,11 +47,13 @@ class Field(NamedTuple):
 class File:
     """The bytes that hold one or more FlatBuffers, and how much more may be read from them."""
 
-    def __init__(self, data: bytes | mmap.mmap) -> None:
+    def __init__(self, source: Source) -> None:
         if sys.byteorder != "little":
             raise ReadError("is a FlatBuffer, which irdump reads only on little-endian machines")
-        self.data = data
-        self._allowance = MAX_REREADING * len(data) + (1 << 20)
+        self.source = source
+        self.data = source.data
+        self._allowance = MAX_REREADING * len(self.data) + (1 << 20)
+        self._warned: set[str] = set()
         self._digests: dict[tuple[Range, ...], str] = {}
 
     def root(self, start: int = 0, size: int | None = None) -> "Tables":
@@ -72,8 +77,35 @@ class File:
             cause = f"{what} of {size:,} bytes runs past the end of the file, which is cut short"
             raise ReadError(f"{cause} or damaged", f"byte {start}")
 
-    def digest(self, *ranges: Range) -> str:
-        """Of the ranges end to end. Weights that many tensors share are hashed once."""
+    def warn(self, kind: str, message: str) -> None:
+        """Only the first warning of each kind is given."""
+        if kind not in self._warned:
+            self._warned.add(kind)
+            self.source.warn(message)
+
+    def set_contents(self, operand: Operand, start: int, size: int) -> None:
+        """Elements in a layout of their own have no row order to be shown in."""
+        if operand.layout:
+            operand.size = size
+        else:
+            weights.set_contents(operand, self.data, start, size, digests=False)
+        operand.digest = self.digest((start, size))
+
+    def blob(self, start: int, size: int) -> Value:
+        """Bytes for an attribute, or a summary where there are too many."""
+        if size > MAX_KEPT_BYTES:
+            return self.summary(start, size)
+        self.spend(size)
+        return self.data[start : start + size]
+
+    def summary(self, start: int, size: int) -> dict[str, Value]:
+        digest = self.digest((start, size))
+        return {"size": size, "digest": digest} if digest else {"size": size}
+
+    def digest(self, *ranges: Range) -> str | None:
+        """Of the ranges end to end, on request. Weights that tensors share are hashed once."""
+        if not self.source.digests:
+            return None
         if ranges not in self._digests:
             self.spend(sum(size for _, size in ranges))
             pieces = (piece for each in ranges for piece in weights.chunks(self.data, *each))

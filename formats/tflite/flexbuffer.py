@@ -2,12 +2,9 @@
 
 import struct
 
-from irdump.formats.flatbuffer import File
+from irdump.formats.flatbuffer import MAX_KEPT_BYTES, File
 from irdump.limits import MAX_VALUE_DEPTH
 from irdump.model import Value
-
-MAX_KEPT_BYTES = 4096
-"""Longer strings and blobs, such as a program compiled for an accelerator, count as weights."""
 
 _NULL, _INT, _UINT, _FLOAT, _KEY, _STRING = range(6)
 _MAP, _VECTOR, _BLOB, _BOOL = 9, 10, 25, 26
@@ -28,21 +25,19 @@ class _Malformed(Exception):
     """These bytes are not a FlexBuffer."""
 
 
-def decode(file: File, start: int, size: int, digests: bool) -> Value:
+def decode(file: File, start: int, size: int) -> Value:
     """The map or vector in that range, or else its bytes."""
-    reader = _Reader(file, start, start + size, digests)
     try:
-        return reader.root()
+        return _Reader(file, start, start + size).root()
     except _Malformed:
-        return reader.blob(start, size)
+        return file.blob(start, size)
 
 
 class _Reader:
-    def __init__(self, file: File, start: int, end: int, digests: bool) -> None:
+    def __init__(self, file: File, start: int, end: int) -> None:
         self.file = file
         self.start = start
         self.end = end
-        self.digests = digests
 
     def root(self) -> Value:
         packed_type, width = self._bytes(self.end - 2, 2)
@@ -50,14 +45,6 @@ class _Reader:
         if width not in _WIDTHS or packed_type >> 2 not in (_MAP, _VECTOR):
             raise _Malformed
         return self._value(self.end - 2 - width, width, packed_type, 2)
-
-    def blob(self, at: int, size: int) -> Value:
-        self._check(at, size)
-        if size <= MAX_KEPT_BYTES:
-            return self._bytes(at, size)
-        if self.digests:
-            return {"size": size, "digest": self.file.digest((at, size))}
-        return {"size": size}
 
     def _value(self, at: int, width: int, packed_type: int, depth: int) -> Value:
         """`width` is that of the place at `at`. The packed type has that of what it points to."""
@@ -71,7 +58,9 @@ class _Reader:
         if kind == _KEY:
             return self._key(target)
         if kind in (_STRING, _BLOB):
-            blob = self.blob(target, self._unsigned(target - inner_width, inner_width))
+            size = self._unsigned(target - inner_width, inner_width)
+            self._check(target, size)
+            blob = self.file.blob(target, size)
             return as_text(blob) if kind == _STRING and isinstance(blob, bytes) else blob
         if depth >= MAX_VALUE_DEPTH:
             raise _Malformed

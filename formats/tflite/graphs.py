@@ -4,7 +4,6 @@ from irdump.formats.flatbuffer import File, Range, Tables
 from irdump.formats.tflite.operators import OperatorReader, stored_ranges, tensor_lists
 from irdump.formats.tflite.schema import Schema
 from irdump.formats.tflite.tensors import TensorReader
-from irdump.formats.weights import set_contents
 from irdump.model import Graph, Module, UniqueNames, Value
 from irdump.notation.literals import quote
 from irdump.source import Source
@@ -35,7 +34,8 @@ class GraphNames:
 
 
 def read_model(source: Source, format: str) -> Module:
-    file, schema = File(source.data), Schema(source, format)
+    file = File(source)
+    schema = Schema(file, format)
     model = file.root()
     [subgraphs] = model.table_vectors(_SUBGRAPHS)
     buffers = stored_ranges(file, model.table_vectors(_BUFFERS)[0], slot=0, offset_slot=1)
@@ -54,12 +54,12 @@ def read_model(source: Source, format: str) -> Module:
         )
     ]
     for graph in graphs:
-        _set_roles(graph, source.digests)
+        _set_roles(graph, file)
     if format == "circle":
         for graph, channels_first in zip(graphs, subgraphs.scalars(_DATA_FORMAT, "?"), strict=True):
             if channels_first:
                 graph.attrs["data_format"] = "CHANNELS_FIRST"
-    _add_signatures(graphs, model.table_vectors(_SIGNATURES)[0], file, schema)
+    _add_signatures(graphs, model.table_vectors(_SIGNATURES)[0], file)
 
     notes: dict[str, Value] = {"schema_version": model.scalars(_VERSION, "I")[0]}
     if metadata := _metadata(model.table_vectors(_METADATA)[0], buffers, file):
@@ -67,7 +67,7 @@ def read_model(source: Source, format: str) -> Module:
     return Module(format, model.strings(_DESCRIPTION)[0] or None, graphs=graphs, notes=notes)
 
 
-def _set_roles(graph: Graph, digests: bool) -> None:
+def _set_roles(graph: Graph, file: File) -> None:
     """The roles that follow from how a tensor is used."""
     operands = graph.operands
     for index in graph.inputs:
@@ -87,10 +87,10 @@ def _set_roles(graph: Graph, digests: bool) -> None:
         for operand in empty:
             if operand.id not in written:
                 operand.role = "parameter"
-                set_contents(operand, b"", 0, 0, digests)
+                file.set_contents(operand, 0, 0)
 
 
-def _add_signatures(graphs: list[Graph], signatures: Tables, file: File, schema: Schema) -> None:
+def _add_signatures(graphs: list[Graph], signatures: Tables, file: File) -> None:
     for inputs, outputs, key, index in zip(
         signatures.table_vectors(0),
         signatures.table_vectors(1),
@@ -100,7 +100,7 @@ def _add_signatures(graphs: list[Graph], signatures: Tables, file: File, schema:
     ):
         if index >= len(graphs):
             message = f"the signature {quote(key or '')} names no subgraph, and is left out"
-            schema.warn("signature", message)
+            file.warn("signature", message)
             continue
         graphs[index].attrs[f"signature.{key or ''}"] = {
             "inputs": _tensor_map(graphs[index], inputs, file),

@@ -45,7 +45,7 @@ class OperatorReader:
     def read(self, operators: Tables) -> list[Operation]:
         codes = operators.scalars(_OPCODE, "I")
         if (last := max(codes, default=-1)) >= len(self.types):
-            self.schema.warn("code", f"an operator names the code {last}, which does not exist")
+            self.file.warn("code", f"an operator names the code {last}, which does not exist")
         types = [self.types.get(code, UNKNOWN_TYPE) for code in codes]
         self.file.spend(sum(map(len, types)))
         columns = zip(
@@ -103,7 +103,7 @@ class OperatorReader:
             ranges = stored_ranges(self.file, operators, _CUSTOM_OPTIONS, _LARGE_OFFSET)
             for operation, (start, size) in zip(operations, ranges, strict=True):
                 if size:
-                    value = decode(self.file, start, size, self.schema.source.digests)
+                    value = decode(self.file, start, size)
                     operation.attrs |= (
                         value if isinstance(value, dict) else {"custom_options": value}
                     )

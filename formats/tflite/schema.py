@@ -5,44 +5,37 @@ from typing import Any
 
 import orjson
 
-from irdump.formats.flatbuffer import Field, Tables
+from irdump.formats.flatbuffer import Field, File, Tables
 from irdump.formats.tflite.flexbuffer import decode
 from irdump.model import Value
-from irdump.source import Source
 
 
 class Schema:
     """The schema of one file. It warns once of each kind of thing that is newer than itself."""
 
-    def __init__(self, source: Source, format: str) -> None:
-        self.source = source
+    def __init__(self, file: File, format: str) -> None:
+        self.file = file
         self.format = format
         tables = orjson.loads(pkgutil.get_data("irdump.formats.tflite", "tables.json") or b"")
         self._tables: dict[str, dict[str, Any]] = tables["tflite"]
         for name, changes in tables[format].items():
             self._tables.setdefault(name, {}).update(changes)
-        self._warned: set[str] = set()
-
-    def warn(self, kind: str, message: str) -> None:
-        if kind not in self._warned:
-            self._warned.add(kind)
-            self.source.warn(message)
 
     def name(self, enum: str, number: int) -> str | None:
         name: str | None = self._tables[enum].get(str(number))
         if name is None:
-            self.warn(enum, f"{enum} {number} is not in irdump's schema, and prints by number")
+            self.file.warn(enum, f"{enum} {number} is new to irdump, and prints by number")
         return name
 
     def records(self, union: str, tag: int, tables: Tables) -> list[dict[str, Value]]:
         """The fields of these members of a union, with names in place of enum numbers."""
         fields = self._tables[union].get(str(tag))
         if fields is None:
-            self.warn(union, f"{union} {tag} is not in irdump's schema; its fields are left out")
+            self.file.warn(union, f"{union} {tag} is new to irdump; its fields are left out")
             return [{union: tag} for _ in tables.positions]
         if tables.has_slots_from(max((field[1] + 1 for field in fields), default=0)):
-            message = f"{union} {tag} has fields that are not in irdump's schema; they are left out"
-            self.warn("fields", message)
+            message = f"{union} {tag} has fields that are new to irdump; they are left out"
+            self.file.warn("fields", message)
         records: list[dict[str, Value]] = [{} for _ in tables.positions]
         for *description, enum in fields:
             field = Field(*description)
@@ -57,9 +50,8 @@ class Schema:
             # Here the default, which would read as FLOAT32, says that no type was chosen.
             field = field._replace(default=None)
         if field.type == "[B]":
-            file, digests = tables.buffer.file, self.source.digests
             ranges = tables.ranges(field.slot)
-            return [decode(file, start, size, digests) if size else None for start, size in ranges]
+            return [decode(self.file, start, size) if size else None for start, size in ranges]
         column = tables.column(field)
         if enum is None:
             return column

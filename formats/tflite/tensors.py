@@ -4,10 +4,10 @@ import struct
 from functools import partial
 from itertools import pairwise
 
-from irdump.formats.flatbuffer import File, Range, Tables
-from irdump.formats.tflite.flexbuffer import MAX_KEPT_BYTES, as_text
+from irdump.formats.flatbuffer import MAX_KEPT_BYTES, File, Range, Tables
+from irdump.formats.tflite.flexbuffer import as_text
 from irdump.formats.tflite.schema import Schema
-from irdump.formats.weights import MAX_KEPT_ELEMENTS, set_contents
+from irdump.formats.weights import MAX_KEPT_ELEMENTS
 from irdump.model import Operand, Value, element_count
 
 _SHAPE, _TYPE, _BUFFER, _NAME, _QUANTIZATION, _IS_VARIABLE, _SPARSITY = range(7)
@@ -94,21 +94,17 @@ class TensorReader:
             if index >= len(self.buffers):
                 if index:
                     message = f"tensor {operand.id} names buffer {index}, which does not exist"
-                    self.schema.warn("buffer", message)
+                    self.file.warn("buffer", message)
                 continue
             start, size = self.buffers[index]
             if not size:
                 continue
             operand.role = "parameter"
-            if operand.layout:
-                operand.size = size
-            elif strings := self._strings(operand, start, size):
-                operand.value = strings if operand.shape else strings[0]
-            else:
-                set_contents(operand, self.file.data, start, size, digests=False)
-            if self.schema.source.digests:
-                indices = sparse_indices.get(operand.id, [])
-                operand.digest = self.file.digest((start, size), *indices)
+            self.file.set_contents(operand, start, size)
+            if strings := self._strings(operand, start, size):
+                operand.value, operand.size = strings if operand.shape else strings[0], None
+            if operand.id in sparse_indices:
+                operand.digest = self.file.digest((start, size), *sparse_indices[operand.id])
 
     def _strings(self, operand: Operand, start: int, size: int) -> list[Value] | None:
         """A small string tensor is a count, one offset more than that, and the characters."""

@@ -1,0 +1,18 @@
+"""ExecuTorch programs: `.pte` files."""
+
+from irdump.interfaces import Adapter
+from irdump.model import Module
+from irdump.source import Source
+
+
+def detect(source: Source) -> bool:
+    return source.head[4:6] == b"ET" and source.head[6:8].isdigit() and source.is_binary
+
+
+def read(source: Source) -> Module:
+    from irdump.formats.executorch.methods import read_program
+
+    return read_program(source)
+
+
+ADAPTER = Adapter("an ExecuTorch program (.pte)", detect, read)

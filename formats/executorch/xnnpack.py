@@ -1,0 +1,222 @@
+"""The graph in the payload of an XNNPACK delegate, which is a FlatBuffer of its own."""
+
+import struct
+from functools import partial
+from typing import Any
+
+from irdump.errors import ReadError
+from irdump.formats.executorch.storage import Storage, part
+from irdump.formats.flatbuffer import Field, File, Range, Tables
+from irdump.model import UNKNOWN_TYPE, Graph, Operand, Operation, Value
+
+# The offset and size of the graph, and of the constants. The oldest payloads have no header.
+_HEADER = struct.Struct("<10xIIIQ")
+_IDENTIFIERS = (b"XH00", b"XN00", b"XN01")
+_NO_VALUE = 0xFFFFFFFF
+
+# A node's fields in slot order. Those that share a name make a list, and `-` is passed over.
+_UNARY = "input output flags"
+_BINARY = "input input output flags"
+_PADDING = "padding padding padding padding"
+_CONVOLUTION = (
+    f"{_PADDING} kernel kernel subsampling subsampling dilation dilation group_input_channels"
+    " group_output_channels groups adjustment adjustment input input input output flags"
+)
+_POOLING = f"{_PADDING} pooling pooling stride stride dilation dilation {_UNARY}"
+# In the order of their tags, from 1.
+_NODES = (
+    ("Add", _BINARY),
+    ("FullyConnected", f"input {_BINARY}"),
+    ("Softmax", _UNARY),
+    ("Sigmoid", _UNARY),
+    ("StaticTranspose", f"- perm {_UNARY}"),
+    ("Clamp", _UNARY),
+    ("Conv2d", _CONVOLUTION),
+    ("Div", _BINARY),
+    ("StaticResizeBilinear2D", f"new_height new_width {_UNARY}"),
+    ("StaticConstantPad", f"pre_paddings post_paddings padding_value {_UNARY}"),
+    ("AvgPooling2d", _POOLING),
+    ("Minimum", _BINARY),
+    ("DepthwiseConv2d", _CONVOLUTION),
+    ("MaxPooling2d", _POOLING),
+    ("Multiply", _BINARY),
+    ("Subtract", _BINARY),
+    ("Floor", _UNARY),
+    ("Convert", _UNARY),
+    ("GlobalAvgPooling2d", _UNARY),
+    ("StaticReshape", f"- new_shape {_UNARY}"),
+    ("ArgMaxPooling2d", f"{_PADDING} pooling pooling input output output flags"),
+    ("SquareRoot", _UNARY),
+    ("Ceiling", _UNARY),
+    ("Hardswish", _UNARY),
+    ("LeakyReLU", f"negative_slope {_UNARY}"),
+    ("Maximum", _BINARY),
+    ("Negate", _UNARY),
+    ("Square", _UNARY),
+    ("ELU", f"alpha {_UNARY}"),
+    ("Abs", _UNARY),
+    ("PReLU", _BINARY),
+    ("Concatenate2", "axis input input - - output flags"),
+    ("Concatenate3", "axis input input input - output flags"),
+    ("Concatenate4", "axis input input input input output flags"),
+    ("StaticSlice", f"- offsets sizes {_UNARY}"),
+    ("ScaledDotProductAttention", f"input input input {_BINARY}"),
+    ("BatchMatrixMultiply", _BINARY),
+    ("Concatenate5", "axis input input input input output flags input"),
+    ("ConvTranspose2d", _CONVOLUTION),
+    ("ReciprocalSquareRoot", _UNARY),
+    *((name, _UNARY) for name in ("Log", "Gelu", "Tanh", "Exp", "Sin", "Copy", "Cos")),
+)
+_FIELD_TYPES = {
+    **dict.fromkeys(("alpha", "negative_slope", "padding_value"), "f"),
+    **dict.fromkeys(("new_shape", "offsets", "perm", "post_paddings", "pre_paddings"), "[I]"),
+    "sizes": "[I]",
+}
+_DTYPES = "- f32 f16 i8 u8 i32 i8 i32 i4 i8 i4 i8 i32 f32 bf16".split()  # noqa: SIM905
+_PER_CHANNEL, _PER_TENSOR, _PER_TOKEN, _PER_GROUP = range(1, 5)
+
+
+def is_payload(file: File, payload: Range) -> bool:
+    start, size = payload
+    return size >= _HEADER.size and file.data[start + 4 : start + 8] in _IDENTIFIERS
+
+
+def read(file: File, storage: Storage, payload: Range) -> Graph:
+    flatbuffer: Range | None = payload
+    constants: Range | None = (0, 0)
+    if file.data[payload[0] + 4 : payload[0] + 8] == b"XH00":
+        header = _HEADER.unpack_from(file.data, payload[0])
+        flatbuffer, constants = part(payload, *header[:2]), part(payload, *header[2:])
+    if flatbuffer is None or constants is None:
+        raise ReadError("an XNNPACK header points outside its payload", f"byte {payload[0]}")
+    root = file.root(*flatbuffer)
+    reader = _ValueReader(file, storage, root, constants)
+    operands = [each for each in root.table_vectors(2)[0].unions(0, reader.read) if each]
+
+    # A call passes its arguments in the order of their external ids.
+    def externals(slot: int) -> list[int | None]:
+        ids = root.vectors(slot, "I")[0]
+        return [*sorted(ids, key=lambda each: reader.external_ids.get(each, 0))]
+
+    inputs, outputs = externals(4), externals(5)
+    given = set(inputs)
+    for operand in operands:
+        if operand.id in given:
+            operand.role = "input"
+    operations = _operations(file, root.table_vectors(1)[0])
+    return Graph("", "lowered", inputs, outputs, operands, operations)
+
+
+def _operations(file: File, nodes: Tables) -> list[Operation]:
+    found = nodes.unions(0, partial(_nodes_of_kind, file))
+    operations = [each or Operation(0, UNKNOWN_TYPE) for each in found]
+    for index, handle in enumerate(nodes.scalars(2, "I")):
+        operations[index].id = index
+        operations[index].notes["debug_handle"] = handle
+    indices, clamped = nodes.having(3)
+    bounds = clamped.tables(3)
+    lows, highs = bounds.scalars(0, "f", 0.0), bounds.scalars(1, "f", 0.0)
+    for index, low, high in zip(indices, lows, highs, strict=True):
+        operations[index].attrs |= {"output_min": low, "output_max": high}
+    return operations
+
+
+def _nodes_of_kind(file: File, tag: int, nodes: Tables) -> list[Operation]:
+    if tag > len(_NODES):
+        message = f"XNNPACK nodes of kind {tag} are new to irdump, and print with no operands"
+        file.warn("node", message)
+        return [Operation(0, f"XNNNode{tag}") for _ in nodes.positions]
+    type, names = _NODES[tag - 1]
+    columns: dict[str, list[list[Any]]] = {}
+    for slot, name in enumerate(names.split()):
+        if name != "-":
+            code = _FIELD_TYPES.get(name, "I")
+            field = Field(name, slot, code, 0.0 if code == "f" else 0)
+            columns.setdefault(name, []).append(nodes.column(field))
+    operations = []
+    for row in range(len(nodes)):
+        fields = {name: [column[row] for column in group] for name, group in columns.items()}
+        inputs = [None if each == _NO_VALUE else each for each in fields.pop("input")]
+        outputs = fields.pop("output")
+        attrs = {name: items if len(items) > 1 else items[0] for name, items in fields.items()}
+        if not attrs["flags"]:
+            del attrs["flags"]
+        operations.append(Operation(0, f"XNN{type}", None, inputs, outputs, {**attrs}))
+    return operations
+
+
+class _ValueReader:
+    def __init__(self, file: File, storage: Storage, root: Tables, constants: Range) -> None:
+        self.file = file
+        self.external_ids: dict[int, int] = {}
+        [entries] = root.table_vectors(8)
+        self.keys = dict(enumerate(entries.strings(2)))
+        stated = zip(
+            self.keys.values(), entries.scalars(0, "Q"), entries.scalars(1, "Q"), strict=True
+        )
+        ranges = [storage.named(key) if key else part(constants, *rest) for key, *rest in stated]
+        self.constants = dict(enumerate(ranges or root.table_vectors(6)[0].ranges(0)))
+
+    def read(self, tag: int, values: Tables) -> list[Operand]:
+        if tag == 1:
+            return self._tensors(values)
+        if tag > 2:
+            raise ReadError(f"XNNPACK values of kind {tag} are new to irdump, or damaged")
+        operands = self._tensors(values.tables(0))
+        for operand, entries in zip(operands, values.unions(1, self._quantization), strict=True):
+            operand.quantization = entries or {}
+        return operands
+
+    def _tensors(self, tensors: Tables) -> list[Operand]:
+        operands = []
+        for type, shape, constant, external_id, id in zip(
+            tensors.scalars(0, "H"),
+            tensors.vectors(2, "I"),
+            tensors.scalars(3, "I"),
+            tensors.scalars(4, "I"),
+            tensors.scalars(6, "I"),
+            strict=True,
+        ):
+            dtype = _DTYPES[type] if 0 < type < len(_DTYPES) else f"type_{type}"
+            operands.append(Operand(id, None, dtype, tuple(shape)))
+            self.external_ids[id] = external_id
+            if constant:
+                self._set_contents(operands[-1], constant)
+        return operands
+
+    def _set_contents(self, operand: Operand, index: int) -> None:
+        operand.role = "parameter"
+        if found := self.constants.get(index):
+            if operand.dtype == "i4":
+                # XNNPACK shifts and pads these its own way, so they are not shown.
+                operand.size, operand.digest = found[1], self.file.digest(found)
+            else:
+                self.file.set_contents(operand, *found)
+        elif key := self.keys.get(index):
+            self.file.spend(len(key))
+            operand.external = {"key": key}
+        else:
+            self.file.warn("data", f"a tensor names the data {index}, which is not in the file")
+
+    def _quantization(self, tag: int, tables: Tables) -> list[dict[str, Value]]:
+        if tag == _PER_TENSOR:
+            pairs = zip(tables.scalars(0, "f", 0.0), tables.scalars(1, "i"), strict=True)
+            return [{"scale": scale, "zero_point": zero_point} for scale, zero_point in pairs]
+        if tag == _PER_TOKEN:
+            return [{"dynamic": True, "num_nonbatch_dims": n} for n in tables.scalars(0, "i")]
+        if tag == _PER_GROUP:
+            # With a scale for every few weights, the scales are weights themselves.
+            groups = zip(tables.scalars(1, "i"), tables.scalars(2, "i"), strict=True)
+            return [{"axis": axis, "group_size": size} for axis, size in groups]
+        if tag == _PER_CHANNEL:
+            columns = tables.vectors(0, "f"), tables.scalars(1, "i"), tables.scalars(2, "I")
+            return list(map(self._per_channel, *columns))
+        self.file.warn("quantization", f"XNNPACK quantisation of kind {tag} is new to irdump")
+        return [{"kind": tag} for _ in tables.positions]
+
+    def _per_channel(self, scales: list[float], axis: int, index: int) -> dict[str, Value]:
+        if index and (found := self.constants.get(index)):
+            # Less than their size, because equal scales are stored once for many tensors.
+            self.file.spend(found[1] // 4)
+            scales = list(struct.unpack_from(f"<{found[1] // 4}f", self.file.data, found[0]))
+        return {"scale": scales, "axis": axis} if scales else {"axis": axis}
