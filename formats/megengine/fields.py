@@ -57,9 +57,9 @@ def name_of(record: Fields) -> str | None:
 
 
 def node_ids(texts: Any) -> list[Any]:
-    if type(texts) is list:
-        return [*map(node_id, texts)]
-    raise ValueError(f"expected a list of ids, not {texts!a:.40}")
+    if type(texts) is not list:
+        raise ValueError(f"expected a list of ids, not {texts!a:.40}")
+    return [node_id(text) for text in texts]
 
 
 def integer(value: Any) -> int:

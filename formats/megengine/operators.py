@@ -47,36 +47,36 @@ class Operators:
         self.operations[key] = operation
         self.read.update(operation.inputs)
         if extra := record.get("extra"):
-            operation.notes = {**extra}
             check_depth(extra)
+            operation.notes = {**extra}
 
-        needs: set[str] = set()
+        needs: list[str] = []
+        role = _ROLES.get(kind)
         for position, var_id in enumerate(operation.outputs):
             if operand := self._operands.get(var_id):
-                if var_id in self._inferred_from:
-                    needs.update(self._inferred_from[var_id].split(","))
+                if inferred_from := self._inferred_from.get(var_id):
+                    needs += inferred_from.split(",")
                 # Only vars state a comp node.
                 if operation.backend is None or operation.backend == operand.backend:
                     operation.backend, operand.backend = operand.backend, None
-                if _TOKEN_POSITIONS.get(kind) == position:
+                if kind in _TOKEN_POSITIONS and _TOKEN_POSITIONS[kind] == position:
                     operand.dtype = "token"
-                elif kind in _ROLES:
-                    operand.role = _ROLES[kind]
-                    if operand.role != "input" and operand.value is None:
+                elif role:
+                    operand.role = role
+                    if role != "input" and operand.value is None:
                         operand.size = byte_size(operand)
         if waits := record.get("waiting_spec"):
             operation.attrs["waits"] = _awaited_inputs(waits, inputs, needs)
-        if needs:
-            needs.difference_update(inputs, outputs)
-            operation.dependencies = sorted(map(node_id, needs))
+        if needs and (others := set(needs).difference(inputs, outputs)):
+            operation.dependencies = sorted(map(node_id, others))
 
 
-def _awaited_inputs(waits: Fields, inputs: list[str], needs: set[str]) -> Value:
+def _awaited_inputs(waits: Fields, inputs: list[str], needs: list[str]) -> Value:
     """The inputs that each comp node waits for. Any other var that it waits for is a need."""
     positions = {key: position for position, key in enumerate(inputs)}
     awaited = {}
     for node, wait in sorted(waits.items()):
         keys = wait["dev_ready"]
-        needs.update(keys)
+        needs += keys
         awaited[comp_node(node).physical] = [Ref(positions[at]) for at in keys if at in positions]
     return awaited

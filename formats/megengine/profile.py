@@ -17,15 +17,21 @@ class Profile:
         self._variables = variables
 
     def read_device_times(self, key: str, timings: Fields) -> None:
-        if (operation := self._operation(key)) and timings:
-            operation.seconds = _longest(timings)
+        if operation := self._operations.get(key):
+            operation.seconds = _longest(timings) if timings else None
+        else:
+            self.strays.add(key)
 
     def read_host_times(self, key: str, timings: Fields) -> None:
-        if (operation := self._operation(key)) and timings:
-            operation.notes["host_seconds"] = _longest(timings)
+        if operation := self._operations.get(key):
+            operation.notes["host_seconds"] = _longest(timings) if timings else None
+        else:
+            self.strays.add(key)
 
     def read_footprint(self, key: str, footprint: Fields) -> None:
-        if not (operation := self._operation(key)):
+        operation = self._operations.get(key)
+        if operation is None:
+            self.strays.add(key)
             return
         if (flops := footprint["computation"]) is not None:
             operation.flops = integer(flops)
@@ -40,12 +46,6 @@ class Profile:
             for var_id, shape in zip(operation.inputs, footprint["in_shapes"], strict=False):
                 if shape and var_id in shapeless:
                     shapeless.pop(var_id).shape = self._variables.shapes[tuple(shape)]
-
-    def _operation(self, key: str) -> Operation | None:
-        operation = self._operations.get(key)
-        if operation is None:
-            self.strays.add(key)
-        return operation
 
 
 def _longest(timings: Fields) -> float:

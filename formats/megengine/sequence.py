@@ -77,7 +77,10 @@ def _in_order(scheduled: list[Operation], unscheduled: list[Operation]) -> Itera
                 stack.append((producer, needs(producer)))
 
     for operation in scheduled:
-        yield from after_its_producers(operation) if waiting else (operation,)
+        if waiting:
+            yield from after_its_producers(operation)
+        else:
+            yield operation
     for operator_id in list(waiting):
         if operator_id in waiting:
             yield from after_its_producers(waiting.pop(operator_id))

@@ -171,17 +171,15 @@ def _traits(key: tuple[Any, ...]) -> Traits:
     if node.logical != node.physical:
         notes["logical_comp_node"] = node.logical
     role = "workspace" if "VOLATILE_CONTENT" in flags else None
-    return Traits(
-        node.physical, role, node if _OUTSIDE_THE_ARENA.isdisjoint(flags) else None, notes
-    )
+    arena = node if _OUTSIDE_THE_ARENA.isdisjoint(flags) else None
+    return Traits(node.physical, role, arena, notes)
 
 
 def _layout(key: tuple[Any, ...]) -> Layout:
     name, shape = string(key[0]), dimensions(key[1:])
     dtype = _DTYPES.get(name) or _QUANTIZED_DTYPES.get(name, name)
-    return Layout(
-        dtype, shape, name in _QUANTIZED_DTYPES, byte_size(Operand(0, None, dtype, shape))
-    )
+    size = byte_size(Operand(0, dtype=dtype, shape=shape))
+    return Layout(dtype, shape, name in _QUANTIZED_DTYPES, size)
 
 
 def _byte_count(value: Any) -> int:
