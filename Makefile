@@ -1,10 +1,10 @@
 # Each target sets up what it needs in .venv. Only Python 3.11 or later has to be there.
 PYTHON ?= python3
 BIN := .venv/bin
-PIP := $(BIN)/python -m pip install --quiet
+BENCH := .venv-bench/bin
 export IRDUMP_CORPUS ?= $(CURDIR)/.corpus
 
-.PHONY: demo test lint test-install test-torch conformance bench scaling fuzz clean
+.PHONY: demo test lint test-install test-torch conformance bench scaling bench-install fuzz clean
 
 demo: .venv/.has-golden
 	$(BIN)/irdump --format text fixtures/lowered.json
@@ -22,30 +22,36 @@ lint: .venv/.has-lint
 test-install: .venv/.has-test
 	$(BIN)/pytest -q -m install
 
-test-torch: .venv/.has-test .venv/.has-torch
+test-torch: .venv/.has-torch
 	$(BIN)/pytest -q -m torch
 
 conformance: .venv/.has-conformance
 	$(BIN)/python benchmarks/corpus.py $(IRDUMP_CORPUS) minilm onnx_suite mediapipe
 	$(BIN)/pytest -q -m conformance
 
-bench: .venv/.has-bench
-	$(BIN)/python benchmarks/corpus.py $(IRDUMP_CORPUS) minilm chains heavy
-	$(BIN)/python benchmarks/peers.py $(IRDUMP_CORPUS) $(ARGS)
+bench: bench-install
+	$(BENCH)/python benchmarks/corpus.py $(IRDUMP_CORPUS) minilm chains heavy
+	$(BENCH)/python benchmarks/peers.py $(IRDUMP_CORPUS) $(ARGS)
 
-scaling: .venv/.has-bench
-	$(BIN)/python benchmarks/scaling.py $(ARGS)
+scaling: bench-install
+	$(BENCH)/python benchmarks/scaling.py $(ARGS)
+
+# An editable install slows the start of every program in its environment, the peers' too.
+bench-install:
+	test -d $(BENCH) || $(PYTHON) -m venv .venv-bench
+	rm -rf build
+	$(BENCH)/python -m pip install --quiet '.[bench]'
 
 fuzz: .venv/.has-fuzz
 	$(BIN)/python tests/fuzz.py $(ARGS)
 
 clean:
-	rm -rf .venv .corpus build dist *.egg-info
+	rm -rf .venv .venv-bench .corpus build dist *.egg-info
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .PRECIOUS: .venv/.has-%
 .venv/.has-%: pyproject.toml | $(BIN)/python
-	$(PIP) --editable '.[$*]'
+	$(BIN)/python -m pip install --quiet --editable '.[$*]'
 	touch $@

@@ -4,8 +4,10 @@ Records are checked a column at a time, which keeps the loops in C. Only a colum
 gone through again, to find the place.
 """
 
-from collections.abc import Callable, Iterable
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import fields
+from functools import cache
+from itertools import chain, islice, repeat, starmap
 from types import NoneType
 from typing import Any, NamedTuple, TypeVar
 
@@ -28,6 +30,9 @@ from irdump.notation.excerpts import suggestion
 from irdump.notation.literals import quote
 
 T = TypeVar("T")
+
+_BATCH = 500
+_SCALARS = {NoneType, bool, int, float, str, bytes}
 
 
 class Field(NamedTuple):
@@ -55,13 +60,14 @@ class Field(NamedTuple):
 
 def untagged(value: Any, depth: int = 0) -> Value:
     """The value that a JSON value stands for: see `tagged` in dumpers/document.py."""
-    if value is None or type(value) in (int, str, float, bool, bytes):
+    if type(value) in _SCALARS:
         plain: Value = value
         return plain
     if depth >= MAX_VALUE_DEPTH:
         raise ValueError(f"is nested deeper than the limit of {MAX_VALUE_DEPTH}")
     if type(value) is list:
-        return [untagged(item, depth + 1) for item in value]
+        is_plain = _SCALARS.issuperset(map(type, value))
+        return value if is_plain else [untagged(item, depth + 1) for item in value]
     if type(value) is not dict:
         raise ValueError(f"{value!a:.40} is no value that irdump knows")
     tag, content = next(iter(value.items())) if len(value) == 1 else ("", None)
@@ -124,7 +130,7 @@ _FIELDS: dict[str, Field] = {
     "seconds": Field("a number", {int, float, dict}, convert=_seconds),
     "value": Field("a value", {bool, int, float, str, bytes, list, dict}, convert=untagged),
 }
-_REQUIRED: dict[type, tuple[str, ...]] = {
+_REQUIRED: dict[object, tuple[str, ...]] = {
     Arena: ("name",),
     Module: ("graphs",),
     Operand: ("id",),
@@ -151,32 +157,32 @@ def read_document(document: dict[str, Any]) -> Module:
     check_version(document.pop("irdump", VERSION))
     if "graphs" not in document and ("operations" in document or "operands" in document):
         return Module(graphs=[_graph(document, "")])
-    _check(Module, [document], lambda _: "")
-    graphs = [_graph(each, f"graphs[{at}]") for at, each in enumerate(document.pop("graphs"))]
-    arenas = _records(Arena, document.pop("arenas", []), "arenas")
-    return Module(graphs=graphs, arenas=arenas, **document)
+    (module,) = _build(Module, [document], lambda _: "")
+    module.graphs = [_graph(each, f"graphs[{at}]") for at, each in enumerate(document["graphs"])]
+    module.arenas = _records(Arena, module.arenas, "arenas")
+    return module
 
 
-def _graph(fields: dict[str, Any], place: str) -> Graph:
-    _check(Graph, [fields], lambda _: place)
-    listed = fields.pop("operations", [])
-    _number(listed)
-    operations = _records(Operation, listed, _within(place, "operations"))
-    if "operands" not in fields:
-        graph = Graph(operations=operations, **fields)
+def _graph(record: dict[str, Any], place: str) -> Graph:
+    operands = record.pop("operands", None)
+    (graph,) = _build(Graph, [record], lambda _: place)
+    _number(graph.operations)
+    graph.operations = _records(Operation, graph.operations, _within(place, "operations"))
+    if operands is None:
         graph.operands = _implied_operands(graph)
         return graph
-    operands = _records(Operand, fields.pop("operands"), _within(place, "operands"))
-    for at, operand in enumerate(operands):
+    _column("operands", [operands], lambda _: place)
+    graph.operands = _records(Operand, operands, _within(place, "operands"))
+    for at, operand in enumerate(graph.operands):
         if operand.placements:
             inner = _within(place, f"operands[{at}].placements")
             operand.placements = _records(Placement, operand.placements, inner)
-    return Graph(operands=operands, operations=operations, **fields)
+    return graph
 
 
-def _number(operations: list[dict[str, Any]]) -> None:
+def _number(operations: list[Any]) -> None:
     """Give each operation without an id its position, or the next number that is free."""
-    if all("id" in operation for operation in operations):
+    if None not in map(dict.get, operations, repeat("id")):
         return
     taken = {each["id"] for each in operations if type(each.get("id")) is int}
     free = 0
@@ -199,41 +205,63 @@ def _implied_operands(graph: Graph) -> list[Operand]:
 
 
 def _records(kind: type[T], records: list[Any], place: str) -> list[T]:
-    _check(kind, records, lambda at: f"{place}[{at}]")
-    return [kind(**fields) for fields in records]
+    """Build a batch at a time and let it go, so that the records take over its memory."""
+    built: list[T] = []
+    for start in range(0, len(records), _BATCH):
+        batch = records[start : start + _BATCH]
+        records[start : start + _BATCH] = [None] * len(batch)
+        built += _build(kind, batch, lambda at: f"{place}[{len(built) + at}]")
+    return built
 
 
-def _check(kind: Any, records: list[dict[str, Any]], place_of: Callable[[int], str]) -> None:
-    """Check the records' keys and values, drop their nulls, and convert the rest in place."""
+def _build(kind: Callable[..., T], records: list[Any], place_of: Callable[[int], str]) -> list[T]:
+    defaults = _defaults(kind)
+    keys = set().union(*records)
+    for key in sorted(keys - defaults.keys(), key=str):
+        hint = suggestion(str(key), defaults) or f"; the keys are {', '.join(defaults)}"
+        at = next(at for at, record in enumerate(records) if key in record)
+        raise ReadError(f"unknown key {quote(str(key))}{hint}", place_of(at) or None)
+    required = _REQUIRED.get(kind, ())
+    columns: list[Iterable[Any]] = []
+    for key, default in defaults.items():
+        if key not in keys and key not in required:
+            columns.append(default)
+            continue
+        column = _column(key, list(map(dict.get, records, repeat(key))), place_of)
+        if None in column:
+            if key in required:
+                raise ReadError(f"lacks the key {quote(key)}", place_of(column.index(None)) or None)
+            column = [next(default) if value is None else value for value in column]
+        columns.append(column)
+    return list(islice(map(kind, *columns), len(records)))
 
-    def fault(record: dict[str, Any], key: str, cause: str) -> ReadError:
-        at = next(at for at, each in enumerate(records) if each is record)
-        return ReadError(cause, _within(place_of(at), key) or None)
 
-    for key in sorted(set().union(*records), key=str):
-        having = [record for record in records if key in record]
-        if key not in kind.__match_args__:
-            hint = suggestion(str(key), kind.__match_args__)
-            hint = hint or f"; the keys are {', '.join(kind.__match_args__)}"
-            raise fault(having[0], "", f"unknown key {quote(str(key))}{hint}")
-        field = _FIELDS[key]
-        if not field.accepts([record[key] for record in having]):
-            for record in having:
-                if record[key] is None:
-                    del record[key]
-                elif not field.accepts([record[key]]):
-                    raise fault(record, *_mismatch(key, field, record[key]))
-            having = [record for record in having if key in record]
-        if convert := field.convert:
+@cache
+def _defaults(kind: Any) -> dict[str, Iterator[Any]]:
+    """For each field, its default value without end."""
+    return {
+        each.name: starmap(each.default_factory, repeat(()))
+        if callable(each.default_factory)
+        else repeat(each.default)
+        for each in fields(kind)
+    }
+
+
+def _column(key: str, column: list[Any], place_of: Callable[[int], str]) -> list[Any]:
+    """One key's values, checked and converted. A null is the same as no key."""
+    field = _FIELDS[key]
+    if not field.accepts([value for value in column if value is not None]):
+        for at, value in enumerate(column):
+            if value is not None and not field.accepts([value]):
+                inner, cause = _mismatch(key, field, value)
+                raise ReadError(cause, _within(place_of(at), inner))
+    if convert := field.convert:
+        for at, value in enumerate(column):
             try:
-                for record in having:
-                    record[key] = convert(record[key])
+                column[at] = value if value is None else convert(value)
             except ValueError as error:
-                raise fault(record, key, str(error)) from error
-    for key in _REQUIRED.get(kind, ()):
-        for record in records:
-            if key not in record:
-                raise fault(record, "", f"lacks the key {quote(key)}")
+                raise ReadError(str(error), _within(place_of(at), key)) from error
+    return column
 
 
 def _mismatch(key: str, field: Field, value: Any) -> tuple[str, str]:

@@ -21,7 +21,9 @@ class Fault(Exception):
 class Head(NamedTuple):
     """A declaration. The operand has no id yet."""
 
-    reference: Token
+    token: Token
+    reference: spellings.Reference
+    is_dangling: bool
     operand: Operand
 
 
@@ -42,11 +44,10 @@ class Scope:
     def __init__(self, heads: list[Head]) -> None:
         self.operands: dict[int, Operand] = {}
         self.ids_by_name: dict[str, list[int]] = {}
-        keys = [spellings.reference(head.reference) for head in heads]
-        taken = set(keys)
+        taken = {head.reference for head in heads}
         free_ids = (number for number in count() if number not in taken)
-        for key, (token, operand) in zip(keys, heads, strict=True):
-            if key is None or token.endswith("!"):
+        for token, key, is_dangling, operand in heads:
+            if key is None or is_dangling:
                 continue
             if isinstance(key, str):
                 operand.name = key
@@ -54,7 +55,7 @@ class Scope:
             operand.id = key
             first = self.operands.setdefault(key, operand)
             if first is not operand and first != operand:
-                raise Fault(token, f"{token} is declared differently on an earlier line")
+                raise Fault(token, "this operand is declared differently on an earlier line")
             if first is operand and operand.name is not None:
                 self.ids_by_name.setdefault(operand.name, []).append(key)
 
@@ -105,7 +106,7 @@ def assemble_graph(name: str, kind: str, inputs: Token, outputs: Token, lines: l
         if not line.is_numbered:
             operation.id = position
         operation.inputs = scope.each(line.arguments)
-        operation.outputs = [scope.one(head.reference) for head in line.heads]
+        operation.outputs = [scope.resolve(head.reference, head.token) for head in line.heads]
         if line.needs:
             operation.dependencies = [each for each in scope.each(line.needs) if each is not None]
         if scheduled and not line.unscheduled:

@@ -68,7 +68,7 @@ class Records(Transformer[Token, Module]):
     phase = _pair("phase")
     unscheduled = _flag("unscheduled", True)
     seconds = _typed("seconds", int, float)
-    named = _pair("name", spellings.name)
+    named = _pair("name", lambda token: spellings.name(token[token.index('"') :]))
     backend = _pair("backend")
     notes = _pair("notes")
 
@@ -96,18 +96,8 @@ class Records(Transformer[Token, Module]):
         name, inputs, outputs, *lines = children
         return "graphs", assemble_graph(spellings.name(name), kind, inputs, outputs, lines)
 
-    def head(self, children: Children) -> Head:
-        role = str(children.pop(0)) if children[0].type == "ROLE" else None
-        operand = Operand(0, role=None if role == "operand" else role)
-        for token in children[1:]:
-            if token.type == "TYPE":
-                operand.dtype, operand.shape = spellings.tensor_type(str(token))
-            else:
-                operand.name = spellings.name(token)
-        return Head(children[0], operand)
-
     def operand(self, children: Children) -> Head:
-        head: Head = children[0]
+        head = _head(children[0])
         _describe(head.operand, children[1:])
         return head
 
@@ -116,12 +106,13 @@ class Records(Transformer[Token, Module]):
 
     def operation(self, children: Children) -> OperationLine:
         count = 0
-        while type(children[count]) is Head:
+        while children[count].type == "HEAD":
             count += 1
         call = children[count]
         number, _, name = call[1:].partition("_") if call[0] == "@" else ("", "", call)
         operation = Operation(int(number or 0), spellings.name(name))
-        line = OperationLine(operation, bool(number), children[:count], children[count + 1])
+        heads = list(map(_head, children[:count]))
+        line = OperationLine(operation, bool(number), heads, children[count + 1])
         for clause in children[count + 2 :]:
             if type(clause) is Result:
                 line.results.append(clause)
@@ -185,6 +176,12 @@ class Records(Transformer[Token, Module]):
         return _within_depth(*children)
 
 
+def _head(token: Token) -> Head:
+    role, reference, dtype, shape, name = spellings.declaration(token)
+    operand = Operand(0, name, dtype, shape, None if role == "operand" else role)
+    return Head(token, spellings.reference(reference), reference[-1] == "!", operand)
+
+
 def _within_depth(bracket: Token, value: Any) -> Value:
     level = [value]
     for _ in range(MAX_VALUE_DEPTH):
@@ -205,10 +202,10 @@ def _describe(operand: Operand, details: list[Pair]) -> None:
 
 def _describe_results(line: OperationLine) -> None:
     heads: dict[spellings.Reference, list[Operand]] = {}
-    for token, operand in line.heads:
+    for head in line.heads:
         # Under --names a result is declared by id and referred to by name.
-        for key in {spellings.reference(token), operand.name} - {None}:
-            heads.setdefault(key, []).append(operand)
+        for key in {head.reference, head.operand.name} - {None}:
+            heads.setdefault(key, []).append(head.operand)
     for token, details in line.results:
         described = heads.get(spellings.reference(token))
         if not described:

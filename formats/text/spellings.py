@@ -7,9 +7,12 @@ from functools import lru_cache
 from irdump.model import Dimension, Shape, Value
 from irdump.notation.literals import to_float32
 
-_STRING = r'"(?:[^"\\]|\\.)*"'
+_STRING = r'"(?:[^"\\]++|\\.)*+"'
 _find_references = re.compile(rf"%(?:{_STRING}|[^\s,)]+)").findall
-_split_type = re.compile(rf":\s*({_STRING}|\w+(?:<[!#-~]*>)?)?(\[.*\])?").fullmatch
+_split_declaration = re.compile(
+    rf'(\w+)?\s*(%(?:{_STRING}|[^\s:"]+))\s*'
+    rf'(?::\s*({_STRING}|\w+(?:<[!#-~]*>)?)?(\[(?:{_STRING}|[^\]"])*+\])?)?\s*({_STRING})?'
+).findall
 _find_dimensions = re.compile(rf'{_STRING}|[^\s,"]+').findall
 _is_integer = re.compile(r"-?[0-9]{1,20}").fullmatch
 
@@ -46,14 +49,16 @@ def references(token: str) -> list[Reference]:
     return [reference(each) for each in _find_references(token)]
 
 
+def declaration(token: str) -> tuple[str | None, str, str | None, Shape | None, str | None]:
+    """The role, reference, dtype, shape and name in `input %0: f32[1,8] "x"`."""
+    role, label, dtype, shape, quoted = _split_declaration(token)[0]
+    return role or None, label, *_tensor_type(dtype, shape), name(quoted) if quoted else None
+
+
 @lru_cache(maxsize=4096)
-def tensor_type(token: str) -> tuple[str | None, Shape | None]:
-    parts = _split_type(token)
-    dtype, shape = parts.groups() if parts else (None, None)
-    return (
-        None if dtype is None else name(dtype),
-        None if shape is None else tuple(map(_dimension, _find_dimensions(shape[1:-1]))),
-    )
+def _tensor_type(dtype: str, shape: str) -> tuple[str | None, Shape | None]:
+    dimensions = tuple(map(_dimension, _find_dimensions(shape[1:-1])))
+    return name(dtype) if dtype else None, dimensions if shape else None
 
 
 def _dimension(token: str) -> Dimension:

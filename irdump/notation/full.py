@@ -3,9 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 
 from irdump.errors import UsageError
-from irdump.model import Graph, Operand, Operation, Placement, Value
+from irdump.model import Graph, Operand, Operation, Placement, Shape, Value
 from irdump.notation.brief import format_operand_brief
 from irdump.notation.literals import (
     format_entries,
@@ -35,7 +36,7 @@ class Labels(dict[int | None, str]):
         return f"%{operand_id}!"
 
     def join(self, operand_ids: Iterable[int | None]) -> str:
-        return ", ".join([self[operand_id] for operand_id in operand_ids])
+        return ", ".join(map(self.__getitem__, operand_ids))
 
 
 class GraphText:
@@ -60,6 +61,7 @@ class GraphText:
         self.outer = outer
         self.operands: dict[int | None, Operand] = {each.id: each for each in graph.operands}
         self.labels = Labels(graph, by_name=names or not ids)
+        self.attrs: dict[str, str] = {}
         self.scheduled = any(operation.step is not None for operation in graph.operations)
         self.odd_steps = _odd_steps(graph) if self.scheduled else {}
 
@@ -90,14 +92,11 @@ class GraphText:
 
     def head(self, operand: Operand) -> str:
         """`%3: f32[1,16] "fc1"`."""
-        numbered = f"%{operand.id}"
-        text = numbered if self.ids else self.labels[operand.id]
-        show_name = self.ids or text == numbered
-        if spelled := format_type(operand.dtype, operand.shape):
-            text = f"{text}: {spelled}"
-        if operand.name is not None and show_name:
-            return f"{text} {quote(operand.name)}"
-        return text
+        label, name = f"%{operand.id}", operand.name
+        if not self.ids and self.labels[operand.id] != label:
+            label, name = self.labels[operand.id], None
+        typed = _annotation(operand.dtype, operand.shape)
+        return f"{label}{typed}" if name is None else f"{label}{typed} {quote(name)}"
 
     def details(self, operand: Operand) -> str:
         text = ""
@@ -143,8 +142,8 @@ class GraphText:
                 if details := self.details(operand):
                     about_results += f", {self.labels[operand_id]}{details}"
             results = f"{results}, {head}" if results else head
-        line = f"{self.call(operation)}{self.clauses(operation)}{about_results}"
-        return f"{results} = {line}" if results else line
+        equals = " = " if results else ""
+        return f"{results}{equals}{self.call(operation)}{self.clauses(operation)}{about_results}"
 
     def call(self, operation: Operation) -> str:
         """`@0_Relu(%0)`."""
@@ -155,7 +154,11 @@ class GraphText:
     def clauses(self, operation: Operation) -> str:
         text = ""
         if operation.attrs:
-            text += f" {{{format_entries(operation.attrs)}}}"
+            # Few distinct sets of attributes recur, and `repr` tells 1, 1.0 and True apart.
+            key = repr(operation.attrs)
+            if key not in self.attrs:
+                self.attrs[key] = f" {{{format_entries(operation.attrs)}}}"
+            text = self.attrs[key]
         if operation.subgraphs:
             text += f" graphs({format_entries(operation.subgraphs)})"
         if operation.dependencies:
@@ -179,6 +182,11 @@ class GraphText:
         if self.notes and operation.notes:
             text += f" notes({format_entries(operation.notes)})"
         return text
+
+
+@lru_cache(maxsize=4096)
+def _annotation(dtype: str | None, shape: Shape | None) -> str:
+    return "" if dtype is None and shape is None else f": {format_type(dtype, shape)}"
 
 
 def _odd_steps(graph: Graph) -> dict[int, str]:

@@ -48,7 +48,6 @@ def word(text: str) -> str:
     return text if _is_word(text) and text not in KEYWORD_VALUES else quote(text)
 
 
-@lru_cache(maxsize=4096)
 def format_type(dtype: str | None, shape: Shape | None) -> str:
     """`f32[batch,8]`, with whichever half is known."""
     element = "" if dtype is None else dtype if _is_dtype(dtype) else quote(dtype)

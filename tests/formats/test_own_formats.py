@@ -85,7 +85,7 @@ def test_text_error_shows_line_column_and_the_line():
     [
         ("%1 = A(%ghost)", "no operands are named 'ghost'"),
         ("%1 = A(), %2 on cpu", "%2 is not an output of this operation"),
-        ("%1: f32 = A()\n%1: i8 = B()", "%1 is declared differently"),
+        ("%1: f32 = A()\n%1: i8 = B()", "is declared differently"),
         ("%1 = A() seconds soon", "no valid seconds"),
     ],
 )
