@@ -6,7 +6,8 @@ several times faster than an object and a call for each field of each table.
 
 import struct
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
 from itertools import repeat
 from operator import or_
@@ -214,8 +215,12 @@ class Tables:
         self.buffer.file.spend(sum(lengths) * width)
         pairs = zip(targets, lengths, strict=True)
         if code == "i":
+            # Most operators have one output, and slicing a memoryview costs more than indexing it.
             signed = self.buffer.signed_words[1:]
-            return [signed[(first := at >> 2) : first + length].tolist() for at, length in pairs]
+            return [
+                [signed[at >> 2]] if length == 1 else signed[at >> 2 : (at >> 2) + length].tolist()
+                for at, length in pairs
+            ]
         view = self.buffer.view
         return [
             list(struct.unpack_from(f"<{length}{code}", view, at + 4)) if length else []
@@ -244,22 +249,26 @@ class Tables:
             found.append(Tables(buffer, buffer.checked(positions)))
         return found
 
-    def unions(self, slot: int, read: Callable[[int, "Tables"], Sequence[T]]) -> list[T | None]:
-        """`read(tag, tables)` for the members of each type, and None where the tag is 0.
+    def members(self, slot: int) -> Iterator[tuple[int, list[int], "Tables"]]:
+        """Each tag of a union but 0, the indices of the tables that have it, and their members.
 
         The tag is in that slot, and the member in the next.
         """
-        found: list[T | None] = [None] * len(self)
         if not self.has(slot):
-            return found
-        members: dict[int, list[int]] = {}
+            return
+        by_tag: dict[int, list[int]] = defaultdict(list)
         for index, tag in enumerate(self.scalars(slot, "B")):
             if tag:
-                members.setdefault(tag, []).append(index)
+                by_tag[tag].append(index)
         targets = self._targets(slot + 1)
-        for tag, indices in members.items():
-            tables = Tables(self.buffer, [targets[index] for index in indices])
-            for index, item in zip(indices, read(tag, tables), strict=True):
+        for tag, indices in by_tag.items():
+            yield tag, indices, Tables(self.buffer, [targets[index] for index in indices])
+
+    def unions(self, slot: int, read: Callable[[int, "Tables"], Sequence[T]]) -> list[T | None]:
+        """What `read(tag, members)` makes of each table's member, and None where it has none."""
+        found: list[T | None] = [None] * len(self)
+        for tag, indices, members in self.members(slot):
+            for index, item in zip(indices, read(tag, members), strict=True):
                 found[index] = item
         return found
 

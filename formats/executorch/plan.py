@@ -53,7 +53,9 @@ def _set_origin(operand: Operand, occupant: Operand) -> None:
         # The exporter passes an empty tensor for one that is left out.
         operand.role, operand.value = "constant", []
     elif operand.placements and occupant is not operand and not operand.name:
-        operand.role, operand.view_of = None, occupant.id
+        operand.view_of = occupant.id
+        # A view of state repeats its source's initial contents.
+        operand.role = operand.size = operand.value = operand.digest = None
     elif operand.placements or operand.name or operand.value is not None:
         operand.role = "state"
 

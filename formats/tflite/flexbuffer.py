@@ -26,11 +26,11 @@ class _Malformed(Exception):
 
 
 def decode(file: File, start: int, size: int) -> Value:
-    """The map or vector in that range, or else its bytes."""
+    """The map or vector in that range, or None where it holds neither."""
     try:
         return _Reader(file, start, start + size).root()
     except _Malformed:
-        return file.blob(start, size)
+        return None
 
 
 class _Reader:

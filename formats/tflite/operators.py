@@ -1,12 +1,13 @@
 """The operators of a subgraph, as operations."""
 
 from collections.abc import Callable
+from itertools import count, repeat
 from typing import Any
 
 from irdump.formats.flatbuffer import File, Range, Tables
 from irdump.formats.tflite.flexbuffer import decode
 from irdump.formats.tflite.schema import Schema
-from irdump.model import CALL, UNKNOWN_TYPE, Operation, Value
+from irdump.model import CALL, UNKNOWN_TYPE, Operation
 
 _OPCODE, _INPUTS, _OUTPUTS, _OPTIONS = range(4)
 _CUSTOM_OPTIONS, _MUTATING_INPUTS, _INTERMEDIATES, _LARGE_OFFSET, _OPTIONS_2 = 5, 7, 8, 9, 11
@@ -25,9 +26,6 @@ _SUBGRAPH_ROLES = {
     "branch_subgraph_indices": "branch",
     "called_computations": "computation",
 }
-
-Options = tuple[dict[str, Value], dict[str, str]]
-"""An operation's attributes and subgraphs."""
 
 
 class OperatorReader:
@@ -48,18 +46,12 @@ class OperatorReader:
             self.file.warn("code", f"an operator names the code {last}, which does not exist")
         types = [self.types.get(code, UNKNOWN_TYPE) for code in codes]
         self.file.spend(sum(map(len, types)))
-        columns = zip(
-            range(len(operators)),
-            types,
-            tensor_lists(operators, _INPUTS),
-            tensor_lists(operators, _OUTPUTS),
-            self._options(operators, _OPTIONS, "BuiltinOptions"),
-            strict=True,
-        )
-        operations = [
-            Operation(at, type, None, inputs, outputs, *options or ({}, {}), step=at)
-            for at, type, inputs, outputs, options in columns
-        ]
+        inputs, outputs = tensor_lists(operators, _INPUTS), tensor_lists(operators, _OUTPUTS)
+        operations = list(map(Operation, count(), types, repeat(None), inputs, outputs))
+        for operation in operations:
+            operation.step = operation.id
+        self._add_options(operations, operators, _OPTIONS, "BuiltinOptions")
+        self._add_options(operations, operators, _OPTIONS_2, "BuiltinOptions2")
         if self.versions:
             for operation, code in zip(operations, codes, strict=True):
                 if code in self.versions:
@@ -73,40 +65,35 @@ class OperatorReader:
         name = self.schema.name("BuiltinOperator", number) or f"BUILTIN_{number}"
         return custom_code or name if name == "CUSTOM" else name
 
-    def _options(self, operators: Tables, slot: int, union: str) -> list[Options | None]:
-        def read(tag: int, tables: Tables) -> list[Options]:
+    def _add_options(
+        self, operations: list[Operation], operators: Tables, slot: int, union: str
+    ) -> None:
+        for tag, indices, tables in operators.members(slot):
             records = self.schema.records(union, tag, tables)
-            if _SUBGRAPH_ROLES.keys().isdisjoint(records[0]):
-                return [(record, {}) for record in records]
-            return [self._with_subgraphs(record) for record in records]
+            for key in [key for key in records[0] if key in _SUBGRAPH_ROLES]:
+                for index, record in zip(indices, records, strict=True):
+                    operations[index].subgraphs |= self._subgraphs(key, record.pop(key))
+            for index, record in zip(indices, records, strict=True):
+                operations[index].attrs |= record
 
-        return operators.unions(slot, read)
+    def _subgraphs(self, key: str, value: Any) -> dict[str, str]:
+        role = _SUBGRAPH_ROLES[key]
+        if isinstance(value, list):
+            return {f"{role}{at}": self.graph_name(index) for at, index in enumerate(value)}
+        return {role: self.graph_name(value)}
 
-    def _with_subgraphs(self, attrs: dict[str, Any]) -> Options:
-        subgraphs: dict[str, str] = {}
-        for key in [key for key in attrs if key in _SUBGRAPH_ROLES]:
-            role, value = _SUBGRAPH_ROLES[key], attrs.pop(key)
-            if isinstance(value, list):
-                subgraphs |= {f"{role}{at}": self.graph_name(each) for at, each in enumerate(value)}
-            else:
-                subgraphs[role] = self.graph_name(value)
-        return attrs, subgraphs
+    def _custom_options(self, start: int, size: int) -> dict[str, Any]:
+        value = decode(self.file, start, size)
+        if isinstance(value, dict):
+            return value
+        return {"custom_options": self.file.blob(start, size) if value is None else value}
 
     def _add_rare_fields(self, operations: list[Operation], operators: Tables) -> None:
-        indices, rows = operators.having(_OPTIONS_2)
-        found = self._options(rows, _OPTIONS_2, "BuiltinOptions2")
-        for index, options in zip(indices, found, strict=True):
-            if options:
-                operations[index].attrs |= options[0]
-                operations[index].subgraphs |= options[1]
         if operators.has(_CUSTOM_OPTIONS) or operators.has(_LARGE_OFFSET):
             ranges = stored_ranges(self.file, operators, _CUSTOM_OPTIONS, _LARGE_OFFSET)
             for operation, (start, size) in zip(operations, ranges, strict=True):
                 if size:
-                    value = decode(self.file, start, size)
-                    operation.attrs |= (
-                        value if isinstance(value, dict) else {"custom_options": value}
-                    )
+                    operation.attrs |= self._custom_options(start, size)
         for key, slot, code in (
             ("mutating_variable_inputs", _MUTATING_INPUTS, "?"),
             ("intermediates", _INTERMEDIATES, "i"),

@@ -51,7 +51,7 @@ class Schema:
             field = field._replace(default=None)
         if field.type == "[B]":
             ranges = tables.ranges(field.slot)
-            return [decode(self.file, start, size) if size else None for start, size in ranges]
+            return [self._flexbuffer(start, size) if size else None for start, size in ranges]
         column = tables.column(field)
         if enum is None:
             return column
@@ -59,3 +59,7 @@ class Schema:
             return [[self.name(enum, number) or number for number in each] for each in column]
         numbers = sorted(set(column) - {None})
         return list(map({each: self.name(enum, each) or each for each in numbers}.get, column))
+
+    def _flexbuffer(self, start: int, size: int) -> Value:
+        value = decode(self.file, start, size)
+        return self.file.blob(start, size) if value is None else value

@@ -1,0 +1,122 @@
+"""TFLite and Circle files against the accessors that flatc generated from their schemas."""
+
+import re
+import runpy
+from importlib import import_module
+
+import pytest
+
+import irdump
+
+from support import ROOT, assert_round_trips, corpus, errors, samples
+
+pytestmark = pytest.mark.conformance
+
+PACKAGES = {".tflite": "tflite", ".circle": "circle_schema.v0_10.circle"}
+DTYPES = {"FLOAT": "f", "INT": "i", "UINT": "u", "BOOL": "bool"}
+ENUMS = {
+    "fused_activation_function": "ActivationFunctionType",
+    "padding": "Padding",
+    "weights_format": "FullyConnectedOptionsWeightsFormat",
+    "mode": "RoPEMode",
+}
+
+
+class Judge:
+    def __init__(self, path):
+        self.package = PACKAGES[path.suffix]
+        self.model = self.generated("Model").GetRootAs(path.read_bytes(), 0)
+
+    def generated(self, name):
+        return getattr(import_module(f"{self.package}.{name}"), name)
+
+    def name(self, enum, number):
+        constants = vars(self.generated(enum)).items()
+        return next(key for key, value in constants if key[0] != "_" and value == number)
+
+    def check_tensor(self, tensor, operand):
+        family, bits = re.fullmatch(r"(\D+)(\d*)", self.name("TensorType", tensor.Type())).groups()
+        assert (operand.name, operand.dtype) == (tensor.Name().decode(), DTYPES[family] + bits)
+        shape = items(tensor, "ShapeSignature") or items(tensor, "Shape")
+        assert [-1 if size is None else size for size in operand.shape or ()] == shape
+        buffer = self.model.Buffers(tensor.Buffer())
+        if size := buffer.DataLength() or buffer.Size():
+            assert operand.role == "parameter"
+            assert operand.size == (size if operand.value is None else None)
+        assert (operand.role == "state") == tensor.IsVariable()
+        assert (operand.layout is None) == (tensor.Sparsity() is None)
+        stated, found = tensor.Quantization(), operand.quantization or {}
+        for key, field in (("scale", "Scale"), ("zero_point", "ZeroPoint")):
+            expected = items(stated, field) if stated else []
+            assert found.get(key, []) == (expected[0] if len(expected) == 1 else expected)
+        if stated and stated.ScaleLength() > 1:
+            assert found["axis"] == stated.QuantizedDimension()
+
+    def check_operator(self, operator, operation, graph_names):
+        code = self.model.OperatorCodes(operator.OpcodeIndex())
+        name = self.name("BuiltinOperator", code.BuiltinCode() or code.DeprecatedBuiltinCode())
+        assert operation.type == (code.CustomCode().decode() if name == "CUSTOM" else name)
+        for found, field in ((operation.inputs, "Inputs"), (operation.outputs, "Outputs")):
+            assert [-1 if each is None else each for each in found] == items(operator, field)
+        expected = self.options(operator)
+        for role, graph in operation.subgraphs.items():
+            assert graph == graph_names[expected.pop(f"{role}_subgraph_index")]
+        assert operation.attrs == expected
+
+    def options(self, operator):
+        from flatbuffers import flexbuffers
+
+        if raw := bytes(items(operator, "CustomOptions")):
+            is_map = raw[-2] >> 2 == flexbuffers.Type.MAP
+            return flexbuffers.Loads(raw) if is_map else {"custom_options": raw}
+        if not operator.BuiltinOptionsType():
+            return {}
+        kind = self.name("BuiltinOptions", operator.BuiltinOptionsType())
+        options, table = self.generated(kind)(), operator.BuiltinOptions()
+        options.Init(table.Bytes, table.Pos)
+        found = {}
+        for field in vars(type(options)):
+            if not hasattr(import_module(type(options).__module__), f"{kind}Add{field}"):
+                continue
+            key = re.sub(r"\B([A-Z])", r"_\1", field).lower()
+            is_vector = hasattr(options, f"{field}Length")
+            value = items(options, field) if is_vector else getattr(options, field)()
+            if key != "quantized_bias_type" or value:
+                enum = "TensorType" if key.endswith("_type") else ENUMS.get(key)
+                found[key] = self.name(enum, value) if enum else value
+        return found
+
+
+def items(table, field):
+    return [getattr(table, field)(at) for at in range(getattr(table, f"{field}Length")())]
+
+
+@pytest.mark.parametrize(
+    "path", [*samples("**/*.tflite"), *samples("**/*.circle"), *corpus("mediapipe/*.tflite")]
+)
+def test_agrees_with_the_generated_accessors(path):
+    module, judge = irdump.load(path), Judge(path)
+    names = [graph.name for graph in module.graphs]
+    for subgraph, graph in zip(items(judge.model, "Subgraphs"), module.graphs, strict=True):
+        assert graph.inputs == items(subgraph, "Inputs")
+        assert graph.outputs == items(subgraph, "Outputs")
+        for tensor, operand in zip(items(subgraph, "Tensors"), graph.operands, strict=True):
+            judge.check_tensor(tensor, operand)
+        for operator, operation in zip(items(subgraph, "Operators"), graph.operations, strict=True):
+            judge.check_operator(operator, operation, names)
+    assert errors(module) == []
+    assert_round_trips(module)
+
+
+@pytest.mark.parametrize("path", [*samples("**/person_detect*"), *corpus("*/*pose_landmark_full*")])
+def test_peak_memory(path):
+    from irdump.analysis.memory import memory
+
+    found = memory(irdump.load(path)).graphs[0]
+    expected = (55_296, 2) if "person" in path.name else (9_044_992, 19)
+    assert (found.peak_bytes, found.peak_operation) == expected
+
+
+def test_tables_are_those_that_the_script_writes():
+    script = runpy.run_path(str(ROOT / "scripts" / "generate_tflite_tables.py"))
+    assert script["TARGET"].read_text(encoding="utf-8") == script["generate"]()

@@ -1,0 +1,121 @@
+import pytest
+from executorch_facts import assert_agrees_with_exporter
+from flatbuffer_writer import RawVector, flatbuffer
+
+import irdump
+from irdump.model import Ref
+
+from support import FIXTURES, assert_round_trips, errors
+
+FOLDER = FIXTURES / "executorch"
+PROGRAMS = sorted(FOLDER.glob("*.pte"))
+WITNESSED = [path for path in PROGRAMS if path.with_suffix(".expected.json").exists()]
+
+
+def load(name, **options):
+    return irdump.load(FOLDER / f"{name}.pte", **options)
+
+
+def program(values, instructions):
+    plan = {0: "forward", 2: values, 5: [{2: instructions}], 6: [{0: "my::op", 1: "out"}]}
+    return flatbuffer({1: [plan]}, b"ET12")
+
+
+@pytest.mark.parametrize("path", WITNESSED, ids=lambda path: path.name)
+def test_agrees_with_the_exporter(path):
+    assert_agrees_with_exporter(path)
+
+
+@pytest.mark.parametrize("path", PROGRAMS, ids=lambda path: path.name)
+def test_plan_is_sound_and_never_whole_when_cut(path):
+    assert errors(irdump.load(path)) == []
+    data = path.read_bytes()
+    # The last bytes may be padding.
+    for size in range(12, len(data) - 16, len(data) // 20):
+        with pytest.raises(irdump.ReadError, match="cut short"):
+            irdump.loads(data[:size])
+
+
+@pytest.mark.parametrize(
+    ("name", "moved", "onto"),
+    [("transformer_xnnpack", 62, 8), ("two_methods", 13, 1), ("scan", 15, 0)],
+    ids=["delegate", "branch", "kept alive by a loop"],
+)
+def test_overlap_fires_when_a_tensor_is_moved_onto_a_live_one(name, moved, onto):
+    module = load(name)
+    [place], [taken] = (module.main.operand(each).placements for each in (moved, onto))
+    place.offset = taken.offset + 4
+    assert "overlap" in [finding.rule for finding in errors(module)]
+
+
+def test_views_state_and_loop_counters():
+    cache = load("kv_inplace").main
+    assert (cache.operand(0).role, cache.operand(0).size) == ("state", 128)
+    assert (cache.operand(3).view_of, cache.operand(8).view_of) == (0, 1)
+    assert load("cnn_portable").main.operand(68).view_of == 52
+    counter, size = map(load("scan").main.operand, (5, 6))
+    assert (counter.role, counter.value, size.role, size.value) == ("state", 0, None, None)
+
+
+def test_sizes_mix_values_and_literals():
+    view = load("dynamic_portable").main.operation(6)
+    assert (view.inputs, view.attrs) == ([16, 5, 7], {"arg1": [Ref(1), Ref(2), 4]})
+
+
+def test_training():
+    graph = load("mlp_train_portable").main
+    gradients = [graph.operand(each) for each in graph.outputs[2:6]]
+    assert (graph.kind, [each.gradient_of for each in gradients]) == ("trainable", [0, 1, 2, 3])
+    for gradient in gradients:
+        parameter = graph.operand(gradient.gradient_of)
+        assert (parameter.role, parameter.shape) == ("parameter", gradient.shape)
+    phases = [each.phase for each in graph.operations]
+    assert phases == ["forward"] * 25 + ["backward"] * (len(phases) - 25)
+
+
+def test_digests_do_not_depend_on_where_weights_are_stored():
+    kernels, delegated = (
+        load("mlp_stacktrace", digests=True),
+        load("mlp_xnnpack_inline", digests=True),
+    )
+    digests = [
+        {each.digest for graph in module.graphs for each in graph.operands} - {None}
+        for module in (kernels, delegated)
+    ]
+    assert len(digests[0]) == 4
+    assert digests[0] == digests[1]
+
+
+def test_calls_of_an_unread_delegate_are_split_as_xnnpack_splits_them():
+    data = (FOLDER / "transformer_xnnpack.pte").read_bytes()
+    with pytest.warns(irdump.IrdumpWarning, match="are not read") as caught:
+        opaque = irdump.loads(data.replace(b"XH00", b"VH00"))
+    wiring = [
+        [(each.inputs, each.outputs) for each in module.main.operations]
+        for module in (opaque, irdump.loads(data))
+    ]
+    assert wiring[0] == wiring[1]
+    assert (len(opaque.graphs), len(caught), errors(opaque)) == (1, 1, [])
+
+
+def test_optional_tensors_free_and_a_missing_slot():
+    tensor, optional_tensors = {0: 5, 1: {0: 6, 2: [2]}}, {0: 11, 1: {0: [-1, 0]}}
+    call, free = {0: 1, 1: {1: [1, 9, 2, 2]}}, {0: 5, 1: {0: 2}}
+    module = irdump.loads(program([tensor, optional_tensors, tensor], [call, free]))
+    first, second = module.main.operations
+    assert (first.inputs, first.outputs) == ([0, 9], [2])
+    assert first.attrs == {"arg0": [None, Ref(0)]}
+    assert (second.type, second.inputs) == ("FreeCall", [2])
+    assert "input_id_range" in [finding.rule for finding in errors(module)]
+    assert_round_trips(module)
+
+
+def test_another_version_is_named():
+    with pytest.raises(irdump.ReadError, match="identifier 'ET13'"):
+        irdump.loads(program([], []).replace(b"ET12", b"ET13"))
+
+
+def test_a_shared_list_cannot_expand_without_bound():
+    long_list = {0: 7, 1: {0: RawVector("q", *[0] * 3000)}}
+    with pytest.raises(irdump.ReadError, match="expands over 16 times"):
+        irdump.loads(program([{0: 2, 1: {}}, long_list], [{0: 1, 1: {1: [1] * 3000}}]))
