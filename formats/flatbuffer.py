@@ -204,7 +204,9 @@ class Tables:
         self.buffer.file.spend(sum(lengths))
         data, skip = self.buffer.file.data, self.buffer.start + 4
         return [
-            data[at + skip : at + skip + length].decode("utf-8", "backslashreplace") if at else None
+            data[(first := at + skip) : first + length].decode("utf-8", "backslashreplace")
+            if at
+            else None
             for at, length in zip(targets, lengths, strict=True)
         ]
 
@@ -226,6 +228,18 @@ class Tables:
             list(struct.unpack_from(f"<{length}{code}", view, at + 4)) if length else []
             for at, length in pairs
         ]
+
+    def shapes(self, slot: int) -> list[tuple[int, ...]]:
+        """Vectors of 32-bit integers that often repeat. Equal ones are decoded and held once."""
+        targets, lengths = self._vectors(slot, 4)
+        self.buffer.file.spend(sum(lengths) * 4)
+        data, skip = self.buffer.file.data, self.buffer.start + 4
+        packed = [
+            data[(first := at + skip) : first + 4 * length]
+            for at, length in zip(targets, lengths, strict=True)
+        ]
+        decoded = {each: struct.unpack(f"<{len(each) // 4}i", each) for each in set(packed)}
+        return list(map(decoded.__getitem__, packed))
 
     def ranges(self, slot: int, width: int = 1) -> list[Range]:
         """Where the elements of each vector lie in the file. They are not read."""

@@ -98,10 +98,10 @@ class OperatorReader:
             ("mutating_variable_inputs", _MUTATING_INPUTS, "?"),
             ("intermediates", _INTERMEDIATES, "i"),
         ):
-            indices, rows = operators.having(slot)
-            for index, items in zip(indices, rows.vectors(slot, code), strict=True):
-                if items:
-                    operations[index].notes[key] = items
+            if operators.has(slot):
+                for operation, items in zip(operations, operators.vectors(slot, code), strict=True):
+                    if items:
+                        operation.notes[key] = items
 
 
 def tensor_lists(tables: Tables, slot: int) -> list[list[int | None]]:

@@ -23,24 +23,27 @@ class TensorReader:
         self.file = file
         self.schema = schema
         self.buffers = buffers
+        self._sparse_indices: dict[int, list[Range]] = {}
 
     def read(self, tensors: Tables) -> list[Operand]:
-        names, shapes = tensors.strings(_NAME), map(tuple, tensors.vectors(_SHAPE, "i"))
+        self._sparse_indices.clear()
+        names, shapes = tensors.strings(_NAME), tensors.shapes(_SHAPE)
         dtypes = self._dtypes(tensors.scalars(_TYPE, "b"))
         operands = list(map(Operand, range(len(tensors)), names, dtypes, shapes))
 
-        def having(slot: int) -> tuple[list[Operand], Tables]:
-            indices, rows = tensors.having(slot)
-            return [operands[index] for index in indices], rows
-
-        _set_signatures(*having(_SHAPE_SIGNATURE))
-        self._set_quantization(*having(_QUANTIZATION))
-        self._note_variants(*having(_VARIANT_TENSORS))
-        sparse_indices = _set_sparsity(*having(_SPARSITY))
-        if self.schema.format == "circle":
-            _set_compression(*having(_COMPRESSION))
-        self._set_contents(*having(_BUFFER), sparse_indices)
-        _set_variables(*having(_IS_VARIABLE))
+        # In this order, because a layout decides how contents are read.
+        for slot, set_field in (
+            (_SHAPE_SIGNATURE, _set_signatures),
+            (_QUANTIZATION, self._set_quantization),
+            (_VARIANT_TENSORS, self._note_variants),
+            (_SPARSITY, self._set_sparsity),
+            (_COMPRESSION, self._set_compression),
+            (_BUFFER, self._set_contents),
+            (_IS_VARIABLE, _set_variables),
+        ):
+            if tensors.has(slot):
+                indices, rows = tensors.having(slot)
+                set_field([operands[index] for index in indices], rows)
         # Older converters never write `has_rank`, and to them an empty shape is a scalar.
         if tensors.has(_HAS_RANK):
             for operand, has_rank in zip(operands, tensors.scalars(_HAS_RANK, "?"), strict=True):
@@ -87,9 +90,30 @@ class TensorReader:
             ]:
                 operand.notes["variant_tensors"] = variants
 
-    def _set_contents(
-        self, operands: list[Operand], tensors: Tables, sparse_indices: dict[int, list[Range]]
-    ) -> None:
+    def _set_sparsity(self, operands: list[Operand], tensors: Tables) -> None:
+        """Sets a layout such as `sparse(8,1,csr)`, and keeps where the indices lie."""
+        sparsity = tensors.tables(_SPARSITY)
+        orders, block_maps = sparsity.vectors(0, "i"), sparsity.vectors(1, "i")
+        for operand, order, block_map, dimensions in zip(
+            operands, orders, block_maps, sparsity.table_vectors(2), strict=True
+        ):
+            formats = zip(dimensions.scalars(0, "b"), dimensions.scalars(1, "i"), strict=True)
+            parts = {"sparse": ["csr" if is_sparse else size for is_sparse, size in formats]}
+            if order != list(range(len(order))):
+                parts["order"] = order
+            if block_map:
+                parts["block_map"] = block_map
+            operand.layout = " ".join(f"{key}({','.join(map(str, parts[key]))})" for key in parts)
+            ranges = dimensions.unions(2, _index_ranges) + dimensions.unions(4, _index_ranges)
+            self._sparse_indices[operand.id] = [each for each in ranges if each]
+
+    def _set_compression(self, operands: list[Operand], tensors: Tables) -> None:
+        for operand, method in zip(operands, tensors.scalars(_COMPRESSION, "b"), strict=True):
+            if method and self.schema.format == "circle":
+                name = "huffman" if method == 1 else f"compression_{method}"
+                operand.layout = f"{operand.layout} {name}" if operand.layout else name
+
+    def _set_contents(self, operands: list[Operand], tensors: Tables) -> None:
         for operand, index in zip(operands, tensors.scalars(_BUFFER, "I"), strict=True):
             if index >= len(self.buffers):
                 if index:
@@ -103,8 +127,8 @@ class TensorReader:
             self.file.set_contents(operand, start, size)
             if strings := self._strings(operand, start, size):
                 operand.value, operand.size = strings if operand.shape else strings[0], None
-            if operand.id in sparse_indices:
-                operand.digest = self.file.digest((start, size), *sparse_indices[operand.id])
+            if indices := self._sparse_indices.get(operand.id):
+                operand.digest = self.file.digest((start, size), *indices)
 
     def _strings(self, operand: Operand, start: int, size: int) -> list[Value] | None:
         """A small string tensor is a count, one offset more than that, and the characters."""
@@ -137,33 +161,6 @@ def _set_variables(operands: list[Operand], tensors: Tables) -> None:
     for operand, is_variable in zip(operands, tensors.scalars(_IS_VARIABLE, "?"), strict=True):
         if is_variable:
             operand.role = "state"
-
-
-def _set_compression(operands: list[Operand], tensors: Tables) -> None:
-    for operand, method in zip(operands, tensors.scalars(_COMPRESSION, "b"), strict=True):
-        if method:
-            name = "huffman" if method == 1 else f"compression_{method}"
-            operand.layout = f"{operand.layout} {name}" if operand.layout else name
-
-
-def _set_sparsity(operands: list[Operand], tensors: Tables) -> dict[int, list[Range]]:
-    """Sets a layout such as `sparse(8,1,csr)`. Returns where each operand's indices lie."""
-    sparsity = tensors.tables(_SPARSITY)
-    orders, block_maps = sparsity.vectors(0, "i"), sparsity.vectors(1, "i")
-    indices = {}
-    for operand, order, block_map, dimensions in zip(
-        operands, orders, block_maps, sparsity.table_vectors(2), strict=True
-    ):
-        formats = zip(dimensions.scalars(0, "b"), dimensions.scalars(1, "i"), strict=True)
-        parts = {"sparse": ["csr" if is_sparse else size for is_sparse, size in formats]}
-        if order != list(range(len(order))):
-            parts["order"] = order
-        if block_map:
-            parts["block_map"] = block_map
-        operand.layout = " ".join(f"{key}({','.join(map(str, parts[key]))})" for key in parts)
-        ranges = dimensions.unions(2, _index_ranges) + dimensions.unions(4, _index_ranges)
-        indices[operand.id] = [each for each in ranges if each]
-    return indices
 
 
 def _index_ranges(tag: int, vectors: Tables) -> list[Range]:
