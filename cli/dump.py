@@ -105,5 +105,4 @@ def command(
         with progress(f"writing {output}") if output else nullcontext():
             pieces = emitter.write(module, DumpOptions(notes, names, depth))
             emit(pieces, output, is_listing=emitter.listing)
-    if modules.failed:
-        sys.exit(TROUBLE)
+    click.get_current_context().exit(TROUBLE if modules.failed else 0)

@@ -84,4 +84,11 @@ def run() -> None:
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     # An exception lets `-o` remove its scratch file.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
-    main(prog_name="irdump")
+    try:
+        main(prog_name="irdump")
+    except SystemExit as stop:
+        # Freeing a large graph takes a tenth of the run. The exception holds the frames that hold
+        # the graph, so tie it in a cycle which the collector is told to pass over.
+        stop.__cause__ = stop
+        gc.freeze()
+        raise

@@ -43,7 +43,8 @@ def write(module: Module, options: DumpOptions) -> Iterator[str]:
                 if (callee := by_name.get(name)) and callee.entry:
                     border = "" if callee is picture else f"lhead=cluster_{callee.prefix}, "
                     edge = f"{picture.prefix}_op{at} -> {callee.entry}"
-                    yield f"  {edge} [{border}style=dotted, minlen=2, label=<&nbsp;{_text(role)}>]\n"
+                    style = f"{border}style=dotted, minlen=2"
+                    yield f"  {edge} [{style}, label=<&nbsp;{_text(role)}>]\n"
     yield "}\n"
 
 

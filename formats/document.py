@@ -207,10 +207,14 @@ def _implied_operands(graph: Graph) -> list[Operand]:
 def _records(kind: type[T], records: list[Any], place: str) -> list[T]:
     """Build a batch at a time and let it go, so that the records take over its memory."""
     built: list[T] = []
+
+    def place_of(at: int) -> str:
+        return f"{place}[{len(built) + at}]"
+
     for start in range(0, len(records), _BATCH):
         batch = records[start : start + _BATCH]
         records[start : start + _BATCH] = [None] * len(batch)
-        built += _build(kind, batch, lambda at: f"{place}[{len(built) + at}]")
+        built += _build(kind, batch, place_of)
     return built
 
 

@@ -10,6 +10,7 @@ import orjson
 from irdump.notation.excerpts import error_at, skipped_lines
 
 _OBJECT_START = r'(?m)^[ \t]*(\{\s*")'
+_SURROGATES = r"(?i)\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)"
 
 
 def load_json(
@@ -30,8 +31,13 @@ def _load_leniently(text: str) -> tuple[dict[str, Any] | None, str | None]:
     That is Python's bare NaN and Infinity, MegEngine's raw control characters, and log lines
     around the object. Small JSON records among those lines are passed over with them.
     """
+    if "{" not in text:
+        return None, None
     import json
 
+    if "\\ud" in text or "\\uD" in text:
+        # Half a surrogate pair is no character, and is kept as its escape like any invalid text.
+        text = re.sub(_SURROGATES, lambda found: f"\\{found[1]}" if found[1] else found[0], text)
     decode = json.JSONDecoder(strict=False).raw_decode
     find_start = re.compile(_OBJECT_START).search
     found: list[tuple[int, int, dict[str, Any]]] = []

@@ -16,6 +16,8 @@ T = TypeVar("T", Adapter, Emitter)
 
 # Formats with a signature of their own. No file fits two, so the first that matches is taken.
 SIGNED_FORMATS = {
+    # Ahead of json, which would parse a huge profile whole to look at its keys.
+    "megengine": "irdump.formats.megengine",
     "json": "irdump.formats.json",
     "msgpack": "irdump.formats.msgpack",
     "text": "irdump.formats.text",
@@ -25,7 +27,6 @@ SIGNED_FORMATS = {
     "onnx": "irdump.formats.onnx",
     "pt2": "irdump.formats.pt2",
     "autograd": "irdump.formats.autograd",
-    "megengine": "irdump.formats.megengine",
 }
 # Formats that are searched for among other lines. All are asked, and a tie is an error.
 SEARCHED_FORMATS = {

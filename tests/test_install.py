@@ -1,4 +1,4 @@
-"""Installs irdump as a user would, away from the checkout. These tests download its dependencies."""
+"""Installs irdump as a user would, away from the checkout. This downloads its dependencies."""
 
 import subprocess
 import sys
@@ -44,5 +44,6 @@ def test_installed_command_runs_elsewhere(route, wheel, tmp_path):
     assert run("irdump", "--format", "text", FIXTURES / "lowered.json") == golden
     assert run("irdump", "-", input=golden) == golden
     assert "BiasGelu" in run("irdump", "summary", FIXTURES / "onnx/encoder_optimized.onnx")
-    program = "from importlib.metadata import packages_distributions as d; print(*[k for k, v in d().items() if 'irdump' in v])"
+    program = "from importlib.metadata import packages_distributions as owners\n"
+    program += "print(*[name for name, owner in owners().items() if 'irdump' in owner])"
     assert run("python", "-c", program).split() == ["irdump"]

@@ -13,7 +13,7 @@ _MOST_LIVE_SHOWN = 20
 
 def details(memory: Memory, module: Module, every_tensor: bool) -> Iterator[Table | str]:
     """The main graph in full, a row for each other graph, and a row for each arena."""
-    yield "An estimate of tensor memory, without alignment, scratch space or a runtime's own needs."
+    yield "An estimate of tensor memory, without alignment or what the source does not list."
     shown = len(module.graphs) if every_tensor else 1
     for graph, figures in zip(module.graphs[:shown], memory.graphs, strict=False):
         yield from _graph(graph, figures, every_tensor)
@@ -43,11 +43,11 @@ def _graph(graph: Graph, figures: GraphMemory, every_tensor: bool) -> Iterator[T
         lines.append(f"at         {graph.derived(GraphText).call(operation)}{name}")
     lines.append(f"constants  {format_bytes(figures.constant_bytes)}, counted apart")
     if figures.unsized:
-        lines.append(
-            f"unsized    {counted(figures.unsized, 'tensor')}, so the peak is a lower bound; give"
-            " symbolic dimensions with --dim NAME=SIZE, and missing types with --infer-shapes"
-            " or --model"
-        )
+        lines += [
+            f"unsized    {counted(figures.unsized, 'tensor')}, so the peak is a lower bound",
+            "           give dimensions with --dim NAME=SIZE, or --dim '?=SIZE' for unnamed ones,",
+            "           and missing types with --infer-shapes (ONNX) or --model (onert)",
+        ]
     yield "\n".join(lines)
 
     lifetimes = figures.lifetimes

@@ -1,9 +1,9 @@
 """The report of `summary`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from irdump.analysis.summary import Summary, Timing
+from irdump.analysis.summary import Crossing, Summary, Timing, Weights
 from irdump.dumpers.reports.documents import plain
 from irdump.dumpers.reports.tables import Table
 from irdump.errors import IrdumpError
@@ -34,20 +34,16 @@ def details(summary: Summary, module: Module) -> Iterator[Table | str]:
         yield f"{count} fell back from a delegate: {_counts(summary.fallbacks)}"
     yield Table(
         ("crossing", "tensors", "bytes "),
+        [(f"{c.source} -> {c.target}", c.tensors, _bytes([c])) for c in summary.crossings],
+    )
+    groups = [(each.dtype, [each]) for each in summary.weights]
+    yield Table(
+        ("weights", "tensors", "elements", "bytes "),
         [
-            (
-                f"{c.source} -> {c.target}",
-                c.tensors,
-                f"{'at least ' if c.unsized else ''}{c.bytes:,}",
-            )
-            for c in summary.crossings
+            (name, sum(w.tensors for w in group), sum(w.elements for w in group), _bytes(group))
+            for name, group in groups + ([("all", summary.weights)] if groups[1:] else [])
         ],
     )
-    weights = [(each.dtype, each.tensors, each.elements, each.bytes) for each in summary.weights]
-    if len(weights) > 1:
-        _, tensors, elements, sizes = zip(*weights, strict=True)
-        weights.append(("all", sum(tensors), sum(elements), sum(sizes)))
-    yield Table(("weights", "tensors", "elements", "bytes"), weights)
     yield Table(("phase", "operations"), list(summary.phases.items()))
     if summary.seconds is not None:
         yield f"total time {summary.seconds:.6f} s"
@@ -66,14 +62,14 @@ def details(summary: Summary, module: Module) -> Iterator[Table | str]:
 
 
 def rows(summaries: Mapping[str, Summary], errors: Mapping[str, IrdumpError]) -> Table:
-    header = ("file", "format", "graphs", "operations", "weight bytes", "seconds ", "backends")
+    header = ("file", "format", "graphs", "operations", "weight bytes ", "seconds ", "backends")
     table: list[tuple[object, ...]] = [
         (
             file,
             each.format,
             each.graphs,
             each.operations,
-            sum(weights.bytes for weights in each.weights),
+            _bytes(each.weights),
             "" if each.seconds is None else f"{each.seconds:.6f}",
             _counts(each.backends),
         )
@@ -94,6 +90,13 @@ def _ends(label: str, operand_ids: list[int | None], module: Module) -> Iterator
         yield f"{label} {format_operand(module.main, operand_id)}"
     if len(operand_ids) > _MOST_ENDS_SHOWN:
         yield f"{label} and {len(operand_ids) - _MOST_ENDS_SHOWN} more"
+
+
+def _bytes(parts: Sequence[Crossing | Weights]) -> str:
+    total = sum(each.bytes for each in parts)
+    if not any(each.unsized for each in parts):
+        return f"{total:,}"
+    return f"at least {total:,}" if total else "?"
 
 
 def _counts(counts: Mapping[str, int]) -> str:

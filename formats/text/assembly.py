@@ -36,6 +36,7 @@ class OperationLine:
     results: list[Any] = field(default_factory=list)
     needs: Token | None = None
     unscheduled: bool = False
+    is_named_alike: bool = False
 
 
 class Scope:
@@ -107,6 +108,10 @@ def assemble_graph(name: str, kind: str, inputs: Token, outputs: Token, lines: l
             operation.id = position
         operation.inputs = scope.each(line.arguments)
         operation.outputs = [scope.resolve(head.reference, head.token) for head in line.heads]
+        if line.is_named_alike:
+            operation.name = line.heads[0].operand.name if line.heads else None
+            if operation.name is None:
+                raise Fault(line.arguments, '"named alike" needs a first result with a name')
         if line.needs:
             operation.dependencies = [each for each in scope.each(line.needs) if each is not None]
         if scheduled and not line.unscheduled:

@@ -14,6 +14,8 @@ from irdump.notation.literals import KEYWORD_VALUES
 Children = list[Any]
 Pair = tuple[str, Any]
 
+_OPERATION_FIELDS = frozenset(Operation.__match_args__)
+
 
 class Result(NamedTuple):
     """What the end of an operation's line says of one of its outputs."""
@@ -68,7 +70,6 @@ class Records(Transformer[Token, Module]):
     phase = _pair("phase")
     unscheduled = _flag("unscheduled", True)
     seconds = _typed("seconds", int, float)
-    named = _pair("name", lambda token: spellings.name(token[token.index('"') :]))
     backend = _pair("backend")
     notes = _pair("notes")
 
@@ -117,10 +118,14 @@ class Records(Transformer[Token, Module]):
             if type(clause) is Result:
                 line.results.append(clause)
             else:
-                setattr(line if clause[0] in ("unscheduled", "needs") else operation, *clause)
+                setattr(operation if clause[0] in _OPERATION_FIELDS else line, *clause)
         if line.results:
             _describe_results(line)
         return line
+
+    def named(self, children: Children) -> Pair:
+        spelled = children[0].strip().removeprefix("named").lstrip()
+        return ("is_named_alike", True) if spelled == "alike" else ("name", spellings.name(spelled))
 
     def dependencies(self, children: Children) -> Pair:
         return "needs", children[0]

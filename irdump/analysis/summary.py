@@ -15,6 +15,7 @@ class Weights:
     tensors: int = 0
     elements: int = 0
     bytes: int = 0
+    unsized: int = 0
 
 
 @dataclass(slots=True)
@@ -105,8 +106,9 @@ def _phases(operation: Operation, default: str | None) -> list[str]:
 
 
 def _fallbacks(graph: Graph) -> list[Operation]:
-    """A delegate is a backend that runs a whole subgraph in one call."""
-    delegates = {each.backend for each in graph.operations if CALL in each.subgraphs} - {None}
+    """A delegate is a backend that runs a whole subgraph, or an opaque payload, in one call."""
+    calls = (each for each in graph.operations if CALL in each.subgraphs or "payload" in each.attrs)
+    delegates = {each.backend for each in calls} - {None}
     if not delegates:
         return []
     return [each for each in graph.operations if each.backend not in (None, *delegates)]
@@ -140,7 +142,8 @@ def _weights(module: Module) -> list[Weights]:
                 weights = found.setdefault(operand.dtype, Weights(operand.dtype))
                 weights.tensors += 1
                 weights.elements += element_count(operand.shape) or 0
-                weights.bytes += byte_size(operand) or 0
+                weights.bytes += (size := byte_size(operand)) or 0
+                weights.unsized += size is None
     return sorted(found.values(), key=lambda weights: (-weights.bytes, weights.dtype or ""))
 
 

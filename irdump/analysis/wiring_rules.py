@@ -43,17 +43,14 @@ class Wiring:
         self.cycle_of: dict[int, list[int]] | None = None
 
     def _fed(self) -> set[int]:
-        """The outputs of operations that compute nothing, and only bring values in."""
-        fed: set[int] = set()
-        for operation in self.graph.operations:
-            outputs = present(operation.outputs)
-            brings_in = not self.flow.given.isdisjoint(outputs)
-            # Such operations may be chained by tokens, which are all they take.
-            if brings_in and all(
-                each in fed and each not in self.flow.given for each in present(operation.inputs)
-            ):
-                fed.update(outputs)
-        return fed
+        """The outputs of operations that take nothing but ordering tokens, and bring values in."""
+        tokens = {operand.id for operand in self.graph.operands if operand.dtype == "token"}
+        return {
+            written
+            for operation in self.graph.operations
+            if tokens.issuperset(present(operation.inputs))
+            for written in present(operation.outputs)
+        }
 
     def findings(self) -> Iterator[Finding]:
         graph = self.graph

@@ -33,6 +33,8 @@ def byte_size(operand: Operand) -> int | None:
     """The stated size, else that of the dtype and shape, else the room that a plan gives it."""
     if operand.size is not None:
         return operand.size
+    if operand.dtype == "token":
+        return 0
     bits, count = element_bits(operand.dtype), element_count(operand.shape)
     if bits is not None and count is not None:
         return (bits * count + 7) // 8

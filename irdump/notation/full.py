@@ -178,7 +178,9 @@ class GraphText:
         if operation.flops is not None:
             text += f" flops {operation.flops}"
         if operation.name is not None:
-            text += f" named {quote(operation.name)}"
+            first = self.operands.get(operation.outputs[0]) if operation.outputs else None
+            is_alike = first is not None and first.name == operation.name
+            text += " named alike" if is_alike else f" named {quote(operation.name)}"
         if self.notes and operation.notes:
             text += f" notes({format_entries(operation.notes)})"
         return text

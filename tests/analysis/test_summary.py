@@ -28,6 +28,11 @@ def test_fallbacks_weights_and_phases():
     assert summary.phases == {"backward": 1, "forward": 1}
 
 
+def test_delegate_whose_contents_are_unknown_has_fallbacks_too():
+    module = parsed("input %0", "%1 = Run(%0) {payload={size=9}} on npu", "%9 = Erf(%1) on cpu")
+    assert irdump.summarize(module).fallbacks == {"Erf": 1}
+
+
 def test_operation_that_the_backward_pass_revisits_counts_in_both_phases():
     module = parsed("scheduled", "input %0", "%1 = A(%0)", "%9 = B(%1) backward_step 0")
     assert irdump.summarize(module).phases == {"forward": 2, "backward": 1}

@@ -10,6 +10,7 @@ import msgpack
 import pytest
 
 import irdump
+
 from support import FIXTURES, run
 
 LOWERED = FIXTURES / "lowered.json"
@@ -166,7 +167,8 @@ def test_same_bytes_under_any_locale_and_hash_seed(tmp_path):
 
 
 def test_small_file_imports_nothing_heavy():
-    program = "import sys; from irdump.cli.main import main; main(standalone_mode=False); print(*sys.modules)"
+    program = "import sys; from irdump.cli.main import main\n"
+    program += "main(standalone_mode=False); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program, LOWERED], text=True).split()
     assert not {"lark", "rich", "msgpack", "google.protobuf", "importlib.metadata"} & set(loaded)
 

@@ -6,6 +6,7 @@ import pytest
 import irdump
 from irdump import Graph, Module, Operand, Operation, Placement
 from irdump.dumpers.reports.plan import plan_svg
+
 from support import FIXTURES, parsed
 
 needs_graphviz = pytest.mark.skipif(not shutil.which("dot"), reason="Graphviz is not installed")

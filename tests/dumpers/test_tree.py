@@ -1,4 +1,5 @@
 import irdump
+
 from support import parsed
 
 DIAMOND = parsed(

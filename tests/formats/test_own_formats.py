@@ -11,6 +11,7 @@ import msgpack
 import pytest
 
 import irdump
+
 from support import FIXTURES, as_bytes, load_quietly
 
 MODULE = irdump.load(FIXTURES / "trainable.json")
