@@ -4,8 +4,8 @@ import gzip
 import json
 
 import pytest
-from chainerx_truth import assert_equals_truth
 
+from chainerx_truth import assert_equals_truth
 from support import assert_round_trips, errors, load_quietly, samples
 
 pytestmark = pytest.mark.conformance

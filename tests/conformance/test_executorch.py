@@ -1,6 +1,6 @@
 import pytest
-from executorch_facts import assert_agrees_with_exporter
 
+from executorch_facts import assert_agrees_with_exporter
 from support import assert_round_trips, samples
 
 pytestmark = pytest.mark.conformance

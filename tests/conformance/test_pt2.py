@@ -4,11 +4,11 @@ import json
 import struct
 
 import pytest
-from pt2_facts import assert_agrees
 
 import irdump
 from irdump.formats.weights import digest
 
+from pt2_facts import assert_agrees
 from support import assert_round_trips, errors, samples
 
 pytestmark = [

@@ -3,12 +3,12 @@ import re
 from contextlib import suppress
 
 import pytest
-from chainerx_truth import assert_equals_truth
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import irdump
 
+from chainerx_truth import assert_equals_truth
 from support import FIXTURES, load_quietly
 
 FOLDER = FIXTURES / "chainerx"

@@ -1,10 +1,10 @@
 import pytest
-from executorch_facts import assert_agrees_with_exporter
-from flatbuffer_writer import RawVector, flatbuffer
 
 import irdump
 from irdump.model import Ref
 
+from executorch_facts import assert_agrees_with_exporter
+from flatbuffer_writer import RawVector, flatbuffer
 from support import FIXTURES, assert_round_trips, errors
 
 FOLDER = FIXTURES / "executorch"

@@ -11,13 +11,13 @@ import zipfile
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pt2_facts import assert_agrees
 
 import irdump
 from irdump.analysis.dimensions import bind_dimensions
 from irdump.formats.pt2.symbols import readable
 from irdump.model import Graph, Module, Operand, Ref
 
+from pt2_facts import assert_agrees
 from support import FIXTURES, assert_round_trips, errors
 
 FOLDER = FIXTURES / "pt2"

@@ -3,12 +3,12 @@ import math
 import struct
 
 import pytest
-from flatbuffer_writer import Raw, RawVector, flatbuffer
 from hypothesis import given
 from hypothesis import strategies as st
 
 import irdump
 
+from flatbuffer_writer import Raw, RawVector, flatbuffer
 from support import FIXTURES, assert_round_trips, errors
 
 FOLDER = FIXTURES / "tflite"
