@@ -11,6 +11,9 @@ from irdump.notation.literals import quote, word
 def write(module: Module, options: DumpOptions) -> Iterator[str]:
     origin = "" if module.format is None else f" from {word(module.format)}"
     yield f"irdump {VERSION}{origin}{' canonical' if module.canonical else ''}\n"
+    # Without a count, text that is cut between two graphs would look whole.
+    if len(module.graphs) > 1:
+        yield f"graphs {len(module.graphs)}\n"
     if module.producer is not None:
         yield f"producer {quote(module.producer)}\n"
     yield from entry_lines("attr", module.attrs)

@@ -5,6 +5,9 @@ MAX_TEXT_BYTES = 2 << 30
 
 MAX_RANK = 256
 
+MAX_ELEMENTS = 1 << 58
+"""A larger tensor prints, and counts as unsized. So a size in bytes always fits in 64 bits."""
+
 MAX_VALUE_DEPTH = 100
 """Lists and maps inside one attribute. Code may recurse over values because of this limit."""
 

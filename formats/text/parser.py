@@ -2,6 +2,7 @@
 
 import re
 from functools import cache
+from typing import cast
 
 from lark import Lark, Token
 from lark.exceptions import UnexpectedCharacters, UnexpectedToken
@@ -47,7 +48,7 @@ def parse(source: Source, opening: re.Pattern[str]) -> Module:
         check_version(int(version[1]))
     end = _end_of_dump(text, start, opening)
     try:
-        module: Module = _parser().parse(f"{text[start:end]}\n")  # type: ignore[assignment]
+        parsed = cast(tuple[Module, int | None], _parser().parse(f"{text[start:end]}\n"))
     except Fault as fault:
         raise error_at(text, start + fault.position, fault.cause) from fault
     except UnexpectedToken as error:
@@ -55,6 +56,9 @@ def parse(source: Source, opening: re.Pattern[str]) -> Module:
     except UnexpectedCharacters as error:
         token = Token("", error.char, error.pos_in_stream)
         raise _unexpected(text, start, token, error.allowed) from error
+    module, stated_count = parsed
+    if stated_count and stated_count > len(module.graphs):
+        source.warn(f"is cut short: it has {len(module.graphs)} of its {stated_count} graphs")
     if warning := skipped_lines(text, start, end):
         source.warn(warning)
     return module

@@ -46,7 +46,7 @@ def _typed(key: str, *types: type) -> Any:
     return rule
 
 
-class Records(Transformer[Token, Module]):
+class Records(Transformer[Token, Any]):
     origin = _pair("format")
     canonical = _flag("canonical", True)
     producer = _pair("producer", spellings.name)
@@ -73,18 +73,24 @@ class Records(Transformer[Token, Module]):
     backend = _pair("backend")
     notes = _pair("notes")
 
-    def start(self, children: Children) -> Module:
-        module = Module()
+    def start(self, children: Children) -> tuple[Module, int | None]:
+        """The module, and how many graphs the text says that it has."""
+        module, stated_count = Module(), None
         for child in children:
             for key, value in child if type(child) is list else [child]:
                 if key in ("attrs", "notes"):
                     getattr(module, key).update([value])
                 elif key in ("graphs", "arenas"):
                     getattr(module, key).append(value)
+                elif key == "graph_count":
+                    stated_count = value
                 else:
                     setattr(module, key, value)
         link_captures(module)
-        return module
+        return module, stated_count
+
+    def graph_count(self, children: Children) -> Pair:
+        return "graph_count", int(children[1])
 
     def header(self, children: Children) -> Children:
         return children[1:]

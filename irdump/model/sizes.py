@@ -3,6 +3,7 @@
 import re
 from functools import lru_cache
 
+from irdump.limits import MAX_ELEMENTS
 from irdump.model.records import Operand
 from irdump.model.values import Shape
 
@@ -19,6 +20,7 @@ def element_bits(dtype: str | None) -> int | None:
 
 
 def element_count(shape: Shape | None) -> int | None:
+    """None where a dimension is not a number, or the count is more than any memory could hold."""
     if shape is None:
         return None
     count = 1
@@ -26,7 +28,7 @@ def element_count(shape: Shape | None) -> int | None:
         if not isinstance(dimension, int) or dimension < 0:
             return None
         count *= dimension
-    return count
+    return count if count < MAX_ELEMENTS else None
 
 
 def byte_size(operand: Operand) -> int | None:

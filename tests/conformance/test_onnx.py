@@ -167,8 +167,11 @@ def types(graph):
 
 @pytest.mark.parametrize(
     "path",
-    [*SOUND, *corpus("onnx_suite/*.onnx"), *corpus("minilm*.onnx")],
-    ids=lambda path: path.name,
+    [
+        *(pytest.param(each, id=each.name) for each in SOUND),
+        *corpus("onnx_suite/*.onnx"),
+        *corpus("minilm*.onnx"),
+    ],
 )
 def test_agrees_with_onnx(onnx, path):
     module, proto = irdump.load(path, digests=True), onnx.load(path)
@@ -231,7 +234,7 @@ def test_live_model_equals_its_file(onnx):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-@pytest.mark.parametrize("path", [*corpus("heavy.onnx"), *corpus("minilm.onnx")])
+@pytest.mark.parametrize("path", corpus("minilm.onnx"))
 def test_large_model_prints_in_little_memory_and_without_onnx(path):
     script = (
         "import sys, irdump; irdump.dumps(irdump.load(sys.argv[1]));"

@@ -128,6 +128,12 @@ def test_no_prefix_passes_for_the_whole_and_no_second_copy_is_dropped(format):
     assert any(word in error_of(data + data) for word in ("several", "second", "more data"))
 
 
+def test_text_that_is_cut_between_graphs_says_so():
+    text = irdump.dumps(irdump.load(FIXTURES / "onert/while_loop_v02.log"))
+    with pytest.warns(irdump.IrdumpWarning, match="cut short: it has 1 of its 3 graphs"):
+        irdump.loads(text[: text.index("\n}") + 3])
+
+
 def checkpoint():
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
