@@ -5,6 +5,7 @@ import re
 from irdump.errors import ReadError
 from irdump.formats.document import read_document
 from irdump.interfaces import Adapter
+from irdump.limits import MAX_TEXT_BYTES
 from irdump.model import Module
 from irdump.source import Source
 
@@ -19,6 +20,8 @@ def detect(source: Source) -> bool:
 def read(source: Source) -> Module:
     import msgpack
 
+    if len(source.data) > MAX_TEXT_BYTES:
+        raise ReadError(f"is over the limit of {MAX_TEXT_BYTES >> 30} GiB for msgpack")
     # The buffer's size is also the most that any stated length may claim.
     unpacker = msgpack.Unpacker(max_buffer_size=len(source.data) or 1)
     unpacker.feed(source.data)

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from irdump.errors import ReadError
 from irdump.interfaces import Adapter
+from irdump.limits import MAX_TEXT_BYTES
 from irdump.model import Module
 from irdump.source import Source
 
@@ -35,7 +36,8 @@ def read(source: Source) -> Module:
 
 def _is_large_dump(source: Source) -> bool:
     """Told from the first key, so that the file need not be parsed whole."""
-    return len(source.data) > _LARGE_BYTES and bool(re.match(_OPENING, source.head))
+    is_large = _LARGE_BYTES < len(source.data) <= MAX_TEXT_BYTES
+    return is_large and bool(re.match(_OPENING, source.head))
 
 
 def _refusal(source: Source) -> str | None:

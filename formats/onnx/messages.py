@@ -71,6 +71,9 @@ class Messages:
         try:
             return message_class(kind).FromString(encoded)
         except DecodeError as error:
+            if "MaxDepth" in str(error):
+                cause = f"a message of the kind {kind} is nested deeper than protobuf's limit"
+                raise ReadError(cause) from error
             raise self.damage(kind, [encoded]) from error
 
     def rewritten(self, kind: str, start: int, end: int, replace: Replace) -> bytes:

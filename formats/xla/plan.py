@@ -76,7 +76,8 @@ def add_plan(
         )
         return
     plan.place(allocations, live)
-    if plan.untimed or not live.times:
+    may_be_cut = not live.is_whole and len(live.spans) < len(assigned)
+    if plan.untimed or not live.times or may_be_cut:
         remark = f"; {counted(plan.untimed, 'offset')} with no lifetime went to the notes"
         source.warn(f"{printable(file.name)} {cause}{remark if plan.untimed else ''}")
     if plan.hidden:

@@ -40,6 +40,8 @@ class LiveRanges(NamedTuple):
     times: dict[str, int]
     """When each instruction runs, with called computations inlined before their caller."""
     spans: dict[Position, tuple[int, int]]
+    is_whole: bool = False
+    """Whether the heading that follows the last span is there."""
 
 
 def read_text(path: Path) -> str | None:
@@ -87,6 +89,7 @@ def live_ranges(text: str) -> LiveRanges:
             _position(name, index): (int(first), int(last))
             for name, index, first, last in _RANGE.findall(spans)
         },
+        "Live ranges at" in spans,
     )
 
 

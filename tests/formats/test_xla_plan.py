@@ -149,6 +149,11 @@ def test_without_lifetimes_shared_offsets_are_notes(changed, change, message):
     assert errors(module) == []
 
 
+def test_live_ranges_that_lack_only_their_last_line_are_cut_short(changed):
+    with pytest.warns(IrdumpWarning, match=f"{RANGES}.txt is cut short"):
+        changed(RANGES, lambda text: text[: text.index("\n  Live ranges at")])
+
+
 def test_values_inside_an_unprinted_asynchronous_computation(tmp_path):
     file("m", folder=tmp_path).write_text(
         "HloModule m, is_scheduled=true\nENTRY e {\na = ((), s8[]) iota-start()\n}"
