@@ -93,6 +93,14 @@ def decode_elements(dtype: str, raw: bytes, count: int) -> list[Value] | None:
     return None
 
 
+def as_text(raw: bytes) -> str | bytes:
+    """A stored string may hold any bytes, and stays bytes where they are not UTF-8."""
+    try:
+        return raw.decode()
+    except UnicodeDecodeError:
+        return raw
+
+
 def _small_float(dtype: str, code: int) -> float:
     exponent_bits, mantissa_bits, bias = _SMALL_FLOATS[dtype]
     sign_bit = 1 << (exponent_bits + mantissa_bits)

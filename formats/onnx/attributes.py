@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from irdump.formats import weights
 from irdump.formats.onnx.messages import Messages
 from irdump.formats.onnx.schema import Message, text
-from irdump.formats.onnx.tensors import Tensors, as_map, as_text, set_strings
+from irdump.formats.onnx.tensors import Tensors, as_map, set_strings
 from irdump.formats.onnx.value_types import DTYPES, Types, spelled
 from irdump.model import Operand, Ref, Value
 from irdump.notation.literals import quote
@@ -114,7 +114,7 @@ class Attributes(dict[bytes, Attribute]):
 def _string(messages: Messages, lazy: bytes) -> Value:
     data, start, size = messages.locate(lazy)
     if size <= MAX_KEPT_BYTES:
-        return as_text(data[start : start + size])
+        return weights.as_text(data[start : start + size])
     if messages.source.digests:
         return {"size": size, "digest": weights.digest(weights.chunks(data, start, size))}
     return {"size": size}

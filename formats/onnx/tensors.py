@@ -34,14 +34,6 @@ _BATCH = 1 << 16
 Range = tuple[Data, int, int]
 
 
-def as_text(raw: bytes) -> str | bytes:
-    """A string of ONNX may hold any bytes, and stays bytes where they are not UTF-8."""
-    try:
-        return raw.decode()
-    except UnicodeDecodeError:
-        return raw
-
-
 class Tensors:
     """Each method gives a tensor's name as the file has it, and an operand that has no id yet."""
 
@@ -152,7 +144,7 @@ def set_strings(operand: Operand, strings: list[bytes], digest: bool) -> Range:
     packed = struct.pack(f"<{len(strings) + 2}I", len(strings), *offsets) + b"".join(strings)
     is_small = len(strings) <= weights.MAX_KEPT_ELEMENTS and len(packed) <= LARGE
     if is_small and len(strings) == element_count(operand.shape):
-        values: list[Value] = list(map(as_text, strings))
+        values: list[Value] = list(map(weights.as_text, strings))
         operand.value = values if operand.shape else values[0]
     else:
         operand.size = len(packed)

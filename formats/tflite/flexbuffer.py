@@ -3,6 +3,7 @@
 import struct
 
 from irdump.formats.flatbuffer import MAX_KEPT_BYTES, File
+from irdump.formats.weights import as_text
 from irdump.limits import MAX_VALUE_DEPTH
 from irdump.model import Value
 
@@ -115,11 +116,3 @@ class _Reader:
     def _check(self, at: int, size: int) -> None:
         if not self.start <= at <= at + size <= self.end:
             raise _Malformed
-
-
-def as_text(raw: bytes) -> str | bytes:
-    """Strings in a model may hold any bytes, and stay bytes where they are not UTF-8."""
-    try:
-        return raw.decode()
-    except UnicodeDecodeError:
-        return raw
