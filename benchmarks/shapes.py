@@ -1,0 +1,107 @@
+"""Modules of about `count` operations, in the shapes that show up work that is not linear."""
+
+from irdump import Arena, Graph, Module, Operand, Operation, Placement
+
+DIMENSIONS = (1, 16)
+BYTES = 64
+
+
+def _operand(graph, role=None):
+    """An operand's id is its position."""
+    number = len(graph.operands)
+    graph.operands.append(Operand(number, f"t{number}", "f32", DIMENSIONS, role))
+    if role == "input":
+        graph.inputs.append(number)
+    return number
+
+
+def _apply(graph, kind, inputs, **fields):
+    result = _operand(graph)
+    graph.operations.append(
+        Operation(len(graph.operations), kind, None, inputs, [result], **fields)
+    )
+    return result
+
+
+def chain(count, name="main"):
+    graph = Graph(name)
+    last = _operand(graph, "input")
+    for step in range(count):
+        last = _apply(graph, ("Relu", "Tanh")[step % 2], [last])
+    graph.outputs = [last]
+    return Module(graphs=[graph])
+
+
+def fan_out(count):
+    """All read one input, and nothing but their order tells them apart. Each is an output."""
+    graph = Graph()
+    source = _operand(graph, "input")
+    branches = [_apply(graph, "Relu", [source]) for _ in range(count)]
+    graph.outputs = [*branches, _apply(graph, "Concat", branches)]
+    return Module(graphs=[graph])
+
+
+def fan_in(count):
+    graph = Graph()
+    branches = [_apply(graph, "Relu", [_operand(graph, "input")]) for _ in range(count)]
+    graph.outputs = [_apply(graph, "Concat", branches)]
+    return Module(graphs=[graph])
+
+
+def subgraphs(count):
+    """Calls side by side, each to a graph of its own with two operations."""
+    graph = Graph()
+    callees = [chain(2, f"g{number}").main for number in range(1, count // 3 + 1)]
+    source = _operand(graph, "input")
+    results = [_apply(graph, "Call", [source], subgraphs={"call": each.name}) for each in callees]
+    graph.outputs = [_apply(graph, "Concat", results)]
+    return Module(graphs=[graph, *callees])
+
+
+def no_outputs(count):
+    """A chain with a dead end at each step."""
+    graph = Graph()
+    last = _operand(graph, "input")
+    for _ in range(count // 2):
+        last = _apply(graph, "Relu", [last])
+        _apply(graph, "Tanh", [last])
+    return Module(graphs=[graph])
+
+
+def weights(count, start="input"):
+    """A chain with a weight at each step, behind an operation that can be folded."""
+    graph = Graph()
+    last = _operand(graph, start)
+    for _ in range(count // 2):
+        last = _apply(graph, "Mul", [last, _apply(graph, "Neg", [_operand(graph, "parameter")])])
+    graph.outputs = [last]
+    return Module(graphs=[graph])
+
+
+def weights_alone(count):
+    """The whole chain can be folded."""
+    return weights(count, "parameter")
+
+
+def with_plan(module):
+    """Give each graph an order, and an arena in which results take the bytes of dead ones."""
+    for graph in module.graphs:
+        arena, free = Arena(graph.name, 0), []
+        last_reader = {read: each for each in graph.operations for read in each.inputs}
+        last_reader |= dict.fromkeys(graph.outputs)
+        for operation in graph.operations:
+            if not free:
+                free.append(arena.size)
+                arena.size += BYTES
+            operation.step = operation.id
+            placement = Placement(arena.name, free.pop(), BYTES)
+            graph.operands[operation.outputs[0]].placements.append(placement)
+            for read in operation.inputs:
+                if last_reader[read] is operation:
+                    free += [each.offset for each in graph.operands[read].placements]
+        module.arenas.append(arena)
+    return module
+
+
+def operations(module):
+    return [operation for graph in module.graphs for operation in graph.operations]
