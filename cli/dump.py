@@ -93,7 +93,7 @@ def command(
 
     def prepare(file: str) -> Module:
         module = read(file, digests=digests or canonical, **reading)
-        with progress("working"):
+        with progress("making the canonical form" if canonical else "selecting"):
             module = irdump.select(module, **selection) if selection else module
             return irdump.canonical(module, ignore=ignore) if canonical else module
 

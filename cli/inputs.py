@@ -1,7 +1,9 @@
 """The options that say how to read a file, which every command shares."""
 
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import click
@@ -107,6 +109,10 @@ def read(
     digests: bool = False,
     **given: Any,
 ) -> Module:
+    output = click.get_current_context().params.get("output")
+    with suppress(OSError):
+        if output and os.path.samefile(output, file):  # noqa: PTH121 - pathlib slows the start
+            raise click.UsageError("-o names the input, and would replace it")
     source = sys.stdin.buffer if file == "-" else file
     keywords = {key: value for key, value in given.items() if value}
     with progress(f"reading {file}"):

@@ -1,9 +1,11 @@
 """The `irdump` command: finds the subcommand, and turns errors into messages and exit statuses."""
 
 import gc
+import os
 import signal
 import sys
 from importlib import import_module
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -48,6 +50,8 @@ class Commands(click.Group):
         if args[:1] == ["--debug"] and args[1:2] and args[1] in COMMANDS:
             args = [args[1], "--debug", *args[2:]]
         if args and args[0] not in (*COMMANDS, "--help", "-h", "--version"):
+            if not ctx.resilient_parsing:
+                _catch_slip(ctx, args)
             args = ["dump", *args]
         return super().parse_args(ctx, args)
 
@@ -63,6 +67,16 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         with reporting(ctx):
             return super().invoke(ctx)
+
+
+def _catch_slip(ctx: click.Context, args: list[str]) -> None:
+    """A misspelt or misplaced command would be taken for a file, and the rest printed."""
+    for before, word in pairwise(["", *args]):
+        if word.isalpha() and before[:1] != "-" and not os.access(word, os.F_OK):
+            from difflib import get_close_matches
+
+            for meant in get_close_matches(word, [*COMMANDS, "--help"], 1, 0.75):
+                ctx.fail(f"there is no file {word!r}; did you mean `irdump {meant} ...`?")
 
 
 @click.group(

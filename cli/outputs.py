@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from irdump.cli.inputs import options, remembered
-from irdump.writing import write
+from irdump.writing import format_of, write
 
 color_option: Callable[[Any], Any] = remembered(
     "--color",
@@ -35,8 +35,8 @@ def report_options(*formats: str) -> Callable[[Any], Any]:
 
 
 def report_format(format: str | None, output: str | None, *formats: str) -> str:
-    extension = (output or "").rpartition(".")[2].lower()
-    return format or (extension if extension in ("json", *formats) else "text")
+    format = format or (format_of(output) if output else "text")
+    return format if format in ("json", *formats) else "text"
 
 
 def wants_color(output: str | None) -> bool:

@@ -32,6 +32,7 @@ from irdump.notation.literals import quote
 T = TypeVar("T")
 
 _BATCH = 500
+_MODULE_KEYS = ("format", "producer", "arenas")
 _SCALARS = {NoneType, bool, int, float, str, bytes}
 
 
@@ -156,7 +157,12 @@ def read_document(document: dict[str, Any]) -> Module:
     """Takes a module, or one bare graph. The document is used up."""
     check_version(document.pop("irdump", VERSION))
     if "graphs" not in document and ("operations" in document or "operands" in document):
-        return Module(graphs=[_graph(document, "")])
+        # What only a module can have may stand beside a bare graph's own keys.
+        outer = {key: document.pop(key) for key in _MODULE_KEYS if key in document}
+        graph = _graph(document, "")
+        module = read_document({**outer, "graphs": []})
+        module.graphs.append(graph)
+        return module
     (module,) = _build(Module, [document], lambda _: "")
     module.graphs = [_graph(each, f"graphs[{at}]") for at, each in enumerate(document["graphs"])]
     module.arenas = _records(Arena, module.arenas, "arenas")

@@ -41,6 +41,8 @@ class IrRegression:
 
         def compare(obtained: Path, golden: Path) -> None:
             __tracebackhide__ = True
+            # pytest-regressions compares with a temporary copy.
+            kept = fullpath or self._files.original_datadir / golden.name
             advice = "If this is intended, run pytest with --force-regen."
             try:
                 expected = load(golden, "text")
@@ -48,12 +50,12 @@ class IrRegression:
                 raise AssertionError(f"the golden file is unreadable: {error}\n{advice}") from None
             result = diff(expected, module, ignore=ignored)
             if not result.equal:
-                raise AssertionError(f"the graph differs from {golden}\n\n{result}\n{advice}")
+                raise AssertionError(f"the graph differs from {kept}\n\n{result}\n{advice}")
             if (
                 result.weights_not_compared
                 > diff(module, module, ignore=ignored).weights_not_compared
             ):
-                raise AssertionError(f"{golden} lacks the digests of the weights.\n{advice}")
+                raise AssertionError(f"{kept} lacks the digests of the weights.\n{advice}")
 
         self._files.check(
             dumps(module),

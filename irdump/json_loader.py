@@ -25,6 +25,11 @@ def load_json(
     return document if isinstance(document, dict) else None, None
 
 
+def _integer(digits: str) -> int | float:
+    """Past 64 bits it becomes a float, as in orjson, so that adapters see one thing either way."""
+    return int(digits) if len(digits) <= 20 and -(2**63) <= int(digits) < 2**64 else float(digits)
+
+
 def _load_leniently(text: str) -> tuple[dict[str, Any] | None, str | None]:
     """Takes what orjson refuses.
 
@@ -38,7 +43,7 @@ def _load_leniently(text: str) -> tuple[dict[str, Any] | None, str | None]:
     if "\\ud" in text or "\\uD" in text:
         # Half a surrogate pair is no character, and is kept as its escape like any invalid text.
         text = re.sub(_SURROGATES, lambda found: f"\\{found[1]}" if found[1] else found[0], text)
-    decode = json.JSONDecoder(strict=False).raw_decode
+    decode = json.JSONDecoder(strict=False, parse_int=_integer).raw_decode
     find_start = re.compile(_OBJECT_START).search
     found: list[tuple[int, int, dict[str, Any]]] = []
     end = 0
@@ -51,8 +56,6 @@ def _load_leniently(text: str) -> tuple[dict[str, Any] | None, str | None]:
             raise error_at(text, error.pos, cause) from error
         except RecursionError as error:
             raise error_at(text, start.start(1), "the JSON is nested too deeply") from error
-        except ValueError as error:
-            raise error_at(text, start.start(1), "the JSON holds an overlong number") from error
         found.append((start.start(1), end, document))
     if not found:
         return None, None

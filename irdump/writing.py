@@ -17,6 +17,9 @@ from irdump.registry import emitters
 # Unbuffered output would otherwise cost a system call a line.
 _PIECES_PER_WRITE = 1024
 
+# Text under one of these names would be a surprise, and might replace a model.
+_FOREIGN_EXTENSIONS = (".png", ".jpg", ".pdf", ".onnx", ".tflite", ".circle", ".pt2", ".pte")
+
 
 def dumps(
     module: Module,
@@ -57,7 +60,15 @@ def dump(
 def format_of(path: str) -> str:
     """The output format that a file name asks for."""
     lowered = path.lower()
-    return next((name for name in emitters if lowered.endswith(emitters[name].extensions)), "text")
+    for name in emitters:
+        if lowered.endswith(emitters[name].extensions):
+            return name
+    if lowered.endswith(_FOREIGN_EXTENSIONS):
+        raise UsageError(
+            f"{printable(path)}: irdump does not write that kind of file; use .txt, .json or,"
+            " for a picture, .svg, or choose with --format"
+        )
+    return "text"
 
 
 def write(

@@ -33,6 +33,7 @@ def diff_json(result: "Diff") -> list[str]:
             "before": change.before,
             "after": change.after,
             **({"one_sided": True} if change.is_one_sided else {}),
+            **({"attributes_vary": True} if change.attributes_vary else {}),
             "occurrences": [
                 {key: value for key, value in plain(occurrence).items() if value is not None}
                 for occurrence in change.occurrences

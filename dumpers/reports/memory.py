@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from irdump.analysis.memory import GraphMemory, Memory
 from irdump.dumpers.reports.tables import Table, format_bytes
-from irdump.model import Graph, Module
+from irdump.model import Graph, Module, Operand, element_bits
 from irdump.notation.full import GraphText, format_operand
 from irdump.notation.literals import counted, quote
 
@@ -34,21 +34,23 @@ def details(memory: Memory, module: Module, every_tensor: bool) -> Iterator[Tabl
 
 
 def _graph(graph: Graph, figures: GraphMemory, every_tensor: bool) -> Iterator[Table | str]:
-    bound = "at least " if figures.unsized else ""
-    lines = [f"graph {quote(graph.name)}", f"peak       {bound}{format_bytes(figures.peak_bytes)}"]
-    if figures.peak_operation is not None and (
-        operation := graph.operation(figures.peak_operation)
-    ):
+    is_known = bool(figures.peak_bytes or not figures.unsized)
+    peak = f"{'at least ' if figures.unsized else ''}{format_bytes(figures.peak_bytes)}"
+    lines = [f"graph {quote(graph.name)}", f"peak       {peak if is_known else 'unknown'}"]
+    operation = None if figures.peak_operation is None else graph.operation(figures.peak_operation)
+    if operation and is_known:
         name = f" named {quote(operation.name)}" if operation.name else ""
         lines.append(f"at         {graph.derived(GraphText).call(operation)}{name}")
     lines.append(f"constants  {format_bytes(figures.constant_bytes)}, counted apart")
     if figures.unsized:
-        lines += [
-            f"unsized    {counted(figures.unsized, 'tensor')}, so the peak is a lower bound",
-            "           give dimensions with --dim NAME=SIZE, or --dim '?=SIZE' for unnamed ones,",
-            "           and missing types with --infer-shapes (ONNX) or --model (onert)",
-        ]
+        lines.append(
+            f"unsized    {counted(figures.unsized, 'tensor')}, so any peak is a lower bound"
+        )
+        unsized = (graph.operand(each.operand) for each in figures.lifetimes if each.bytes is None)
+        lines += [f"           {remedy}" for remedy in _remedies(list(filter(None, unsized)))]
     yield "\n".join(lines)
+    if not (is_known or every_tensor):
+        return
 
     lifetimes = figures.lifetimes
     if not every_tensor:
@@ -62,6 +64,22 @@ def _graph(graph: Graph, figures: GraphMemory, every_tensor: bool) -> Iterator[T
     if not every_tensor and len(figures.live) > _MOST_LIVE_SHOWN:
         rows.append(("", "", f"and {len(figures.live) - _MOST_LIVE_SHOWN} more; see --lifetimes"))
     yield Table(("bytes ", "steps", "tensor" if every_tensor else "live at the peak"), rows)
+
+
+def _remedies(unsized: list[Operand]) -> Iterator[str]:
+    dimensions = {each for operand in unsized for each in operand.shape or ()}
+    if names := sorted(each for each in dimensions if isinstance(each, str)):
+        yield f"give symbolic dimensions ({_some(names)}) with --dim NAME=SIZE"
+    if None in dimensions:
+        yield "give unnamed dimensions with --dim '?=SIZE'"
+    if any(operand.dtype is None or operand.shape is None for operand in unsized):
+        yield "give missing dtypes and shapes with --infer-shapes (ONNX) or --model (onert)"
+    if dtypes := sorted({o.dtype for o in unsized if o.dtype and not element_bits(o.dtype)}):
+        yield f"some dtypes have no known width ({_some(dtypes)}); numeric ones are like f32 and i8"
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join([*names[:4], "..."] if names[4:] else names)
 
 
 def _at(operation_id: int | None) -> str:

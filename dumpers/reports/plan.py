@@ -50,13 +50,14 @@ class Panel:
         self.steps = max(1, max((block.last for block in blocks), default=0) + 1 - self.first)
         self.most_bytes = max(1, most_bytes)
         bottom = _TITLE + height
+        is_stated = any(block.is_stated for block in blocks)
         self.elements = [
             f'<text x="{_LEFT}" y="26" font-size="13" font-weight="bold">'
             f"{label(title, 130)}</text>\n",
             f'<text transform="translate(16 {_TITLE + height // 2}) rotate(-90)"'
             f' text-anchor="middle" fill="#555">{side}</text>\n',
             f'<text x="{(_LEFT + _WIDTH - _RIGHT) // 2}" y="{bottom + 32}" text-anchor="middle"'
-            ' fill="#555">step</text>\n',
+            f' fill="#555">{"time, as the source counts it" if is_stated else "step"}</text>\n',
         ]
         for count in _ticks(self.most_bytes, height // 40, (1, 2, 4, 8), 16):
             y = self.y(count)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from irdump.errors import ReadError
+from irdump.errors import NotAGraphError
 from irdump.formats.atb.rules import RULES
 from irdump.interfaces import Adapter
 from irdump.model import Module
@@ -34,7 +34,7 @@ def read(source: Source) -> Module:
 
         return Module("atb", graphs=read_document(source.read_json(), source))
     if _is_module_tree(source.json):
-        raise ReadError(
+        raise NotAGraphError(
             "looks like msit's model_tree.json, a tree of PyTorch modules with no tensors;"
             " ATB's graphs are the JSON files in the dump's `model` and `layer` folders"
         )

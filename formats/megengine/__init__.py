@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 
-from irdump.errors import ReadError
+from irdump.errors import NotAGraphError, ReadError
 from irdump.interfaces import Adapter
 from irdump.limits import MAX_TEXT_BYTES
 from irdump.model import Module
@@ -30,7 +30,7 @@ def read(source: Source) -> Module:
         with suppress(ReadError):
             return read_sequence(StreamedTables(source.data), source.warn)
     if cause := _refusal(source):
-        raise ReadError(cause)
+        raise NotAGraphError(cause)
     return read_sequence(Tables(source.read_json()), source.warn)
 
 

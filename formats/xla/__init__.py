@@ -2,7 +2,7 @@
 
 import re
 
-from irdump.errors import ReadError
+from irdump.errors import NotAGraphError, ReadError
 from irdump.interfaces import Adapter
 from irdump.model import Module
 from irdump.notation.literals import printable
@@ -49,7 +49,7 @@ def _is_side_file(source: Source) -> bool:
 def _refusal(source: Source) -> ReadError:
     if _is_mlir(source):
         dialect = "StableHLO" if "stablehlo." in source.text else "MLIR, such as StableHLO"
-        return ReadError(
+        return NotAGraphError(
             f"is {dialect}, which irdump does not read; give it HLO text: in JAX,"
             ' `lowered.as_text("hlo")` or `lowered.compile().as_text()`, or a file from'
             " XLA_FLAGS=--xla_dump_to=FOLDER"
@@ -57,7 +57,7 @@ def _refusal(source: Source) -> ReadError:
     if _is_side_file(source):
         name, count = re.subn(_SIDE_SUFFIX, "", source.path.name if source.path else "")
         wanted = printable(name) if count else "the module's *after_optimizations.txt"
-        return ReadError(
+        return NotAGraphError(
             f"is a report on an HLO module's memory, and holds no graph; give {wanted},"
             " and irdump reads the plan that lies beside it"
         )

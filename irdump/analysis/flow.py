@@ -27,6 +27,16 @@ def present(operand_ids: Iterable[int | None]) -> list[int]:
     return [each for each in operand_ids if each is not None]
 
 
+def phases(graph: Graph, operation: Operation) -> list[str]:
+    """Where a backward pass revisits operations, all are forward, and those are backward too."""
+    own = operation.phase or ("forward" if graph.derived(_is_revisited) else None)
+    return [*([own] if own else []), *([] if operation.backward_step is None else ["backward"])]
+
+
+def _is_revisited(graph: Graph) -> bool:
+    return any(operation.backward_step is not None for operation in graph.operations)
+
+
 class Flow:
     """The dataflow of one graph. Operations go by their position in `graph.operations`."""
 

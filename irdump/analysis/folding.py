@@ -3,20 +3,27 @@
 from dataclasses import replace
 
 from irdump.analysis.editing import renumber_steps, without_uncalled
-from irdump.analysis.flow import CONSTANT_ROLES, Flow, data_reads, postorder, present, reads
+from irdump.analysis.flow import CONSTANT_ROLES, Flow, data_reads, postorder, present, reach, reads
 from irdump.collector import paused_collector
 from irdump.errors import UsageError
 from irdump.model import Graph, Module, Operand, Operation
 from irdump.notation.literals import quote
 
+_SMALL_GROUP = 64
+
 
 class Sources:
-    """The parameters upstream of each operation, as bits of an integer, worked out on demand."""
+    """The parameters upstream of each operation, worked out on demand.
+
+    A group is a set of parameters. A large one is only a list of the groups that it joins until its
+    text is asked for, so that a chain with a weight at each step holds no copy at each step.
+    """
 
     def __init__(self, graph: Graph) -> None:
         self.flow = Flow(graph)
-        self.names: list[str] = []
-        self.bits: dict[tuple[str, int], int] = {}
+        self.members: list[frozenset[tuple[str, int, str]]] = [frozenset()]
+        self.groups = {self.members[0]: 0}
+        self.joins: dict[int, set[int]] = {}
         self.upstream: dict[int, int] = {}
         self.visited: set[int] = set()
         self.texts: dict[int, str] = {}
@@ -25,39 +32,47 @@ class Sources:
         operations = self.flow.graph.operations
         start = self.flow.producer(operand_id, len(operations))
         for position in postorder(present([start]), self._producers, self.visited):
-            mask = 0
-            for read in present(operations[position].inputs):
-                other = self._mask(read, position)
-                # Reusing an equal integer keeps a long chain from holding a copy at each step.
-                joined = mask | other
-                mask = mask if joined == mask else other if joined == other else joined
-            self.upstream[position] = mask
-        mask = self._mask(operand_id, len(operations))
-        if mask not in self.texts:
-            self.texts[mask] = ",".join(sorted(self._names(mask)))
-        return self.texts[mask]
+            inputs = present(operations[position].inputs)
+            self.upstream[position] = self._join({self._group(read, position) for read in inputs})
+        group = self._group(operand_id, len(operations))
+        if group not in self.texts:
+            parts = reach([group], lambda each: self.joins.get(each, ()))
+            self.members[group] = frozenset().union(*(self.members[each] for each in parts))
+            self.joins.pop(group, None)
+            self.texts[group] = ",".join(sorted(name for *_, name in self.members[group]))
+        return self.texts[group]
 
     def _producers(self, position: int) -> list[int]:
         inputs = present(self.flow.graph.operations[position].inputs)
         return present(self.flow.producer(read, position) for read in inputs)
 
-    def _mask(self, operand_id: int, reader: int) -> int:
+    def _group(self, operand_id: int, reader: int) -> int:
         operand = self.flow.operands.get(self.flow.origin(operand_id))
         producer = self.flow.producer(operand_id, reader)
         if operand is None or operand.role != "parameter":
             return 0 if producer is None else self.upstream.get(producer, 0)
         key, name = ("operand", operand.id), operand.name
-        if producer is not None:
-            key, name = ("operation", producer), self.flow.graph.operations[producer].name or name
-        if key not in self.bits:
-            self.bits[key] = len(self.names)
-            self.names.append(f"%{operand.id}" if name is None else name)
-        return 1 << self.bits[key]
+        if producer is not None and (own := self.flow.graph.operations[producer].name):
+            key, name = ("operation", producer), own
+        return self._group_of(frozenset([(*key, f"%{operand.id}" if name is None else name)]))
 
-    def _names(self, mask: int) -> list[str]:
-        lowest = (mask & -mask).bit_length() - 1
-        digits = f"{mask >> lowest:b}"[::-1] if mask else ""
-        return [self.names[lowest + at] for at, digit in enumerate(digits) if digit == "1"]
+    def _group_of(self, members: frozenset[tuple[str, int, str]]) -> int:
+        if members not in self.groups:
+            self.groups[members] = len(self.members)
+            self.members.append(members)
+        return self.groups[members]
+
+    def _join(self, groups: set[int]) -> int:
+        groups.discard(0)
+        if len(groups) < 2:
+            return max(groups, default=0)
+        if all(
+            each not in self.joins and len(self.members[each]) <= _SMALL_GROUP for each in groups
+        ):
+            return self._group_of(frozenset().union(*(self.members[each] for each in groups)))
+        self.joins[len(self.members)] = groups
+        self.members.append(frozenset())
+        return len(self.members) - 1
 
 
 def fused_name(graph: Graph, operand_id: int) -> str:

@@ -2,15 +2,22 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from operator import attrgetter
 
 from irdump.analysis.flow import data_reads, present, roots
-from irdump.model import Graph, Module, Operand, Operation, byte_size
+from irdump.model import Graph, Module, Operand, Operation, Placement, byte_size
 
-Span = list[int]
-"""The first and the last step, both included."""
+
+@dataclass(slots=True)
+class Span:
+    """The first and the last step, both included."""
+
+    first: int
+    last: int
+    starts_with_write: bool = False
+    ends_with_read: bool = False
 
 
 @dataclass(slots=True)
@@ -22,10 +29,13 @@ class Block:
     size: int
     first: int
     last: int
+    can_take_over: bool
+    can_hand_over: bool
     arena: str | None = None
     offset: int = 0
     holds: str | None = None
     element: int | list[int] | None = None
+    is_stated: bool = False
     is_handed_over: bool = False
     """The operation that reads it last writes its result into the same bytes."""
 
@@ -73,53 +83,54 @@ class Lifetimes:
         end = self.steps[-1][0] if self.steps else 0
         lasting = [each.id for each in graph.operands if each.role in ("state", "parameter")]
         fed = {each for op in graph.operations if not op.inputs for each in op.outputs}
-        for operand_id in (*present(graph.inputs), *lasting):
+        for operand_id in present(graph.inputs):
             if operand_id not in fed:
-                spans[root(operand_id)] = [[start, start]]
+                spans[root(operand_id)] = [Span(start, start)]
         unscheduled = _unscheduled_results(graph)
+
+        def extend(operand_id: int, step: int, is_read: bool) -> None:
+            if operand_id not in unscheduled:
+                span = spans.setdefault(root(operand_id), [Span(start, step)])[-1]
+                span.last, span.ends_with_read = step, is_read
+
         for step, operation, is_backward in self.steps:
             written = present(operation.outputs)
             for operand_id in data_reads(operation) + (written if is_backward else []):
-                if operand_id not in unscheduled:
-                    spans.setdefault(root(operand_id), [[start, step]])[-1][1] = step
+                extend(operand_id, step, is_read=True)
             for operand_id in written:
-                owner = root(operand_id)
-                own = spans.setdefault(owner, [[step, step]])
-                if owner != operand_id or own[-1][1] == step:
-                    own[-1][1] = step
+                own = spans.setdefault(root(operand_id), [])
+                if own and (root(operand_id) != operand_id or own[-1].last == step):
+                    extend(operand_id, step, is_read=False)
                 else:
-                    own.append([step, step])
+                    own.append(Span(step, step, starts_with_write=True))
         for operand_id in present(graph.outputs):
-            if operand_id not in unscheduled:
-                spans.setdefault(root(operand_id), [[start, end]])[-1][1] = end
+            extend(operand_id, end, is_read=False)
         for operand_id in lasting:
-            spans[root(operand_id)] = [[start, end]]
+            spans[root(operand_id)] = [Span(start, end)]
 
-    def planned(self) -> Iterator[tuple[Block, bool]]:
-        """A block for each placement and span, and whether the source stated that span."""
+    def block(self, operand: Operand, size: int, span: Span, place: Placement | None) -> Block:
+        ends = span.first, span.last, span.starts_with_write, span.ends_with_read
+        where = (place.arena, place.offset, place.holds, place.element) if place else ()
+        return Block(self.graph, operand, size, *ends, *where)
+
+    def planned(self) -> Iterator[Block]:
+        """A block for each placement and span."""
         for operand in self.graph.operands:
             owner = self.operands[self.root(operand.id)]
             is_view = owner is not operand and operand.view_of is not None
-            for placement in operand.placements:
-                is_stated = placement.first is not None and placement.last is not None
-                size = byte_size(operand) if placement.size is None else placement.size
-                if not size or (is_view and owner.placements and not is_stated):
-                    continue
+            for place in operand.placements:
+                size = byte_size(operand) if place.size is None else place.size
+                if size and place.first is not None and place.last is not None:
+                    # The source does not say what ends a lifetime, so any that lasts may be reused.
+                    span = Span(place.first, place.last, True, place.first < place.last)
+                    yield replace(self.block(operand, size, span, place), is_stated=True)
                 # When a gradient or an optimiser's state is live does not follow from the value.
-                spans = [] if placement.holds else self.spans.get(owner.id, [])
-                for first, last in [[0, 0]] if is_stated else spans:
-                    block = Block(
-                        self.graph,
-                        operand,
-                        size,
-                        first if placement.first is None else placement.first,
-                        last if placement.last is None else placement.last,
-                        placement.arena,
-                        placement.offset,
-                        placement.holds,
-                        placement.element,
-                    )
-                    yield block, is_stated
+                elif size and not place.holds and not (is_view and owner.placements):
+                    for span in self.spans.get(owner.id, []):
+                        block = self.block(operand, size, span, place)
+                        block.first = span.first if place.first is None else place.first
+                        block.last = span.last if place.last is None else place.last
+                        yield block
 
 
 def _timeline(graph: Graph) -> list[tuple[int, Operation, bool]]:
@@ -150,26 +161,28 @@ def planned_blocks(module: Module) -> dict[tuple[str, str | None], list[Block]]:
     Where graphs share an arena, stated lifetimes are on one timeline (`None`), and derived ones
     on that of their graph.
     """
-    found: dict[str, list[tuple[Block, bool]]] = {}
+    found: dict[str, list[Block]] = {}
     for graph in module.graphs:
         if not any(operand.placements for operand in graph.operands):
             continue
         lifetimes = Lifetimes(graph)
         latest: dict[object, Block] = {}
-        for block, is_stated in sorted(lifetimes.planned(), key=lambda each: each[0].first):
+        for block in sorted(lifetimes.planned(), key=attrgetter("first")):
             part = (block.holds, str(block.element))
             family = (lifetimes.root(block.operand.id), part, block.arena, block.offset)
             same = latest.get(family)
             if same and block.first <= same.last:
-                same.last, same.size = max(same.last, block.last), max(same.size, block.size)
+                same.size = max(same.size, block.size)
+                if block.last > same.last:
+                    same.last, same.can_hand_over = block.last, block.can_hand_over
             else:
                 latest[family] = block
-                found.setdefault(str(block.arena), []).append((block, is_stated))
+                found.setdefault(str(block.arena), []).append(block)
     timelines: dict[tuple[str, str | None], list[Block]] = {}
     for arena, blocks in found.items():
-        is_shared = len({block.graph.name for block, _ in blocks}) > 1
-        for block, is_stated in blocks:
-            timeline = block.graph.name if is_shared and not is_stated else None
+        is_shared = len({block.graph.name for block in blocks}) > 1
+        for block in blocks:
+            timeline = block.graph.name if is_shared and not block.is_stated else None
             timelines.setdefault((arena, timeline), []).append(block)
     for timeline_blocks in timelines.values():
         mark_handovers(timeline_blocks)
@@ -177,7 +190,7 @@ def planned_blocks(module: Module) -> dict[tuple[str, str | None], list[Block]]:
 
 
 def mark_handovers(blocks: list[Block]) -> None:
-    """Sort by time, and mark in-place reuse: identical ranges whose lifetimes meet at one step."""
+    """Sort by time, and mark in-place reuse: one step reads a range last, and writes it anew."""
     blocks.sort(key=attrgetter("first", "last"))
     by_range: dict[tuple[str, int, int], list[Block]] = {}
     for block in blocks:
@@ -185,7 +198,8 @@ def mark_handovers(blocks: list[Block]) -> None:
             by_range.setdefault((block.arena, block.offset, block.size), []).append(block)
     for same_range in by_range.values():
         for earlier, later in pairwise(same_range):
-            earlier.is_handed_over = earlier.last == later.first
+            is_reuse = earlier.can_hand_over and later.can_take_over
+            earlier.is_handed_over = is_reuse and earlier.last == later.first
 
 
 def collisions(blocks: list[Block]) -> Iterator[tuple[Block, Block]]:

@@ -6,8 +6,8 @@ from irdump.analysis.flow import call_graph, cycles, shortest_cycle
 from irdump.analysis.lifetimes import Block, collisions, planned_blocks
 from irdump.analysis.wiring_rules import shown_path
 from irdump.interfaces import Finding
-from irdump.model import Graph, Module, Operand, Shape, byte_size
-from irdump.notation.literals import format_type, quote
+from irdump.model import Graph, Module, Operand, Placement, Shape, byte_size
+from irdump.notation.literals import counted, format_type, quote
 
 RULES = (
     "missing_subgraph",
@@ -16,6 +16,7 @@ RULES = (
     "gradient_shape",
     "missing_arena",
     "placement_range",
+    "placement_size",
     "overlap",
 )
 
@@ -76,29 +77,43 @@ def _conflict(one: Shape | None, other: Shape | None) -> bool:
     return len(one) != len(other) or any(type(a) is type(b) is int and a != b for a, b in pairs)
 
 
+def _placement(
+    graph: Graph, operand: Operand, place: Placement, size: int | None
+) -> Iterator[Finding]:
+    """`size` is the arena's."""
+    # A strided or broadcast view spans other bytes than its shape says.
+    needed = None if operand.view_of is not None else byte_size(operand)
+    room = needed or 0 if place.size is None else place.size
+    if place.offset < 0 or (size is not None and place.offset + room > size):
+        message = (
+            f"%{operand.id} takes bytes {place.offset} to {place.offset + room}, outside the"
+            f" arena {quote(place.arena)}{'' if size is None else f' of {size} bytes'}"
+        )
+        yield Finding("placement_range", "error", message, graph.name, None, operand.id)
+    if needed and room < needed and place.holds is None and place.element is None:
+        message = f"%{operand.id} needs {needed} bytes, and its placement has {room}"
+        yield Finding("placement_size", "warning", message, graph.name, None, operand.id)
+
+
 def _placements(module: Module) -> Iterator[Finding]:
     sizes = {arena.name: arena.size for arena in module.arenas}
     for graph in module.graphs:
+        unsized = []
         for operand in graph.operands:
-            for placement in operand.placements:
-                arena = quote(placement.arena)
-                if placement.arena not in sizes:
-                    sizes[placement.arena] = None
-                    message = f"%{operand.id} lies in the arena {arena}, which is not declared"
+            for place in operand.placements:
+                if place.arena not in sizes:
+                    sizes[place.arena] = None
+                    message = f"%{operand.id} lies in {quote(place.arena)}, an undeclared arena"
                     yield Finding("missing_arena", "warning", message, graph.name, None, operand.id)
-                # A strided or broadcast view spans other bytes than its shape says.
-                spanned = None if operand.view_of is not None else byte_size(operand)
-                end = placement.offset + (
-                    spanned or 0 if placement.size is None else placement.size
-                )
-                size = sizes[placement.arena]
-                if placement.offset < 0 or (size is not None and end > size):
-                    extent = "" if size is None else f" of {size} bytes"
-                    message = (
-                        f"%{operand.id} takes bytes {placement.offset} to {end},"
-                        f" outside the arena {arena}{extent}"
-                    )
-                    yield Finding("placement_range", "error", message, graph.name, None, operand.id)
+                if place.size is None and operand.view_of is None and byte_size(operand) is None:
+                    unsized.append(operand.id)
+                yield from _placement(graph, operand, place, sizes[place.arena])
+        if unsized:
+            message = (
+                f"overlaps are not checked for {counted(len(unsized), 'placement')} of unknown"
+                f" size, such as that of %{unsized[0]}; --dim gives symbolic dimensions"
+            )
+            yield Finding("placement_size", "warning", message, graph.name, None, unsized[0])
     for (name, _), blocks in planned_blocks(module).items():
         for earlier, later in collisions(blocks):
             message = (

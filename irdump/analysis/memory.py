@@ -61,11 +61,7 @@ def tensor_blocks(lifetimes: Lifetimes) -> list[Block]:
             continue
         size = byte_size(operand) or 0
         place = next((each for each in operand.placements if each.holds is None), None)
-        arena, offset = (place.arena, place.offset) if place else (None, 0)
-        blocks += [
-            Block(lifetimes.graph, operand, size, first, last, arena, offset)
-            for first, last in spans
-        ]
+        blocks += [lifetimes.block(operand, size, span, place) for span in spans]
     mark_handovers(blocks)
     return blocks
 

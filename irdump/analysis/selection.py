@@ -6,8 +6,8 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from irdump.analysis.flow import Flow, call_graph, present, reach, reads
-from irdump.analysis.lifetimes import Lifetimes
+from irdump.analysis.flow import Flow, call_graph, phases, present, reach, reads
+from irdump.analysis.lifetimes import Lifetimes, Span
 from irdump.collector import paused_collector
 from irdump.errors import UsageError
 from irdump.model import LINKS, Graph, Module, Operand, Operation
@@ -45,10 +45,10 @@ def select(
     """
     names = _matching(_listed(graph), [each.name for each in module.graphs], "graph is named")
     graphs = [each for each in module.graphs if each.name in names or not graph]
-    fields = {
+    filters = {
         field: _matching(
             _listed(patterns),
-            {getattr(operation, field) for each in graphs for operation in each.operations},
+            {name for each in graphs for op in each.operations for name in _named(each, op, field)},
             f"operation has the {field}",
         )
         for field, patterns in (("type", op), ("backend", backend), ("phase", phase))
@@ -66,19 +66,28 @@ def select(
             chosen = {
                 position
                 for position, operation in enumerate(each.operations)
-                if all(getattr(operation, field) in values for field, values in fields.items())
+                if all(
+                    names.intersection(_named(each, operation, f)) for f, names in filters.items()
+                )
             }
             lone: set[int] = set()
             for walk, seeds in walks.items():
                 chosen &= _walk(flow, seeds[each.name], walk, radius)
-                lone = seeds[each.name].operands if len(walks) == 1 and not fields else set()
-            if not (walks or fields):
+                lone = seeds[each.name].operands if len(walks) == 1 and not filters else set()
+            if not (walks or filters):
                 parts[each.name] = each
             elif chosen or lone:
                 parts[each.name] = _cut(flow, chosen, lone)
     if not parts:
-        raise UsageError("no operation meets all of these criteria")
+        hint = "; to go from A to B, use --downstream A --upstream B" * bool(
+            upstream and downstream
+        )
+        raise UsageError(f"no operation meets all of these criteria{hint}")
     return _with_callees(module, parts)
+
+
+def _named(graph: Graph, operation: Operation, field: str) -> list[str | None]:
+    return [*phases(graph, operation)] if field == "phase" else [getattr(operation, field)]
 
 
 def _listed(patterns: Patterns) -> list[str]:
@@ -98,6 +107,10 @@ def _matching(patterns: list[str], candidates: Iterable[str | None], what: str) 
 
 
 def _nearest(pattern: str, names: set[str]) -> str:
+    if pattern.isdigit():
+        return f"; write %{pattern} for an operand or @{pattern} for an operation"
+    if "," in pattern and names.issuperset(pattern.split(",")):
+        return "; repeat the option to give several"
     containing = sorted((name for name in names if pattern.lower() in name.lower()), key=_by_length)
     if containing:
         return f"; did you mean {' or '.join(map(quote, containing[:3]))}?"
@@ -208,11 +221,11 @@ def _cut(flow: Flow, chosen: set[int], lone: set[int]) -> Graph:
     return replace(graph, inputs=inputs, outputs=outputs, operands=operands, operations=operations)
 
 
-def _state_lifetime(operand: Operand, spans: list[list[int]], graph: Graph) -> None:
+def _state_lifetime(operand: Operand, spans: list[Span], graph: Graph) -> None:
     """A cut edge would seem live from the start or to the end, and so to overlap its neighbours."""
     stated = [each for each in operand.placements if each.first is not None or each.holds]
     if not stated and len(spans) == 1 and operand.view_of is None and graph.derived(_is_scheduled):
-        first, last = spans[0]
+        first, last = spans[0].first, spans[0].last
         stated = [replace(each, first=first, last=last) for each in operand.placements]
     operand.placements = stated
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from irdump.analysis.flow import CONSTANT_ROLES, Flow, data_reads, present
+from irdump.analysis.flow import CONSTANT_ROLES, Flow, data_reads, phases, present
 from irdump.collector import paused_collector
 from irdump.model import CALL, Graph, Module, Operation, byte_size, element_count
 
@@ -85,24 +85,16 @@ def summarize(module: Module, *, top: int = 10) -> Summary:
             _ranked(each.type for graph in module.graphs for each in _fallbacks(graph)),
             _crossings(module) if backends else [],
             _weights(module),
-            _ranked(phase for operation in operations for phase in _phases(operation, None)),
+            _ranked(
+                p for graph in module.graphs for op in graph.operations for p in phases(graph, op)
+            ),
         )
-        if any(operation.backward_step is not None for operation in operations):
-            summary.phases = _ranked(
-                phase for operation in operations for phase in _phases(operation, "forward")
-            )
         _add_timings(summary, module, top)
     return summary
 
 
 def _ranked(names: Iterable[str]) -> dict[str, int]:
     return dict(sorted(Counter(names).items(), key=lambda item: (-item[1], item[0])))
-
-
-def _phases(operation: Operation, default: str | None) -> list[str]:
-    """An operation that the backward pass revisits counts in both."""
-    own = operation.phase or default
-    return [*([own] if own else []), *([] if operation.backward_step is None else ["backward"])]
 
 
 def _fallbacks(graph: Graph) -> list[Operation]:

@@ -1,6 +1,7 @@
 """The rules on what a graph's operations read and write."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from irdump.analysis.flow import Flow, cycles, present, reads, shortest_cycle
 from irdump.interfaces import Finding
@@ -12,6 +13,7 @@ RULES = (
     "output_id_range",
     "read_before_write",
     "never_written",
+    "step_order",
     "reassigned",
     "write_in_place",
     "unused_input",
@@ -54,6 +56,7 @@ class Wiring:
 
     def findings(self) -> Iterator[Finding]:
         graph = self.graph
+        yield from self._steps()
         for operand_id in present(graph.inputs):
             yield from self._dangling("input_id_range", "the graph's input", operand_id, None)
         for position, operation in enumerate(graph.operations):
@@ -62,6 +65,15 @@ class Wiring:
         for operand_id in present(graph.outputs):
             yield from self._dangling("output_id_range", "the graph's output", operand_id, None)
         yield from self._leftovers()
+
+    def _steps(self) -> Iterator[Finding]:
+        """The other rules go by the order of the list, so the steps must agree with it."""
+        scheduled = [each for each in self.graph.operations if each.step is not None]
+        for earlier, later in pairwise(scheduled):
+            if (later.step or 0) <= (earlier.step or 0):
+                message = f"has step {later.step}, and is listed after step {earlier.step}"
+                yield Finding("step_order", "error", message, self.graph.name, later.id)
+                return
 
     def _finding(
         self, rule: str, severity: str, message: str, operation: Operation | None, operand_id: int

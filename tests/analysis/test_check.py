@@ -143,6 +143,39 @@ def test_identical_ranges_may_meet_at_one_step():
     assert found(planned(0, 32, 4)) == [("overlap", "error", 3, 3)]
 
 
+@pytest.mark.parametrize(
+    ("lines", "signature"),
+    [
+        (["%1: X, %9: X = Split(%0), %1 at a+0, %9 at a+0"], "(%0) -> (%9)"),
+        (["%1: X = A(%0), %1 at a+0", "%9: X = B(%1), %9 at a+0"], "(%0) -> (%1, %9)"),
+        (["state %1: X at a+0", "%9: X = A(%0, %1), %9 at a+0"], "(%0) -> (%9)"),
+        (["parameter %1: X at a+0", "%9: X = A(%0, %1), %9 at a+0"], "(%0) -> (%9)"),
+        (["input %1: X at a+0", "input %9: X at a+0", "A(%0, %1)", "B(%9)"], "(%0, %1, %9) -> ()"),
+    ],
+    ids=["two results", "an output", "state", "a weight", "two inputs"],
+)
+def test_only_a_tensor_read_for_the_last_time_can_be_reused(lines, signature):
+    module = parsed(
+        "input %0", *(each.replace("X", "f32[4]") for each in lines), signature=signature
+    )
+    assert [finding.rule for finding in errors(module)] == ["overlap"]
+
+
+def test_placement_too_small_or_of_unknown_size():
+    module = planned(0, 16)
+    module.main.operand(1).placements[0].size = 8
+    module.main.operand(2).shape = ("n",)
+    assert found(module) == [
+        ("placement_size", "warning", 1, 1),
+        ("placement_size", "warning", 2, 2),
+    ]
+
+
+def test_steps_must_rise():
+    module = parsed("input %0", "%1 = @0_A(%0) step 1", "%9 = @1_B(%1) step 0")
+    assert found(module) == [("step_order", "error", 1, None)]
+
+
 def test_stated_lifetime_wins_over_the_derived_one():
     module = planned(0, 16, 32, 0)
     module.main.operand(1).placements[0].first = 0

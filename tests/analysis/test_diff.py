@@ -153,6 +153,28 @@ def test_equal_rewrites_are_one_entry():
     assert (change.before, change.after) == (["Mean", "Sub", "Div"], ["Norm"])
 
 
+def test_rewrites_whose_attributes_vary_say_so():
+    before, after = chain(*("Mean", "Sub", "Dense") * 3), chain(*("Norm", "Dense") * 3)
+    assert "vary" not in irdump.diff(before, after).text()
+    after.main.operations[2].attrs["epsilon"] = 99.0
+    assert "3 x {Mean, Sub} -> Norm (attributes vary" in irdump.diff(before, after).text()
+
+
+def test_operation_is_not_taken_for_a_view_of_the_same_operand():
+    a, b = parsed("input %0", "%9 = Copy(%0)"), parsed("input %0", "operand %9 view_of %0")
+    assert entries(a, b) == [("rewritten", None, 1)]
+
+
+def test_swapped_arguments_are_one_change():
+    a, b = (parsed("input %0", "%1 = Neg(%0)", f"%9 = Sub({x})") for x in ("%0, %1", "%1, %0"))
+    assert entries(a, b) == [("changed", "inputs", 1)]
+
+
+def test_shape_stored_among_the_weights_is_not_ignored_with_them():
+    a, b = (parsed(f"parameter %0: i64[2] = {v}", "%9 = Fill(%0)") for v in ("[2, 2]", "[4, 1]"))
+    assert entries(a, b, ignore="weights") == [("changed", "value", 1)]
+
+
 def test_edits_far_apart_in_a_repeating_chain_stay_apart():
     types = ["Add", "Tanh"] * 300
     other = [*types[:100], "Neg", *types[100:300], "Exp", *types[301:500], *types[501:]]

@@ -70,6 +70,11 @@ def test_selection_of_a_sound_graph_is_sound(seed):
     assert errors(irdump.select(module, **{walk: f"@{random.randrange(20)}"})) == []
 
 
+def test_operations_that_a_backward_pass_revisits_are_in_that_phase():
+    part = irdump.select(irdump.load(FIXTURES / "trainable.json"), phase="backward")
+    assert sorted(each.backward_step for each in part.main.operations) == [0, 1, 2, 3]
+
+
 def test_called_subgraphs_come_along_and_others_do_not():
     module = irdump.load(FIXTURES / "onert/while_loop_v02.log")
     assert len(irdump.select(module, op="While").graphs) == 3

@@ -64,6 +64,9 @@ def test_one_bad_file_does_not_stop_the_rest(tmp_path):
         (["--radius", "1"], "--radius needs --around"),
         (["--around", "%999"], "has no %999"),
         ([LOWERED, "-o", "x"], "-o takes one input file"),
+        (["-o", "graph.png"], "for a picture, .svg"),
+        (["chek"], "did you mean `irdump check"),
+        (["--around", "7"], "write %7 for an operand"),
         (["-o", "no/such/folder/x"], "cannot be written"),
     ],
 )
@@ -71,6 +74,13 @@ def test_misuse(arguments, message):
     result = run(LOWERED, *arguments)
     assert (result.exit_code, result.stdout) == (2, "")
     assert message in result.stderr and "Traceback" not in result.stderr
+
+
+@pytest.mark.parametrize("command", ["dump", "check", "memory"])
+def test_output_never_replaces_the_input(command, tmp_path):
+    (tmp_path / "model").write_bytes(LOWERED.read_bytes())
+    assert run(command, tmp_path / "model", "-o", tmp_path / "model").exit_code == 2
+    assert (tmp_path / "model").read_bytes() == LOWERED.read_bytes()
 
 
 def test_traceback_only_on_request():

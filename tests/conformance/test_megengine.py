@@ -1,6 +1,7 @@
 """Recorded MegEngine 1.13 dumps, against the dumps' own fields and MegEngine's debug logs."""
 
 import json
+import lzma
 import re
 
 import pytest
@@ -9,7 +10,7 @@ import irdump
 from irdump.formats.megengine.sequence import read_sequence
 from irdump.formats.megengine.tables import StreamedTables
 
-from support import assert_round_trips, corpus, errors, load_quietly, samples
+from support import assert_round_trips, errors, load_quietly, samples
 
 pytestmark = pytest.mark.conformance
 
@@ -95,8 +96,8 @@ def test_binary_model_is_named(path):
         irdump.load(path)
 
 
-@pytest.mark.parametrize("path", corpus("megengine_102k.json"))
+@pytest.mark.parametrize("path", samples("megengine/large/*.xz"))
 def test_large_profile(path):
-    module = irdump.load(path)
+    module = irdump.loads(lzma.decompress(path.read_bytes()))
     assert (len(module.main.operations), len(module.main.operands)) == (102_002, 119_002)
     assert errors(module) == []

@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import math
+import warnings
 import zipfile
 
 import msgpack
@@ -31,6 +32,11 @@ def test_bare_graph_gets_ids_and_operands():
     graph = irdump.loads(json.dumps({"inputs": [4], "operations": operations})).main
     assert [each.id for each in graph.operations] == [1, 0]
     assert [(each.id, each.role) for each in graph.operands] == [(4, "input"), (7, None)]
+
+
+def test_bare_graph_may_have_arenas():
+    module = irdump.loads('{"operations": [], "arenas": [{"name": "a", "size": 8}]}')
+    assert module.arenas == [irdump.Arena("a", 8)]
 
 
 def test_json_that_python_wrote_with_bare_infinity_reads_and_is_written_standard():
@@ -60,6 +66,13 @@ def test_error_gives_the_place_in_the_document(graph, message):
     document = {"irdump": 1, "graphs": [graph]}
     for data in (json.dumps(document), msgpack.packb(document)):
         assert error_of(data).startswith(f"graphs[0].{message}")
+
+
+@pytest.mark.parametrize("around", ["", "a log line\n"])
+def test_dimension_beyond_64_bits_is_refused(around):
+    data = around + json.dumps({"operations": [], "operands": [{"id": 0, "shape": [10**30]}]})
+    with warnings.catch_warnings(action="ignore"):
+        assert "shape[0]: expected an integer" in error_of(data)
 
 
 def test_repeated_id_is_refused():

@@ -37,6 +37,9 @@ class Change:
     """What changed, in a word or two: an operation type, a role, `graph`."""
     is_one_sided: bool = False
     """The values do not conflict: only one side knows them."""
+    attributes: Hashable = None
+    """Those of the first occurrence's operations, for a rewrite."""
+    attributes_vary: bool = False
 
 
 # What a compiler decides is listed before what follows from it.
@@ -54,6 +57,7 @@ class Changes:
         if first is not change:
             first.occurrences += change.occurrences
             first.count += change.count
+            first.attributes_vary |= first.attributes != change.attributes
             if first.subject != change.subject and change.kind == "changed":
                 first.subject = "operation"
 

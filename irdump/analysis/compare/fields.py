@@ -70,7 +70,7 @@ def without(module: Module, ignored: set[str]) -> Module:
 
     def operand(original: Operand) -> Operand:
         copy = blanked(original)
-        if "weights" in ignored and copy.role in ("parameter", "state"):
+        if "weights" in ignored and copy.role in ("parameter", "state") and not _is_shape(copy):
             copy.value = None
         if "order" in ignored:
             copy.placements = [replace(each, first=None, last=None) for each in copy.placements]
@@ -85,6 +85,12 @@ def without(module: Module, ignored: set[str]) -> Module:
         for graph in module.graphs
     ]
     return replace(blanked(module), graphs=graphs)
+
+
+def _is_shape(operand: Operand) -> bool:
+    """Model files store shapes, axes and permutations among their weights."""
+    is_index = operand.dtype in ("i32", "i64") and operand.quantization is None
+    return is_index and operand.role == "parameter"
 
 
 # In the canonical form, `weight~Add` is a made-up name and `weight~2` a second real `weight`.

@@ -1,7 +1,7 @@
 """Compares two graphs whose nodes have been paired."""
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 from irdump.analysis.compare.changes import Change, Changes, Occurrence, Place
 from irdump.analysis.compare.matching import UNPAIRED, Matching
@@ -16,7 +16,7 @@ from irdump.analysis.compare.records import (
     operation_differences,
 )
 from irdump.analysis.compare.rewrites import Rewrite, Rewrites, is_constant
-from irdump.model import Operand
+from irdump.model import Operand, exact
 from irdump.notation.brief import format_operand_brief
 from irdump.notation.literals import format_value
 
@@ -66,8 +66,7 @@ class GraphPair:
             self._rewritten(rewrite)
         for pair in self.pairs:
             self._compare_nodes(pair)
-        for seam in self.seams:
-            self._compare_seam(*seam)
+        self._compare_seams()
         self._compare_output_names()
         self._compare_order("step")
         self._compare_order("backward_step")
@@ -168,17 +167,23 @@ class GraphPair:
             value_a, value_b
         )
 
-    def _compare_seam(self, pair: tuple[int, int], field: str, value_a: int, value_b: int) -> None:
+    def _compare_seams(self) -> None:
+        rewired: dict[tuple[tuple[int, int], str], list[tuple[int, int]]] = {}
+        for pair, field, value_a, value_b in self.seams:
+            if self.rewrites.explains(value_a, value_b):
+                self._compare_constants(value_a, value_b)
+            else:
+                rewired.setdefault((pair, field), []).append((value_a, value_b))
+        for (pair, field), values in rewired.items():
+            self.changed(pair, self._listing(field, *map(list, zip(*values, strict=True))))
+
+    def _compare_constants(self, value_a: int, value_b: int) -> None:
+        """A constant that is only given in another way must still be the same constant."""
         one, other = self.a.operand(value_a), self.b.operand(value_b)
-        if not self.rewrites.explains(value_a, value_b):
-            self.changed(pair, self._listing(field, [value_a], [value_b]))
-        elif (
-            one
-            and other
-            and is_constant(self.matching.a, value_a)
-            and is_constant(self.matching.b, value_b)
-        ):
-            # A constant that is only given in another way must still be the same constant.
+        are_constants = is_constant(self.matching.a, value_a) and is_constant(
+            self.matching.b, value_b
+        )
+        if one and other and are_constants:
             for difference in operand_differences(one, other):
                 self.changed((value_a & NODE_MASK, value_b & NODE_MASK), difference, (one, other))
 
@@ -265,7 +270,13 @@ class GraphPair:
             tuple(sorted(after)),
         )
         change = Change(kind, None, 1, before, after, [Occurrence(place_a, place_b)], subject)
+        change.attributes = _attributes(self.a, rewrite.removed), _attributes(self.b, rewrite.added)
         self.changes.add(key, change)
+
+
+def _attributes(net: Net, nodes: list[int]) -> Hashable:
+    operations = filter(None, map(net.operation, nodes))
+    return frozenset((operation.type, exact(operation.attrs)) for operation in operations)
 
 
 def _located(net: Net, nodes: list[int]) -> tuple[Place, list[str]]:

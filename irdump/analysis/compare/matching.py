@@ -118,8 +118,10 @@ class Matching:
         self._pair_unique(_isolated)
 
     def _pair(self, one: int, other: int) -> None:
-        self.a.partner[one], self.b.partner[other] = other, one
-        self.fresh.append((one, other))
+        # A view has edges as an operation does, and may look like one from its neighbours.
+        if self.a.net.is_source(one) == self.b.net.is_source(other):
+            self.a.partner[one], self.b.partner[other] = other, one
+            self.fresh.append((one, other))
 
     def _are_free(self, one: int, other: int) -> bool:
         return self.a.partner[one] == self.b.partner[other] == UNPAIRED

@@ -18,7 +18,8 @@ def diff_lines(
 ) -> Iterator[str]:
     graphs_a, graphs_b = ({graph.name: graph for graph in side.graphs} for side in (a, b))
     for change in changes:
-        yield f"{printable(_heading(change))}\n"
+        caveat = " (attributes vary; see --each)" if change.attributes_vary and not each else ""
+        yield f"{printable(_heading(change))}{caveat}\n"
         is_alike = _values(change) is not None
         for occurrence in change.occurrences if each else change.occurrences[:1]:
             if change.field and not is_alike:
