@@ -29,7 +29,8 @@ _LAST_RESORT = re.compile("is damaged, or a kind of|^is nested too deeply")
 
 _NUMBERS = (0, 1, 2, -1, 2**31 - 1, 2**32 - 1, 2**62, 2**63 - 1, 2**63, 2**64 - 1, -(2**63))
 _JSON_VALUES = (None, True, 1.5, 1e308, "", "x", "\n", "-1", [], [None], [[]], {}, {"": {}})
-_WORDS = (b"", b"?", b"nan", b"1e999", b"9" * 30, b"9" * 5000, "\u0663\u00b2".encode(), b"\\", b'"')
+_DIGITS = (b"9" * 30, b"9" * 400, b"9" * 5000)  # Too many for 64 bits, a float, and `int`.
+_WORDS = (b"", b"?", b"nan", b"1e999", *_DIGITS, "\u0663\u00b2".encode(), b"\\", b'"')
 _LENGTHS = (b"\xff" * 4, b"\xff\xff\xff\x7f", b"\0" * 4, b"\xff" * 8 + b"\x7f", b"\xff" * 9 + b"\1")
 
 

@@ -78,14 +78,12 @@ def cuts(data, name):
         yield from random.sample(choices, min(ROUNDS // 2, len(choices)))
 
 
-def ends_a_part(name, data, end):
-    """Neither format says how many parts it has, so what is left is a whole file of fewer."""
-    if name.endswith(".text"):
-        return data[:end].rstrip().endswith(b"\n}")
+def ends_an_onnx_field(name, data, end):
+    """Protobuf marks no end, so what is left is a whole model with fewer functions or notes."""
     position = 0
     while name.endswith(".onnx") and position < end:
         *_, position = field_at(data, position)
-    return position == end
+    return 0 < position == end
 
 
 # Logs, brief text and ChainerX dumps have no mark at their end. Their adapters' tests hold what
@@ -103,7 +101,7 @@ def test_cut_file_is_not_passed_off_as_whole(name):
     whole = load_quietly(data, digests=True)
     for end in cuts(data, name):
         module = read_silently(data[:end])
-        assert module in (None, whole) or ends_a_part(name, data, end), f"cut at byte {end}"
+        assert module in (None, whole) or ends_an_onnx_field(name, data, end), f"cut at byte {end}"
 
 
 @pytest.mark.parametrize(
