@@ -54,7 +54,7 @@ class File:
         self.source = source
         self.data = source.data
         self._allowance = MAX_REREADING * len(self.data) + (1 << 20)
-        self._warned: set[str] = set()
+        self.warn = source.warn_once
         self._digests: dict[tuple[Range, ...], str] = {}
 
     def root(self, start: int = 0, size: int | None = None) -> "Tables":
@@ -77,12 +77,6 @@ class File:
         if start + size > len(self.data):
             cause = f"{what} of {size:,} bytes runs past the end of the file, which is cut short"
             raise ReadError(f"{cause} or damaged", f"byte {start}")
-
-    def warn(self, kind: str, message: str) -> None:
-        """Only the first warning of each kind is given."""
-        if kind not in self._warned:
-            self._warned.add(kind)
-            self.source.warn(message)
 
     def set_contents(self, operand: Operand, start: int, size: int) -> None:
         """Elements in a layout of their own have no row order to be shown in."""

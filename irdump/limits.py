@@ -1,7 +1,7 @@
 """How much input irdump takes. Each limit is far above what real graphs need."""
 
 MAX_TEXT_BYTES = 2 << 30
-"""A text or JSON file, or a stream. A binary file on disk is mapped and may be of any size."""
+"""A text, JSON or msgpack file, or a stream. A model file is mapped and may be of any size."""
 
 MAX_RANK = 256
 

@@ -42,6 +42,7 @@ class Source:
         self.digests = digests
         self.head = data[:HEAD_BYTES]
         self._file = file
+        self._warned: set[str] = set()
         self._json_error: ReadError | None = None
         self._json_warning: str | None = None
 
@@ -103,6 +104,12 @@ class Source:
 
     def warn(self, message: str) -> None:
         warnings.warn(f"{self.name}: {message}", IrdumpWarning, stacklevel=2)
+
+    def warn_once(self, kind: str, message: str) -> None:
+        """For a problem that may recur thousands of times in a file."""
+        if kind not in self._warned:
+            self._warned.add(kind)
+            self.warn(message)
 
     def _check_size(self) -> None:
         if len(self.data) > MAX_TEXT_BYTES:

@@ -39,7 +39,7 @@ class Messages:
         # Unguessable, so that no bytes in the file pass for a token.
         self._token_prefix = os.urandom(16)
         self._unreleased = 0
-        self._warned: set[str] = set()
+        self.warn = source.warn_once
 
     def token(self, start: int, end: int) -> bytes:
         token = b"%b%d" % (self._token_prefix, len(self._spans))
@@ -103,12 +103,6 @@ class Messages:
         length = encoded_varint(len(refused))
         position = self.data.find(length + refused, 0)
         return damage(cause, position + len(length) if position >= 0 else None)
-
-    def warn(self, kind: str, message: str) -> None:
-        """Once for each kind of problem."""
-        if kind not in self._warned:
-            self._warned.add(kind)
-            self.source.warn(message)
 
     def _as_token(self, tag: int, field: Field, start: int, end: int) -> bytes:
         return encoded_field(tag, self.token(start, end))

@@ -42,13 +42,10 @@ class Types:
 
     def __init__(self, source: Source) -> None:
         self.source = source
-        self._warned: set[str] = set()
         self._expressions: dict[str, str] = {}
 
     def unknown(self, noun: str, which: object, outcome: str) -> None:
-        if noun not in self._warned:
-            self._warned.add(noun)
-            self.source.warn(f"irdump does not know the {noun} {which!a:.60}; {outcome}")
+        self.source.warn_once(noun, f"irdump does not know the {noun} {which!a:.60}; {outcome}")
 
     def named(self, names: Mapping[int, str], number: int, noun: str) -> str:
         if number not in names:

@@ -6,16 +6,9 @@ from typing import Any, NamedTuple
 
 from lark import Token
 
+from irdump.formats.grammars import Fault
 from irdump.formats.text import spellings
 from irdump.model import LINKS, Graph, Module, Operand, Operation
-
-
-class Fault(Exception):
-    """Text that follows the grammar and still makes no sense."""
-
-    def __init__(self, token: Token, cause: str) -> None:
-        self.position = token.start_pos or 0
-        self.cause = cause
 
 
 class Head(NamedTuple):

@@ -2,14 +2,12 @@
 
 import re
 from functools import cache
-from typing import cast
 
 from lark import Lark, Token
-from lark.exceptions import UnexpectedCharacters, UnexpectedToken
 
 from irdump.errors import ReadError
 from irdump.formats.document import check_version
-from irdump.formats.text.assembly import Fault
+from irdump.formats.grammars import run_parser
 from irdump.formats.text.records import Records
 from irdump.model import Module
 from irdump.notation.excerpts import error_at, skipped_lines
@@ -47,16 +45,8 @@ def parse(source: Source, opening: re.Pattern[str]) -> Module:
     if version := re.compile(r"irdump ([0-9]{1,20})").match(text, start):
         check_version(int(version[1]))
     end = _end_of_dump(text, start, opening)
-    try:
-        parsed = cast(tuple[Module, int | None], _parser().parse(f"{text[start:end]}\n"))
-    except Fault as fault:
-        raise error_at(text, start + fault.position, fault.cause) from fault
-    except UnexpectedToken as error:
-        raise _unexpected(text, start, error.token, error.expected) from error
-    except UnexpectedCharacters as error:
-        token = Token("", error.char, error.pos_in_stream)
-        raise _unexpected(text, start, token, error.allowed) from error
-    module, stated_count = parsed
+    module: Module
+    module, stated_count = run_parser(_parser(), f"{text[start:end]}\n", text, start, _unexpected)
     if stated_count and stated_count > len(module.graphs):
         source.warn(f"is cut short: it has {len(module.graphs)} of its {stated_count} graphs")
     if warning := skipped_lines(text, start, end):

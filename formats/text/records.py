@@ -1,12 +1,13 @@
 """Builds records as the parser completes each rule of grammar.lark, so that no tree is kept."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from lark import Token, Transformer
 
+from irdump.formats.grammars import Fault
 from irdump.formats.text import spellings
-from irdump.formats.text.assembly import Fault, Head, OperationLine, assemble_graph, link_captures
+from irdump.formats.text.assembly import Head, OperationLine, assemble_graph, link_captures
 from irdump.limits import MAX_VALUE_DEPTH
 from irdump.model import Arena, Module, Operand, Operation, Placement, Ref, Value
 from irdump.notation.literals import KEYWORD_VALUES
@@ -118,7 +119,9 @@ class Records(Transformer[Token, Any]):
         call = children[count]
         number, _, name = call[1:].partition("_") if call[0] == "@" else ("", "", call)
         operation = Operation(int(number or 0), spellings.name(name))
-        heads = list(map(_head, children[:count]))
+        # An output that is listed many times is one declaration, and so is described only once.
+        declared = {token.value: _head(token) for token in children[:count]}
+        heads = [declared[token.value] for token in children[:count]]
         line = OperationLine(operation, bool(number), heads, children[count + 1])
         for clause in children[count + 2 :]:
             if type(clause) is Result:
@@ -126,7 +129,7 @@ class Records(Transformer[Token, Any]):
             else:
                 setattr(operation if clause[0] in _OPERATION_FIELDS else line, *clause)
         if line.results:
-            _describe_results(line)
+            _describe_results(declared.values(), line.results)
         return line
 
     def named(self, children: Children) -> Pair:
@@ -211,14 +214,14 @@ def _describe(operand: Operand, details: list[Pair]) -> None:
             setattr(operand, key, value)
 
 
-def _describe_results(line: OperationLine) -> None:
-    heads: dict[spellings.Reference, list[Operand]] = {}
-    for head in line.heads:
+def _describe_results(heads: Iterable[Head], results: list[Result]) -> None:
+    operands: dict[spellings.Reference, list[Operand]] = {}
+    for head in heads:
         # Under --names a result is declared by id and referred to by name.
         for key in {head.reference, head.operand.name} - {None}:
-            heads.setdefault(key, []).append(head.operand)
-    for token, details in line.results:
-        described = heads.get(spellings.reference(token))
+            operands.setdefault(key, []).append(head.operand)
+    for token, details in results:
+        described = operands.get(spellings.reference(token))
         if not described:
             raise Fault(token, f"{token} is not an output of this operation")
         for operand in described:

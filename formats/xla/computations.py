@@ -34,7 +34,7 @@ class GraphBuilder:
         self.source = source
         self.text = text
         self.frames = frames
-        self.warned: set[str] = set()
+        self.warn = source.warn_once
 
     def graph(self, name: str, computation: Computation) -> Graph:
         instructions = computation.instructions
@@ -67,11 +67,6 @@ class GraphBuilder:
         if instructions and not graph.outputs:
             graph.outputs = [len(instructions) - 1]
         return graph
-
-    def warn(self, kind: str, message: str) -> None:
-        if kind not in self.warned:
-            self.warned.add(kind)
-            self.source.warn(message)
 
     def _operation(self, position: int, instruction: Instruction, ids: "_Ids") -> Operation:
         opcode = instruction.opcode

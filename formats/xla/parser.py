@@ -4,10 +4,10 @@ import re
 from functools import cache
 
 from lark import Lark, Token
-from lark.exceptions import UnexpectedCharacters, UnexpectedToken
 
 from irdump.errors import ReadError
-from irdump.formats.xla.syntax import Fault, Program, Syntax
+from irdump.formats.grammars import run_parser
+from irdump.formats.xla.syntax import Program, Syntax
 from irdump.notation.excerpts import error_at, skipped_lines
 from irdump.source import Source
 
@@ -38,15 +38,7 @@ def parse(source: Source, start: int) -> tuple[Program, str]:
     text = source.text
     end = _end_of_module(text, start)
     own_text = text[start:end]
-    try:
-        program: Program = _parser().parse(own_text)  # type: ignore[assignment]
-    except Fault as fault:
-        raise error_at(text, start + fault.position, fault.cause) from fault
-    except UnexpectedToken as error:
-        raise _unexpected(text, start, error.token, error.expected) from error
-    except UnexpectedCharacters as error:
-        token = Token("", error.char, error.pos_in_stream)
-        raise _unexpected(text, start, token, error.allowed) from error
+    program: Program = run_parser(_parser(), own_text, text, start, _unexpected)
     entries = sum(computation.is_entry for computation in program.computations)
     if not entries:
         raise ReadError("has no ENTRY computation; XLA prints it last, so the text is cut short")

@@ -6,16 +6,11 @@ from typing import Any, NamedTuple
 from lark import Token, Transformer
 
 from irdump.errors import ReadError
+from irdump.formats.grammars import Fault
 from irdump.formats.xla.shapes import Type, array_type, composite_type
 
 Attributes = dict[str, slice]
 """Where the value of each key lies in the text."""
-
-
-class Fault(Exception):
-    def __init__(self, token: Token, cause: str) -> None:
-        self.position = token.start_pos or 0
-        self.cause = cause
 
 
 class Instruction(NamedTuple):

@@ -141,6 +141,13 @@ def test_no_prefix_passes_for_the_whole_and_no_second_copy_is_dropped(format):
     assert any(word in error_of(data + data) for word in ("several", "second", "more data"))
 
 
+def test_output_listed_many_times_is_one_operand():
+    line = f"{', '.join(['%1'] * 9000)} = A(){', %1 on cpu' * 9000}"
+    assert irdump.loads(f'graph "g" () -> () {{\n{line}\n}}').main.operands == [
+        irdump.Operand(1, backend="cpu")
+    ]
+
+
 def test_text_that_is_cut_between_graphs_says_so():
     text = irdump.dumps(irdump.load(FIXTURES / "onert/while_loop_v02.log"))
     with pytest.warns(irdump.IrdumpWarning, match="cut short: it has 1 of its 3 graphs"):
