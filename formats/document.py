@@ -177,7 +177,7 @@ def _graph(record: dict[str, Any], place: str) -> Graph:
     if operands is None:
         graph.operands = _implied_operands(graph)
         return graph
-    _column("operands", [operands], lambda _: place)
+    _checked("operands", [operands], [operands], lambda _: place)
     graph.operands = _records(Operand, operands, _within(place, "operands"))
     for at, operand in enumerate(graph.operands):
         if operand.placements:
@@ -237,12 +237,16 @@ def _build(kind: Callable[..., T], records: list[Any], place_of: Callable[[int],
         if key not in keys and key not in required:
             columns.append(default)
             continue
-        column = _column(key, list(map(dict.get, records, repeat(key))), place_of)
-        if None in column:
-            if key in required:
-                raise ReadError(f"lacks the key {quote(key)}", place_of(column.index(None)) or None)
-            column = [next(default) if value is None else value for value in column]
-        columns.append(column)
+        column = list(map(dict.get, records, repeat(key)))
+        # A null is the same as no key.
+        given = [value for value in column if value is not None]
+        if len(given) == len(column):
+            columns.append(_checked(key, given, column, place_of))
+        elif key in required:
+            raise ReadError(f"lacks the key {quote(key)}", place_of(column.index(None)) or None)
+        else:
+            values = iter(_checked(key, given, column, place_of))
+            columns.append([next(default if value is None else values) for value in column])
     return list(islice(map(kind, *columns), len(records)))
 
 
@@ -257,21 +261,24 @@ def _defaults(kind: Any) -> dict[str, Iterator[Any]]:
     }
 
 
-def _column(key: str, column: list[Any], place_of: Callable[[int], str]) -> list[Any]:
-    """One key's values, checked and converted. A null is the same as no key."""
+def _checked(
+    key: str, given: list[Any], column: list[Any], place_of: Callable[[int], str]
+) -> list[Any]:
+    """The values that are given in one key's column, checked and converted."""
     field = _FIELDS[key]
-    if not field.accepts([value for value in column if value is not None]):
-        for at, value in enumerate(column):
-            if value is not None and not field.accepts([value]):
-                inner, cause = _mismatch(key, field, value)
-                raise ReadError(cause, _within(place_of(at), inner))
-    if convert := field.convert:
-        for at, value in enumerate(column):
-            try:
-                column[at] = value if value is None else convert(value)
-            except ValueError as error:
-                raise ReadError(str(error), _within(place_of(at), key)) from error
-    return column
+    converted: list[Any] = []
+    if field.accepts(given):
+        try:
+            converted += map(field.convert, given) if field.convert else given
+        except ValueError as error:
+            wrong, inner, cause = given[len(converted)], key, str(error)
+        else:
+            return converted
+    else:
+        wrong = next(value for value in given if not field.accepts([value]))
+        inner, cause = _mismatch(key, field, wrong)
+    at = next(at for at, value in enumerate(column) if value is wrong)
+    raise ReadError(cause, _within(place_of(at), inner))
 
 
 def _mismatch(key: str, field: Field, value: Any) -> tuple[str, str]:

@@ -2,15 +2,17 @@ import json
 from importlib.resources import files
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from jsonschema import Draft202012Validator
 
 pytest.register_assert_rewrite("support")
 
-# The same examples on every run, so that a failure in CI is a failure everywhere.
+# The same examples on every run, so that a failure in CI is a failure everywhere. Shrinking a
+# module takes minutes; `--hypothesis-profile default` turns it on.
 settings.register_profile(
     "seeded",
     derandomize=True,
+    phases=[Phase.explicit, Phase.generate],
     deadline=None,
     database=None,
     suppress_health_check=list(HealthCheck),

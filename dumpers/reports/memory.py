@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from irdump.analysis.memory import GraphMemory, Memory
 from irdump.dumpers.reports.tables import Table, format_bytes
 from irdump.model import Graph, Module, Operand, element_bits
-from irdump.notation.full import GraphText, format_operand
+from irdump.notation.full import format_operand
 from irdump.notation.literals import counted, quote
 
 _MOST_LIVE_SHOWN = 20
@@ -40,7 +40,7 @@ def _graph(graph: Graph, figures: GraphMemory, every_tensor: bool) -> Iterator[T
     operation = None if figures.peak_operation is None else graph.operation(figures.peak_operation)
     if operation and is_known:
         name = f" named {quote(operation.name)}" if operation.name else ""
-        lines.append(f"at         {graph.derived(GraphText).call(operation)}{name}")
+        lines.append(f"at         @{operation.id}_{operation.type}{name}")
     lines.append(f"constants  {format_bytes(figures.constant_bytes)}, counted apart")
     if figures.unsized:
         lines.append(

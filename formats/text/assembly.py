@@ -47,11 +47,13 @@ class Scope:
                 operand.name = key
                 key = self.ids_by_name[key][0] if key in self.ids_by_name else next(free_ids)
             operand.id = key
-            first = self.operands.setdefault(key, operand)
-            if first is not operand and first != operand:
+            first = self.operands.get(key)
+            if first is None:
+                self.operands[key] = operand
+                if operand.name is not None:
+                    self.ids_by_name.setdefault(operand.name, []).append(key)
+            elif first is not operand and first != operand:
                 raise Fault(token, "this operand is declared differently on an earlier line")
-            if first is operand and operand.name is not None:
-                self.ids_by_name.setdefault(operand.name, []).append(key)
 
     def resolve(self, key: spellings.Reference, token: Token) -> int | None:
         if not isinstance(key, str):
@@ -65,7 +67,8 @@ class Scope:
         return self.resolve(spellings.reference(token), token)
 
     def each(self, token: Token) -> list[int | None]:
-        return [self.resolve(key, token) for key in spellings.references(token)]
+        keys = spellings.references(token)
+        return [key if type(key) is int else self.resolve(key, token) for key in keys]
 
 
 def assemble_graph(name: str, kind: str, inputs: Token, outputs: Token, lines: list[Any]) -> Graph:

@@ -14,6 +14,7 @@ from irdump.notation.excerpts import error_at, skipped_lines
 from irdump.source import Source
 
 _TOKEN_NOUNS = {
+    "ASSIGNED": '"="',
     "BYTES": "a value",
     "CALL": "an operation such as @0_Add(...)",
     "COUNTER": '"step"',
@@ -24,6 +25,7 @@ _TOKEN_NOUNS = {
     "LINK": '"view_of"',
     "NAMED": '"named"',
     "NUMBER": "a value",
+    "NUMBERS": "a value",
     "REFERENCE": "an operand such as %3",
     "REFERENCES": "operands such as (%0, %1)",
     "STRING": "a string",
@@ -45,8 +47,9 @@ def parse(source: Source, opening: re.Pattern[str]) -> Module:
     if version := re.compile(r"irdump ([0-9]{1,20})").match(text, start):
         check_version(int(version[1]))
     end = _end_of_dump(text, start, opening)
-    module: Module
-    module, stated_count = run_parser(_parser(), f"{text[start:end]}\n", text, start, _unexpected)
+    part = f"{text[start:end]}\n"
+    parsed: tuple[Module, int | None] = run_parser(_parser(), part, text, start, _unexpected)
+    module, stated_count = parsed
     if stated_count and stated_count > len(module.graphs):
         source.warn(f"is cut short: it has {len(module.graphs)} of its {stated_count} graphs")
     if warning := skipped_lines(text, start, end):

@@ -116,12 +116,12 @@ class Records(Transformer[Token, Any]):
         count = 0
         while children[count].type == "HEAD":
             count += 1
-        call = children[count]
+        call = children[count].lstrip("= \t")
         number, _, name = call[1:].partition("_") if call[0] == "@" else ("", "", call)
         operation = Operation(int(number or 0), spellings.name(name))
         # An output that is listed many times is one declaration, and so is described only once.
-        declared = {token.value: _head(token) for token in children[:count]}
-        heads = [declared[token.value] for token in children[:count]]
+        declared: dict[str, Head] = {}
+        heads = [declared.setdefault(token.value, _head(token)) for token in children[:count]]
         line = OperationLine(operation, bool(number), heads, children[count + 1])
         for clause in children[count + 2 :]:
             if type(clause) is Result:
@@ -170,6 +170,9 @@ class Records(Transformer[Token, Any]):
 
     def number(self, children: Children) -> Value:
         return spellings.number(children[0])
+
+    def numbers(self, children: Children) -> Value:
+        return [spellings.number(each) for each in children[0][1:-1].split(", ")]
 
     def word(self, children: Children) -> Value:
         return KEYWORD_VALUES.get(children[0], str(children[0]))

@@ -46,7 +46,10 @@ def reference(token: str) -> Reference:
 
 
 def references(token: str) -> list[Reference]:
-    return [reference(each) for each in _find_references(token)]
+    try:
+        return list(map(int, token[2:-1].split(", %")))
+    except ValueError:  # Not plain ids as irdump spaces them, which nearly all lists are.
+        return [reference(each) for each in _find_references(token)]
 
 
 def declaration(token: str) -> tuple[str | None, str, str | None, Shape | None, str | None]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 
 from irdump.errors import UsageError
-from irdump.model import Graph, Operand, Operation, Placement, Shape, Value
+from irdump.model import UNKNOWN_TYPE, Graph, Operand, Operation, Placement, Shape, Value
 from irdump.notation.brief import format_operand_brief
 from irdump.notation.literals import (
     format_entries,
@@ -24,7 +24,8 @@ class Labels(dict[int | None, str]):
     """How each operand is referred to. An id that names no operand is marked with `!`."""
 
     def __init__(self, graph: Graph, by_name: bool) -> None:
-        super().__init__({operand.id: f"%{operand.id}" for operand in graph.operands})
+        for operand in graph.operands:
+            self[operand.id] = f"%{operand.id}"
         self[None] = "%?"
         if by_name:
             uses = Counter(operand.name for operand in graph.operands)
@@ -60,7 +61,9 @@ class GraphText:
         self.ids = ids
         self.outer = outer
         self.operands: dict[int | None, Operand] = {each.id: each for each in graph.operands}
-        self.labels = Labels(graph, by_name=names or not ids)
+        self.by_name = names or not ids
+        self.labels = Labels(graph, self.by_name)
+        self.label = self.labels.__getitem__
         self.attrs: dict[str, str] = {}
         self.scheduled = any(operation.step is not None for operation in graph.operations)
         self.odd_steps = _odd_steps(graph) if self.scheduled else {}
@@ -92,9 +95,9 @@ class GraphText:
 
     def head(self, operand: Operand) -> str:
         """`%3: f32[1,16] "fc1"`."""
-        label, name = f"%{operand.id}", operand.name
-        if not self.ids and self.labels[operand.id] != label:
-            label, name = self.labels[operand.id], None
+        label, name = self.labels[operand.id], operand.name
+        if self.by_name and label != f"%{operand.id}":
+            label, name = (f"%{operand.id}", name) if self.ids else (label, None)
         typed = _annotation(operand.dtype, operand.shape)
         return f"{label}{typed}" if name is None else f"{label}{typed} {quote(name)}"
 
@@ -142,14 +145,13 @@ class GraphText:
                 if details := self.details(operand):
                     about_results += f", {self.labels[operand_id]}{details}"
             results = f"{results}, {head}" if results else head
-        equals = " = " if results else ""
-        return f"{results}{equals}{self.call(operation)}{self.clauses(operation)}{about_results}"
-
-    def call(self, operation: Operation) -> str:
-        """`@0_Relu(%0)`."""
-        name = "?" if operation.type == "?" else word(operation.type)
-        arguments = self.labels.join(operation.inputs)
-        return f"@{operation.id}_{name}({arguments})" if self.ids else f"{name}({arguments})"
+        # Every line of a listing passes here, so calls are kept few.
+        arguments = ", ".join(map(self.label, operation.inputs))
+        number = f"@{operation.id}_" if self.ids else ""
+        return (
+            f"{results}{' = ' if results else ''}{number}{_type_name(operation.type)}({arguments})"
+            f"{self.clauses(operation)}{about_results}"
+        )
 
     def clauses(self, operation: Operation) -> str:
         text = ""
@@ -189,6 +191,11 @@ class GraphText:
 @lru_cache(maxsize=4096)
 def _annotation(dtype: str | None, shape: Shape | None) -> str:
     return "" if dtype is None and shape is None else f": {format_type(dtype, shape)}"
+
+
+@lru_cache(maxsize=4096)
+def _type_name(operation_type: str) -> str:
+    return operation_type if operation_type == UNKNOWN_TYPE else word(operation_type)
 
 
 def _odd_steps(graph: Graph) -> dict[int, str]:

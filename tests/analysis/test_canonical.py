@@ -73,6 +73,12 @@ def test_stated_order_is_kept():
     assert len(texts) == 2
 
 
+def test_order_of_dependencies_does_not_count():
+    start = ("input %0", "%1 = Shape(%0)", "%2 = Size(%0)")
+    texts = {text(parsed(*start, f"%9 = Fill(%0) needs({ids})")) for ids in ("%1, %2", "%2, %1")}
+    assert len(texts) == 1
+
+
 def test_many_identical_dead_branches():
     lines = [f"%{at} = Relu(%1)\n%{at + 1} = Tanh(%{at})" for at in range(10, 2010, 2)]
     module = parsed("input %0", "%1 = Neg(%0)", "%9 = Exp(%0)", *lines)

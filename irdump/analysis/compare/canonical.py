@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from irdump.analysis.compare.fields import MARK, ignored_names, without
-from irdump.analysis.compare.net import NODE_MASK, Net, nets
+from irdump.analysis.compare.net import NODE_MASK, OVERWRITES, Net, nets
 from irdump.analysis.editing import renumber_steps
-from irdump.analysis.flow import postorder
+from irdump.analysis.flow import postorder, present
 from irdump.collector import paused_collector
 from irdump.model import LINKS, Graph, Module, Operand, UniqueNames
 from irdump.notation.full import declared_operands
@@ -63,7 +63,9 @@ class Form:
         net, operations = self.net, self.net.operations
         stated = [node for node, each in enumerate(operations) if each.step is not None]
         stated.sort(key=lambda node: operations[node].step or 0)
-        if not net.graph.single_assignment:
+        # Where an operand is written twice, the order of the lines says which write a read means.
+        fields = (field for links in net.links.values() for _, field in links)
+        if not net.graph.single_assignment or OVERWRITES in fields:
             return list(range(len(operations)))
         fixed = set(stated)
 
@@ -166,7 +168,6 @@ class Form:
         operations = []
         for position, node in enumerate(self.nodes):
             old = net.operations[node]
-            needs = (ids[each] for each in old.dependencies)
             operation = replace(
                 old,
                 id=position,
@@ -176,7 +177,7 @@ class Form:
                 subgraphs={
                     role: graph_names.get(name, name) for role, name in old.subgraphs.items()
                 },
-                dependencies=sorted({each for each in needs if each is not None}),
+                dependencies=present(ids[each] for each in net.needs.get(node, ())),
                 seconds=None,
                 notes={},
             )

@@ -58,9 +58,9 @@ class Net:
         """Dependencies, from operand id to value."""
         self._current = Current(self.results, self.inputs)
         self._connect()
+        self.labels = self._labels()
         self.edges = self._all_edges()
         self.upstream = [[value & NODE_MASK for value in edges] for edges in self.edges]
-        self.labels = self._labels()
         self.order = self._order()
 
     def operation(self, node: int) -> Operation | None:
@@ -143,9 +143,11 @@ class Net:
         for node, links in self.links.items():
             edges[node] = edges[node] + [links[key] for key in sorted(links)]
         for node, needs in self.needs.items():
-            # The order of captures in the source follows the order of the subgraph's lines.
-            ordered = dict.fromkeys([*self.captured(node), *needs])
-            edges[node] = edges[node] + [needs[each] for each in ordered if each in needs]
+            # A source lists these by id or by line, and neither may decide the order here.
+            alike = sorted(needs, key=lambda each: ascii(self.labels[needs[each] & NODE_MASK]))
+            ordered = (each for each in (*self.captured(node), *alike) if each in needs)
+            self.needs[node] = {each: needs[each] for each in ordered}
+            edges[node] = [*edges[node], *self.needs[node].values()]
         return edges
 
     def captured(self, node: int) -> list[int]:
