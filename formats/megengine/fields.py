@@ -12,6 +12,7 @@ V = TypeVar("V")
 Fields = dict[str, Any]
 
 _INT64_END = 1 << 63
+_CONTAINERS = {dict, list}
 _COMP_NODE = re.compile(r'CompNode\("([^"]*)" from "([^"]*)"\)')
 
 
@@ -59,7 +60,7 @@ def name_of(record: Fields) -> str | None:
 def node_ids(texts: Any) -> list[Any]:
     if type(texts) is not list:
         raise ValueError(f"expected a list of ids, not {texts!a:.40}")
-    return [node_id(text) for text in texts]
+    return list(map(node_id, texts))
 
 
 def integer(value: Any) -> int:
@@ -83,5 +84,5 @@ def check_depth(value: Any, depth: int = 1) -> None:
     if depth >= MAX_VALUE_DEPTH:
         raise ValueError(f"is nested deeper than the limit of {MAX_VALUE_DEPTH}")
     for part in value if type(value) is list else value.values():
-        if type(part) is dict or type(part) is list:
+        if type(part) in _CONTAINERS:
             check_depth(part, depth + 1)

@@ -244,9 +244,9 @@ def format_placement(placement: Placement) -> str:
         text += f" holds {word(placement.holds)}"
     if placement.element is not None:
         text += f" element {format_value(placement.element)}"
-    if placement.first is not None or placement.last is not None:
-        ends = ("?" if step is None else str(step) for step in (placement.first, placement.last))
-        text += f" live {'..'.join(ends)}"
+    first, last = placement.first, placement.last
+    if first is not None or last is not None:
+        text += f" live {'?' if first is None else first}..{'?' if last is None else last}"
     return text
 
 
