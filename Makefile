@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 BENCH := .venv-bench/bin
-export IRDUMP_CORPUS ?= $(CURDIR)/.corpus
+CORPUS ?= .corpus
 
 .PHONY: demo test lint test-install test-torch conformance bench scaling bench-install fuzz clean
 
@@ -26,12 +26,12 @@ test-torch: .venv/.has-torch
 	$(BIN)/pytest -q -m torch
 
 conformance: .venv/.has-conformance
-	$(BIN)/python benchmarks/corpus.py $(IRDUMP_CORPUS) minilm onnx_suite mediapipe
-	$(BIN)/pytest -q -m conformance
+	$(BIN)/python benchmarks/corpus.py $(CORPUS) minilm onnx_suite mediapipe
+	IRDUMP_CORPUS=$(CORPUS) $(BIN)/pytest -q -m conformance
 
 bench: bench-install
-	$(BENCH)/python benchmarks/corpus.py $(IRDUMP_CORPUS) minilm chains heavy
-	$(BENCH)/python benchmarks/peers.py $(IRDUMP_CORPUS) $(ARGS)
+	$(BENCH)/python benchmarks/corpus.py $(CORPUS) minilm chains heavy
+	$(BENCH)/python benchmarks/peers.py $(CORPUS) $(ARGS)
 
 scaling: bench-install
 	$(BENCH)/python benchmarks/scaling.py $(ARGS)
