@@ -7,8 +7,8 @@ from jsonschema import Draft202012Validator
 
 pytest.register_assert_rewrite("support")
 
-# The same examples on every run, so that a failure in CI is a failure everywhere. Shrinking a
-# module takes minutes; `--hypothesis-profile default` turns it on.
+# A fixed seed, so that a failure comes back on the next run. Shrinking a module takes
+# minutes; `--hypothesis-profile default` turns it on.
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -23,8 +23,7 @@ def test_nothing_fails_and_nothing_is_changed(module, other):
     with warnings.catch_warnings(action="ignore", category=irdump.IrdumpWarning):
         assert_round_trips(irdump.flatten(module))
     assert_round_trips(irdump.fold_constants(module))
-    assert_round_trips(form := irdump.canonical(module))
-    assert irdump.diff(module, form).equal
+    assert_round_trips(irdump.canonical(module))
     with suppress(irdump.UsageError):
         assert_round_trips(irdump.select(module, around="*", radius=1))
     assert module == original

@@ -18,6 +18,7 @@ def test_same_graph_gives_the_same_bytes_and_an_edit_does_not(seed):
     random = Random(seed)
     module = random_module(random, random.randint(1, 25))
     assert text(module) == text(disguised(module, random))
+    assert irdump.diff(module, irdump.canonical(module)).equal
     assert text(module) != text(edited(module, random)[0])
 
 
