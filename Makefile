@@ -27,7 +27,7 @@ test-torch: .venv/.has-torch
 
 conformance: .venv/.has-conformance
 	$(BIN)/python benchmarks/corpus.py $(CORPUS) minilm onnx_suite mediapipe
-	IRDUMP_CORPUS=$(CORPUS) $(BIN)/pytest -q -m conformance
+	IRDUMP_CORPUS=$(CORPUS) $(BIN)/pytest -q -m "conformance and not torch"
 
 bench: bench-install
 	$(BENCH)/python benchmarks/corpus.py $(CORPUS) minilm chains heavy

@@ -24,6 +24,7 @@ def test_agrees_with_recorded_facts(path):
     assert_round_trips(module)
 
 
+@pytest.mark.torch
 def test_agrees_with_what_torch_loads(path):
     import torch
 
