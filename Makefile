@@ -43,7 +43,7 @@ bench-install:
 	$(BENCH)/python -m pip install --quiet '.[bench]'
 
 fuzz: .venv/.has-fuzz
-	$(BIN)/python tests/fuzz.py $(ARGS)
+	$(BIN)/python tests/helpers/fuzz.py $(ARGS)
 
 clean:
 	rm -rf .venv .venv-bench .corpus build dist *.egg-info

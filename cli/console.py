@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import click
 
-from irdump.errors import IrdumpError, IrdumpWarning
+from irdump.errors import InternalError, IrdumpError, IrdumpWarning
 from irdump.notation.literals import printable
 
 FOUND = 1
@@ -90,4 +90,4 @@ def _describe(error: Exception) -> str:
         return "out of memory"
     if isinstance(error, OSError) and error.strerror:
         return error.strerror.lower()
-    return f"unexpected {error!r}; this is a fault in irdump or a plugin, and --debug shows where"
+    return InternalError.describe(error)

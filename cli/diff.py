@@ -32,7 +32,6 @@ def command(
     b: str,
     ignore: tuple[str, ...],
     each: bool,
-    stage: str | None,
     stage_a: str | None,
     stage_b: str | None,
     format: str | None,
@@ -44,6 +43,7 @@ def command(
 
     if a == b == "-":
         raise click.UsageError("only one side can be standard input")
+    stage = reading.pop("stage", None)
     digests = "weights" not in ignored_names(ignore)
     left = read(a, stage=stage_a or stage, digests=digests, **reading)
     right = read(b, stage=stage_b or stage, digests=digests, **reading)

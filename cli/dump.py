@@ -7,14 +7,14 @@ from typing import Any
 import click
 
 import irdump
+from irdump.api.registry import emitters
+from irdump.api.writing import format_of
 from irdump.cli.console import TROUBLE, progress
 from irdump.cli.inputs import FILE, Files, completing, ignore_option, options, read, reading_options
 from irdump.cli.outputs import color_option, emit, output_option
-from irdump.interfaces import DumpOptions
 from irdump.model import Module
 from irdump.notation.literals import printable
-from irdump.registry import emitters
-from irdump.writing import format_of
+from irdump.plugin.interfaces import DumpOptions
 
 EXAMPLES = """\b
 Examples:

@@ -2,9 +2,9 @@
 
 import click
 
+from irdump.api.registry import adapters, emitters
 from irdump.cli.outputs import color_option, emit, wants_color
 from irdump.dumpers.reports.tables import Table, render
-from irdump.registry import adapters, emitters
 
 
 @click.command("formats")

@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 import click
 
 import irdump
+from irdump.api.registry import adapters
 from irdump.cli.console import is_debugging, progress, say
 from irdump.errors import IrdumpError
 from irdump.model import Module
-from irdump.registry import adapters
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -63,9 +63,6 @@ reading_options: Callable[[Any], Any] = options(
         shell_complete=completing(adapters),
         help="The input format, where the content does not tell.",
     ),
-    click.option("--stage", metavar="before|after", help="onert: before or after lowering."),
-    click.option("--model", type=FILE, help="onert: take names and types from this model."),
-    click.option("--infer-shapes", is_flag=True, help="ONNX: fill in missing types."),
     click.option(
         "--dim",
         "dimensions",
@@ -84,7 +81,7 @@ reading_options: Callable[[Any], Any] = options(
         metavar="KEY=VALUE",
         multiple=True,
         callback=_pairs,
-        help="Any other option of the input format.",
+        help="An option of the input format, by its keyword.",
     ),
     remembered("--debug", is_flag=True, help="Show a traceback with an error."),
 )
@@ -114,7 +111,9 @@ def read(
         if output and os.path.samefile(output, file):  # noqa: PTH121 - pathlib slows the start
             raise click.UsageError("-o names the input, and would replace it")
     source = sys.stdin.buffer if file == "-" else file
-    keywords = {key: value for key, value in given.items() if value}
+    keywords = {
+        key: value for key, value in given.items() if value is not None and value is not False
+    }
     with progress(f"reading {file}"):
         module = irdump.load(source, source_format, digests=digests, **adapter_options | keywords)
         if dimensions:

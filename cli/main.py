@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from irdump import __version__
+from irdump.cli.adapter_flags import add_adapter_flags
 from irdump.cli.console import reporting
 
 if TYPE_CHECKING:
@@ -44,6 +45,7 @@ class Commands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         command: click.Command = import_module(f"irdump.cli.{cmd_name}").command
+        add_adapter_flags(command, ctx.meta.get("arguments"))
         return command
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -53,6 +55,8 @@ class Commands(click.Group):
             if not ctx.resilient_parsing:
                 _catch_slip(ctx, args)
             args = ["dump", *args]
+        if not ctx.resilient_parsing:
+            ctx.meta["arguments"] = args.copy()
         return super().parse_args(ctx, args)
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
@@ -60,6 +64,7 @@ class Commands(click.Group):
 
         from irdump.cli.dump import command
 
+        add_adapter_flags(command, None)
         options = command.shell_complete(click.Context(command), incomplete)
         items = [*super().shell_complete(ctx, incomplete), *options]
         return items or [CompletionItem(incomplete, type="file")]

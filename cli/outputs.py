@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
+from irdump.api.writing import format_of, write
 from irdump.cli.inputs import options, remembered
-from irdump.writing import format_of, write
 
 color_option: Callable[[Any], Any] = remembered(
     "--color",

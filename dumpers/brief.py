@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from irdump.interfaces import DumpOptions, Emitter
 from irdump.model import Module
 from irdump.notation.brief import brief_lines
 from irdump.notation.literals import quote
+from irdump.plugin.interfaces import DumpOptions, Emitter
 
 
 def write(module: Module, options: DumpOptions) -> Iterator[str]:

@@ -1,20 +1,27 @@
 """Records as the plain maps and lists that JSON and msgpack share."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any
 
-from irdump.model import VERSION, Arena, Graph, Module, Operand, Operation, Placement, Ref, Value
+from irdump.model import Graph, Module, Operand, Operation, Ref, Value
+from irdump.model.fields import fields_of
+from irdump.model.versions import lowest_version
 
 
 def module_head(module: Module) -> dict[str, Any]:
-    """The module without its graphs."""
+    """Return the module without its graphs."""
     head = _fields(module, skip=("graphs", "canonical"))
-    return {"irdump": VERSION, **head, **({"canonical": True} if module.canonical else {})}
+    return {
+        "irdump": lowest_version(module),
+        **head,
+        **({"canonical": True} if module.canonical else {}),
+    }
 
 
 def graph_head(graph: Graph) -> dict[str, Any]:
-    """The graph without its operands and operations."""
+    """Return the graph without its operands and operations."""
     return _fields(graph, skip=("operands", "operations"))
 
 
@@ -22,36 +29,34 @@ def record(item: Operand | Operation) -> dict[str, Any]:
     return _fields(item)
 
 
-# An empty list or map is left out like any absent field, except where it says something.
-_KEPT_WHEN_EMPTY = {"inputs", "outputs", "shape", "value", "quantization", "external", "element"}
-_TAGGED = {"attrs", "notes", "quantization", "external"}
-
-
 def _fields(item: Any, skip: tuple[str, ...] = ()) -> dict[str, Any]:
     fields = {}
-    for key in item.__match_args__:
+    for key, convert, is_kept_empty in _plan(item.__class__):
         value = getattr(item, key)
-        if value is None or key in skip:
-            continue
-        if type(value) in (int, str):
-            fields[key] = value if key != "value" else tagged(value)
-        elif value or key in _KEPT_WHEN_EMPTY or not isinstance(value, list | dict):
-            fields[key] = _convert(key, value)
+        if value is not None and (is_kept_empty or value) and key not in skip:
+            fields[key] = convert(value) if convert else value
     return fields
 
 
-def _convert(key: str, value: Any) -> Any:
-    if key in _TAGGED or key == "subgraphs":
-        return {name: tagged(value[name]) for name in sorted(value)}
-    if key in ("value", "seconds"):
-        return tagged(value)
-    if isinstance(value, list) and value and isinstance(value[0], Arena | Placement):
-        return [_fields(each) for each in value]
-    return value
+@cache
+def _plan(kind: Any) -> list[tuple[str, Callable[[Any], Any] | None, bool]]:
+    """Return each field's name, what converts it, and whether an empty value says something."""
+    return [
+        (
+            name,
+            _CONVERTERS.get(field.form),
+            field.form == "ids" or field.blank() not in ([], {}, ()),
+        )
+        for name, field in fields_of(kind).items()
+    ]
+
+
+def _entries(entries: Mapping[str, Value]) -> dict[str, Any]:
+    return {name: tagged(entries[name]) for name in sorted(entries)}
 
 
 def tagged(value: Value) -> Any:
-    """The value with all that standard JSON cannot hold put in a one-key `$` object."""
+    """Return the value with all that standard JSON cannot hold put in a one-key `$` object."""
     if value is None or isinstance(value, str):
         return value
     if isinstance(value, int):
@@ -63,7 +68,16 @@ def tagged(value: Value) -> Any:
     if isinstance(value, Ref):
         return {"$ref": value.target}
     if isinstance(value, Mapping):
-        entries = {key: tagged(value[key]) for key in sorted(value)}
+        entries = _entries(value)
         looks_tagged = len(entries) == 1 and next(iter(entries)).startswith("$")
         return {"$map": entries} if looks_tagged else entries
     return [tagged(item) for item in value]
+
+
+_CONVERTERS: dict[str, Callable[[Any], Any]] = {
+    "entries": _entries,
+    "names": _entries,
+    "value": tagged,
+    "number": tagged,
+    "records": lambda records: list(map(_fields, records)),
+}

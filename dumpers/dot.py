@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from itertools import cycle
 from textwrap import wrap
 
-from irdump.analysis.flow import CONSTANT_ROLES, Flow, present
 from irdump.dumpers.pictures import FONT, NEUTRAL, PALETTE, label
-from irdump.interfaces import DumpOptions, Emitter
 from irdump.model import Graph, Module, Operand, Operation
+from irdump.model.index import CONSTANT_ROLES, Index, present
 from irdump.notation.literals import format_entries, format_type, format_value
+from irdump.plugin.interfaces import DumpOptions, Emitter
 
 _MOST_CONSTANTS_SHOWN = 6
 _BACKWARD = "#b03030"
@@ -53,7 +53,7 @@ class Picture:
 
     def __init__(self, graph: Graph, prefix: str, colours: dict[str, str]) -> None:
         self.graph, self.prefix, self.colours = graph, prefix, colours
-        self.flow = Flow(graph)
+        self.index = Index(graph)
         self.sources: dict[int, str] = {}
         self.entry: str | None = None
         # An operation that only gives a constant is folded into its users, like the constant.
@@ -61,7 +61,7 @@ class Picture:
             position
             for position, operation in enumerate(graph.operations)
             if operation.subgraphs
-            or not (operation.outputs and self.flow.consumers[position])
+            or not (operation.outputs and self.index.consumers[position])
             or not all(self._constant(each) for each in operation.outputs)
         ]
         self._drawn = set(self.drawn)
@@ -69,7 +69,7 @@ class Picture:
     def lines(self) -> Iterator[str]:
         graph = self.graph
         for operand_id in present(graph.inputs):
-            if not self._constant(operand_id) and self.flow.producer(operand_id, 0) is None:
+            if not self._constant(operand_id) and self.index.producer(operand_id, 0) is None:
                 yield from self._source(operand_id)
         backward = [at for at in self.drawn if graph.operations[at].phase == "backward"]
         if backward:
@@ -93,10 +93,10 @@ class Picture:
             yield from self._edge(operand_id, len(graph.operations), node, "")
 
     def _constant(self, operand_id: int | None) -> Operand | None:
-        operand = None if operand_id is None else self.flow.operands.get(operand_id)
+        operand = None if operand_id is None else self.index.operands.get(operand_id)
         if operand is None or operand.role not in CONSTANT_ROLES:
             return None
-        writers = self.flow.writers.get(operand.id, ())
+        writers = self.index.writers.get(operand.id, ())
         return None if any(self.graph.operations[at].inputs for at in writers) else operand
 
     def _node(self, position: int) -> str:
@@ -127,7 +127,7 @@ class Picture:
             yield f"and {len(constants) - _MOST_CONSTANTS_SHOWN} more constants"
 
     def _terminal(self, node: str, noun: str, operand_id: int) -> str:
-        operand = self.flow.operands.get(operand_id)
+        operand = self.index.operands.get(operand_id)
         self.entry = self.entry or node
         name = operand.name if operand and operand.name else f"%{operand_id}"
         colour = f', color="{_BACKWARD}"' if noun == "undefined" else ""
@@ -136,22 +136,22 @@ class Picture:
     def _source(self, operand_id: int) -> Iterator[str]:
         if operand_id not in self.sources:
             node = self.sources[operand_id] = f"{self.prefix}_in{len(self.sources)}"
-            operand = self.flow.operands.get(operand_id)
+            operand = self.index.operands.get(operand_id)
             noun = operand and operand.role
             yield self._terminal(
                 node,
-                noun or ("input" if operand_id in self.flow.given else "undefined"),
+                noun or ("input" if operand_id in self.index.given else "undefined"),
                 operand_id,
             )
 
     def _edge(self, operand_id: int, reader: int, target: str, style: str) -> Iterator[str]:
-        writer = self.flow.producer(operand_id, reader)
+        writer = self.index.producer(operand_id, reader)
         if writer in self._drawn:
             source = f"{self.prefix}_op{writer}"
         else:
-            yield from self._source(self.flow.origin(operand_id))
-            source = self.sources[self.flow.origin(operand_id)]
-        operand = self.flow.operands.get(operand_id)
+            yield from self._source(self.index.origin(operand_id))
+            source = self.sources[self.index.origin(operand_id)]
+        operand = self.index.operands.get(operand_id)
         text = _text(_typed(operand)) if operand else f"%{operand_id}!"
         yield f"  {source} -> {target} [label=<&nbsp;{text}&nbsp;>{style}]\n"
 

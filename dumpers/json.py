@@ -7,9 +7,9 @@ import orjson
 
 from irdump.dumpers.document import graph_head, module_head, record
 from irdump.errors import WriteError
-from irdump.interfaces import DumpOptions, Emitter
 from irdump.model import Module, Operand, Operation
 from irdump.notation.literals import printable
+from irdump.plugin.interfaces import DumpOptions, Emitter
 
 
 def write(module: Module, options: DumpOptions) -> Iterator[str]:

@@ -7,8 +7,8 @@ import msgpack
 
 from irdump.dumpers.document import graph_head, module_head, record
 from irdump.errors import WriteError
-from irdump.interfaces import DumpOptions, Emitter
 from irdump.model import Module
+from irdump.plugin.interfaces import DumpOptions, Emitter
 
 
 def write(module: Module, options: DumpOptions) -> Iterator[bytes]:

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from irdump.dumpers import dot
 from irdump.errors import WriteError
-from irdump.interfaces import DumpOptions, Emitter
 from irdump.limits import MAX_DRAWN_EDGES, MAX_DRAWN_OPERATIONS, MAX_LAYOUT_SECONDS
 from irdump.model import Module
+from irdump.plugin.interfaces import DumpOptions, Emitter
 
 _ADVICE = "select a part with --around, --upstream, --downstream or --graph, or use --format dot"
 

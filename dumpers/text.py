@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator
 
-from irdump.interfaces import DumpOptions, Emitter
-from irdump.model import VERSION, Module
+from irdump.model import Module
+from irdump.model.versions import lowest_version
 from irdump.notation.full import GraphText, Labels, entry_lines
 from irdump.notation.literals import quote, word
+from irdump.plugin.interfaces import DumpOptions, Emitter
 
 
 def write(module: Module, options: DumpOptions) -> Iterator[str]:
     origin = "" if module.format is None else f" from {word(module.format)}"
-    yield f"irdump {VERSION}{origin}{' canonical' if module.canonical else ''}\n"
+    version = lowest_version(module, notes=options.notes)
+    yield f"irdump {version}{origin}{' canonical' if module.canonical else ''}\n"
     # Without a count, text that is cut between two graphs would look whole.
     if len(module.graphs) > 1:
         yield f"graphs {len(module.graphs)}\n"

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
-from irdump.analysis.flow import Flow, postorder, present, reach
-from irdump.interfaces import DumpOptions, Emitter
 from irdump.model import Graph, Module
+from irdump.model.index import Index, present
+from irdump.model.walks import postorder, reach
 from irdump.notation.full import GraphText
 from irdump.notation.literals import quote
+from irdump.plugin.interfaces import DumpOptions, Emitter
 
 # Past this depth the indent stops growing and a number gives the depth. Otherwise the output
 # would grow with the square of a chain's length.
@@ -22,7 +23,7 @@ def write(module: Module, options: DumpOptions) -> Iterator[str]:
 
 
 def _tree(graph: Graph, options: DumpOptions) -> Iterator[str]:
-    flow = Flow(graph)
+    index = Index(graph)
     text = GraphText(graph, notes=options.notes, names=options.names)
     operations = graph.operations
     expanded: set[int] = set()
@@ -50,20 +51,20 @@ def _tree(graph: Graph, options: DumpOptions) -> Iterator[str]:
             yield f"{indent}{text.operation(operation)}\n"
             for each in reversed(arguments):
                 stack.append(
-                    (each, None if each is None else flow.producer(each, writer), depth + 1)
+                    (each, None if each is None else index.producer(each, writer), depth + 1)
                 )
 
     last_writers = [
-        None if each is None else flow.producer(each, len(operations)) for each in graph.outputs
+        None if each is None else index.producer(each, len(operations)) for each in graph.outputs
     ]
     for output, last_writer in zip(graph.outputs, last_writers, strict=True):
         yield from lines(output, last_writer)
     # What reaches no output would go unseen, so it hangs from roots of its own.
-    reached = reach(present(last_writers), flow.producers.__getitem__)
+    reached = reach(present(last_writers), index.producers.__getitem__)
     heading = ["  // these reach no output\n"] if graph.outputs else []
     for position in reversed(range(len(operations))):
         if position not in reached:
-            reached.update(list(postorder([position], flow.producers.__getitem__, reached)))
+            reached.update(list(postorder([position], index.producers.__getitem__, reached)))
             yield from heading
             heading = []
             yield from lines(None, position)

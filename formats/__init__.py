@@ -1,1 +1,1 @@
-"""One adapter for each input format, and the low-level readers that several share."""
+"""An adapter for each input format, under the name that `irdump formats` lists."""

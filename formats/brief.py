@@ -2,10 +2,10 @@
 
 import re
 
-from irdump.formats.graph_dumper import block_graphs, is_tagged, plain_text, untagged_blocks
-from irdump.interfaces import Adapter
+from irdump.formats.native.graph_dumper import block_graphs, is_tagged, plain_text, untagged_blocks
 from irdump.model import Module, UniqueNames
-from irdump.source import Source
+from irdump.plugin.interfaces import Adapter
+from irdump.plugin.source import Source
 
 _FILLED_BLOCK = r"\{[ \t]*+\n[\s%?0-9,=-]*+(?:@-?[0-9]++_|Origin\( *%)"
 _NAMED_BLOCK = r'// graph "(?<![^\n]// graph ").*+\n\s*+\{'

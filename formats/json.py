@@ -1,9 +1,9 @@
 """irdump's own JSON, which is also how any other compiler hands over a graph."""
 
-from irdump.formats.document import is_document, read_document
-from irdump.interfaces import Adapter
+from irdump.formats.native.document import is_document, read_document
 from irdump.model import Module
-from irdump.source import Source
+from irdump.plugin.interfaces import Adapter
+from irdump.plugin.source import Source
 
 
 def detect(source: Source) -> bool:

@@ -3,11 +3,11 @@
 import re
 
 from irdump.errors import ReadError
-from irdump.formats.document import read_document
-from irdump.interfaces import Adapter
+from irdump.formats.native.document import read_document
 from irdump.limits import MAX_TEXT_BYTES
 from irdump.model import Module
-from irdump.source import Source
+from irdump.plugin.interfaces import Adapter
+from irdump.plugin.source import Source
 
 # A small map. irdump writes its version first, but another packer may order the keys otherwise.
 _OPENING = rb"(?s)[\x81-\x8f][\xa4-\xb1].*?(irdump|graphs|operations|operands)"

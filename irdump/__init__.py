@@ -7,60 +7,81 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from irdump.analysis.compare.canonical import canonical
-    from irdump.analysis.compare.diff import diff
-    from irdump.analysis.dimensions import bind_dimensions
-    from irdump.analysis.flattening import flatten
-    from irdump.analysis.folding import fold_constants, fused_name
-    from irdump.analysis.memory import memory
-    from irdump.analysis.selection import select
-    from irdump.analysis.summary import summarize
-    from irdump.checking import check
-    from irdump.errors import IrdumpError, IrdumpWarning, ReadError, UsageError, WriteError
-    from irdump.interfaces import Adapter, DumpOptions, Emitter, Finding
-    from irdump.model import Arena, Graph, Module, Operand, Operation, Placement, Ref
+    from irdump.analysis.compare.changes import Change, Occurrence
+    from irdump.analysis.compare.diff import Diff, diff
+    from irdump.analysis.memory.peaks import Memory, memory
+    from irdump.analysis.summary import Summary, summarize
+    from irdump.api.checking import check
+    from irdump.api.reading import load, loads
+    from irdump.api.writing import dump, dumps
+    from irdump.errors import (
+        InternalError,
+        IrdumpError,
+        IrdumpWarning,
+        MissingFileError,
+        ReadError,
+        UsageError,
+        WriteError,
+    )
+    from irdump.model import Arena, Graph, GraphBuilder, Module, Operand, Operation, Placement, Ref
     from irdump.notation.brief import dump_graph, format_operand_brief
     from irdump.notation.full import dump_lowered_graph, format_operand, format_operation
-    from irdump.reading import load, loads
-    from irdump.source import Source
-    from irdump.writing import dump, dumps
+    from irdump.plugin.interfaces import Adapter, DumpOptions, Emitter, Finding, Option
+    from irdump.plugin.source import Source
+    from irdump.transforms.dimensions import bind_dimensions
+    from irdump.transforms.flattening import flatten
+    from irdump.transforms.folding import fold_constants, fused_name
+    from irdump.transforms.selection import select
 
 # Each name is imported on first use, because the command and every pytest run import this file.
 _HOMES = {
-    "analysis.compare.canonical": "canonical",
-    "analysis.compare.diff": "diff",
-    "analysis.dimensions": "bind_dimensions",
-    "analysis.flattening": "flatten",
-    "analysis.folding": "fold_constants fused_name",
-    "analysis.memory": "memory",
-    "analysis.selection": "select",
-    "analysis.summary": "summarize",
-    "checking": "check",
-    "errors": "IrdumpError IrdumpWarning ReadError UsageError WriteError",
-    "interfaces": "Adapter DumpOptions Emitter Finding",
-    "model": "Arena Graph Module Operand Operation Placement Ref",
-    "notation.brief": "dump_graph format_operand_brief",
-    "notation.full": "dump_lowered_graph format_operand format_operation",
-    "reading": "load loads",
-    "source": "Source",
-    "writing": "dump dumps",
+    "analysis.compare.canonical": ("canonical"),
+    "analysis.compare.changes": ("Change Occurrence"),
+    "analysis.compare.diff": ("Diff diff"),
+    "analysis.memory.peaks": ("Memory memory"),
+    "analysis.summary": ("Summary summarize"),
+    "api.checking": ("check"),
+    "api.reading": ("load loads"),
+    "api.writing": ("dump dumps"),
+    "errors": (
+        "InternalError IrdumpError IrdumpWarning MissingFileError ReadError UsageError WriteError"
+    ),
+    "model": ("Arena Graph GraphBuilder Module Operand Operation Placement Ref"),
+    "notation.brief": ("dump_graph format_operand_brief"),
+    "notation.full": ("dump_lowered_graph format_operand format_operation"),
+    "plugin.interfaces": ("Adapter DumpOptions Emitter Finding Option"),
+    "plugin.source": ("Source"),
+    "transforms.dimensions": ("bind_dimensions"),
+    "transforms.flattening": ("flatten"),
+    "transforms.folding": ("fold_constants fused_name"),
+    "transforms.selection": ("select"),
 }
 
 __all__ = [
     "Adapter",
     "Arena",
+    "Change",
+    "Diff",
     "DumpOptions",
     "Emitter",
     "Finding",
     "Graph",
+    "GraphBuilder",
+    "InternalError",
     "IrdumpError",
     "IrdumpWarning",
+    "Memory",
+    "MissingFileError",
     "Module",
+    "Occurrence",
     "Operand",
     "Operation",
+    "Option",
     "Placement",
     "ReadError",
     "Ref",
     "Source",
+    "Summary",
     "UsageError",
     "WriteError",
     "bind_dimensions",

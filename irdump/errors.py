@@ -28,6 +28,22 @@ class NotAGraphError(ReadError):
     """Input that is something other than a graph, rather than a damaged one."""
 
 
+class MissingFileError(ReadError):
+    """A side file that cannot be opened. `cause` reads on from its name: "is missing"."""
+
+
+class InternalError(IrdumpError):
+    """A bug in irdump or in a plugin. The exception that showed it is the `__cause__`."""
+
+    @staticmethod
+    def describe(error: Exception) -> str:
+        """Return what to tell the user of an exception that nothing foresaw."""
+        return (
+            f"internal error: {error!r:.200}. This is a bug in irdump or in a plugin;"
+            " please report it with the traceback that --debug prints"
+        )
+
+
 class WriteError(IrdumpError):
     """Output that cannot be written."""
 

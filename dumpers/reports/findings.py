@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from irdump.interfaces import Finding
 from irdump.model import Graph, Module
 from irdump.notation.full import GraphText
 from irdump.notation.literals import counted, printable, quote
+from irdump.plugin.interfaces import Finding
 
 
 def lines(findings: list[Finding], module: Module, file: str | None) -> Iterator[str]:

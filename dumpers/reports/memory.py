@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from irdump.analysis.memory import GraphMemory, Memory
+from irdump.analysis.memory.peaks import GraphMemory, Memory
 from irdump.dumpers.reports.tables import Table, format_bytes
 from irdump.model import Graph, Module, Operand, element_bits
 from irdump.notation.full import format_operand

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from irdump.analysis.lifetimes import Block, Lifetimes, collisions, planned_blocks
-from irdump.analysis.memory import live_bytes, peak, tensor_blocks
+from irdump.analysis.memory.lifetimes import Block, Lifetimes, collisions, planned_blocks
+from irdump.analysis.memory.peaks import live_bytes, peak, tensor_blocks
 from irdump.dumpers.pictures import FONT, PALETTE, label
 from irdump.dumpers.reports.tables import format_bytes
 from irdump.errors import WriteError

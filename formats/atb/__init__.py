@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from irdump.errors import NotAGraphError
 from irdump.formats.atb.rules import RULES
-from irdump.interfaces import Adapter
 from irdump.model import Module
-from irdump.source import Source
+from irdump.plugin.interfaces import Adapter
+from irdump.plugin.source import Source
 
 _LOG_MARKS = (b", internalTensorNum:", b" runner graph:", b"] json string:{")
 
@@ -16,14 +15,10 @@ def _is_graph(document: dict[str, Any]) -> bool:
     return is_model or "inTensorNum" in document or {"opName", "opType"} <= document.keys()
 
 
-def _is_module_tree(document: dict[str, Any]) -> bool:
-    return {"name", "type", "children"} <= document.keys()
-
-
 def detect(source: Source) -> bool:
     if source.is_binary:
         return False
-    if _is_graph(source.json) or _is_module_tree(source.json):
+    if _is_graph(source.json):
         return True
     return any(source.data.find(mark, 0) >= 0 for mark in _LOG_MARKS)
 
@@ -33,14 +28,20 @@ def read(source: Source) -> Module:
         from irdump.formats.atb.documents import read_document
 
         return Module("atb", graphs=read_document(source.read_json(), source))
-    if _is_module_tree(source.json):
-        raise NotAGraphError(
-            "looks like msit's model_tree.json, a tree of PyTorch modules with no tensors;"
-            " ATB's graphs are the JSON files in the dump's `model` and `layer` folders"
-        )
     from irdump.formats.atb.log_graphs import read_log
 
     return Module("atb", graphs=read_log(source))
 
 
-ADAPTER = Adapter("ATB graphs: raw, layer and model JSON, and logs", detect, read, rules=RULES)
+def explain(source: Source) -> str | None:
+    if source.json.keys() >= {"name", "type", "children"}:
+        return (
+            "looks like msit's model_tree.json, a tree of PyTorch modules with no tensors;"
+            " ATB's graphs are the JSON files in the dump's `model` and `layer` folders"
+        )
+    return None
+
+
+ADAPTER = Adapter(
+    "ATB graphs: raw, layer and model JSON, and logs", detect, read, rules=RULES, explain=explain
+)

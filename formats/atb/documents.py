@@ -2,15 +2,15 @@
 
 from typing import Any
 
+from irdump.decoding.json_fields import items, optional, required
 from irdump.errors import ReadError
 from irdump.formats.atb.graphs import Graphs
 from irdump.formats.atb.operations import describe
 from irdump.formats.atb.rules import COUNTS, MODEL, NULL_OPERATION
 from irdump.formats.atb.tensor_names import LISTS, NamedTensors, lists_from_names
-from irdump.formats.json_fields import items, optional, required
 from irdump.model import CALL, UNKNOWN_TYPE, Graph, Operation
 from irdump.notation.literals import counted
-from irdump.source import Source
+from irdump.plugin.source import Source
 
 Node = dict[str, Any]
 

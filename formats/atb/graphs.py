@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from irdump.errors import ReadError
 from irdump.formats.atb.rules import COUNTS, MAX_TENSORS, NAME
 from irdump.model import Graph, Operand, UniqueNames
-from irdump.source import Source
+from irdump.plugin.source import Source
 
 _ROLES = {"input": "input", "weight": "parameter", "kCache": "state", "vCache": "state"}
 

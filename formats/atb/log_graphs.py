@@ -11,7 +11,7 @@ from irdump.formats.atb.log_records import Block, Log, Path, Runner
 from irdump.formats.atb.operations import describe
 from irdump.model import CALL, Graph
 from irdump.notation.literals import counted
-from irdump.source import Source
+from irdump.plugin.source import Source
 
 Pieces = dict[int, dict[str, Any]]
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from irdump.decoding.json_fields import optional
 from irdump.errors import ReadError
-from irdump.formats.json_fields import optional
 from irdump.limits import MAX_VALUE_DEPTH
 from irdump.model import UNKNOWN_TYPE, Operation
 

@@ -6,9 +6,9 @@ The rules read the attributes named here, which a graph has only where something
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from irdump.interfaces import Finding
 from irdump.model import Graph, Module
 from irdump.notation.literals import counted, quote
+from irdump.plugin.interfaces import Finding
 
 MAX_NAME_BYTES = 128
 MAX_TENSORS = 256

@@ -3,8 +3,8 @@
 from collections import Counter
 from typing import Any
 
+from irdump.decoding.json_fields import items
 from irdump.formats.atb.graphs import add_tensor
-from irdump.formats.json_fields import items
 from irdump.model import Graph, Operand, Operation
 
 LISTS = {

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 
-from irdump.interfaces import Adapter
 from irdump.model import Module
-from irdump.source import Source
+from irdump.plugin.interfaces import Adapter
+from irdump.plugin.source import Source
 
 
 def detect(source: Source) -> bool:

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from irdump.decoding.torch_tensors import set_live_contents, torch_dtype_name
 from irdump.errors import ReadError
-from irdump.formats.torch_tensors import dtype_name, set_live_contents
 from irdump.model import Graph, Module, Operand, Operation, Value
-from irdump.source import Source
+from irdump.plugin.source import Source
 
 _SAVED = "_saved_"
 _RAW = "_raw"
@@ -74,7 +74,7 @@ def _producers_first(root: Any) -> Iterator[Any]:
 
 def _operand(number: int, typed: Any) -> Operand:
     """From a tensor, or from what a node records of one."""
-    operand = Operand(number, dtype=dtype_name(typed.dtype))
+    operand = Operand(number, dtype=torch_dtype_name(typed.dtype))
     with suppress(RuntimeError):  # A ragged tensor has no shape.
         operand.shape = tuple(x if type(x) is int else str(x).replace(" ", "") for x in typed.shape)
     return operand
@@ -113,4 +113,4 @@ def _value(saved: object) -> Value:
         return saved
     if isinstance(saved, complex):
         return {"real": saved.real, "imag": saved.imag}
-    return dtype_name(saved) if type(saved).__name__ == "dtype" else str(saved)
+    return torch_dtype_name(saved) if type(saved).__name__ == "dtype" else str(saved)

@@ -1,8 +1,8 @@
 """The backprop graphs that ChainerX prints with `DebugDumpComputationalGraph`."""
 
-from irdump.interfaces import Adapter
 from irdump.model import Module
-from irdump.source import Source
+from irdump.plugin.interfaces import Adapter
+from irdump.plugin.source import Source
 
 
 def detect(source: Source) -> bool:

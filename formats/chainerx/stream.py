@@ -8,7 +8,7 @@ from irdump.formats.chainerx.lines import ARRAY, Line, parse_line
 from irdump.model import Graph, UniqueNames
 from irdump.notation.excerpts import error_at
 from irdump.notation.literals import counted
-from irdump.source import Source
+from irdump.plugin.source import Source
 
 # The indent, which is nearly all of a deep dump, is measured and never copied.
 _LINE = re.compile(r"( *+)(.*)\n?")

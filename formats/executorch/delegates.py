@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
+from irdump.decoding.flatbuffer import File, Range, Tables
 from irdump.formats.executorch import xnnpack
 from irdump.formats.executorch.storage import Storage
-from irdump.formats.flatbuffer import File, Range, Tables
 from irdump.model import Graph, UniqueNames, Value
 from irdump.notation.literals import quote
 

@@ -7,9 +7,9 @@ and outputs, and a literal becomes the attribute `argN`, after its place in the 
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from irdump.decoding.flatbuffer import File, Tables
 from irdump.formats.executorch.delegates import Delegate
 from irdump.formats.executorch.values import Literal, Location, Slot, SlotList, location
-from irdump.formats.flatbuffer import File, Tables
 from irdump.model import CALL, UNKNOWN_TYPE, Operand, Operation, Ref, Value
 
 KERNEL_BACKEND = "kernel"

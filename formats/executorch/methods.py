@@ -2,15 +2,15 @@
 
 from collections import Counter
 
+from irdump.decoding.flatbuffer import File, Tables
 from irdump.formats.executorch.delegates import DelegateReader
 from irdump.formats.executorch.instructions import OperationBuilder, read_instructions
 from irdump.formats.executorch.plan import find_views_and_state, state_lifetimes_in_loops
 from irdump.formats.executorch.storage import open_program
 from irdump.formats.executorch.training import mark_training
 from irdump.formats.executorch.values import Literal, Slot, ValueReader
-from irdump.formats.flatbuffer import File, Tables
 from irdump.model import Arena, Graph, Module, Operand, Operation, UniqueNames
-from irdump.source import Source
+from irdump.plugin.source import Source
 
 _NAME, _NESTING, _VALUES, _INPUTS, _OUTPUTS, _CHAINS, _OPERATORS, _DELEGATES, _ARENAS = range(9)
 

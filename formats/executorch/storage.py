@@ -2,8 +2,8 @@
 
 import struct
 
+from irdump.decoding.flatbuffer import File, Range, Tables
 from irdump.errors import ReadError
-from irdump.formats.flatbuffer import File, Range, Tables
 
 _CONSTANTS, _PAYLOADS, _SEGMENTS, _CONSTANT_OFFSETS, _MUTABLE_OFFSETS, _NAMED_DATA = range(2, 8)
 

@@ -1,6 +1,6 @@
 """Training methods. Three methods that return constants say what such a method's outputs are."""
 
-from irdump.formats.flatbuffer import File
+from irdump.decoding.flatbuffer import File
 from irdump.model import Graph, Operand, Value
 from irdump.notation.literals import quote
 

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
+from irdump.decoding.flatbuffer import STRING, Field, File, Tables
 from irdump.errors import ReadError
 from irdump.formats.executorch.storage import Storage
-from irdump.formats.flatbuffer import STRING, Field, File, Tables
 from irdump.limits import MAX_RANK
 from irdump.model import Operand, Placement, Value, byte_size
 

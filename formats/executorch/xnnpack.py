@@ -4,9 +4,9 @@ import struct
 from functools import partial
 from typing import Any
 
+from irdump.decoding.flatbuffer import Field, File, Range, Tables
 from irdump.errors import ReadError
 from irdump.formats.executorch.storage import Storage, part
-from irdump.formats.flatbuffer import Field, File, Range, Tables
 from irdump.model import UNKNOWN_TYPE, Graph, Operand, Operation, Value
 
 # The offset and size of the graph, and of the constants. The oldest payloads have no header.

@@ -3,11 +3,11 @@
 import re
 from contextlib import suppress
 
-from irdump.errors import NotAGraphError, ReadError
-from irdump.interfaces import Adapter
+from irdump.errors import ReadError
 from irdump.limits import MAX_TEXT_BYTES
 from irdump.model import Module
-from irdump.source import Source
+from irdump.plugin.interfaces import Adapter
+from irdump.plugin.source import Source
 
 _MODEL_MAGIC = (b"MGBC", b"MGBS", b"mgbtest0", b"mgb0001", b"mgb0000a")
 _OPENING = rb'\{\s*"(graph_exec|profiler|opr_footprint|operator|var|mem_chunk|comp_seq)":'
@@ -15,7 +15,7 @@ _LARGE_BYTES = 1 << 20
 
 
 def detect(source: Source) -> bool:
-    if _is_large_dump(source) or _refusal(source):
+    if _is_large_dump(source):
         return True
     keys = source.json.keys()
     return "graph_exec" in keys or "comp_seq" in keys or keys >= {"operator", "var"}
@@ -29,8 +29,6 @@ def read(source: Source) -> Module:
         # Where this fails, the whole document is needed: to forgive the fault, or to name it.
         with suppress(ReadError):
             return read_sequence(StreamedTables(source.data), source.warn)
-    if cause := _refusal(source):
-        raise NotAGraphError(cause)
     return read_sequence(Tables(source.read_json()), source.warn)
 
 
@@ -40,8 +38,8 @@ def _is_large_dump(source: Source) -> bool:
     return is_large and bool(re.match(_OPENING, source.head))
 
 
-def _refusal(source: Source) -> str | None:
-    """What the file is, if it is one of those that get mistaken for a graph dump."""
+def explain(source: Source) -> str | None:
+    """Return what the file is, if it is one of those that get mistaken for a graph dump."""
     # The newer model format is a FlatBuffer behind its length, so its identifier is at byte 8.
     if source.is_binary and (source.head.startswith(_MODEL_MAGIC) or source.head[8:12] == b"mgv2"):
         return (
@@ -61,4 +59,4 @@ def _refusal(source: Source) -> str | None:
     return None
 
 
-ADAPTER = Adapter("MegEngine's graph dump or profile (JSON)", detect, read)
+ADAPTER = Adapter("MegEngine's graph dump or profile (JSON)", detect, read, explain=explain)

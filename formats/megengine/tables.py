@@ -7,8 +7,8 @@ from typing import Any
 
 import orjson
 
+from irdump.decoding.json_fields import items, optional, required
 from irdump.errors import ReadError
-from irdump.formats.json_fields import items, optional, required
 from irdump.formats.megengine.fields import Fields
 from irdump.notation.literals import printable
 

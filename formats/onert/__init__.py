@@ -1,11 +1,11 @@
 """The log of onert, the runtime of Samsung ONE, for inference and for training."""
 
 from irdump.errors import UsageError
-from irdump.formats.graph_dumper import is_tagged, plain_text
-from irdump.interfaces import Adapter
+from irdump.formats.native.graph_dumper import is_tagged, plain_text
 from irdump.model import Module
 from irdump.notation.literals import quote
-from irdump.source import Source
+from irdump.plugin.interfaces import Adapter, Option
+from irdump.plugin.source import Source
 
 
 def detect(source: Source) -> bool:
@@ -21,5 +21,11 @@ def read(source: Source, stage: str = "after", model: Module | None = None) -> M
 
 
 ADAPTER = Adapter(
-    "an onert log of inference or training", detect, read, {"stage": str, "model": Module}
+    "an onert log of inference or training",
+    detect,
+    read,
+    {
+        "stage": Option(str, "Before or after lowering.", "before|after"),
+        "model": Option(Module, "Take names and types from this model."),
+    },
 )

@@ -4,7 +4,7 @@ from collections import Counter
 from functools import cache
 
 from irdump.errors import ReadError
-from irdump.formats.graph_dumper import (
+from irdump.formats.native.graph_dumper import (
     UNCLOSED,
     block_graphs,
     is_tagged,
@@ -19,7 +19,7 @@ from irdump.formats.onert.model_file import add_model
 from irdump.formats.onert.scanning import scan
 from irdump.formats.onert.sections import Log, Lowering
 from irdump.model import Graph, Module, UniqueNames
-from irdump.source import Source
+from irdump.plugin.source import Source
 
 
 def assemble(source: Source, stage: str, model: Module | None) -> Module:

@@ -1,6 +1,6 @@
 """The graph of one subgraph, after lowering or before it."""
 
-from irdump.formats.graph_dumper import Block
+from irdump.formats.native.graph_dumper import Block
 from irdump.formats.onert.matching import Subgraph, Warn
 from irdump.formats.onert.sections import Executor, Lowering
 from irdump.model import CALL, Graph, Operand

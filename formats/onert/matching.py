@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import TypeVar
 
-from irdump.formats.graph_dumper import Block
+from irdump.formats.native.graph_dumper import Block
 from irdump.formats.onert.sections import Compilation, Executor, Inferred, Info, Lowering
 from irdump.model import element_count
 

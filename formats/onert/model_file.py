@@ -7,7 +7,7 @@ numbers.
 from copy import deepcopy
 
 from irdump.errors import ReadError, UsageError
-from irdump.formats.graph_dumper import Call
+from irdump.formats.native.graph_dumper import Call
 from irdump.formats.onert.matching import Subgraph, Warn
 from irdump.model import Graph, Module, Operand, Operation, Shape, byte_size
 from irdump.notation.brief import brief_line

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 
-from irdump.formats.graph_dumper import Block, Call, Ids, LineReader, ids
+from irdump.formats.native.graph_dumper import Block, Call, Ids, LineReader, ids
 from irdump.formats.onert.sections import (
     Allocation,
     Branch,

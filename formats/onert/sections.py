@@ -4,7 +4,7 @@ from collections import deque
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from irdump.formats.graph_dumper import Block, Call, Ids
+from irdump.formats.native.graph_dumper import Block, Call, Ids
 
 Dimensions = tuple[int | None, ...]
 

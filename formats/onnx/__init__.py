@@ -1,10 +1,10 @@
 """ONNX models, from a file or a live `onnx.ModelProto`."""
 
+from irdump.decoding.protobuf.wire import LENGTH, VARINT, field_at
 from irdump.errors import ReadError
-from irdump.formats.onnx.fields import LENGTH, VARINT, field_at
-from irdump.interfaces import Adapter
 from irdump.model import Module
-from irdump.source import Source
+from irdump.plugin.interfaces import Adapter, Option
+from irdump.plugin.source import Source
 
 _IR_VERSION, _PRODUCER, _GRAPH = 1 << 3 | VARINT, 2 << 3 | LENGTH, 7 << 3 | LENGTH
 _MODEL_TAGS = {_IR_VERSION, 5 << 3 | VARINT} | {
@@ -43,4 +43,6 @@ def read(source: Source, infer_shapes: bool = False) -> Module:
     return read_module(source, infer_shapes)
 
 
-ADAPTER = Adapter("an ONNX model", detect, read, {"infer_shapes": bool})
+ADAPTER = Adapter(
+    "an ONNX model", detect, read, {"infer_shapes": Option(bool, "Fill in missing types.")}
+)

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-from irdump.formats import weights
-from irdump.formats.onnx.messages import Messages
-from irdump.formats.onnx.schema import Message, text
+from irdump.decoding import weights
+from irdump.decoding.protobuf.messages import Messages
+from irdump.decoding.protobuf.schema import Message, text
 from irdump.formats.onnx.tensors import Tensors, as_map, set_strings
 from irdump.formats.onnx.value_types import DTYPES, Types, spelled
 from irdump.model import Operand, Ref, Value

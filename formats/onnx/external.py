@@ -5,8 +5,8 @@ import os
 import stat
 from collections.abc import Mapping
 
-from irdump.formats.onnx.fields import Data
-from irdump.formats.onnx.messages import Messages
+from irdump.decoding.protobuf.messages import Messages
+from irdump.decoding.protobuf.wire import Data
 from irdump.limits import MAX_EXPANSION
 from irdump.model import Value
 from irdump.notation.literals import quote

@@ -1,17 +1,26 @@
 """Graphs and local functions."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import chain, count
 from typing import NamedTuple
 
+from irdump.decoding.protobuf.columns import Table, tables
+from irdump.decoding.protobuf.messages import Messages
+from irdump.decoding.protobuf.schema import Message, text, texts
 from irdump.formats.onnx.attributes import Attribute, Attributes, named_dtype
-from irdump.formats.onnx.columns import Table, tables
-from irdump.formats.onnx.messages import Messages, notes_of
-from irdump.formats.onnx.schema import Message, entries, text, texts
-from irdump.formats.onnx.scopes import Budget, Scope
+from irdump.formats.onnx.schema import as_notes, entries, notes_of
 from irdump.formats.onnx.tensors import Tensors
 from irdump.formats.onnx.value_types import Types
-from irdump.model import CALL, UNKNOWN_TYPE, Graph, Operand, Operation, UniqueNames, Value
+from irdump.model import (
+    CALL,
+    UNKNOWN_TYPE,
+    Graph,
+    GraphBuilder,
+    Operand,
+    Operation,
+    UniqueNames,
+    Value,
+)
 from irdump.notation.literals import quote
 
 STANDARD_DOMAIN = "ai.onnx"
@@ -19,6 +28,8 @@ STANDARD_DOMAIN = "ai.onnx"
 _ROLES = {"then_branch": "then", "else_branch": "else", CALL: f"{CALL}_attribute"}
 _SIGNATURE = ("domain", "op_type", "overload")
 _CONTENTS = ("dtype", "shape", "layout", "size", "value", "digest", "external", "notes")
+
+Scope = GraphBuilder[bytes]
 
 Signature = tuple[bytes, bytes, bytes]
 """A domain, a name and an overload, which together tell one local function from another."""
@@ -70,7 +81,6 @@ class GraphReader:
         self.attributes = Attributes(messages, self.tensors, self.types)
         self.names = UniqueNames()
         self.callees = Callees()
-        self.budget = Budget(len(messages.data))
         self.graphs: list[Graph] = []
         self._met: list[Nested] = []
 
@@ -87,13 +97,15 @@ class GraphReader:
         return name
 
     def read_graph(self, message: Message, name: str, parent: Scope | None = None) -> Scope:
-        scope = self._graph(message, Scope(Graph(name), self.budget, parent))
+        scope = self._graph(
+            message, self._builder(Graph(name)) if parent is None else parent.nested(Graph(name))
+        )
         self._read_nested()
         return scope
 
     def read_function(self, message: Message, name: str) -> Graph:
         graph = Graph(name)
-        scope = Scope(graph, self.budget)
+        scope = self._builder(graph)
         self._body(message, scope, message.input[:], message.output[:], [])
         self._set_types(message.value_info, scope)
         if message.attribute:
@@ -110,6 +122,9 @@ class GraphReader:
         self._read_nested()
         return graph
 
+    def _builder(self, graph: Graph) -> Scope:
+        return GraphBuilder(graph, spell=text, omitted=[b""], budget=self.messages.source.budget)
+
     def _read_nested(self) -> None:
         waiting: list[Nested] = []
         while self._met or waiting:
@@ -119,7 +134,7 @@ class GraphReader:
             message = self.messages.decode("Graph", nested.lazy)
             graph = Graph(self.names.take(text(message.name) or nested.role))
             nested.names[nested.role] = graph.name
-            self._graph(message, Scope(graph, self.budget, nested.parent, nested.caller))
+            self._graph(message, nested.parent.nested(graph, nested.caller))
 
     def _graph(self, message: Message, scope: Scope) -> Scope:
         inputs = self._names(message.input)
@@ -148,7 +163,7 @@ class GraphReader:
         graph = scope.graph
         self.graphs.append(graph)
         graph.notes = notes_of(message)
-        scope.define(inputs)
+        scope.declare(inputs)
         for operand in graph.operands:
             operand.role = "input"
         graph.inputs = [scope[name] for name in inputs]
@@ -171,7 +186,7 @@ class GraphReader:
         if known:
             message = f"two initializers are named {quote(text(name))}; nodes read the last"
             self.messages.warn("initializer", message)
-        scope.add(name, tensor).role = "parameter"
+        scope.define(name, tensor).role = "parameter"
 
     def _operations(
         self, nodes: Table, outputs: list[list[int | None]], scope: Scope
@@ -187,7 +202,7 @@ class GraphReader:
 
         for row, encoded in nodes.take("attribute").filled_rows():
             self._set_attributes(operations[row], encoded, callees[row].is_standard, scope)
-        for row, notes in nodes.take_notes():
+        for row, notes in _take_notes(nodes):
             operations[row].notes = notes
         for operation, callee in zip(operations, callees, strict=True):
             if callee.function is not None:
@@ -249,7 +264,7 @@ class GraphReader:
                         operand.dtype = dtype
                     if operand.shape is None:
                         operand.shape = shape
-            for row, notes in table.take_notes():
+            for row, notes in _take_notes(table):
                 if (operand_id := ids[row]) is not None:
                     operands[operand_id].notes = notes | operands[operand_id].notes
 
@@ -258,9 +273,18 @@ class GraphReader:
         return [name for table in batches for name in table.take("name").singles()]
 
 
+def _take_notes(table: Table) -> Iterator[tuple[int, dict[str, Value]]]:
+    """Yield the number and the notes of each row that has any."""
+    docs = dict(table.take("doc_string").filled_rows())
+    metadata = dict(table.take("metadata_props").filled_rows())
+    for row in sorted(docs.keys() | metadata.keys()):
+        pairs = [table.messages.parse("Entry", entry) for entry in metadata.get(row, ())]
+        yield row, as_notes(docs[row][-1] if row in docs else b"", pairs)
+
+
 def _define_results(nodes: Table, scope: Scope) -> list[list[int | None]]:
     column = nodes.take("output")
-    scope.define(column.items)
+    scope.declare(column.items)
     return column.rows(map(scope.__getitem__, column.items))
 
 

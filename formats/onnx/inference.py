@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from importlib import import_module
 from typing import Any
 
+from irdump.decoding.protobuf.messages import LARGE, Messages
+from irdump.decoding.protobuf.schema import Field, Message
+from irdump.decoding.protobuf.wire import encoded_field
 from irdump.errors import UsageError
 from irdump.formats.onnx.external import stated_place
-from irdump.formats.onnx.fields import encoded_field
 from irdump.formats.onnx.graphs import GraphReader, role_of
-from irdump.formats.onnx.messages import LARGE, Messages
-from irdump.formats.onnx.schema import FIELDS, Field, Message
 from irdump.formats.onnx.tensors import EXTERNAL
 from irdump.formats.onnx.value_types import Type
 from irdump.model import Dimension, Graph, Module, Operand
@@ -67,7 +67,7 @@ def _without_weights(messages: Messages) -> bytes:
     def replace(tag: int, field: Field, start: int, end: int) -> bytes:
         if field.name.endswith("_data"):
             return _STORED_ELSEWHERE
-        if field.type in FIELDS:
+        if field.type in messages.schema.fields:
             return encoded_field(tag, messages.rewritten(field.type, start, end, replace))
         return encoded_field(tag, messages.data[start:end])
 

@@ -4,20 +4,22 @@ from typing import Any
 
 from google.protobuf.message import EncodeError
 
+from irdump.decoding.protobuf.messages import Messages
+from irdump.decoding.protobuf.schema import Message, text
 from irdump.errors import ReadError
-from irdump.formats.onnx.graphs import STANDARD_DOMAIN, GraphReader
-from irdump.formats.onnx.messages import Messages, notes_of
-from irdump.formats.onnx.schema import Message, entries, text
-from irdump.formats.onnx.scopes import Scope
+from irdump.formats.onnx.graphs import STANDARD_DOMAIN, GraphReader, Scope
+from irdump.formats.onnx.schema import SCHEMA, entries, notes_of
 from irdump.model import Module, Value
-from irdump.source import Source
+from irdump.plugin.source import Source
 
 _FIRST_WITH_OPSETS = 3
 
 
 def read_module(source: Source, infer_shapes: bool) -> Module:
-    messages = Messages(source, source.data if source.live is None else _encoded(source.live))
-    model = messages.decode("Model", messages.token(0, len(messages.data)))
+    messages = Messages(
+        SCHEMA, source, source.data if source.live is None else _encoded(source.live)
+    )
+    model = messages.root("Model")
     if not model.graph:
         raise ReadError("holds no graph; the file is cut short, or is not an ONNX model")
     opsets = _opsets(model)

@@ -1,15 +1,9 @@
-"""The parts of onnx.proto that irdump reads, as message classes that need no `import onnx`.
+"""The parts of ONNX's `onnx/onnx.proto`, as of onnx 1.24, that irdump reads."""
 
-A field is `name:number:type`, with `*` after a repeated one. A type in brackets is lazy: protobuf
-hands over its bytes undecoded, so that a weight can be stepped over, and so that an attribute or
-type that occurs a thousand times is decoded once. Strings are bytes, since files break the rule
-that they be UTF-8.
-"""
+from collections.abc import Iterable
 
-from functools import cache
-from typing import Any, NamedTuple
-
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from irdump.decoding.protobuf.schema import Message, Schema, text
+from irdump.model import Value
 
 _MESSAGES = {
     "Model": """ir_version:1:int64 producer_name:2:bytes producer_version:3:bytes domain:4:bytes
@@ -54,65 +48,22 @@ _MESSAGES = {
     "Opaque": "domain:1:bytes name:2:bytes",
 }
 
-ROW_KINDS = ("Node", "ValueInfo")
-"""These stay encoded until columns.py reads them in bulk, so every field of theirs is repeated."""
-
-Message = Any
-"""An instance of one of these classes, which exist only at run time."""
-
-
-class Field(NamedTuple):
-    name: str
-    type: str
-    is_lazy: bool
-    is_repeated: bool
-
-
-def _fields(declarations: str) -> dict[int, Field]:
-    return {
-        int(number): Field(name, kind.strip("()*"), "(" in kind, "*" in kind)
-        for name, number, kind in (each.split(":") for each in declarations.split())
-    }
-
-
-FIELDS = {kind: _fields(declarations) for kind, declarations in _MESSAGES.items()}
-"""For each kind of message, its fields by number."""
-
-
-@cache
-def _pool() -> descriptor_pool.DescriptorPool:
-    file = descriptor_pb2.FileDescriptorProto(name="irdump.onnx")
-    for kind, fields in FIELDS.items():
-        message = file.message_type.add(name=kind)
-        for number, field in fields.items():
-            added = message.field.add(name=field.name, number=number)
-            added.label = added.LABEL_REPEATED if field.is_repeated else added.LABEL_OPTIONAL
-            if field.is_lazy or field.type in ROW_KINDS:
-                added.type = added.TYPE_BYTES
-            elif field.type in FIELDS:
-                added.type, added.type_name = added.TYPE_MESSAGE, f".{field.type}"
-            else:
-                added.type = getattr(added, f"TYPE_{field.type.upper()}")
-    pool = descriptor_pool.DescriptorPool()
-    pool.AddSerializedFile(file.SerializeToString())
-    return pool
-
-
-@cache
-def message_class(kind: str) -> Any:
-    return message_factory.GetMessageClass(_pool().FindMessageTypeByName(kind))
-
-
-def text(raw: bytes) -> str:
-    return raw.decode("utf-8", "backslashreplace")
-
-
-def texts(raws: list[bytes]) -> list[str]:
-    try:
-        return list(map(bytes.decode, raws))
-    except UnicodeDecodeError:
-        return list(map(text, raws))
+SCHEMA = Schema("onnx", _MESSAGES, row_kinds=("Node", "ValueInfo"))
 
 
 def entries(pairs: Message) -> dict[str, str]:
     return {text(pair.key): text(pair.value) for pair in pairs}
+
+
+def notes_of(message: Message) -> dict[str, Value]:
+    return as_notes(message.doc_string, message.metadata_props)
+
+
+def as_notes(doc_string: bytes, metadata: Iterable[Message]) -> dict[str, Value]:
+    """What most kinds of message can carry besides their meaning."""
+    notes: dict[str, Value] = {}
+    if doc_string:
+        notes["doc"] = text(doc_string)
+    if metadata:
+        notes["metadata"] = entries(metadata)
+    return notes

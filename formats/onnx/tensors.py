@@ -4,12 +4,13 @@ import struct
 from collections.abc import Iterator
 from itertools import accumulate, chain
 
+from irdump.decoding import weights
+from irdump.decoding.protobuf.messages import LARGE, Messages
+from irdump.decoding.protobuf.schema import Message, text
+from irdump.decoding.protobuf.wire import Data
 from irdump.errors import ReadError
-from irdump.formats import weights
 from irdump.formats.onnx.external import ExternalFiles, stated_place
-from irdump.formats.onnx.fields import Data
-from irdump.formats.onnx.messages import LARGE, Messages, notes_of
-from irdump.formats.onnx.schema import Message, entries, text
+from irdump.formats.onnx.schema import entries, notes_of
 from irdump.formats.onnx.value_types import dtype_of
 from irdump.limits import MAX_RANK
 from irdump.model import Operand, Shape, Value, byte_size, element_bits, element_count

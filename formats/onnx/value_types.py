@@ -1,7 +1,7 @@
 """Element types, and the types of values."""
 
-from irdump.formats.onnx.messages import Messages
-from irdump.formats.onnx.schema import Message, text
+from irdump.decoding.protobuf.messages import Messages
+from irdump.decoding.protobuf.schema import Message, text
 from irdump.model import Dimension, Shape
 from irdump.notation.literals import format_type
 

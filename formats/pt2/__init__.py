@@ -2,9 +2,9 @@
 
 import re
 
-from irdump.interfaces import Adapter
 from irdump.model import Module
-from irdump.source import Source
+from irdump.plugin.interfaces import Adapter
+from irdump.plugin.source import Source
 
 _ZIP = b"PK\x03\x04"
 # The first member's name gives away even an archive that has lost its directory.

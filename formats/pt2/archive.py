@@ -3,14 +3,14 @@
 import re
 from typing import Any
 
+from irdump.decoding.json_fields import optional, required, typed
+from irdump.decoding.zip import Members
 from irdump.errors import ReadError
-from irdump.formats.json_fields import optional, required, typed
-from irdump.formats.pt2.members import Members
 from irdump.formats.pt2.program import Program, parse_json
 from irdump.formats.pt2.storage import set_stored_contents
 from irdump.model import Operand
 from irdump.notation.literals import counted, printable, quote
-from irdump.source import Source
+from irdump.plugin.source import Source
 
 # Up to torch 2.7 there is no top folder, one program, and pickles for the weights.
 _OLD_PROGRAM = "serialized_exported_program.json"

@@ -3,8 +3,8 @@
 import math
 from typing import Any, NamedTuple
 
+from irdump.decoding.json_fields import items, optional, required, typed
 from irdump.errors import ReadError
-from irdump.formats.json_fields import items, optional, required, typed
 from irdump.formats.pt2.tensors import DTYPES, LAYOUTS, MEMORY_FORMATS, Types, device_name, variant
 from irdump.limits import MAX_VALUE_DEPTH
 from irdump.model import CALL, Ref, Value

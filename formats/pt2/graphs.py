@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from irdump.decoding.json_fields import items, optional, required, typed
 from irdump.errors import ReadError
-from irdump.formats.json_fields import items, optional, required, typed
 from irdump.formats.pt2.arguments import Arguments, Nested, Use, decode, type_name
 from irdump.formats.pt2.tensors import Types, variant
 from irdump.model import UNKNOWN_TYPE, Graph, Operand, Operation, Ref, Value

@@ -4,11 +4,11 @@ from importlib import import_module
 from inspect import signature
 from typing import Any
 
+from irdump.decoding.torch_tensors import set_live_contents
 from irdump.errors import ReadError
 from irdump.formats.pt2.program import Program, parse_json
-from irdump.formats.torch_tensors import set_live_contents
 from irdump.model import Operand
-from irdump.source import Source
+from irdump.plugin.source import Source
 
 # What the serializer would pickle beside the JSON. Older versions cannot be told not to.
 _PICKLED = ("serialize_state_dict", "serialize_constants", "serialize_example_inputs")

@@ -3,14 +3,14 @@
 from collections import deque
 from typing import Any, NamedTuple
 
+from irdump.decoding.json_fields import items, optional, required, typed
 from irdump.errors import ReadError
-from irdump.formats.json_fields import items, optional, required, typed
 from irdump.formats.pt2.arguments import Nested
 from irdump.formats.pt2.graphs import GraphReader, has_effect
 from irdump.formats.pt2.signature import Fill, Signature
 from irdump.formats.pt2.tensors import Types
 from irdump.model import Graph, Module, UniqueNames, Value
-from irdump.source import Source
+from irdump.plugin.source import Source
 
 _SCHEMA_MAJOR = 8
 _DEFAULT_NAME = "model"

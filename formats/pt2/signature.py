@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from irdump.decoding.json_fields import items, optional, required, typed
 from irdump.errors import ReadError
-from irdump.formats.json_fields import items, optional, required, typed
 from irdump.formats.pt2.graphs import GraphReader
 from irdump.formats.pt2.tensors import variant
 from irdump.model import Graph, Operand, byte_size

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
+from irdump.decoding.json_fields import items, required
+from irdump.decoding.weights import MAX_KEPT_ELEMENTS, Bytes, digest, set_contents
+from irdump.decoding.zip import Members
 from irdump.errors import ReadError
-from irdump.formats.json_fields import items, required
-from irdump.formats.pt2.members import Members
-from irdump.formats.weights import MAX_KEPT_ELEMENTS, Bytes, digest, set_contents
 from irdump.model import Operand, element_bits, element_count
 from irdump.notation.literals import printable, quote
 

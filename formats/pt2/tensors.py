@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
+from irdump.decoding.json_fields import items, optional, required
 from irdump.errors import ReadError
-from irdump.formats.json_fields import items, optional, required
 from irdump.limits import MAX_RANK
 from irdump.model import Operand
 from irdump.notation.literals import quote
-from irdump.source import Source
+from irdump.plugin.source import Source
 
 DTYPES = {
     **dict(enumerate(("u8", "i8", "i16", "i32", "i64", "f16", "f32", "f64"), 1)),

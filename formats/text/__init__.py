@@ -2,9 +2,9 @@
 
 import re
 
-from irdump.interfaces import Adapter
 from irdump.model import Module
-from irdump.source import Source
+from irdump.plugin.interfaces import Adapter
+from irdump.plugin.source import Source
 
 # The header, or the first line of a graph as `dump_lowered_graph` gives it.
 OPENING = r'(?m)^[ \t]*(irdump [0-9]+( from .*| canonical)?|(\w+ )?graph ".*\) -> \(.*\) \{)[ \t]*$'

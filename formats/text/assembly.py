@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from lark import Token
 
-from irdump.formats.grammars import Fault
+from irdump.decoding.grammars import Fault
 from irdump.formats.text import spellings
 from irdump.model import LINKS, Graph, Module, Operand, Operation
 

@@ -5,19 +5,20 @@ from functools import cache
 
 from lark import Lark, Token
 
+from irdump.decoding.grammars import run_parser
 from irdump.errors import ReadError
-from irdump.formats.document import check_version
-from irdump.formats.grammars import run_parser
+from irdump.formats.native.document import check_version
 from irdump.formats.text.records import Records
 from irdump.model import Module
 from irdump.notation.excerpts import error_at, skipped_lines
-from irdump.source import Source
+from irdump.plugin.source import Source
 
 _TOKEN_NOUNS = {
     "ASSIGNED": '"="',
     "BYTES": "a value",
     "CALL": "an operation such as @0_Add(...)",
     "COUNTER": '"step"',
+    "FIELD": "a clause",
     "HEAD": "an operand such as %3",
     "INTEGER": "an integer",
     "KIND": '"graph"',

@@ -5,11 +5,13 @@ from typing import Any, NamedTuple
 
 from lark import Token, Transformer
 
-from irdump.formats.grammars import Fault
+from irdump.decoding.grammars import Fault
+from irdump.formats.native.contents import content_of
 from irdump.formats.text import spellings
 from irdump.formats.text.assembly import Head, OperationLine, assemble_graph, link_captures
 from irdump.limits import MAX_VALUE_DEPTH
 from irdump.model import Arena, Module, Operand, Operation, Placement, Ref, Value
+from irdump.model.fields import later_fields
 from irdump.notation.literals import KEYWORD_VALUES
 
 Children = list[Any]
@@ -47,6 +49,21 @@ def _typed(key: str, *types: type) -> Any:
     return rule
 
 
+def _later_field(record: type) -> Any:
+    """A rule for `NAME VALUE`, which the field's declaration checks."""
+
+    def rule(self: object, children: Children) -> Pair:
+        name, value = str(children[0]), children[1]
+        if name not in later_fields(record):
+            raise Fault(children[0], "this is not part of irdump's notation")
+        content = content_of(record, name)
+        if not content.accepts([value]):
+            raise Fault(children[0], content.mismatch(name, value)[1])
+        return name, content.convert(value) if content.convert else value
+
+    return rule
+
+
 class Records(Transformer[Token, Any]):
     origin = _pair("format")
     canonical = _flag("canonical", True)
@@ -73,6 +90,8 @@ class Records(Transformer[Token, Any]):
     seconds = _typed("seconds", int, float)
     backend = _pair("backend")
     notes = _pair("notes")
+    operand_field = _later_field(Operand)
+    operation_field = _later_field(Operation)
 
     def start(self, children: Children) -> tuple[Module, int | None]:
         """The module, and how many graphs the text says that it has."""

@@ -1,8 +1,8 @@
 """TensorFlow Lite (LiteRT) models, and Circle, which is Samsung ONE's extension of that schema."""
 
-from irdump.interfaces import Adapter
 from irdump.model import Module
-from irdump.source import Source
+from irdump.plugin.interfaces import Adapter
+from irdump.plugin.source import Source
 
 _FORMATS = {b"TFL3": "tflite", b"CIR0": "circle"}
 

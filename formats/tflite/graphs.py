@@ -1,12 +1,12 @@
 """A model, with its subgraphs, signatures and metadata."""
 
-from irdump.formats.flatbuffer import File, Range, Tables
+from irdump.decoding.flatbuffer import File, Range, Tables
 from irdump.formats.tflite.operators import OperatorReader, stored_ranges, tensor_lists
 from irdump.formats.tflite.schema import Schema
 from irdump.formats.tflite.tensors import TensorReader
 from irdump.model import Graph, Module, UniqueNames, Value
 from irdump.notation.literals import quote
-from irdump.source import Source
+from irdump.plugin.source import Source
 
 _VERSION, _OPERATOR_CODES, _SUBGRAPHS, _DESCRIPTION, _BUFFERS = range(5)
 _METADATA, _SIGNATURES = 6, 7

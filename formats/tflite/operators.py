@@ -4,8 +4,8 @@ from collections.abc import Callable
 from itertools import count, repeat
 from typing import Any
 
-from irdump.formats.flatbuffer import File, Range, Tables
-from irdump.formats.tflite.flexbuffer import decode
+from irdump.decoding.flatbuffer import File, Range, Tables
+from irdump.decoding.flexbuffer import decode
 from irdump.formats.tflite.schema import Schema
 from irdump.model import CALL, UNKNOWN_TYPE, Operation
 

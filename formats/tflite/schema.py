@@ -5,8 +5,8 @@ from typing import Any
 
 import orjson
 
-from irdump.formats.flatbuffer import Field, File, Tables
-from irdump.formats.tflite.flexbuffer import decode
+from irdump.decoding.flatbuffer import Field, File, Tables
+from irdump.decoding.flexbuffer import decode
 from irdump.model import Value
 
 

@@ -4,9 +4,9 @@ import struct
 from functools import partial
 from itertools import pairwise
 
-from irdump.formats.flatbuffer import MAX_KEPT_BYTES, File, Range, Tables
+from irdump.decoding.flatbuffer import MAX_KEPT_BYTES, File, Range, Tables
+from irdump.decoding.weights import MAX_KEPT_ELEMENTS, as_text
 from irdump.formats.tflite.schema import Schema
-from irdump.formats.weights import MAX_KEPT_ELEMENTS, as_text
 from irdump.model import Operand, Value, element_count
 
 _SHAPE, _TYPE, _BUFFER, _NAME, _QUANTIZATION, _IS_VARIABLE, _SPARSITY = range(7)

@@ -2,11 +2,11 @@
 
 import re
 
-from irdump.errors import NotAGraphError, ReadError
-from irdump.interfaces import Adapter
+from irdump.errors import ReadError
 from irdump.model import Module
 from irdump.notation.literals import printable
-from irdump.source import Source
+from irdump.plugin.interfaces import Adapter
+from irdump.plugin.source import Source
 
 # A logger may have put its prefix before the header. XLA also takes a module without one.
 _HEADER = r"(?m)HloModule(?<![^\s]HloModule)[ \t]++%?[\w.-]++[ \t]*+(?:,|//|$)"
@@ -17,13 +17,13 @@ _SIDE_SUFFIX = r"-(?:buffer-assignment(?:-values)?|live-range|memory-usage-repor
 
 
 def detect(source: Source) -> bool:
-    return _start(source.text) is not None or _is_mlir(source) or _is_side_file(source)
+    return _start(source.text) is not None
 
 
 def read(source: Source) -> Module:
     start = _start(source.text)
     if start is None:
-        raise _refusal(source)
+        raise ReadError("holds no HLO module, which begins with `HloModule NAME`")
 
     from irdump.formats.xla.assembly import read_module
 
@@ -46,10 +46,10 @@ def _is_side_file(source: Source) -> bool:
     return source.text[:4096].lstrip().startswith(openings)
 
 
-def _refusal(source: Source) -> ReadError:
+def explain(source: Source) -> str | None:
     if _is_mlir(source):
         dialect = "StableHLO" if "stablehlo." in source.text else "MLIR, such as StableHLO"
-        return NotAGraphError(
+        return (
             f"is {dialect}, which irdump does not read; give it HLO text: in JAX,"
             ' `lowered.as_text("hlo")` or `lowered.compile().as_text()`, or a file from'
             " XLA_FLAGS=--xla_dump_to=FOLDER"
@@ -57,11 +57,11 @@ def _refusal(source: Source) -> ReadError:
     if _is_side_file(source):
         name, count = re.subn(_SIDE_SUFFIX, "", source.path.name if source.path else "")
         wanted = printable(name) if count else "the module's *after_optimizations.txt"
-        return NotAGraphError(
+        return (
             f"is a report on an HLO module's memory, and holds no graph; give {wanted},"
             " and irdump reads the plan that lies beside it"
         )
-    return ReadError("holds no HLO module, which begins with `HloModule NAME`")
+    return None
 
 
-ADAPTER = Adapter("XLA's HLO text, with the memory plan beside it", detect, read)
+ADAPTER = Adapter("XLA's HLO text, with the memory plan beside it", detect, read, explain=explain)

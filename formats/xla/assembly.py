@@ -11,7 +11,7 @@ from irdump.formats.xla.shapes import array_type
 from irdump.formats.xla.values import attribute_value
 from irdump.model import Graph, Module, UniqueNames
 from irdump.notation.literals import quote
-from irdump.source import Source
+from irdump.plugin.source import Source
 
 # Options of the compiler and aids to debugging, which say nothing of what is computed.
 _NOTED = ("allow_spmd_sharding_propagation", "debug_attributes", "origin_recovery_table")

@@ -8,7 +8,7 @@ from irdump.formats.xla.syntax import Computation, Instruction
 from irdump.formats.xla.values import attribute_value
 from irdump.model import CALL, Graph, Operand, Operation
 from irdump.notation.literals import quote
-from irdump.source import Source
+from irdump.plugin.source import Source
 
 # The role of the computation that an attribute names. `{}` is its position in a list.
 _ROLES = {

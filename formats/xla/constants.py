@@ -2,7 +2,7 @@
 
 import re
 
-from irdump.formats.weights import MAX_KEPT_ELEMENTS, digest
+from irdump.decoding.weights import MAX_KEPT_ELEMENTS, digest
 from irdump.formats.xla.shapes import Type
 from irdump.model import Operand, Value, element_count
 from irdump.notation.literals import to_float32

@@ -5,11 +5,11 @@ from functools import cache
 
 from lark import Lark, Token
 
+from irdump.decoding.grammars import run_parser
 from irdump.errors import ReadError
-from irdump.formats.grammars import run_parser
 from irdump.formats.xla.syntax import Program, Syntax
 from irdump.notation.excerpts import error_at, skipped_lines
-from irdump.source import Source
+from irdump.plugin.source import Source
 
 _CLOSING = re.compile(r"(?m)^[ \t]*+\}[ \t]*+(?:(?:,|//).*)?$")
 _BEGUN = re.compile(r"(?m)^[ \t]*+(?:ENTRY\b|%[\w.-]++ \(|[\w.-]++ \{[ \t]*+$)|HloModule ")

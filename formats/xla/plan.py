@@ -17,7 +17,7 @@ from irdump.formats.xla.syntax import Computation
 from irdump.model import Arena, Graph, Module, Operand, Operation, Placement
 from irdump.notation.full import format_placement
 from irdump.notation.literals import counted, printable, quote
-from irdump.source import Source
+from irdump.plugin.source import Source
 
 # The flags of an allocation, and the word for each in the name of its arena.
 _PURPOSES = {

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from irdump.errors import ReadError
 from irdump.limits import MAX_TEXT_BYTES
-from irdump.source import Source
+from irdump.plugin.source import Source
 
 Position = tuple[str, tuple[int, ...]]
 """The name of an instruction, and the tuple indices that lead to a part of its result."""

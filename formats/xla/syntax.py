@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from lark import Token, Transformer
 
+from irdump.decoding.grammars import Fault
 from irdump.errors import ReadError
-from irdump.formats.grammars import Fault
 from irdump.formats.xla.shapes import Type, array_type, composite_type
 
 Attributes = dict[str, slice]

@@ -1,1 +1,1 @@
-"""Questions and rewrites on the model. Nothing here knows a source format."""
+"""Each takes a module and returns an answer. Nothing here knows a source format."""

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from irdump.analysis.flow import CONSTANT_ROLES, Flow, data_reads, phases, present
-from irdump.collector import paused_collector
 from irdump.model import CALL, Graph, Module, Operation, byte_size, element_count
+from irdump.model.collector import paused_collector
+from irdump.model.index import CONSTANT_ROLES, Index, data_reads, phases, present
 
 
 @dataclass(slots=True)
@@ -109,17 +109,17 @@ def _fallbacks(graph: Graph) -> list[Operation]:
 def _crossings(module: Module) -> list[Crossing]:
     found: dict[tuple[str, str], Crossing] = {}
     for graph in module.graphs:
-        flow = Flow(graph)
+        index = Index(graph)
         transfers = set()
         for position, operation in enumerate(graph.operations):
             for read in data_reads(operation):
-                writer = flow.producer(read, position)
+                writer = index.producer(read, position)
                 source = None if writer is None else graph.operations[writer].backend
                 if source and operation.backend and source != operation.backend:
                     transfers.add((source, operation.backend, read, writer))
         for source, target, read, _ in transfers:
             crossing = found.setdefault((source, target), Crossing(source, target))
-            size = byte_size(flow.operands[read]) if read in flow.operands else None
+            size = byte_size(index.operands[read]) if read in index.operands else None
             crossing.tensors += 1
             crossing.bytes += size or 0
             crossing.unsized += size is None

@@ -1,5 +1,7 @@
 """The one model that every adapter fills and every analysis and emitter reads."""
 
+from irdump.model.builder import GraphBuilder
+from irdump.model.dtypes import dtype_name, element_bits
 from irdump.model.names import UniqueNames
 from irdump.model.records import (
     CALL,
@@ -7,7 +9,6 @@ from irdump.model.records import (
     LINKS,
     ROLES,
     UNKNOWN_TYPE,
-    VERSION,
     Arena,
     Graph,
     Module,
@@ -15,8 +16,9 @@ from irdump.model.records import (
     Operation,
     Placement,
 )
-from irdump.model.sizes import byte_size, element_bits, element_count
+from irdump.model.sizes import byte_size, element_count
 from irdump.model.values import Dimension, Ref, Shape, Value, exact
+from irdump.model.versions import VERSION
 
 __all__ = [
     "CALL",
@@ -28,6 +30,7 @@ __all__ = [
     "Arena",
     "Dimension",
     "Graph",
+    "GraphBuilder",
     "Module",
     "Operand",
     "Operation",
@@ -37,6 +40,7 @@ __all__ = [
     "UniqueNames",
     "Value",
     "byte_size",
+    "dtype_name",
     "element_bits",
     "element_count",
     "exact",

@@ -1,8 +1,14 @@
-"""Graph and arena names must be unique in a module, and few sources promise that."""
+"""Names: making them unique, and finding them by a glob."""
+
+from collections.abc import Set
+from fnmatch import fnmatchcase
 
 
 class UniqueNames:
-    """Hands out `body`, then `body#2`, `body#3` and so on."""
+    """Hands out `body`, then `body#2`, `body#3` and so on.
+
+    Graph and arena names must be unique in a module, and few sources promise that.
+    """
 
     def __init__(self) -> None:
         self._last_number: dict[str, int] = {}
@@ -14,3 +20,8 @@ class UniqueNames:
             name = f"{wanted}#{self._last_number[wanted]}"
         self._last_number[name] = 1
         return name
+
+
+def matching(pattern: str, names: Set[str]) -> set[str]:
+    """Return the names that fit a glob. An exact match wins, since names may hold brackets."""
+    return {pattern} if pattern in names else {name for name in names if fnmatchcase(name, pattern)}

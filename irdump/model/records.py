@@ -1,17 +1,19 @@
 """The records of the model. They hold broken graphs as readily as sound ones.
 
-A field is `None` or empty where the source does not give it. docs/json.md explains each one.
+A field is `None` or empty where the source does not give it. docs/json.md explains each one, and
+fields.py what a declaration drives. New fields go last, since callers may pass them by position.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from operator import attrgetter
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
+from irdump.model.fields import About, Entries
+from irdump.model.index import Index
+from irdump.model.names import matching
+from irdump.model.reprs import short_repr
 from irdump.model.values import Shape, Value, exact
-
-VERSION = 1
-"""Of the JSON, msgpack and text formats."""
 
 KINDS = ("plain", "lowered", "trainable", "sequence")
 ROLES = ("input", "constant", "parameter", "state", "temporary", "workspace", "capture")
@@ -27,6 +29,18 @@ UNKNOWN_TYPE = "?"
 
 T = TypeVar("T")
 
+# Where a graph came from, how it is numbered and stored, and how long it took, are not compared.
+_UNCOMPARED = About("never")
+_STRUCTURAL = About("by structure")
+_ORDER = About("by structure", ("order",))
+_ORIGIN = About("never", since=2, is_note=True)
+
+Ids = Annotated[list[int | None], _STRUCTURAL]
+Link = Annotated[int | None, _STRUCTURAL]
+Attrs = Annotated[Entries, About(ignored_with=("attrs",))]
+Notes = Annotated[Entries, About("never", is_note=True)]
+Backend = Annotated[str | None, About(ignored_with=("backend",))]
+
 
 class Record:
     """Records are equal when their fields hold exactly the same values: see `exact`."""
@@ -36,64 +50,85 @@ class Record:
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and exact(self) == exact(other)
 
+    def __repr__(self) -> str:
+        return short_repr(self)
 
-@dataclass(slots=True, eq=False)
+
+@dataclass(slots=True, eq=False, repr=False)
 class Placement(Record):
+    """Where a memory plan puts an operand."""
+
     arena: str
     offset: int
     size: int | None = None
     holds: str | None = None
     element: int | list[int] | None = None
-    first: int | None = None
-    last: int | None = None
+    first: Annotated[int | None, About(ignored_with=("order",))] = None
+    last: Annotated[int | None, About(ignored_with=("order",))] = None
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Arena(Record):
+    """A range of memory that a plan divides among operands."""
+
     name: str
     size: int | None = None
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Operand(Record):
-    id: int
-    name: str | None = None
-    dtype: str | None = None
-    shape: Shape | None = None
-    role: str | None = None
+    """A tensor, or any other value that operations read and write."""
+
+    id: Annotated[int, _UNCOMPARED]
+    name: Annotated[str | None, _STRUCTURAL] = None
+    dtype: Annotated[str | None, About(ignored_with=("dtype",))] = None
+    shape: Annotated[Shape | None, About(ignored_with=("shape",))] = None
+    role: Annotated[str | None, About("by structure", choices=ROLES)] = None
     layout: str | None = None
-    quantization: dict[str, Value] | None = None
-    backend: str | None = None
-    placements: list[Placement] = field(default_factory=list)
-    gradient_of: int | None = None
-    view_of: int | None = None
-    updates: int | None = None
-    outer: int | None = None
-    size: int | None = None
+    quantization: Annotated[Entries | None, About(ignored_with=("quantization",))] = None
+    backend: Backend = None
+    placements: Annotated[list[Placement], About(ignored_with=("placement",))] = field(
+        default_factory=list
+    )
+    gradient_of: Link = None
+    view_of: Link = None
+    updates: Link = None
+    outer: Link = None
+    size: Annotated[int | None, About(ignored_with=("shape", "dtype"))] = None
     value: Value = None
-    digest: str | None = None
-    external: dict[str, Value] | None = None
-    notes: dict[str, Value] = field(default_factory=dict)
+    digest: Annotated[str | None, About(ignored_with=("weights",))] = None
+    external: Annotated[Entries | None, _UNCOMPARED] = None
+    notes: Notes = field(default_factory=dict)
+    storage: Annotated[str | None, About("never", since=2)] = None
+    """Operands with the same name here, in any graph of the module, are the same stored bytes."""
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Operation(Record):
-    id: int
+    """One step of a computation: a node, an instruction, a kernel."""
+
+    id: Annotated[int, _UNCOMPARED]
     type: str
-    name: str | None = None
-    inputs: list[int | None] = field(default_factory=list)
-    outputs: list[int | None] = field(default_factory=list)
-    attrs: dict[str, Value] = field(default_factory=dict)
-    subgraphs: dict[str, str] = field(default_factory=dict)
-    dependencies: list[int] = field(default_factory=list)
-    backend: str | None = None
+    name: Annotated[str | None, _UNCOMPARED] = None
+    inputs: Ids = field(default_factory=list)
+    outputs: Ids = field(default_factory=list)
+    attrs: Attrs = field(default_factory=dict)
+    subgraphs: Annotated[dict[str, str], _STRUCTURAL] = field(default_factory=dict)
+    dependencies: Annotated[list[int], _STRUCTURAL] = field(default_factory=list)
+    backend: Backend = None
     stream: int | str | None = None
     phase: str | None = None
-    step: int | None = None
-    backward_step: int | None = None
-    seconds: float | None = None
+    step: Annotated[int | None, _ORDER] = None
+    backward_step: Annotated[int | None, _ORDER] = None
+    seconds: Annotated[float | None, _UNCOMPARED] = None
     flops: int | None = None
-    notes: dict[str, Value] = field(default_factory=dict)
+    notes: Notes = field(default_factory=dict)
+    scope: Annotated[tuple[str, ...], _ORIGIN] = ()
+    """The path of the source's modules, outermost first: `("encoder", "layer.0", "attention")`."""
+    location: Annotated[str | None, _ORIGIN] = None
+    """The innermost `file:line` that is the user's or their model library's."""
+    stack: Annotated[tuple[str, ...], _ORIGIN] = ()
+    """Every `file:line` that led here, outermost first. Empty where there is only `location`."""
 
 
 class Memo(Record):
@@ -107,17 +142,24 @@ class Memo(Record):
         self._derived = {}
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Graph(Memo):
-    name: str = "main"
-    kind: str = "plain"
-    inputs: list[int | None] = field(default_factory=list)
-    outputs: list[int | None] = field(default_factory=list)
-    operands: list[Operand] = field(default_factory=list)
-    operations: list[Operation] = field(default_factory=list)
-    attrs: dict[str, Value] = field(default_factory=dict)
+    """Operations, and the operands between them.
+
+    The lookups below build their tables on first use. They always return the record that is in
+    the list now, and they notice when a list is replaced or changes its length. After any other
+    change of ids or wiring, call `forget`.
+    """
+
+    name: Annotated[str, _STRUCTURAL] = "main"
+    kind: Annotated[str, About(choices=KINDS)] = "plain"
+    inputs: Ids = field(default_factory=list)
+    outputs: Ids = field(default_factory=list)
+    operands: Annotated[list[Operand], _STRUCTURAL] = field(default_factory=list)
+    operations: Annotated[list[Operation], _STRUCTURAL] = field(default_factory=list)
+    attrs: Attrs = field(default_factory=dict)
     single_assignment: bool = True
-    notes: dict[str, Value] = field(default_factory=dict)
+    notes: Notes = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         # Text declares operands where they are defined, so it could not keep any other order.
@@ -125,13 +167,35 @@ class Graph(Memo):
         self.forget()
 
     def operand(self, operand_id: int) -> Operand | None:
-        return self.derived(operands_by_id).get(operand_id)
+        """Return the operand with that id, or None."""
+        position = self.derived(_operand_positions).get(operand_id)
+        return None if position is None else self.operands[position]
 
     def operation(self, operation_id: int) -> Operation | None:
-        return self.derived(operations_by_id).get(operation_id)
+        """Return the operation with that id, or None."""
+        position = self.derived(_operation_positions).get(operation_id)
+        return None if position is None else self.operations[position]
+
+    def producer(self, operand_id: int) -> Operation | None:
+        """Return the operation that writes the operand, the last if several do, or None.
+
+        A view that nothing writes has the producer of its source.
+        """
+        position = self.derived(Index).producer(operand_id, len(self.operations))
+        return None if position is None else self.operations[position]
+
+    def users(self, operand_id: int) -> list[Operation]:
+        """Return the operations that take or need the operand, each once and in order."""
+        return [self.operations[at] for at in self.derived(Index).readers.get(operand_id, ())]
+
+    def find(self, pattern: str) -> list[Operand | Operation]:
+        """Return the operands and then the operations with that name, or whose name fits a glob."""
+        records: list[Operand | Operation] = [*self.operands, *self.operations]
+        names = matching(pattern, {record.name for record in records if record.name is not None})
+        return [record for record in records if record.name in names]
 
     def derived(self, compute: Callable[["Graph"], T]) -> T:
-        """`compute(self)`, kept until a record is added or removed or `forget` is called."""
+        """Return `compute(self)`, which is kept until a record is added or removed, or `forget`."""
         state = (id(self.operands), len(self.operands), id(self.operations), len(self.operations))
         kept = self._derived.get(compute)
         if kept is None or kept[0] != state:
@@ -140,30 +204,38 @@ class Graph(Memo):
         return result
 
 
-def operands_by_id(graph: Graph) -> dict[int, Operand]:
-    return {operand.id: operand for operand in graph.operands}
+def _operand_positions(graph: Graph) -> dict[int, int]:
+    return {operand.id: position for position, operand in enumerate(graph.operands)}
 
 
-def operations_by_id(graph: Graph) -> dict[int, Operation]:
-    return {operation.id: operation for operation in graph.operations}
+def _operation_positions(graph: Graph) -> dict[int, int]:
+    return {operation.id: position for position, operation in enumerate(graph.operations)}
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Module(Record):
-    format: str | None = None
-    producer: str | None = None
-    attrs: dict[str, Value] = field(default_factory=dict)
-    graphs: list[Graph] = field(default_factory=list)
-    arenas: list[Arena] = field(default_factory=list)
-    notes: dict[str, Value] = field(default_factory=dict)
-    canonical: bool = False
+    """All that one file holds: its graphs, nested ones included, with the main one first."""
+
+    format: Annotated[str | None, _UNCOMPARED] = None
+    producer: Annotated[str | None, _UNCOMPARED] = None
+    attrs: Attrs = field(default_factory=dict)
+    graphs: Annotated[list[Graph], _STRUCTURAL] = field(default_factory=list)
+    arenas: Annotated[list[Arena], About("by structure", ("placement",))] = field(
+        default_factory=list
+    )
+    notes: Notes = field(default_factory=dict)
+    canonical: Annotated[bool, _UNCOMPARED] = False
 
     @property
     def main(self) -> Graph:
         return self.graphs[0]
 
+    def graph(self, name: str) -> Graph | None:
+        """Return the graph with that name, or None. It searches the list, and keeps no table."""
+        return next((graph for graph in self.graphs if graph.name == name), None)
+
     def callers(self) -> dict[str, Graph]:
-        """For each called graph, the first graph that calls it. `outer` points there."""
+        """Return, for each called graph, the first graph that calls it. `outer` points there."""
         found: dict[str, Graph] = {}
         for graph in self.graphs:
             for operation in graph.operations:

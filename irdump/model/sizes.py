@@ -1,26 +1,13 @@
 """How many elements and bytes a tensor has."""
 
-import re
-from functools import lru_cache
-
 from irdump.limits import MAX_ELEMENTS
+from irdump.model.dtypes import element_bits
 from irdump.model.records import Operand
 from irdump.model.values import Shape
 
-# A numeric dtype spells its width first: f32, bf16, u4, c64, f8e4m3fn, qi8.
-_WIDTH = re.compile(r"(?:q?[iu]|[fc]|bf)([0-9]{1,3})(?![0-9])")
-
-
-@lru_cache(maxsize=256)
-def element_bits(dtype: str | None) -> int | None:
-    if dtype == "bool":
-        return 8
-    width = _WIDTH.match(dtype or "")
-    return int(width[1]) if width else None
-
 
 def element_count(shape: Shape | None) -> int | None:
-    """None where a dimension is not a number, or the count is more than any memory could hold."""
+    """Return the product, or None where a dimension is no number or no memory could hold it."""
     if shape is None:
         return None
     count = 1
@@ -32,7 +19,7 @@ def element_count(shape: Shape | None) -> int | None:
 
 
 def byte_size(operand: Operand) -> int | None:
-    """The stated size, else that of the dtype and shape, else the room that a plan gives it."""
+    """Return the stated size, else that of the dtype and shape, else the room that a plan gives."""
     if operand.size is not None:
         return operand.size
     if operand.dtype == "token":

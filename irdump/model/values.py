@@ -22,7 +22,7 @@ Shape: TypeAlias = tuple[Dimension, ...]
 
 
 def exact(value: object) -> Hashable:
-    """A key that is equal only for the same value.
+    """Return a key that is equal only for the same value.
 
     Python's `==` takes 2 for 2.0, 0.0 for -0.0 and 1 for True, and never takes NaN for NaN.
     The key's `repr` is the same in every process.

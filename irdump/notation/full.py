@@ -3,10 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from copy import copy
 from functools import lru_cache
 
 from irdump.errors import UsageError
 from irdump.model import UNKNOWN_TYPE, Graph, Operand, Operation, Placement, Shape, Value
+from irdump.model.fields import Field
+from irdump.model.index import present
+from irdump.model.versions import later_fields_used
 from irdump.notation.brief import format_operand_brief
 from irdump.notation.literals import (
     format_entries,
@@ -60,11 +64,13 @@ class GraphText:
         self.notes = notes
         self.ids = ids
         self.outer = outer
-        self.operands: dict[int | None, Operand] = {each.id: each for each in graph.operands}
+        self.operands: dict[int | None, Operand] = {one.id: one for one in graph.operands}
         self.by_name = names or not ids
         self.labels = Labels(graph, self.by_name)
         self.label = self.labels.__getitem__
         self.attrs: dict[str, str] = {}
+        self.operand_extras = later_fields_used(Operand, graph.operands, notes)
+        self.operation_extras = later_fields_used(Operation, graph.operations, notes)
         self.scheduled = any(operation.step is not None for operation in graph.operations)
         self.odd_steps = _odd_steps(graph) if self.scheduled else {}
 
@@ -90,11 +96,11 @@ class GraphText:
         yield "}\n"
 
     def operand(self, operand: Operand) -> str:
-        """`parameter %1: i8[16,8] "fc1/weight" 128 bytes`."""
+        """Return text like `parameter %1: i8[16,8] "fc1/weight" 128 bytes`."""
         return f"{operand.role or 'operand'} {self.head(operand)}{self.details(operand)}"
 
     def head(self, operand: Operand) -> str:
-        """`%3: f32[1,16] "fc1"`."""
+        """Return text like `%3: f32[1,16] "fc1"`."""
         label, name = self.labels[operand.id], operand.name
         if self.by_name and label != f"%{operand.id}":
             label, name = (f"%{operand.id}", name) if self.ids else (label, None)
@@ -127,12 +133,14 @@ class GraphText:
             text += f" at {format_placement(placement)}"
         if operand.quantization is not None:
             text += f" quantized({format_entries(operand.quantization)})"
+        if self.operand_extras and (self.notes or operand.value is None):
+            text += _extras(operand, self.operand_extras)
         if self.notes and operand.notes:
             text += f" notes({format_entries(operand.notes)})"
         return text
 
     def operation(self, operation: Operation) -> str:
-        """`%3: f32[1,16] "fc1" = @0_Relu(%0) on cpu, %3 at cpu+0`."""
+        """Return text like `%3: f32[1,16] "fc1" = @0_Relu(%0) on cpu, %3 at cpu+0`."""
         results = about_results = ""
         for operand_id in operation.outputs:
             operand = self.operands.get(operand_id)
@@ -183,9 +191,19 @@ class GraphText:
             first = self.operands.get(operation.outputs[0]) if operation.outputs else None
             is_alike = first is not None and first.name == operation.name
             text += " named alike" if is_alike else f" named {quote(operation.name)}"
+        if self.operation_extras:
+            text += _extras(operation, self.operation_extras)
         if self.notes and operation.notes:
             text += f" notes({format_entries(operation.notes)})"
         return text
+
+
+def _extras(record: Operand | Operation, fields: list[Field]) -> str:
+    """Return ` NAME VALUE` for each of those fields that is set. Newer fields all print so."""
+    values = ((field, getattr(record, field.name)) for field in fields)
+    return "".join(
+        f" {field.name} {format_value(value)}" for field, value in values if value != field.blank()
+    )
 
 
 @lru_cache(maxsize=4096)
@@ -199,7 +217,7 @@ def _type_name(operation_type: str) -> str:
 
 
 def _odd_steps(graph: Graph) -> dict[int, str]:
-    """Steps count up with the lines, and are written only where they do not.
+    """Return the clause for each operation whose step does not follow from the line above.
 
     A number on every line would make one inserted operation change all the lines after it.
     """
@@ -216,7 +234,7 @@ def _odd_steps(graph: Graph) -> dict[int, str]:
 
 
 def declared_operands(graph: Graph) -> list[Operand]:
-    """The operands with a line of their own, inputs first.
+    """Return the operands with a line of their own, inputs first.
 
     Under multiple assignment, inputs and state have one even where an operation overwrites them.
     """
@@ -236,7 +254,7 @@ def entry_lines(keyword: str, entries: Mapping[str, Value]) -> Iterator[str]:
 
 
 def format_placement(placement: Placement) -> str:
-    """`cpu+64 size 16`."""
+    """Return text like `cpu+64 size 16`."""
     text = f"{word(placement.arena)}+{placement.offset}"
     if placement.size is not None:
         text += f" size {placement.size}"
@@ -251,22 +269,27 @@ def format_placement(placement: Placement) -> str:
 
 
 def format_operand(graph: Graph, operand_id: int | None) -> str:
-    """`%3: f32[1,16] "fc1"`: the operand's id, type and name."""
+    """Return text like `%3: f32[1,16] "fc1"`: the operand's id, type and name."""
     if operand_id is None:
         return format_operand_brief(None)
     text = graph.derived(GraphText)
-    operand = text.operands.get(operand_id)
+    operand = graph.operand(operand_id)
     return text.labels[operand_id] if operand is None else text.head(operand)
 
 
 def format_operation(graph: Graph, operation_id: int) -> str:
-    """That operation's line of the full text, without its indent."""
+    """Return that operation's line of the full text, without its indent."""
     operation = graph.operation(operation_id)
     if operation is None:
         raise UsageError(f"graph {quote(graph.name)} has no operation @{operation_id}")
-    return graph.derived(GraphText).operation(operation)
+    text = copy(graph.derived(GraphText))
+    # The caller may have replaced a result, or given it a field, since the text was set up.
+    results = [found for one in present(operation.outputs) if (found := graph.operand(one))]
+    text.operands = {result.id: result for result in results}
+    text.operand_extras = later_fields_used(Operand, results, text.notes)
+    return text.operation(operation)
 
 
 def dump_lowered_graph(graph: Graph) -> str:
-    """The full text of one graph, of any kind."""
+    """Return the full text of one graph, of any kind."""
     return "".join(GraphText(graph).lines())

@@ -10,10 +10,10 @@ from importlib import import_module
 import pytest
 
 import irdump
-from irdump.analysis.dimensions import bind_dimensions
 from irdump.formats.onnx.attributes import DTYPE_ATTRIBUTES
-from irdump.formats.onnx.schema import FIELDS, ROW_KINDS
+from irdump.formats.onnx.schema import SCHEMA
 from irdump.model import CALL, Ref, byte_size, exact
+from irdump.transforms.dimensions import bind_dimensions
 
 from support import FIXTURES, assert_round_trips, corpus, errors
 
@@ -196,22 +196,24 @@ def test_descriptor_agrees_with_onnx(onnx):
         if pair in seen:
             continue
         seen.add(pair)
-        for number, ours in FIELDS[kind].items():
+        for number, ours in SCHEMA.fields[kind].items():
             theirs = real.fields_by_number[number]
             assert ours.name == theirs.name
             assert (
-                ours.is_repeated == theirs.is_repeated or kind in ROW_KINDS or ours.name == "graph"
+                ours.is_repeated == theirs.is_repeated
+                or kind in SCHEMA.row_kinds
+                or ours.name == "graph"
             )
             scalar = FieldDescriptorProto.Type.Name(theirs.type).removeprefix("TYPE_").lower()
-            if ours.type in FIELDS:
+            if ours.type in SCHEMA.fields:
                 waiting.append((ours.type, theirs.message_type))
             elif ours.type == "bytes":
                 assert scalar in ("bytes", "string", "message") or theirs.is_packed
             else:
                 assert ours.type == {"enum": "int32"}.get(scalar, scalar)
         if kind != "Elements":
-            unread |= {each.name for each in real.fields if each.number not in FIELDS[kind]}
-    assert {kind for kind, _ in seen} == FIELDS.keys()
+            unread |= {each.name for each in real.fields if each.number not in SCHEMA.fields[kind]}
+    assert {kind for kind, _ in seen} == SCHEMA.fields.keys()
     # `string_data` is read through Elements, and `doc_string` is that of an attribute.
     assert unread == {"denotation", "device_configurations", "doc_string", "segment", "string_data"}
 

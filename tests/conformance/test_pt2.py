@@ -6,7 +6,7 @@ import struct
 import pytest
 
 import irdump
-from irdump.formats.weights import digest
+from irdump.decoding.weights import digest
 
 from pt2_facts import assert_agrees
 from support import assert_round_trips, errors, samples

@@ -110,7 +110,7 @@ def test_agrees_with_the_generated_accessors(path):
 
 @pytest.mark.parametrize("path", [*samples("**/person_detect*"), *corpus("*/*pose_landmark_full*")])
 def test_peak_memory(path):
-    from irdump.analysis.memory import memory
+    from irdump.analysis.memory.peaks import memory
 
     found = memory(irdump.load(path)).graphs[0]
     expected = (55_296, 2) if "person" in path.name else (9_044_992, 19)

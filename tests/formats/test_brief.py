@@ -5,8 +5,8 @@ from hypothesis import example, given
 
 import irdump
 from irdump import Graph, Module, Operation
-from irdump.registry import adapters
-from irdump.source import Source
+from irdump.api.registry import adapters
+from irdump.plugin.source import Source
 
 from strategies import modules
 from support import FIXTURES, errors

@@ -16,7 +16,7 @@ from irdump.formats.onnx import detect
 from irdump.formats.onnx.attributes import MAX_KEPT_BYTES
 from irdump.limits import MAX_GRAPH_DEPTH
 from irdump.model import CALL, Ref, exact
-from irdump.source import Source
+from irdump.plugin.source import Source
 
 from onnx_writer import (
     F16,
@@ -235,7 +235,7 @@ def test_nesting_up_to_the_limit():
 
 
 def test_captures_cannot_outgrow_the_file():
-    with pytest.raises(irdump.ReadError, match="too many values"):
+    with pytest.raises(irdump.ReadError, match="expands over 1000 times"):
         irdump.loads(nested(500, *map(str, range(500))))
 
 

@@ -13,9 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import irdump
-from irdump.analysis.dimensions import bind_dimensions
 from irdump.formats.pt2.symbols import readable
 from irdump.model import Graph, Module, Operand, Ref
+from irdump.transforms.dimensions import bind_dimensions
 
 from pt2_facts import assert_agrees
 from support import FIXTURES, assert_round_trips, errors
@@ -297,9 +297,10 @@ def test_changed_byte_in_the_program():
         irdump.loads(data)
 
 
-def test_zip_that_expands_without_end():
+def test_zip_that_expands_without_end(monkeypatch):
+    monkeypatch.setattr("irdump.limits._FREE_BYTES", 0)
     members = {"m/archive_format": "pt2", "m/models/model.json": b" " * 20_000_000}
-    with pytest.raises(irdump.ReadError, match="over the limit of 1000 times"):
+    with pytest.raises(irdump.ReadError, match="expands over 1000 times"):
         irdump.loads(zipped(members, zipfile.ZIP_DEFLATED))
 
 

@@ -6,9 +6,9 @@ import struct
 import pytest
 
 import irdump
-from irdump.analysis.dimensions import bind_dimensions
-from irdump.formats.weights import digest
+from irdump.decoding.weights import digest
 from irdump.model import Ref
+from irdump.transforms.dimensions import bind_dimensions
 
 from support import assert_round_trips, errors
 

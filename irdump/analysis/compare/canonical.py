@@ -6,11 +6,12 @@ from dataclasses import replace
 
 from irdump.analysis.compare.fields import MARK, ignored_names, without
 from irdump.analysis.compare.net import NODE_MASK, OVERWRITES, Net, nets
-from irdump.analysis.editing import renumber_steps
-from irdump.analysis.flow import postorder, present
-from irdump.collector import paused_collector
 from irdump.model import LINKS, Graph, Module, Operand, UniqueNames
+from irdump.model.collector import paused_collector
+from irdump.model.index import present
+from irdump.model.walks import postorder
 from irdump.notation.full import declared_operands
+from irdump.transforms.editing import renumber_steps
 
 
 def canonical(module: Module, *, ignore: str | Iterable[str] = ()) -> Module:

@@ -10,8 +10,8 @@ from irdump.analysis.compare.graphs import GraphPair
 from irdump.analysis.compare.net import Net, nets
 from irdump.analysis.compare.records import ABSENT, Difference, differences, entry_differences
 from irdump.analysis.compare.wording import diff_lines
-from irdump.collector import paused_collector
 from irdump.model import Module
+from irdump.model.collector import paused_collector
 from irdump.notation.literals import quote
 
 

@@ -1,58 +1,47 @@
-"""Which fields a comparison covers. A new field of the model is compared unless it is listed."""
+"""Which fields a comparison covers, as their declarations in the model say."""
 
 import re
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from irdump.errors import UsageError
-from irdump.model import LINKS, Graph, Module, Operand, Operation
+from irdump.model import Graph, Module, Operand, Operation, Placement
+from irdump.model.fields import Compared, fields_of
 from irdump.notation.excerpts import suggestion
 from irdump.notation.literals import quote
 
-R = TypeVar("R", Graph, Module, Operand, Operation)
+R = TypeVar("R", Graph, Module, Operand, Operation, Placement)
 
-NOT_COMPARED: dict[type, tuple[str, ...]] = {
-    Module: ("format", "producer", "notes", "canonical"),
-    Graph: ("notes",),
-    Operation: ("id", "name", "seconds", "notes"),
-    Operand: ("id", "external", "notes"),
-}
-"""Where a graph came from, how it is numbered and stored, and how long it took."""
 
-BY_STRUCTURE: dict[type, tuple[str, ...]] = {
-    Module: ("graphs", "arenas"),
-    Graph: ("name", "inputs", "outputs", "operands", "operations"),
-    Operation: ("inputs", "outputs", "dependencies", "subgraphs", "step", "backward_step"),
-    Operand: ("name", "role", "outer", *LINKS),
-}
-"""These mean something only once the two sides have been paired."""
+def _fields_compared(how: Compared) -> dict[type, tuple[str, ...]]:
+    return {
+        kind: tuple(name for name, field in fields_of(kind).items() if field.about.compared == how)
+        for kind in (Module, Graph, Operation, Operand)
+    }
 
-BY_VALUE: dict[type, tuple[str, ...]] = {
-    kind: tuple(
-        name for name in kind.__match_args__ if name not in NOT_COMPARED[kind] + BY_STRUCTURE[kind]
+
+NOT_COMPARED = _fields_compared("never")
+BY_VALUE = _fields_compared("by value")
+
+IGNORABLE = tuple(
+    sorted(
+        {
+            name
+            for kind in BY_VALUE
+            for field in fields_of(kind).values()
+            for name in field.about.ignored_with
+        }
     )
-    for kind in (Module, Graph, Operation, Operand)
-}
-
-IGNORABLE: dict[str, tuple[str, ...]] = {
-    "weights": ("digest",),
-    "shape": ("shape", "size"),
-    "backend": ("backend",),
-    "placement": ("placements", "arenas"),
-    "order": ("step", "backward_step"),
-    "dtype": ("dtype", "size"),
-    "quantization": ("quantization",),
-    "attrs": ("attrs",),
-}
-_BLANK: dict[str, Any] = {"attrs": dict, "placements": list, "arenas": list}
+)
+"""What `--ignore` takes."""
 
 
 def ignored_names(ignore: str | Iterable[str]) -> set[str]:
     """The names in a list, or in a string with commas."""
     listed = [ignore] if isinstance(ignore, str) else ignore
     names = {name.strip() for each in listed for name in each.split(",")} - {""}
-    for name in sorted(names - IGNORABLE.keys()):
+    for name in sorted(names.difference(IGNORABLE)):
         hint = suggestion(name, IGNORABLE) or f"; use {', '.join(IGNORABLE)}"
         raise UsageError(f"{quote(name)} cannot be ignored{hint}")
     return names
@@ -62,18 +51,19 @@ def without(module: Module, ignored: set[str]) -> Module:
     """The module as if its source had never given those things."""
     if not ignored:
         return module
-    fields = {field for name in ignored for field in IGNORABLE[name]}
+    blanks = {
+        kind: [f for f in fields_of(kind).values() if ignored.intersection(f.about.ignored_with)]
+        for kind in (*BY_VALUE, Placement)
+    }
 
     def blanked(record: R) -> R:
-        own = fields.intersection(record.__match_args__)
-        return replace(record, **{field: _BLANK.get(field, type(None))() for field in own})
+        return replace(record, **{field.name: field.blank() for field in blanks[type(record)]})
 
     def operand(original: Operand) -> Operand:
         copy = blanked(original)
         if "weights" in ignored and copy.role in ("parameter", "state") and not _is_shape(copy):
             copy.value = None
-        if "order" in ignored:
-            copy.placements = [replace(each, first=None, last=None) for each in copy.placements]
+        copy.placements = list(map(blanked, copy.placements))
         return copy
 
     graphs = [

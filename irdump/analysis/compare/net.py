@@ -6,9 +6,10 @@ from functools import cached_property
 
 from irdump.analysis.compare.fields import BY_VALUE, real_name
 from irdump.analysis.compare.symmetry import distinguish, mix
-from irdump.analysis.editing import top_level
-from irdump.analysis.flow import GIVEN_ROLES, call_graph, postorder
 from irdump.model import LINKS, Graph, Module, Operand, Operation, exact
+from irdump.model.index import GIVEN_ROLES, call_graph
+from irdump.model.walks import postorder
+from irdump.transforms.editing import top_level
 
 # A value is one output of a node: the node's number, with the output's position in the high bits.
 SLOT_SHIFT = 32

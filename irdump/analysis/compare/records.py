@@ -5,8 +5,8 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from irdump.analysis.compare.fields import BY_VALUE
-from irdump.analysis.flow import CONSTANT_ROLES
 from irdump.model import Operand, Operation, Shape, exact
+from irdump.model.index import CONSTANT_ROLES
 from irdump.notation.full import format_placement
 from irdump.notation.literals import format_type, format_value
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from irdump.analysis.compare.matching import Matching, Side
 from irdump.analysis.compare.net import NODE_MASK
-from irdump.analysis.flow import CONSTANT_ROLES, postorder
+from irdump.model.index import CONSTANT_ROLES
+from irdump.model.walks import postorder
 
 Member = tuple[int, int]
 """A side (0 for a, 1 for b) and one of its nodes."""

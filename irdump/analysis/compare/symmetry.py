@@ -7,7 +7,7 @@ which is wrong only for rare regular structures (graph isomorphism in general ha
 from collections import Counter
 from hashlib import blake2b
 
-from irdump.analysis.flow import postorder
+from irdump.model.walks import postorder
 
 Neighbours = dict[int, list[tuple[int, int]]]
 """For each node, its edges in both directions: a tag for the kind of edge, and the other node."""

@@ -1,0 +1,169 @@
+"""Builds a module from the maps and lists that irdump's JSON and msgpack share.
+
+Records are checked a column at a time, which keeps the loops in C. Only a column that fails is
+gone through again, to find the place.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from itertools import islice, repeat, starmap
+from typing import Any, TypeVar
+
+from irdump.errors import ReadError
+from irdump.formats.native.contents import content_of
+from irdump.model import VERSION, Arena, Graph, Module, Operand, Operation, Placement
+from irdump.model.fields import fields_of
+from irdump.model.index import present
+from irdump.notation.excerpts import suggestion
+from irdump.notation.literals import quote
+
+T = TypeVar("T")
+
+_BATCH = 500
+_MODULE_KEYS = ("format", "producer", "arenas")
+
+
+def is_document(document: dict[str, Any]) -> bool:
+    return "irdump" in document or "graphs" in document or "operations" in document
+
+
+def check_version(version: object) -> None:
+    if type(version) is not int or version < 1:
+        raise ReadError(f"expected a format version such as {VERSION}", "irdump")
+    if version > VERSION:
+        raise ReadError(
+            f"has format version {version}, and this irdump reads up to {VERSION}; upgrade irdump"
+        )
+
+
+def read_document(document: dict[str, Any]) -> Module:
+    """Return the module of a whole document, or of one bare graph. The document is used up."""
+    check_version(document.pop("irdump", VERSION))
+    if "graphs" not in document and ("operations" in document or "operands" in document):
+        # What only a module can have may stand beside a bare graph's own keys.
+        outer = {key: document.pop(key) for key in _MODULE_KEYS if key in document}
+        graph = _graph(document, "")
+        module = read_document({**outer, "graphs": []})
+        module.graphs.append(graph)
+        return module
+    (module,) = _build(Module, [document], lambda _: "")
+    module.graphs = [_graph(one, f"graphs[{at}]") for at, one in enumerate(document["graphs"])]
+    module.arenas = _records(Arena, module.arenas, "arenas")
+    return module
+
+
+def _graph(record: dict[str, Any], place: str) -> Graph:
+    operands = record.pop("operands", None)
+    (graph,) = _build(Graph, [record], lambda _: place)
+    _number(graph.operations)
+    graph.operations = _records(Operation, graph.operations, _within(place, "operations"))
+    if operands is None:
+        graph.operands = _implied_operands(graph)
+        return graph
+    _checked(Graph, "operands", [operands], [operands], lambda _: place)
+    graph.operands = _records(Operand, operands, _within(place, "operands"))
+    for at, operand in enumerate(graph.operands):
+        if operand.placements:
+            inner = _within(place, f"operands[{at}].placements")
+            operand.placements = _records(Placement, operand.placements, inner)
+    return graph
+
+
+def _number(operations: list[Any]) -> None:
+    """Give each operation without an id its position, or the next number that is free."""
+    if None not in map(dict.get, operations, repeat("id")):
+        return
+    taken = {operation["id"] for operation in operations if type(operation.get("id")) is int}
+    free = 0
+    for position, operation in enumerate(operations):
+        if operation.get("id") is None:
+            free = max(free, position)
+            while free in taken:
+                free += 1
+            operation["id"] = free
+            taken.add(free)
+
+
+def _implied_operands(graph: Graph) -> list[Operand]:
+    mentioned = {*graph.inputs, *graph.outputs}
+    for operation in graph.operations:
+        mentioned.update(operation.inputs, operation.outputs, operation.dependencies)
+    inputs = set(graph.inputs)
+    ids = sorted(present(mentioned))
+    return [Operand(number, role="input" if number in inputs else None) for number in ids]
+
+
+def _records(kind: type[T], records: list[Any], place: str) -> list[T]:
+    """Build a batch at a time and let it go, so that the records take over its memory."""
+    built: list[T] = []
+
+    def place_of(at: int) -> str:
+        return f"{place}[{len(built) + at}]"
+
+    for start in range(0, len(records), _BATCH):
+        batch = records[start : start + _BATCH]
+        records[start : start + _BATCH] = [None] * len(batch)
+        built += _build(kind, batch, place_of)
+    return built
+
+
+def _build(kind: Callable[..., T], records: list[Any], place_of: Callable[[int], str]) -> list[T]:
+    defaults = _defaults(kind)
+    keys = set().union(*records)
+    for key in sorted(keys - defaults.keys(), key=str):
+        hint = suggestion(str(key), defaults) or f"; the keys are {', '.join(defaults)}"
+        at = next(at for at, record in enumerate(records) if key in record)
+        raise ReadError(f"unknown key {quote(str(key))}{hint}", place_of(at) or None)
+    required = [name for name, field in fields_of(kind).items() if field.is_required]
+    required += ["graphs"] if kind is Module else []
+    columns: list[Iterable[Any]] = []
+    for key, default in defaults.items():
+        if key not in keys and key not in required:
+            columns.append(default)
+            continue
+        column = list(map(dict.get, records, repeat(key)))
+        # A null is the same as no key.
+        given = [value for value in column if value is not None]
+        if len(given) == len(column):
+            columns.append(_checked(kind, key, given, column, place_of))
+        elif key in required:
+            raise ReadError(f"lacks the key {quote(key)}", place_of(column.index(None)) or None)
+        else:
+            values = iter(_checked(kind, key, given, column, place_of))
+            columns.append([next(default if value is None else values) for value in column])
+    return list(islice(map(kind, *columns), len(records)))
+
+
+@cache
+def _defaults(kind: Any) -> dict[str, Iterator[Any]]:
+    """Return, for each field, an endless iterator of its default value."""
+    return {
+        name: starmap(field.default, repeat(()))
+        if callable(field.default)
+        else repeat(field.default)
+        for name, field in fields_of(kind).items()
+    }
+
+
+def _checked(
+    kind: Any, key: str, given: list[Any], column: list[Any], place_of: Callable[[int], str]
+) -> list[Any]:
+    """Return the values that are given in one key's column, checked and converted."""
+    content = content_of(kind, key)
+    converted: list[Any] = []
+    if content.accepts(given):
+        try:
+            converted += map(content.convert, given) if content.convert else given
+        except ValueError as error:
+            wrong, inner, cause = given[len(converted)], key, str(error)
+        else:
+            return converted
+    else:
+        wrong = next(value for value in given if not content.accepts([value]))
+        inner, cause = content.mismatch(key, wrong)
+    at = next(at for at, value in enumerate(column) if value is wrong)
+    raise ReadError(cause, _within(place_of(at), inner))
+
+
+def _within(place: str, key: str) -> str:
+    return f"{place}.{key}" if place and key else place or key

@@ -1,0 +1,1 @@
+"""The rules of `check` that hold for every format."""

@@ -1,0 +1,1 @@
+"""When each tensor is live, the peak of live bytes, and the waste in a plan."""

@@ -1,0 +1,1 @@
+"""The calls that join the layers: `load`, `dump`, `check`, detection and the registry."""

@@ -1,0 +1,57 @@
+"""`check`: the rules for every format, then those that the module's adapter adds."""
+
+from collections.abc import Iterable, Iterator
+
+from irdump.analysis.checks import links, wiring
+from irdump.api.registry import adapters
+from irdump.errors import UsageError
+from irdump.model import Graph, Module
+from irdump.model.collector import paused_collector
+from irdump.model.index import Index
+from irdump.notation.excerpts import suggestion
+from irdump.notation.literals import quote
+from irdump.plugin.interfaces import Finding
+
+
+def check(module: Module, *, skip: Iterable[str] = ()) -> list[Finding]:
+    """Every fault in the module, graph by graph, but those of the rules in `skip`."""
+    skipped = {skip} if isinstance(skip, str) else set(skip)
+    _check_rule_names(skipped)
+    with paused_collector():
+        graphs = {graph.name: graph for graph in module.graphs}
+        for graph in module.graphs:
+            graph.forget()
+        found: dict[str, list[Finding]] = {name: [] for name in graphs}
+        for finding in _findings(module):
+            if finding.rule not in skipped:
+                found.setdefault(finding.graph, []).append(_located(finding, graphs))
+    return [finding for findings in found.values() for finding in findings]
+
+
+def _findings(module: Module) -> Iterator[Finding]:
+    # A producer's rules say what it accepts, and the canonical form has names of irdump's making.
+    if module.format and not module.canonical and module.format in adapters:
+        for rule in adapters[module.format].rules.values():
+            yield from rule(module)
+    for graph in module.graphs:
+        yield from wiring.Wiring(graph).findings()
+    yield from links.findings(module)
+
+
+def _located(finding: Finding, graphs: dict[str, Graph]) -> Finding:
+    """A finding about a result points to the operation that writes it."""
+    if finding.operation is not None or finding.operand is None or finding.graph not in graphs:
+        return finding
+    graph = graphs[finding.graph]
+    writers = graph.derived(Index).writers.get(finding.operand)
+    return finding._replace(operation=graph.operations[writers[0]].id) if writers else finding
+
+
+def _check_rule_names(names: set[str]) -> None:
+    known = {*wiring.RULES, *links.RULES}
+    if names <= known:
+        return
+    known.update(rule for name in adapters for rule in adapters[name].rules)
+    for name in sorted(names - known):
+        hint = suggestion(name, known) or f"; the rules are {', '.join(sorted(known))}"
+        raise UsageError(f"there is no rule {quote(name)}{hint}")

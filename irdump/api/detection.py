@@ -1,0 +1,75 @@
+"""Tells the format of an input from its content, or says what else the input is."""
+
+import re
+from collections.abc import Iterable
+
+from irdump.api.registry import SEARCHED_FORMATS, SIGNED_FORMATS, adapters
+from irdump.errors import NotAGraphError, ReadError
+from irdump.plugin.source import Source
+
+_NO_GRAPH = "weights with no graph; export the model to ONNX or with torch.export.save"
+
+# Files that people mistake for a model, by how they begin.
+_WRONG_FILES = {
+    rb"(\xef\xbb\xbf)?\s*\Z": "is empty; check that the step which writes it finished",
+    rb"version https://git-lfs": "is a Git LFS pointer, not the model; run `git lfs pull`",
+    rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype html|html)": (
+        "is an HTML page, not the model; download it again from the link to the raw file"
+    ),
+    rb"\x1f\x8b": "is compressed with gzip; unpack it first: `gzip -dc FILE | irdump -`",
+    rb"\xfd7zXZ": "is compressed with xz; unpack it first: `xz -dc FILE | irdump -`",
+    rb"\x28\xb5\x2f\xfd": "is compressed with zstd; unpack it first: `zstd -dc FILE | irdump -`",
+    rb"\xff\xfe|\xfe\xff|([\t-~]\x00){8}|(\x00[\t-~]){8}": (
+        "is UTF-16 text; convert it to UTF-8: `iconv -f UTF-16 -t UTF-8 FILE | irdump -`"
+    ),
+    rb"GGUF": f"is a GGUF file, which holds {_NO_GRAPH}",
+    rb'(?s).{4}\x00{4}\{\s*"': f"is a safetensors file, which holds {_NO_GRAPH}",
+    rb"(?s)PK\x03\x04.{26}[^/]*/data\.pkl|\x80\x02\x8a\x0a": (
+        "is a torch.save checkpoint or TorchScript archive, a pickle that irdump never opens;"
+        " save the graph with torch.export.save"
+    ),
+    rb"PK\x03\x04": "is a zip archive of something else; unpack it and give the model in it",
+}
+
+
+def detect(source: Source) -> str:
+    """Return the name of the adapter for this input."""
+    for name in SIGNED_FORMATS:
+        if adapters[name].detect(source):
+            return name
+    claims = [name for name in SEARCHED_FORMATS if adapters[name].detect(source)]
+    claims = claims or [name for name in adapters.plugins if adapters[name].detect(source)]
+    if len(claims) > 1:
+        raise ReadError(f"could be read as {' or '.join(claims)}; choose one with --from")
+    if not claims:
+        raise _refusal(source)
+    return claims[0]
+
+
+def explanation(source: Source, names: Iterable[str]) -> NotAGraphError | None:
+    """Return what the first of those adapters that knows this wrong file says of it."""
+    for name in names:
+        explain = adapters[name].explain
+        if explain and (cause := explain(source)):
+            return NotAGraphError(cause)
+    return None
+
+
+def _refusal(source: Source) -> ReadError:
+    if known := explanation(source, adapters):
+        return known
+    if source.is_folder:
+        return NotAGraphError("is a directory, and no model that irdump knows; give a file in it")
+    if source.live is not None:
+        return NotAGraphError("is not a path, a binary stream or an object that irdump reads")
+    for pattern, cause in _WRONG_FILES.items():
+        if re.match(pattern, source.head):
+            return NotAGraphError(cause)
+    source.raise_json_error()
+    if source.json:
+        keys = ", ".join(map(ascii, sorted(source.json)[:6]))
+        return NotAGraphError(
+            f"is JSON, but no graph that irdump knows (its keys: {keys});"
+            " a graph of your own needs the key 'operations'"
+        )
+    return NotAGraphError("is in no format that irdump knows; `irdump formats` lists them")

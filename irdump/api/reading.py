@@ -1,0 +1,133 @@
+"""`load` and `loads`: from a file, stream or live object to a module."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from irdump.api.detection import detect, explanation
+from irdump.api.registry import adapters
+from irdump.errors import InternalError, IrdumpError, ReadError, UsageError
+from irdump.limits import MAX_RANK
+from irdump.model import Module
+from irdump.model.collector import paused_collector
+from irdump.notation.literals import printable, quote
+from irdump.plugin.files import map_file, read_stream
+from irdump.plugin.source import Source
+
+
+def load(
+    source: object, format: str | None = None, *, digests: bool = False, **options: object
+) -> Module:
+    """Return the module in a path, a binary stream, or a live object such as a `ModelProto`.
+
+    The format is detected from the content unless it is given. `digests` also hashes the
+    weights. Other keywords go to the adapter, such as `stage` and `model` for onert.
+    """
+    return read_source(open_source(source, digests), format, options)
+
+
+def loads(
+    data: bytes | bytearray | memoryview | str,
+    format: str | None = None,
+    *,
+    digests: bool = False,
+    **options: object,
+) -> Module:
+    """Return the module in the content of a file. The other arguments are those of `load`."""
+    content = data.encode(errors="backslashreplace") if isinstance(data, str) else bytes(data)
+    return read_source(Source(content, digests=digests), format, options)
+
+
+def open_source(given: object, digests: bool = False) -> Source:
+    """Return the `Source` for anything that `load` takes."""
+    if isinstance(given, bytes | bytearray | memoryview):
+        return Source(bytes(given), digests=digests)
+    if isinstance(given, str | os.PathLike):
+        path = os.fsdecode(given)
+        name = printable(path)
+        with blaming(name):
+            try:
+                return Source(map_file(path), name, file=path, digests=digests)
+            except IsADirectoryError:
+                return Source(name=name, file=path, digests=digests, is_folder=True)
+            except OSError as error:
+                raise ReadError((error.strerror or str(error)).lower()) from error
+    if hasattr(given, "read"):
+        stated = getattr(given, "name", None)
+        name = stated if isinstance(stated, str) else "<stream>"
+        try:
+            return Source(read_stream(given), name, digests=digests)
+        except ReadError as error:
+            error.file = name
+            raise
+    return Source(name=f"<{type(given).__name__}>", live=given, digests=digests)
+
+
+def read_source(source: Source, format: str | None, options: dict[str, object]) -> Module:
+    """Return the module in a source, through the adapter that is named or else detected."""
+    with blaming(source.name), paused_collector():
+        name = format or detect(source)
+        adapter = adapters[name]
+        if format and not adapter.detect(source) and (refusal := explanation(source, [name])):
+            raise refusal
+        module = adapter.read(source, **_keywords(source, name, options))
+        _check_identity(module)
+    return module
+
+
+@contextmanager
+def blaming(file: str) -> Iterator[None]:
+    """Put the file's name on a `ReadError`, and report any unforeseen exception as a bug."""
+    try:
+        yield
+    except ReadError as error:
+        error.file = error.file or file
+        raise
+    except RecursionError as error:
+        too_deep = ReadError("is nested too deeply")
+        too_deep.file = file
+        raise too_deep from error
+    except (IrdumpError, MemoryError, OSError, Warning):
+        raise
+    except Exception as error:
+        raise InternalError(f"{file}: {InternalError.describe(error)}") from error
+
+
+def _keywords(source: Source, format: str, options: dict[str, object]) -> dict[str, object]:
+    adapter = adapters[format]
+    keywords = {}
+    for key, value in options.items():
+        if value is None:
+            continue
+        if key not in adapter.options:
+            takers = [name for name in adapters if key in adapters[name].options]
+            hint = f"it is for {' and '.join(takers)}" if takers else "no format does"
+            raise UsageError(f"{source.name}: {format} input takes no option {quote(key)}; {hint}")
+        must_load = adapter.option(key).type is Module and not isinstance(value, Module)
+        keywords[key] = load(value, digests=source.digests) if must_load else value
+    return keywords
+
+
+def _check_identity(module: Module) -> None:
+    """A graph may be broken in any way but this: each id or name stands for one thing."""
+    if not module.graphs:
+        raise ReadError("holds no graph")
+    _check_unique([graph.name for graph in module.graphs], "graphs are named", None)
+    _check_unique([arena.name for arena in module.arenas], "arenas are named", None)
+    for graph in module.graphs:
+        place = f"graph {quote(graph.name)}"
+        graph.__post_init__()  # An adapter may have added operands in any order.
+        _check_unique([operand.id for operand in graph.operands], "operands have the id", place)
+        operation_ids = [operation.id for operation in graph.operations]
+        _check_unique(operation_ids, "operations have the id", place)
+        for operand in graph.operands:
+            if operand.shape and len(operand.shape) > MAX_RANK:
+                cause = f"the rank of %{operand.id} is over the limit of {MAX_RANK}"
+                raise ReadError(cause, place)
+
+
+def _check_unique(keys: list[int] | list[str], what: str, place: str | None) -> None:
+    if len(set(keys)) < len(keys):
+        key, count = Counter[int | str](keys).most_common(1)[0]
+        raise ReadError(f"{count} {what} {quote(key) if isinstance(key, str) else key}", place)

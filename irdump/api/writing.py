@@ -1,0 +1,114 @@
+"""`dump` and `dumps`: from a module to a file, stream or string."""
+
+import io
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+from typing import IO, Any
+
+from irdump.api.registry import emitters
+from irdump.errors import UsageError, WriteError
+from irdump.model import Module
+from irdump.model.collector import paused_collector
+from irdump.notation.literals import printable
+from irdump.plugin.interfaces import DumpOptions
+
+# Unbuffered output would otherwise cost a system call a line.
+_PIECES_PER_WRITE = 1024
+
+# Text under one of these names would be a surprise, and might replace a model.
+_FOREIGN_EXTENSIONS = (".png", ".jpg", ".pdf", ".onnx", ".tflite", ".circle", ".pt2", ".pte")
+
+
+def dumps(
+    module: Module,
+    format: str = "text",
+    *,
+    notes: bool = False,
+    names: bool = False,
+    depth: int | None = None,
+) -> str:
+    """The module in a text format."""
+    if emitters[format].binary:
+        raise UsageError(f"{format} is not text; use dump() with a path or a binary stream")
+    buffer = io.StringIO()
+    dump(module, buffer, format, notes=notes, names=names, depth=depth)
+    return buffer.getvalue()
+
+
+def dump(
+    module: Module,
+    target: str | os.PathLike[str] | IO[bytes] | IO[str],
+    format: str | None = None,
+    *,
+    notes: bool = False,
+    names: bool = False,
+    depth: int | None = None,
+) -> None:
+    """Write the module to a stream, or to a path that is replaced only once all is written.
+
+    Without a format, the path's extension chooses one; the default is `text`.
+    """
+    is_path = isinstance(target, str | os.PathLike)
+    emitter = emitters[format or (format_of(str(target)) if is_path else "text")]
+    if emitter.binary and isinstance(target, io.TextIOBase):
+        raise UsageError(f"{format} is not text; use a path or a binary stream")
+    write(emitter.write(module, DumpOptions(notes, names, depth)), target)
+
+
+def format_of(path: str) -> str:
+    """The output format that a file name asks for."""
+    lowered = path.lower()
+    for name in emitters:
+        if lowered.endswith(emitters[name].extensions):
+            return name
+    if lowered.endswith(_FOREIGN_EXTENSIONS):
+        raise UsageError(
+            f"{printable(path)}: irdump does not write that kind of file; use .txt, .json or,"
+            " for a picture, .svg, or choose with --format"
+        )
+    return "text"
+
+
+def write(
+    pieces: Iterable[str] | Iterable[bytes], target: str | os.PathLike[str] | IO[Any]
+) -> None:
+    """Write text as UTF-8 with `\\n` line ends, whatever the locale and platform."""
+    if isinstance(target, str | os.PathLike):
+        with _replacing(os.fspath(target)) as file:
+            write(pieces, file)
+        return
+    encode = not isinstance(target, io.TextIOBase) and not hasattr(target, "encoding")
+    remaining: Iterator[Any] = iter(pieces)
+    with paused_collector():
+        while batch := list(islice(remaining, _PIECES_PER_WRITE)):
+            joined = batch[0][:0].join(batch)
+            if encode and isinstance(joined, str):
+                joined = joined.encode(errors="backslashreplace")
+            target.write(joined)
+
+
+@contextmanager
+def _replacing(path: str) -> Iterator[IO[bytes]]:
+    from pathlib import Path
+
+    try:
+        if Path(path).exists() and not Path(path).is_file():
+            # A device or a pipe is written to, never replaced.
+            with Path(path).open("wb") as file:
+                yield file
+            return
+        target = Path(path).resolve()
+        scratch = target.with_name(f".irdump-{os.urandom(6).hex()}.tmp")
+        try:
+            with scratch.open("xb") as file:
+                if target.exists():
+                    scratch.chmod(target.stat().st_mode)
+                yield file
+            scratch.replace(target)
+        finally:
+            scratch.unlink(missing_ok=True)
+    except OSError as error:
+        reason = (error.strerror or str(error)).lower()
+        raise WriteError(f"{printable(path)}: cannot be written: {reason}") from error

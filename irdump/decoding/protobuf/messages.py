@@ -1,0 +1,150 @@
+"""Decodes the messages of a model, and leaves its large parts where they lie."""
+
+import mmap
+import os
+from collections.abc import Callable, Iterator
+
+from google.protobuf.message import DecodeError
+
+from irdump.decoding.protobuf.schema import Field, Message, Schema
+from irdump.decoding.protobuf.wire import (
+    LENGTH,
+    Data,
+    damage,
+    encoded_field,
+    encoded_varint,
+    field_at,
+)
+from irdump.errors import ReadError
+from irdump.plugin.source import Source
+
+LARGE = 1 << 12
+"""Bytes from which a field is stepped over. Below that, protobuf copies it faster."""
+
+_RELEASE_EVERY = 1 << 22
+
+Replace = Callable[[int, Field, int, int], bytes]
+"""Gives what stands in for a large lazy field, from its tag, declaration, start and end."""
+
+
+class Messages:
+    """A large lazy field reads as a token, which `decode` and `locate` take for its bytes."""
+
+    def __init__(self, schema: Schema, source: Source, data: Data) -> None:
+        self.schema = schema
+        self.source = source
+        self.data = data
+        self._spans: dict[bytes, tuple[int, int]] = {}
+        # Unguessable, so that no bytes in the file pass for a token.
+        self._token_prefix = os.urandom(16)
+        self._unreleased = 0
+        self.warn = source.warn_once
+
+    def root(self, kind: str) -> Message:
+        """Return the message that fills the data."""
+        return self.decode(kind, self.token(0, len(self.data)))
+
+    def token(self, start: int, end: int) -> bytes:
+        """Return short bytes that stand for that range of the data."""
+        token = b"%b%d" % (self._token_prefix, len(self._spans))
+        self._spans[token] = start, end
+        return token
+
+    def is_large(self, lazy: bytes) -> bool:
+        return lazy in self._spans
+
+    def locate(self, lazy: bytes) -> tuple[Data, int, int]:
+        """Return what holds the field's bytes, where they start in it, and their number."""
+        if span := self._spans.get(lazy):
+            return self.data, span[0], span[1] - span[0]
+        return lazy, 0, len(lazy)
+
+    def content(self, lazy: bytes) -> bytes:
+        data, start, size = self.locate(lazy)
+        return data[start : start + size]
+
+    def decode(self, kind: str, lazy: bytes) -> Message:
+        """Return the message that a lazy field holds."""
+        return self.parse(kind, self.shrink(kind, lazy))
+
+    def shrink(self, kind: str, lazy: bytes) -> bytes:
+        """Return the message's bytes, with tokens for its large parts."""
+        span = self._spans.get(lazy)
+        return lazy if span is None else self.rewritten(kind, *span, self._as_token)
+
+    def parse(self, kind: str, encoded: bytes) -> Message:
+        try:
+            return self.schema.message_class(kind).FromString(encoded)
+        except DecodeError as error:
+            if "MaxDepth" in str(error):
+                cause = f"a message of the kind {kind} is nested deeper than protobuf's limit"
+                raise ReadError(cause) from error
+            raise self.damage(kind, [encoded]) from error
+
+    def rewritten(self, kind: str, start: int, end: int, replace: Replace) -> bytes:
+        """Return the message in that range, with each of its large lazy fields replaced."""
+        pieces = []
+        kept = start
+        for position, tag, first, last in self._large_fields(start, end):
+            field = self.schema.fields[kind].get(tag >> 3)
+            if field and field.is_lazy:
+                stand_in = replace(tag, field, first, last)
+            elif field and field.type in self.schema.holders:
+                stand_in = encoded_field(tag, self.rewritten(field.type, first, last, replace))
+            else:
+                continue
+            pieces += [self.data[kept:position], stand_in]
+            kept = last
+            self._release(last - first)
+        pieces.append(self.data[kept:end])
+        self._release(end - kept)
+        return b"".join(pieces)
+
+    def damage(self, kind: str, suspects: list[bytes]) -> ReadError:
+        """Return an error that gives the place of the suspect which protobuf refuses."""
+        refused = next((one for one in suspects if self._is_refused(kind, one)), suspects[0])
+        cause = f"a message of the kind {kind} cannot be decoded"
+        # Bytes with a token in them are found nowhere, and go without a place.
+        length = encoded_varint(len(refused))
+        position = self.data.find(length + refused, 0)
+        return damage(cause, position + len(length) if position >= 0 else None)
+
+    def _as_token(self, tag: int, field: Field, start: int, end: int) -> bytes:
+        return encoded_field(tag, self.token(start, end))
+
+    def _large_fields(self, position: int, end: int) -> Iterator[tuple[int, int, int, int]]:
+        """Yield the position and tag of each large field, and where its content starts and ends."""
+        data = self.data
+        while position < end:
+            # Nearly every field has a tag of one byte and a length of one or two.
+            if data[position] & 0x87 == LENGTH and position < end - 2:
+                size = data[position + 1]
+                if size >= 0x80:
+                    # The top bit only says that a second byte of the length follows.
+                    size += (data[position + 2] << 7) - 0x80 + 1
+                after = position + 2 + size
+                if size < LARGE and after <= end:
+                    position = after
+                    continue
+            tag, first, last = field_at(data, position)
+            if last > end:
+                cause = f"a field of {last - first:,} bytes has room for {max(end - first, 0):,}"
+                raise damage(cause, position)
+            if last - first >= LARGE:
+                yield position, tag, first, last
+            position = last
+
+    def _release(self, passed: int) -> None:
+        """Give back mapped pages. Each byte that is touched maps up to megabytes around it."""
+        self._unreleased += passed
+        if self._unreleased > _RELEASE_EVERY:
+            self._unreleased = 0
+            if isinstance(self.data, mmap.mmap) and hasattr(self.data, "madvise"):
+                self.data.madvise(mmap.MADV_DONTNEED)
+
+    def _is_refused(self, kind: str, encoded: bytes) -> bool:
+        try:
+            self.schema.message_class(kind).FromString(encoded)
+        except DecodeError:
+            return True
+        return False

@@ -1,0 +1,82 @@
+"""Walks over any graph that is given as a function from a node to its neighbours.
+
+None recurses, so a chain of a million operations is as safe as a short one.
+"""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import TypeVar
+
+N = TypeVar("N", bound=Hashable)
+
+
+def roots(parents: dict[int, int]) -> dict[int, int]:
+    """Return where each chain of parents ends. A chain that loops ends at one of its members."""
+    found: dict[int, int] = {}
+    for start in parents:
+        chain: dict[int, None] = {}
+        node = start
+        while node in parents and node not in found and node not in chain:
+            chain[node] = None
+            node = parents[node]
+        found.update(dict.fromkeys(chain, found.get(node, node)))
+    return found
+
+
+def reach(starts: Iterable[N], edges: Callable[[N], Iterable[N]], radius: int = -1) -> set[N]:
+    """Return the nodes at most `radius` edges from a start. A negative radius sets no bound."""
+    seen = set(starts)
+    frontier = list(seen)
+    while frontier and radius:
+        found = {other for node in frontier for other in edges(node) if other not in seen}
+        seen |= found
+        frontier = list(found)
+        radius -= 1
+    return seen
+
+
+def postorder(
+    starts: Iterable[N], edges: Callable[[N], Iterable[N]], seen: set[N] | None = None
+) -> Iterator[N]:
+    """Yield each node after all that it leads to. Nodes in `seen` are skipped, and it grows."""
+    seen = set() if seen is None else seen
+    for start in starts:
+        if start in seen:
+            continue
+        seen.add(start)
+        stack = [(start, iter(edges(start)))]
+        while stack:
+            for other in stack[-1][1]:
+                if other not in seen:
+                    seen.add(other)
+                    stack.append((other, iter(edges(other))))
+                    break
+            else:
+                yield stack.pop()[0]
+
+
+def cycles(nodes: Iterable[N], edges: Callable[[N], Iterable[N]]) -> list[list[N]]:
+    """Return each group of nodes that all lead to one another. One node alone needs a self-loop."""
+    order = list(postorder(nodes, edges))
+    incoming: dict[N, list[N]] = {node: [] for node in order}
+    for node in order:
+        for other in edges(node):
+            incoming[other].append(node)
+    seen: set[N] = set()
+    groups = (list(postorder([node], incoming.__getitem__, seen)) for node in reversed(order))
+    return [group for group in groups if group[1:] or (group and group[0] in incoming[group[0]])]
+
+
+def shortest_cycle(start: N, group: list[N], edges: Callable[[N], Iterable[N]]) -> list[N]:
+    """Return a shortest path within the group from `start` back to it: `[a, b, c, a]`."""
+    members = set(group)
+    came_from: dict[N, N] = {}
+    queue = [start]
+    for node in queue:
+        for other in edges(node):
+            if other in members and other not in came_from:
+                came_from[other] = node
+                queue.append(other)
+    path = [start, came_from[start]]
+    while path[-1] != start:
+        path.append(came_from[path[-1]])
+    return path[::-1]

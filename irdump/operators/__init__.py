@@ -1,0 +1,37 @@
+"""What each dialect's operators mean, behind one lookup, so that analyses name none.
+
+A dialect is separate from a container: `.pt2` and `.pte` files share one. Each module below has a
+`DIALECT`, and is imported only when a module of its format is asked about.
+"""
+
+from importlib import import_module
+
+from irdump.model import Module
+from irdump.operators.calls import Call, Unknown, calls
+from irdump.operators.dialect import Dialect, Product
+
+__all__ = ["Call", "Dialect", "Product", "Unknown", "calls", "dialect_of"]
+
+_DIALECTS = {
+    "atb": "atb",
+    "circle": "tflite",
+    "coreml": "mil",
+    "executorch": "aten",
+    "megengine": "megengine",
+    "mlir": "mlir",
+    "onert": "onert",
+    "onnx": "onnx",
+    "onnxruntime": "onnx",
+    "openvino": "openvino",
+    "pt2": "aten",
+    "tensorrt": "tensorrt",
+    "tflite": "tflite",
+    "xla": "hlo",
+}
+
+
+def dialect_of(module: Module) -> Dialect:
+    """Return the facts about the module's operators. For an unlisted format, none is known."""
+    name = _DIALECTS.get(module.format or "")
+    kind: type[Dialect] = import_module(f"{__name__}.{name}").DIALECT if name else Dialect
+    return kind(module)

@@ -1,0 +1,61 @@
+"""The questions that analyses ask of an operator. A dialect answers most of them with tables."""
+
+from collections.abc import Callable, Container, Mapping
+from types import MappingProxyType
+from typing import NamedTuple
+
+from irdump.model import CALL, Module, Operation, Value
+from irdump.operators.calls import Call
+from irdump.operators.sharing import Sharing
+
+
+class Product(NamedTuple):
+    """A matrix product, convolution, attention or recurrent cell."""
+
+    macs: Callable[[Call], int]
+    """Returns its multiply-accumulates, or raises `Unknown`."""
+    factors: tuple[int, ...] = (0, 1)
+    """The positions of the inputs that are multiplied. Their types give its precision."""
+
+
+class Runs(NamedTuple):
+    """How often a subgraph runs for one run of the operation that holds it."""
+
+    times: int
+    is_stated: bool = True
+    """False for a loop with no stated trip count, and for a branch."""
+
+
+class Dialect(Sharing):
+    """The facts about one module's operators. This base class knows none."""
+
+    products: Mapping[str, Product] = MappingProxyType({})
+    conversions: Mapping[str, str] = MappingProxyType({})
+    """Operators that change only the element type: `cast`, `quantize` or `dequantize`."""
+    rearrangements: Container[str] = ()
+    """Operators that only move the elements of their first input, such as a transpose."""
+    shape_queries: Container[str] = ()
+    """Operators that read the shape of their input and none of its elements."""
+
+    def __init__(self, module: Module) -> None:
+        self.module = module
+
+    def knows(self, operation: Operation) -> bool:
+        """Return whether it is a listed product or surely none. A custom kernel is neither."""
+        return self.operator(operation) in self.products
+
+    def product(self, call: Call) -> Product | None:
+        """Return how to count the operation, if it multiplies and accumulates."""
+        return self.products.get(self.operator(call.operation))
+
+    def precision(self, call: Call) -> str | None:
+        """Return the dtype that a product is computed in, where its factors do not tell it."""
+        return None
+
+    def runs(self, call: Call, role: str) -> Runs:
+        """Return how often the operation runs its subgraph of that role."""
+        return Runs(1, is_stated=role == CALL)
+
+    def defaults(self, operation: Operation) -> Mapping[str, Value]:
+        """Return the attribute values that say nothing: defaults, and what the types imply."""
+        return {}

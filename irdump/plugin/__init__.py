@@ -1,0 +1,1 @@
+"""What an adapter or emitter is, and what it is given."""

@@ -1,0 +1,70 @@
+"""What an adapter or an emitter is, built in or from a plugin."""
+
+from collections.abc import Callable, Iterable, Mapping
+from types import MappingProxyType
+from typing import NamedTuple
+
+from irdump.model import Module
+from irdump.plugin.source import Source
+
+
+class Finding(NamedTuple):
+    """One fault that `check` found. `severity` is `error` or `warning`."""
+
+    rule: str
+    severity: str
+    message: str
+    graph: str
+    operation: int | None = None
+    operand: int | None = None
+
+
+class Option(NamedTuple):
+    """A keyword of an adapter's `read`. The command line has it as a flag: `--infer-shapes`."""
+
+    type: type
+    """`bool`, `int`, `float` or `str`; or `Module`, for which `load` first loads what was given."""
+    help: str = ""
+    metavar: str | None = None
+
+
+class Adapter(NamedTuple):
+    """Reads one input format."""
+
+    description: str
+    detect: Callable[[Source], bool]
+    """Whether the content is in this format. It should be cheap."""
+    read: Callable[..., Module]
+    """Called as `read(source, **options)`."""
+    options: Mapping[str, Option | type] = MappingProxyType({})
+    """The keywords that `read` takes. A bare type is an `Option` without help."""
+    rules: Mapping[str, Callable[[Module], Iterable[Finding]]] = MappingProxyType({})
+    """The format's own checks by rule name, for every module whose `format` is this adapter's."""
+    explain: Callable[[Source], str | None] | None = None
+    """For a file that no adapter takes: what it is and the remedy, if this format's users would
+    mistake it for a graph. It reads on from the file's name: "is a profile; give the model"."""
+
+    def option(self, name: str) -> Option:
+        """Return the declaration of that option."""
+        declared = self.options[name]
+        return declared if isinstance(declared, Option) else Option(declared)
+
+
+class DumpOptions(NamedTuple):
+    """What the user asked of an emitter. Each emitter honours the options that apply to it."""
+
+    notes: bool = False
+    names: bool = False
+    depth: int | None = None
+
+
+class Emitter(NamedTuple):
+    """Writes one output format."""
+
+    description: str
+    write: Callable[[Module, DumpOptions], Iterable[str] | Iterable[bytes]]
+    """Yields the output piece by piece: bytes if `binary`, and otherwise text."""
+    extensions: tuple[str, ...] = ()
+    binary: bool = False
+    listing: bool = False
+    """Whether the output is in irdump's notation, with `//` comments, and can be coloured."""

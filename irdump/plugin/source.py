@@ -1,0 +1,154 @@
+"""One input, as adapters see it."""
+
+import io
+import mmap
+import os
+import re
+import stat
+import sys
+import warnings
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from irdump.errors import IrdumpWarning, MissingFileError, ReadError
+from irdump.limits import MAX_TEXT_BYTES, Budget
+from irdump.notation.literals import printable
+from irdump.plugin.files import map_file
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+HEAD_BYTES = 4096
+
+# Control characters other than white space and the escape that colours logs.
+_CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
+_OPENS_AS_JSON = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"')
+
+
+class Source:
+    """The bytes of a file or stream, a folder, or a live object of some framework.
+
+    `text` and `json` are worked out once and shared, so every adapter can afford to look.
+    """
+
+    def __init__(
+        self,
+        data: bytes | mmap.mmap = b"",
+        name: str = "<data>",
+        *,
+        file: str | None = None,
+        live: object = None,
+        digests: bool = False,
+        is_folder: bool = False,
+    ) -> None:
+        self.data = data
+        self.name = name
+        self.live = live
+        self.digests = digests
+        self.is_folder = is_folder
+        self.head = data[:HEAD_BYTES]
+        self.budget = Budget(len(data))
+        self._file = file
+        self._warned: set[str] = set()
+        self._siblings_counted: set[str] = set()
+        self._json_error: ReadError | None = None
+        self._json_warning: str | None = None
+
+    @property
+    def path(self) -> "Path | None":
+        """Where the file or folder lies. None for a stream or a live object."""
+        from pathlib import Path
+
+        return None if self._file is None else Path(self._file)
+
+    def sibling(self, name: str) -> "Source":
+        """Return the file at that relative path, from this file's folder or from this folder.
+
+        It never leaves the folder, by `..` or by a link. Where there is no such file it raises
+        `MissingFileError`. Each result holds an open file, so do not keep thousands.
+        """
+        if self.path is None:
+            raise MissingFileError("cannot be found, since the model was not given by its path")
+        start = self.path if self.is_folder else self.path.parent
+        try:
+            folder = start.resolve()
+            path = folder.joinpath(name).resolve()
+            if name.startswith(("/", os.sep)) or not path.is_relative_to(folder):
+                raise MissingFileError("is not a path within the model's folder, and is not opened")
+            if not stat.S_ISREG(path.stat().st_mode):
+                raise MissingFileError("is not a regular file, and is not opened")
+        except (OSError, RuntimeError, ValueError) as error:  # Also a loop of links, and a NUL.
+            raise MissingFileError("is missing") from error
+        try:
+            data = map_file(str(path))
+        except OSError as error:
+            raise MissingFileError(f"cannot be read: {error.strerror}") from error
+        shown = str(start / name)
+        sibling = Source(data, printable(shown), file=shown, digests=self.digests)
+        sibling.budget = self.budget
+        if str(path) not in self._siblings_counted:
+            self._siblings_counted.add(str(path))
+            self.budget.add(len(data))
+        return sibling
+
+    @cached_property
+    def is_binary(self) -> bool:
+        if _OPENS_AS_JSON.match(self.head):
+            return False
+        # A stray control character does not stop a log from being one.
+        stray = len(_CONTROL.findall(self.head))
+        return stray * 100 > len(self.head) or bool(_CONTROL.match(self.head))
+
+    @cached_property
+    def text(self) -> str:
+        """The content with `\\n` for every line end. Empty for a binary file."""
+        if self.is_binary:
+            return ""
+        self._check_size()
+        return io.TextIOWrapper(io.BytesIO(self.data), "utf-8-sig", "backslashreplace").read()
+
+    @cached_property
+    def json(self) -> dict[str, Any]:
+        """The JSON object in the content, for `detect`. Empty if it is missing or broken."""
+        from irdump.decoding.json_loader import load_json
+
+        if self.is_binary:
+            return {}
+        self._check_size()
+        try:
+            document, self._json_warning = load_json(self.data, lambda: self.text)
+        except ReadError as error:
+            self._json_error = error
+            return {}
+        return document or {}
+
+    def read_json(self) -> dict[str, Any]:
+        """Return `json`, or raise with the reason that there is none. Warn of text around it."""
+        document = self.json
+        self.raise_json_error()
+        if not document:
+            raise ReadError("holds no JSON object with anything in it")
+        if self._json_warning:
+            self.warn(self._json_warning)
+        return document
+
+    def raise_json_error(self) -> None:
+        if self._json_error:
+            raise self._json_error
+
+    def holds(self, module: str, class_name: str) -> bool:
+        """Return whether the live object is of that class. Nothing is imported for this."""
+        return isinstance(self.live, getattr(sys.modules.get(module), class_name, ()))
+
+    def warn(self, message: str) -> None:
+        warnings.warn(f"{self.name}: {message}", IrdumpWarning, stacklevel=2)
+
+    def warn_once(self, kind: str, message: str) -> None:
+        """Warn, unless there was a warning of that kind. A fault may recur thousands of times."""
+        if kind not in self._warned:
+            self._warned.add(kind)
+            self.warn(message)
+
+    def _check_size(self) -> None:
+        if len(self.data) > MAX_TEXT_BYTES:
+            raise ReadError(f"is over the limit of {MAX_TEXT_BYTES >> 30} GiB for text")

@@ -1,0 +1,1 @@
+"""The pytest plugin, and the golden files that it keeps."""

@@ -1,0 +1,269 @@
+"""Cuts a part out of a module, as a sound module of its own."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from irdump.analysis.memory.lifetimes import Lifetimes, Span
+from irdump.errors import UsageError
+from irdump.model import LINKS, Graph, Module, Operand, Operation
+from irdump.model.collector import paused_collector
+from irdump.model.index import Index, call_graph, phases, present, reads
+from irdump.model.walks import reach
+from irdump.notation.excerpts import suggestion
+from irdump.notation.literals import quote
+
+Patterns = str | Iterable[str]
+
+_is_id = re.compile(r"[%@]-?[0-9]{1,20}").fullmatch
+
+
+class Seeds(NamedTuple):
+    """What a pattern names in one graph: operand ids, and positions of operations."""
+
+    operands: set[int]
+    operations: set[int]
+
+
+def select(
+    module: Module,
+    *,
+    around: Patterns = (),
+    radius: int = 2,
+    upstream: Patterns = (),
+    downstream: Patterns = (),
+    op: Patterns = (),
+    backend: Patterns = (),
+    phase: Patterns = (),
+    graph: Patterns = (),
+) -> Module:
+    """The operations that meet every criterion given, with the subgraphs that they call.
+
+    `around`, `upstream` and `downstream` take `%7`, `@3`, a name or a glob; the others a name or
+    a glob. Each takes one or several. Ids are kept, and cut edges become inputs and outputs.
+    """
+    names = _matching(_listed(graph), [each.name for each in module.graphs], "graph is named")
+    graphs = [each for each in module.graphs if each.name in names or not graph]
+    filters = {
+        field: _matching(
+            _listed(patterns),
+            {name for each in graphs for op in each.operations for name in _named(each, op, field)},
+            f"operation has the {field}",
+        )
+        for field, patterns in (("type", op), ("backend", backend), ("phase", phase))
+        if patterns
+    }
+    walks = {
+        walk: _seeds(graphs, _listed(patterns))
+        for walk, patterns in (("around", around), ("up", upstream), ("down", downstream))
+        if patterns
+    }
+    parts = {}
+    with paused_collector():
+        for each in graphs:
+            index = Index(each)
+            chosen = {
+                position
+                for position, operation in enumerate(each.operations)
+                if all(
+                    names.intersection(_named(each, operation, f)) for f, names in filters.items()
+                )
+            }
+            lone: set[int] = set()
+            for walk, seeds in walks.items():
+                chosen &= _walk(index, seeds[each.name], walk, radius)
+                lone = seeds[each.name].operands if len(walks) == 1 and not filters else set()
+            if not (walks or filters):
+                parts[each.name] = each
+            elif chosen or lone:
+                parts[each.name] = _cut(index, chosen, lone)
+    if not parts:
+        hint = "; to go from A to B, use --downstream A --upstream B" * bool(
+            upstream and downstream
+        )
+        raise UsageError(f"no operation meets all of these criteria{hint}")
+    return _with_callees(module, parts)
+
+
+def _named(graph: Graph, operation: Operation, field: str) -> list[str | None]:
+    return [*phases(graph, operation)] if field == "phase" else [getattr(operation, field)]
+
+
+def _listed(patterns: Patterns) -> list[str]:
+    return [patterns] if isinstance(patterns, str) else list(patterns)
+
+
+def _matching(patterns: list[str], candidates: Iterable[str | None], what: str) -> set[str]:
+    """The candidates that the patterns name. An exact match wins, as names may hold brackets."""
+    names = {name for name in candidates if name is not None}
+    found: set[str] = set()
+    for pattern in patterns:
+        matches = {pattern} & names or {name for name in names if fnmatchcase(name, pattern)}
+        if not matches:
+            raise UsageError(f"no {what} {quote(pattern)}{_nearest(pattern, names)}")
+        found |= matches
+    return found
+
+
+def _nearest(pattern: str, names: set[str]) -> str:
+    if pattern.isdigit():
+        return f"; write %{pattern} for an operand or @{pattern} for an operation"
+    if "," in pattern and names.issuperset(pattern.split(",")):
+        return "; repeat the option to give several"
+    containing = sorted((name for name in names if pattern.lower() in name.lower()), key=_by_length)
+    if containing:
+        return f"; did you mean {' or '.join(map(quote, containing[:3]))}?"
+    listed = ", ".join(map(quote, sorted(names)[:8])) + (", ..." if len(names) > 8 else "")
+    return suggestion(pattern, names, 3) or (f"; there are {listed}" if names else "")
+
+
+def _by_length(name: str) -> tuple[int, str]:
+    return len(name), name
+
+
+def _seeds(graphs: list[Graph], patterns: list[str]) -> dict[str, Seeds]:
+    """A name is looked for in every graph. An id means something only in one: the first."""
+    records: list[Operand | Operation] = []
+    for graph in graphs:
+        records += [*graph.operands, *graph.operations]
+    known = {record.name for record in records}
+    texts = [pattern for pattern in patterns if not _is_id(pattern)]
+    texts = [text if text in known else text.removeprefix("%") for text in texts]
+    names = _matching(texts, known, "operand or operation is named")
+    seeds = {
+        graph.name: Seeds(
+            {operand.id for operand in graph.operands if operand.name in names},
+            {at for at, operation in enumerate(graph.operations) if operation.name in names},
+        )
+        for graph in graphs
+    }
+    first = graphs[0]
+    for pattern in filter(_is_id, patterns):
+        number = int(pattern[1:])
+        if pattern[0] == "%" and first.operand(number):
+            seeds[first.name].operands.add(number)
+        elif pattern[0] == "@" and first.operation(number):
+            positions = (at for at, each in enumerate(first.operations) if each.id == number)
+            seeds[first.name].operations.update(positions)
+        else:
+            raise UsageError(f"graph {quote(first.name)} has no {pattern}")
+    return seeds
+
+
+def _walk(index: Index, seeds: Seeds, direction: str, radius: int) -> set[int]:
+    writers = {at for each in seeds.operands for at in index.writers.get(index.origin(each), ())}
+    readers = {
+        position
+        for position, operation in enumerate(index.graph.operations)
+        if any(
+            each in seeds.operands or index.origin(each) in seeds.operands
+            for each in reads(operation)
+        )
+    }
+    if direction == "up":
+        return reach(writers | seeds.operations, index.producers.__getitem__)
+    if direction == "down":
+        return reach(readers | seeds.operations, index.consumers.__getitem__)
+
+    def neighbours(position: int) -> list[int]:
+        return index.producers[position] + index.consumers[position]
+
+    # An operand lies between operations, so those that touch it are already one step away.
+    near = reach(writers | readers, neighbours, radius - 1) if radius else writers
+    return near | reach(seeds.operations, neighbours, radius)
+
+
+def _cut(index: Index, chosen: set[int], lone: set[int]) -> Graph:
+    graph = index.graph
+    operations = [graph.operations[position] for position in sorted(chosen)]
+    written = {each for operation in operations for each in present(operation.outputs)}
+    kept = written | lone
+    entering = {index.origin(each) for each in lone if index.origin(each) not in written}
+    leaving = written.intersection(map(index.origin, present(graph.outputs)))
+    for position, operation in enumerate(graph.operations):
+        for read in reads(operation):
+            is_inside = index.producer(read, position) in chosen
+            if position in chosen:
+                kept.add(read)
+                if not is_inside:
+                    entering.add(index.origin(read))
+            elif is_inside:
+                leaving.add(index.origin(read))
+
+    def source(operand_id: int) -> list[int]:
+        is_bare_view = index.origin(operand_id) != operand_id
+        return present([index.operands[operand_id].view_of]) if is_bare_view else []
+
+    kept = reach(kept, source)
+    # What was never defined stays undefined, so that a broken graph does not look mended.
+    new_inputs = {each for each in entering - index.given if each in index.writers}
+    new_inputs &= index.operands.keys()
+    inputs: list[int | None] = [each for each in graph.inputs if each in kept]
+    inputs += sorted(new_inputs)
+    outputs: list[int | None] = [each for each in graph.outputs if each in written]
+    new_outputs = leaving.difference(outputs)
+    lifetimes = Lifetimes(graph) if any(each.placements for each in graph.operands) else None
+
+    operands = []
+    for operand in (index.operands[each] for each in kept & index.operands.keys()):
+        operand = replace(operand, role="input" if operand.id in new_inputs else operand.role)
+        for link in LINKS:
+            if getattr(operand, link) in index.operands and getattr(operand, link) not in kept:
+                setattr(operand, link, None)
+        owner = lifetimes.root(operand.id) if lifetimes else operand.id
+        if lifetimes and (
+            operand.id in new_inputs or operand.id in new_outputs or owner != operand.id
+        ):
+            _state_lifetime(operand, lifetimes.spans.get(owner, []), graph)
+        operands.append(operand)
+    outputs += sorted(new_outputs)
+    return replace(graph, inputs=inputs, outputs=outputs, operands=operands, operations=operations)
+
+
+def _state_lifetime(operand: Operand, spans: list[Span], graph: Graph) -> None:
+    """A cut edge would seem live from the start or to the end, and so to overlap its neighbours."""
+    stated = [each for each in operand.placements if each.first is not None or each.holds]
+    if not stated and len(spans) == 1 and operand.view_of is None and graph.derived(_is_scheduled):
+        first, last = spans[0].first, spans[0].last
+        stated = [replace(each, first=first, last=last) for each in operand.placements]
+    operand.placements = stated
+
+
+def _is_scheduled(graph: Graph) -> bool:
+    return any(operation.step is not None for operation in graph.operations)
+
+
+def _with_callees(module: Module, parts: dict[str, Graph]) -> Module:
+    calls = call_graph(module)
+    direct = [
+        name
+        for part in parts.values()
+        for operation in part.operations
+        for name in operation.subgraphs.values()
+        if name in calls
+    ]
+    whole = reach(direct, calls.__getitem__)
+    graphs = [
+        graph if graph.name in whole else _standing_alone(parts[graph.name])
+        for graph in module.graphs
+        if graph.name in whole or graph.name in parts
+    ]
+    graphs.sort(key=lambda graph: graph.name in whole)
+    used = {
+        place.arena for each in graphs for operand in each.operands for place in operand.placements
+    }
+    return replace(
+        module, graphs=graphs, arenas=[each for each in module.arenas if each.name in used]
+    )
+
+
+def _standing_alone(graph: Graph) -> Graph:
+    """Without its caller, a graph's captures are inputs."""
+    captures = [operand.id for operand in graph.operands if operand.role == "capture"]
+    operands = [
+        replace(operand, role="input", outer=None) if operand.role == "capture" else operand
+        for operand in graph.operands
+    ]
+    return replace(graph, inputs=[*graph.inputs, *captures], operands=operands)

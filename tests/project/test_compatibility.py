@@ -1,0 +1,137 @@
+"""The two promises of docs/compatibility.md."""
+
+import inspect
+import json
+from dataclasses import MISSING, fields, is_dataclass
+
+import click
+import pytest
+
+import irdump
+from irdump import Arena, Graph, Module, Operand, Operation, Placement, Ref
+from irdump.analysis.checks import links, wiring
+from irdump.analysis.compare.fields import IGNORABLE
+from irdump.api.registry import adapters, emitters
+from irdump.cli.main import main
+from irdump.testing.golden import IrRegression
+
+from support import FIXTURES, ROOT, run
+
+VALUES = {
+    "floats": [2.0, -0.0, 1e-45, 9.999999747378752e-06, float("nan"), float("-inf")],
+    "integers": [-(2**63), 2**64 - 1, 2**70],
+    "others": [None, True, "RELU", "inf", '权重 "a"\n', b"\x00\xff", Ref(1), Ref("alpha")],
+    "two words": {"$float": {}},
+}
+VERSION_1 = Module(
+    "example",
+    "compiler 1.0",
+    {"opsets": {"ai.onnx": 17}},
+    [
+        Graph(
+            "main", "trainable", [0, None], [3],
+            [
+                Operand(0, "x", "f32", ("batch", None, 8, "2*n", "a b"), "input", "NCHW", None, "cpu"),
+                Operand(1, "w", "i8", (16, 8), "parameter", quantization={"scale": [0.5, 0.25]}, size=128, digest="0123456789abcdef", external={"location": "w.bin"}, notes={"address": 4096}),
+                Operand(2, "", "i64", (), "constant", value=7),
+                Operand(3, "y", "tuple<f32[2],i32[]>", placements=[Placement("cpu", 64, 8, None, [0, 1], 0, 2), Placement("cpu", 0, 8, "gradient", 1)]),
+                Operand(4, "y", None, (16, 8), "temporary", gradient_of=1, view_of=0, updates=1),
+                Operand(5),
+            ],
+            [
+                Operation(0, "com.example.Op", "y", [0, None, 99], [3, None], VALUES, {"then": "branch"}, [1], "npu", 2, "forward", 0, 0, 0.25, 100, {"trace": "a.py:1"}),
+                Operation(7, "?", "n", [2], [4], stream="copy"),
+                Operation(8, "My Op(x)", step=5),
+            ],
+            {"loss_output": 0}, True, {"seen": True},
+        ),
+        Graph(
+            "branch", "plain", [], [0],
+            [Operand(0, role="capture", outer=1), Operand(1, role="state"), Operand(2, role="workspace")],
+            [Operation(0, "Add", None, [0, 1], [1, 2])],
+            single_assignment=False,
+        ),
+    ],
+    [Arena("cpu", 80), Arena("open")],
+    {"options": "-O2"},
+)  # fmt: skip
+
+
+@pytest.mark.parametrize("name", ["module.json", "module.msgpack", "module.txt", "names.txt"])
+def test_files_of_version_1_open_whole(name):
+    assert irdump.load(FIXTURES / "version1" / name) == VERSION_1
+
+
+def test_canonical_text_of_version_1_is_still_the_same_graph():
+    result = irdump.diff(irdump.load(FIXTURES / "version1/canonical.txt"), VERSION_1)
+    assert result.equal, result.text()
+
+
+def test_brief_text_of_version_1_opens():
+    def wiring(module):
+        return [
+            (g.name, o.id, o.type, o.inputs, o.outputs) for g in module.graphs for o in g.operations
+        ]
+
+    assert wiring(irdump.load(FIXTURES / "version1/module.brief")) == wiring(VERSION_1)
+
+
+def parameters(name, function):
+    for at, each in enumerate(inspect.signature(function).parameters.values()):
+        place = f"#{at} " if each.kind == each.POSITIONAL_OR_KEYWORD else ""
+        default = "" if each.default is each.empty else f"={each.default!r}"
+        yield f"{name}({place}{'**' * (each.kind == each.VAR_KEYWORD)}{each.name}{default})"
+
+
+def library():
+    for name in irdump.__all__:
+        thing = getattr(irdump, name)
+        yield name
+        if is_dataclass(thing):
+            for at, each in enumerate(fields(thing)):
+                default = "" if each.default is MISSING else f"={each.default!r}"
+                yield f"{name}(#{at} {each.name}{default})"
+        elif inspect.isfunction(thing) or issubclass(thing, tuple):
+            yield from parameters(name, thing)
+    for method in (Graph.operand, Graph.operation, Graph.forget, IrRegression.check):
+        yield from parameters(method.__qualname__, method)
+
+
+def command_line():
+    context = click.Context(main)
+    for name in main.list_commands(context):
+        for parameter in main.get_command(context, name).params:
+            yield from (f"irdump {name} {flag}" for flag in parameter.opts)
+    for name in adapters.built_in:
+        yield f"--from {name}"
+        yield from (f"--from {name} option {option}" for option in adapters[name].options)
+        yield from (f"--from {name} rule {rule}" for rule in adapters[name].rules)
+    yield from (f"--format {name}" for name in emitters.built_in)
+    yield from (f"--ignore {name}" for name in IGNORABLE)
+    yield from (f"rule {name}" for name in (*wiring.RULES, *links.RULES))
+
+
+def report_keys():
+    """The keys of real reports. Maps from a name to a count are not followed."""
+    lowered, sequence = FIXTURES / "lowered.json", FIXTURES / "sequence.json"
+    runs = [
+        ("check", FIXTURES / "onnx/seven_faults.onnx", lowered),
+        ("diff", FIXTURES / "onert/cnn.log", lowered),
+        ("summary", lowered),
+        ("summary", sequence),
+        ("summary", "missing", lowered),
+        ("memory", lowered),
+    ]
+    pending = [(f"{each[0]} json ", json.loads(run(*each, "-f", "json").stdout)) for each in runs]
+    for path, record in pending:
+        for key, value in record.items():
+            yield path + key
+            inner = [value] if key in ("a", "b") else value if isinstance(value, list) else []
+            pending += [(f"{path}{key}.", each) for each in inner if isinstance(each, dict)]
+
+
+def test_interface_only_grows():
+    recorded = set((ROOT / "tests/interface.txt").read_text().splitlines())
+    current = {*library(), *command_line(), *report_keys()}
+    assert sorted(recorded - current) == [], "users rely on these"
+    assert sorted(current - recorded) == [], "these are new promises; add them to interface.txt"

@@ -1,0 +1,69 @@
+import subprocess
+import sys
+
+import pytest
+
+pytest_plugins = ["pytester"]
+
+GRAPH = """graph "main" (%0) -> (%3) {
+  input %0 "x"
+  parameter %1: f32[100] "w" digest "aa"
+  %2 "t" = Dense(%0, %1)
+  %3 = Softmax(%2) {axis=1}
+}"""
+
+
+@pytest.fixture
+def check(pytester):
+    """Runs a user's golden test of a graph, and gives the result."""
+
+    def run(graph, *options, arguments=""):
+        pytester.makefile(".ir", model=graph)
+        pytester.makepyfile(
+            test_user=f"def test_model(ir_regression): ir_regression.check('model.ir', {arguments})"
+        )
+        return pytester.runpytest_inprocess(*options)
+
+    return run
+
+
+def test_golden_survives_renaming_and_new_weights_but_not_a_change(check, pytester):
+    check(GRAPH).assert_outcomes(failed=1)
+    assert "%w~Dense = Dense(%x, %w)" in (pytester.path / "test_user/test_model.txt").read_text()
+    check(GRAPH.replace('"t"', '"other"').replace("aa", "bb")).assert_outcomes(passed=1)
+    changed = GRAPH.replace("axis=1", "axis=2")
+    check(changed).stdout.fnmatch_lines(["*1 x Softmax attrs.axis: 1 -> 2"])
+    check(changed, "--force-regen").assert_outcomes(failed=1)
+    check(changed).assert_outcomes(passed=1)
+    check(GRAPH, "--regen-all").assert_outcomes(passed=1)
+    check(changed).assert_outcomes(failed=1)
+
+
+def test_weights_count_on_request(check):
+    check(GRAPH, "--regen-all")
+    check(GRAPH, arguments="ignore=[]").stdout.fnmatch_lines(["*lacks the digests*"])
+    check(GRAPH, "--regen-all", arguments="ignore=[]")
+    check(GRAPH.replace("aa", "bb"), arguments="ignore=[]").stdout.fnmatch_lines(
+        ["*digest: aa -> bb"]
+    )
+
+
+def test_takes_a_module(ir_regression, tmp_path):
+    import irdump
+
+    module = irdump.loads(GRAPH)
+    irdump.dump(irdump.canonical(module, ignore="weights"), tmp_path / "golden.txt")
+    ir_regression.check(module, fullpath=tmp_path / "golden.txt")
+
+
+def test_without_pytest_regressions_only_the_fixture_fails(check):
+    result = check(GRAPH, "-p", "no:regressions")
+    result.assert_outcomes(errors=1)
+    result.stdout.fnmatch_lines(["*needs the package pytest-regressions*"])
+
+
+def test_plugin_imports_nothing_else():
+    program = "import sys, irdump.testing.pytest_plugin; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    ours = {name for name in loaded if name.startswith(("irdump", "pytest_regressions"))}
+    assert ours == {"irdump", "irdump.testing", "irdump.testing.pytest_plugin"}
