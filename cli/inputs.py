@@ -71,6 +71,7 @@ reading_options: Callable[[Any], Any] = options(
         callback=_sizes,
         help="Bind a symbolic dimension. The name ? is every unknown one.",
     ),
+    click.option("--profile", type=FILE, help="Take times, backends and order from this profile."),
     click.option("--flatten", is_flag=True, help="Inline the subgraphs that are plain calls."),
     click.option(
         "--fold-constants", is_flag=True, help="Show a computation on constants as one constant."

@@ -12,7 +12,7 @@ from irdump.plugin.interfaces import Adapter, Emitter
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
-T = TypeVar("T", Adapter, Emitter)
+T = TypeVar("T")
 
 # Formats with a signature of their own. No file fits two, so the first that matches is taken.
 SIGNED_FORMATS = {
@@ -25,6 +25,10 @@ SIGNED_FORMATS = {
     "circle": "irdump.formats.tflite",
     "executorch": "irdump.formats.executorch",
     "onnx": "irdump.formats.onnx",
+    "onnxruntime": "irdump.formats.onnxruntime",
+    "tensorrt": "irdump.formats.tensorrt",
+    "openvino": "irdump.formats.openvino",
+    "coreml": "irdump.formats.coreml",
     "pt2": "irdump.formats.pt2",
     "autograd": "irdump.formats.autograd",
 }
@@ -35,6 +39,7 @@ SEARCHED_FORMATS = {
     "atb": "irdump.formats.atb",
     "chainerx": "irdump.formats.chainerx",
     "xla": "irdump.formats.xla",
+    "mlir": "irdump.formats.mlir",
 }
 DUMPERS = {
     "text": "irdump.dumpers.text",
@@ -44,6 +49,7 @@ DUMPERS = {
     "tree": "irdump.dumpers.tree",
     "dot": "irdump.dumpers.dot",
     "svg": "irdump.dumpers.svg",
+    "html": "irdump.dumpers.html",
 }
 
 
