@@ -1,5 +1,6 @@
 """`irdump dump`."""
 
+import os
 import sys
 from contextlib import nullcontext
 from typing import Any
@@ -8,7 +9,7 @@ import click
 
 import irdump
 from irdump.api.registry import emitters
-from irdump.api.writing import format_of
+from irdump.api.writing import emitted, format_of
 from irdump.cli.console import TROUBLE, progress
 from irdump.cli.inputs import FILE, Files, completing, ignore_option, options, read, reading_options
 from irdump.cli.outputs import color_option, emit, output_option
@@ -33,6 +34,8 @@ SELECTORS = {
     "op": ("TYPE", "Select operations by type."),
     "backend": ("NAME", "Select operations by backend."),
     "phase": ("NAME", "Select operations by phase, such as backward."),
+    "scope": ("GLOB", "Select a scope with all that is inside it. . and / are alike."),
+    "source": ("FILE[:LINE]", "Select what that file or line of the source made."),
     "graph": ("NAME", "Select a graph, or the graph that the other selections apply to."),
 }
 
@@ -101,8 +104,9 @@ def command(
     for file, module in modules:
         if len(files) > 1 and emitter.listing:
             emit([f"// {printable(file)}\n"], output, is_listing=True)
+        title = None if file == "-" else os.path.basename(file.rstrip("/"))  # noqa: PTH119
         # A display would garble a terminal, or a pager, that is showing the output.
         with progress(f"writing {output}") if output else nullcontext():
-            pieces = emitter.write(module, DumpOptions(notes, names, depth))
+            pieces = emitted(emitter, module, DumpOptions(notes, names, depth, title=title))
             emit(pieces, output, is_listing=emitter.listing)
     click.get_current_context().exit(TROUBLE if modules.failed else 0)

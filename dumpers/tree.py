@@ -24,9 +24,12 @@ def write(module: Module, options: DumpOptions) -> Iterator[str]:
 
 def _tree(graph: Graph, options: DumpOptions) -> Iterator[str]:
     index = Index(graph)
-    text = GraphText(graph, notes=options.notes, names=options.names)
+    text = GraphText(graph, notes=options.notes, names=options.names, short=True)
     operations = graph.operations
     expanded: set[int] = set()
+
+    def producer(operand_id: int | None, reader: int) -> int | None:
+        return None if operand_id is None else index.producer(operand_id, reader)
 
     def lines(operand_id: int | None, writer: int | None) -> Iterator[str]:
         stack = [(operand_id, writer, 0)]
@@ -49,14 +52,9 @@ def _tree(graph: Graph, options: DumpOptions) -> Iterator[str]:
                 continue
             expanded.add(writer)
             yield f"{indent}{text.operation(operation)}\n"
-            for each in reversed(arguments):
-                stack.append(
-                    (each, None if each is None else index.producer(each, writer), depth + 1)
-                )
+            stack += [(read, producer(read, writer), depth + 1) for read in reversed(arguments)]
 
-    last_writers = [
-        None if each is None else index.producer(each, len(operations)) for each in graph.outputs
-    ]
+    last_writers = [producer(output, len(operations)) for output in graph.outputs]
     for output, last_writer in zip(graph.outputs, last_writers, strict=True):
         yield from lines(output, last_writer)
     # What reaches no output would go unseen, so it hangs from roots of its own.

@@ -12,7 +12,7 @@ from irdump.errors import UsageError, WriteError
 from irdump.model import Module
 from irdump.model.collector import paused_collector
 from irdump.notation.literals import printable
-from irdump.plugin.interfaces import DumpOptions
+from irdump.plugin.interfaces import DumpOptions, Emitter
 
 # Unbuffered output would otherwise cost a system call a line.
 _PIECES_PER_WRITE = 1024
@@ -54,7 +54,18 @@ def dump(
     emitter = emitters[format or (format_of(str(target)) if is_path else "text")]
     if emitter.binary and isinstance(target, io.TextIOBase):
         raise UsageError(f"{format} is not text; use a path or a binary stream")
-    write(emitter.write(module, DumpOptions(notes, names, depth)), target)
+    write(emitted(emitter, module, DumpOptions(notes, names, depth)), target)
+
+
+def emitted(
+    emitter: Emitter, module: Module, options: DumpOptions
+) -> Iterable[str] | Iterable[bytes]:
+    """Return the emitter's output, piece by piece."""
+    if emitter.wants_findings:
+        from irdump.api.checking import check
+
+        options = options._replace(findings=check(module))
+    return emitter.write(module, options)
 
 
 def format_of(path: str) -> str:

@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import lru_cache
+from typing import Any
 
 from irdump.errors import UsageError
 from irdump.model import UNKNOWN_TYPE, Graph, Operand, Operation, Placement, Shape, Value
@@ -20,6 +21,9 @@ from irdump.notation.literals import (
     quote,
     word,
 )
+from irdump.notation.short import MOST_ITEMS, short_entries, short_list, short_text, short_value
+
+_LONGEST_SHORT_TYPE = 80
 
 _is_bare_label = re.compile(r"[A-Za-z_/~][\w./#~]*", re.ASCII).fullmatch
 
@@ -48,7 +52,8 @@ class GraphText:
     """Writes the lines of one graph.
 
     With `ids=False`, names stand for operands everywhere and operations have no number. `outer`
-    then gives the labels of the enclosing graph, for captures.
+    then gives the labels of the enclosing graph, for captures. `short` cuts long lists and types,
+    for reports; such lines do not read back.
     """
 
     def __init__(
@@ -59,11 +64,14 @@ class GraphText:
         names: bool = False,
         ids: bool = True,
         outer: Labels | None = None,
+        short: bool = False,
     ) -> None:
         self.graph = graph
         self.notes = notes
         self.ids = ids
         self.outer = outer
+        self.short = short
+        self.entries = short_entries if short else format_entries
         self.operands: dict[int | None, Operand] = {one.id: one for one in graph.operands}
         self.by_name = names or not ids
         self.labels = Labels(graph, self.by_name)
@@ -105,12 +113,14 @@ class GraphText:
         if self.by_name and label != f"%{operand.id}":
             label, name = (f"%{operand.id}", name) if self.ids else (label, None)
         typed = _annotation(operand.dtype, operand.shape)
+        if self.short:
+            typed = short_text(typed, _LONGEST_SHORT_TYPE)
         return f"{label}{typed}" if name is None else f"{label}{typed} {quote(name)}"
 
     def details(self, operand: Operand) -> str:
         text = ""
         if operand.value is not None:
-            text += f" = {format_value(operand.value)}"
+            text += f" = {(short_value if self.short else format_value)(operand.value)}"
         if operand.layout is not None:
             text += f" layout {word(operand.layout)}"
         if operand.size is not None:
@@ -118,7 +128,7 @@ class GraphText:
         if operand.digest is not None:
             text += f" digest {quote(operand.digest)}"
         if operand.external is not None:
-            text += f" external({format_entries(operand.external)})"
+            text += f" external({self.entries(operand.external)})"
         if operand.gradient_of is not None:
             text += f" gradient_of {self.labels[operand.gradient_of]}"
         if operand.view_of is not None:
@@ -129,20 +139,23 @@ class GraphText:
             text += f" outer {self.outer[operand.outer] if self.outer else f'%{operand.outer}'}"
         if operand.backend is not None:
             text += f" on {word(operand.backend)}"
-        for placement in operand.placements:
-            text += f" at {format_placement(placement)}"
+        if operand.placements:
+            text += " at " + self._joined(operand.placements, format_placement, " at ")
         if operand.quantization is not None:
-            text += f" quantized({format_entries(operand.quantization)})"
+            text += f" quantized({self.entries(operand.quantization)})"
         if self.operand_extras and (self.notes or operand.value is None):
             text += _extras(operand, self.operand_extras)
         if self.notes and operand.notes:
-            text += f" notes({format_entries(operand.notes)})"
+            text += f" notes({self.entries(operand.notes)})"
         return text
 
     def operation(self, operation: Operation) -> str:
         """Return text like `%3: f32[1,16] "fc1" = @0_Relu(%0) on cpu, %3 at cpu+0`."""
         results = about_results = ""
-        for operand_id in operation.outputs:
+        outputs = operation.outputs
+        if is_cut := self.short and len(outputs) > MOST_ITEMS:
+            outputs = outputs[:2]
+        for operand_id in outputs:
             operand = self.operands.get(operand_id)
             if operand is None:
                 head = self.labels[operand_id]
@@ -153,8 +166,13 @@ class GraphText:
                 if details := self.details(operand):
                     about_results += f", {self.labels[operand_id]}{details}"
             results = f"{results}, {head}" if results else head
+        if is_cut:
+            results += f", ... {len(operation.outputs):,} in all"
         # Every line of a listing passes here, so calls are kept few.
-        arguments = ", ".join(map(self.label, operation.inputs))
+        if self.short:
+            arguments = short_list(operation.inputs, self.label)
+        else:
+            arguments = ", ".join(map(self.label, operation.inputs))
         number = f"@{operation.id}_" if self.ids else ""
         return (
             f"{results}{' = ' if results else ''}{number}{_type_name(operation.type)}({arguments})"
@@ -167,12 +185,12 @@ class GraphText:
             # Few distinct sets of attributes recur, and `repr` tells 1, 1.0 and True apart.
             key = repr(operation.attrs)
             if key not in self.attrs:
-                self.attrs[key] = f" {{{format_entries(operation.attrs)}}}"
+                self.attrs[key] = f" {{{self.entries(operation.attrs)}}}"
             text = self.attrs[key]
         if operation.subgraphs:
-            text += f" graphs({format_entries(operation.subgraphs)})"
+            text += f" graphs({self.entries(operation.subgraphs)})"
         if operation.dependencies:
-            text += f" needs({self.labels.join(operation.dependencies)})"
+            text += f" needs({self._joined(operation.dependencies, self.label, ', ')})"
         if operation.backend is not None:
             text += f" on {word(operation.backend)}"
         if operation.stream is not None:
@@ -194,8 +212,18 @@ class GraphText:
         if self.operation_extras:
             text += _extras(operation, self.operation_extras)
         if self.notes and operation.notes:
-            text += f" notes({format_entries(operation.notes)})"
+            text += f" notes({self.entries(operation.notes)})"
         return text
+
+    def _joined(self, items: Sequence[Any], show: Callable[[Any], str], separator: str) -> str:
+        return (
+            short_list(items, show, separator) if self.short else separator.join(map(show, items))
+        )
+
+
+def short_graph_text(graph: Graph) -> GraphText:
+    """Return the text for reports. Use it as `graph.derived(short_graph_text)`."""
+    return GraphText(graph, short=True)
 
 
 def _extras(record: Operand | Operation, fields: list[Field]) -> str:

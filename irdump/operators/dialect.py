@@ -36,6 +36,8 @@ class Dialect(Sharing):
     """Operators that only move the elements of their first input, such as a transpose."""
     shape_queries: Container[str] = ()
     """Operators that read the shape of their input and none of its elements."""
+    transfers: Container[str] = ()
+    """Operators that copy a tensor from one backend to another."""
 
     def __init__(self, module: Module) -> None:
         self.module = module
@@ -55,6 +57,10 @@ class Dialect(Sharing):
     def runs(self, call: Call, role: str) -> Runs:
         """Return how often the operation runs its subgraph of that role."""
         return Runs(1, is_stated=role == CALL)
+
+    def is_fallback_backend(self, backend: str) -> bool:
+        """Return whether the runtime gives that backend whatever the others do not take."""
+        return False
 
     def defaults(self, operation: Operation) -> Mapping[str, Value]:
         """Return the attribute values that say nothing: defaults, and what the types imply."""

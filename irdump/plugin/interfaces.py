@@ -1,10 +1,11 @@
 """What an adapter or an emitter is, built in or from a plugin."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import NamedTuple
 
 from irdump.model import Module
+from irdump.plugin.dumps import Dump
 from irdump.plugin.source import Source
 
 
@@ -43,6 +44,8 @@ class Adapter(NamedTuple):
     explain: Callable[[Source], str | None] | None = None
     """For a file that no adapter takes: what it is and the remedy, if this format's users would
     mistake it for a graph. It reads on from the file's name: "is a profile; give the model"."""
+    dumps: Callable[[Source], Iterable[Dump] | None] | None = None
+    """For `passes`: the dumps in a log or folder, in order, or None if it is not this format's."""
 
     def option(self, name: str) -> Option:
         """Return the declaration of that option."""
@@ -56,6 +59,10 @@ class DumpOptions(NamedTuple):
     notes: bool = False
     names: bool = False
     depth: int | None = None
+    findings: Sequence[Finding] = ()
+    """What `check` found, for an emitter that `wants_findings`."""
+    title: str | None = None
+    """The name of the input, where there is one."""
 
 
 class Emitter(NamedTuple):
@@ -68,3 +75,4 @@ class Emitter(NamedTuple):
     binary: bool = False
     listing: bool = False
     """Whether the output is in irdump's notation, with `//` comments, and can be coloured."""
+    wants_findings: bool = False

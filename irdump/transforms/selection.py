@@ -1,19 +1,20 @@
 """Cuts a part out of a module, as a sound module of its own."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from dataclasses import replace
-from fnmatch import fnmatchcase
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from irdump.analysis.memory.lifetimes import Lifetimes, Span
 from irdump.errors import UsageError
 from irdump.model import LINKS, Graph, Module, Operand, Operation
 from irdump.model.collector import paused_collector
 from irdump.model.index import Index, call_graph, phases, present, reads
+from irdump.model.names import matching
 from irdump.model.walks import reach
 from irdump.notation.excerpts import suggestion
 from irdump.notation.literals import quote
+from irdump.transforms.origins import frames, matching_frames, matching_scopes
 
 Patterns = str | Iterable[str]
 
@@ -38,15 +39,19 @@ def select(
     backend: Patterns = (),
     phase: Patterns = (),
     graph: Patterns = (),
+    scope: Patterns = (),
+    source: Patterns = (),
 ) -> Module:
     """The operations that meet every criterion given, with the subgraphs that they call.
 
-    `around`, `upstream` and `downstream` take `%7`, `@3`, a name or a glob; the others a name or
-    a glob. Each takes one or several. Ids are kept, and cut edges become inputs and outputs.
+    `around`, `upstream` and `downstream` take `%7`, `@3`, a name or a glob; `source` takes
+    `FILE[:LINE]`, and the others a name or a glob. Each takes one or several. Ids are kept, and cut
+    edges become inputs and outputs.
     """
     names = _matching(_listed(graph), [each.name for each in module.graphs], "graph is named")
     graphs = [each for each in module.graphs if each.name in names or not graph]
-    filters = {
+    operations = [operation for part in graphs for operation in part.operations]
+    filters: dict[str, Set[object]] = {
         field: _matching(
             _listed(patterns),
             {name for each in graphs for op in each.operations for name in _named(each, op, field)},
@@ -55,6 +60,10 @@ def select(
         for field, patterns in (("type", op), ("backend", backend), ("phase", phase))
         if patterns
     }
+    if scope:
+        filters["scope"] = matching_scopes(_listed(scope), operations)
+    if source:
+        filters["source"] = matching_frames(_listed(source), operations)
     walks = {
         walk: _seeds(graphs, _listed(patterns))
         for walk, patterns in (("around", around), ("up", upstream), ("down", downstream))
@@ -68,7 +77,7 @@ def select(
                 position
                 for position, operation in enumerate(each.operations)
                 if all(
-                    names.intersection(_named(each, operation, f)) for f, names in filters.items()
+                    not names.isdisjoint(_named(each, operation, f)) for f, names in filters.items()
                 )
             }
             lone: set[int] = set()
@@ -87,7 +96,9 @@ def select(
     return _with_callees(module, parts)
 
 
-def _named(graph: Graph, operation: Operation, field: str) -> list[str | None]:
+def _named(graph: Graph, operation: Operation, field: str) -> list[Any]:
+    if field == "source":
+        return [*frames(operation)]
     return [*phases(graph, operation)] if field == "phase" else [getattr(operation, field)]
 
 
@@ -100,7 +111,7 @@ def _matching(patterns: list[str], candidates: Iterable[str | None], what: str) 
     names = {name for name in candidates if name is not None}
     found: set[str] = set()
     for pattern in patterns:
-        matches = {pattern} & names or {name for name in names if fnmatchcase(name, pattern)}
+        matches = matching(pattern, names)
         if not matches:
             raise UsageError(f"no {what} {quote(pattern)}{_nearest(pattern, names)}")
         found |= matches

@@ -1,0 +1,100 @@
+"""Finds operations by where they come from: their scope, or a line of the source."""
+
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+
+from irdump.errors import UsageError
+from irdump.model import Operation
+from irdump.model.scopes import Scope, folded_names, scope_text
+from irdump.notation.excerpts import suggestion
+from irdump.notation.literals import quote
+
+_MOST_SUGGESTED = 3
+
+
+def matching_scopes(patterns: Iterable[str], operations: Iterable[Operation]) -> set[Scope]:
+    """Return the operations' scopes that are, or lie inside, one that a pattern names.
+
+    `.` and `/` are alike. A pattern that names nothing from the root is tried at every level, so
+    `layers.3` finds `model/layers.3`.
+    """
+    scopes = {operation.scope for operation in operations} - {()}
+    # With a dot at the end, so that `layer.1` does not match `layer.10`.
+    dotted = {scope: _dotted(scope_text(scope)) for scope in scopes}
+    found: set[Scope] = set()
+    for pattern in patterns:
+        glob = _dotted(pattern.strip("/"))
+        # Names may hold brackets, so the pattern is tried as plain text first.
+        literal = glob.replace("[", "[[]")
+        for attempt in (f"{literal}*", f"{glob}*", f"*.{literal}*", f"*.{glob}*"):
+            if matches := {scope for scope in scopes if fnmatchcase(dotted[scope], attempt)}:
+                found |= matches
+                break
+        else:
+            raise UsageError(f"no scope matches {quote(pattern)}{_nearest(pattern, scopes)}")
+    return found
+
+
+def _dotted(path: str) -> str:
+    return f"{path.replace('/', '.')}."
+
+
+def _nearest(pattern: str, scopes: set[Scope]) -> str:
+    from difflib import SequenceMatcher
+
+    if not scopes:
+        return "; the source gives no operation a scope"
+    wanted = _dotted(pattern.replace("*", "").strip("/"))
+    matcher = SequenceMatcher(b=wanted, autojunk=False)
+
+    def distance(path: str) -> tuple[float, int, str]:
+        # The pattern most likely stands for the end of a path.
+        matcher.set_seq1(_dotted(path)[-len(wanted) - 2 :])
+        return -matcher.ratio(), len(path), path
+
+    paths = {scope_text(scope[:end]) for scope in scopes for end in range(1, len(scope) + 1)}
+    nearest = sorted(paths, key=distance)[:_MOST_SUGGESTED]
+    return f"; the nearest are {', '.join(map(quote, nearest))}"
+
+
+def frames(operation: Operation) -> tuple[str, ...]:
+    """Return every `file:line` that is known to have led to the operation."""
+    return (*operation.stack, operation.location) if operation.location else operation.stack
+
+
+def matching_frames(patterns: Iterable[str], operations: Iterable[Operation]) -> set[str]:
+    """Return the frames that a `FILE[:LINE]` names. FILE is the end of a path, or a glob."""
+    stacks = {frames(operation) for operation in operations}
+    places = {frame: _file_and_line(frame) for stack in stacks for frame in stack}
+    found: set[str] = set()
+    for pattern in patterns:
+        wanted, wanted_line = _file_and_line(pattern)
+        in_file = {frame for frame, (file, _) in places.items() if _is_same_file(file, wanted)}
+        matches = {frame for frame in in_file if wanted_line in (None, places[frame][1])}
+        if not matches:
+            names = {file.rpartition("/")[2] for file, _ in places.values()}
+            if in_file:
+                lines = {places[frame][1] or 0 for frame in in_file}
+                near = sorted(lines, key=lambda line: (abs(line - (wanted_line or 0)), line))
+                hint = f"; the nearest lines are {', '.join(map(str, sorted(near[:5])))}"
+            elif names:
+                listed = ", ".join(map(quote, folded_names(sorted(names))[:8]))
+                hint = suggestion(wanted, names, _MOST_SUGGESTED) or f"; there are {listed}"
+            else:
+                hint = "; the source gives no operation a location"
+            raise UsageError(f"no operation comes from {quote(pattern)}{hint}")
+        found |= matches
+    return found
+
+
+def _file_and_line(frame: str) -> tuple[str, int | None]:
+    file, _, line = frame.replace("\\", "/").rpartition(":")
+    is_number = file and line.isascii() and line.isdigit() and len(line) < 10
+    return (file, int(line)) if is_number else (frame.replace("\\", "/"), None)
+
+
+def _is_same_file(file: str, wanted: str) -> bool:
+    """Either may have the longer path: the model was often exported on another machine."""
+    wanted = wanted.removeprefix("./")
+    ends_alike = f"/{file}".endswith(f"/{wanted}") or wanted.endswith(f"/{file}")
+    return ends_alike or fnmatchcase(f"/{file}", f"*/{wanted}")
