@@ -1,7 +1,12 @@
 """Reads FlatBuffers with no generated code, and trusts no offset in them.
 
-Tables of one type are read together, a field at a time. One comprehension for each column is
-several times faster than an object and a call for each field of each table.
+A table starts with the way to its vtable, which says where each field lies, by slot. Tables of one
+type are read together, a field at a time, which is several times faster than one by one:
+
+    SUBGRAPH = Slots("SubGraph", "tensors inputs outputs operators name")
+    [subgraphs] = File(source).root().table_vectors(MODEL.subgraphs)
+    subgraphs.strings(SUBGRAPH.name)            # ["main", "body"]
+    subgraphs.vectors(SUBGRAPH.inputs, "i")     # [[0], [0, 1]]
 """
 
 import struct
@@ -9,7 +14,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
-from itertools import repeat
+from itertools import chain, repeat
 from operator import or_
 from typing import Any, NamedTuple, TypeVar
 
@@ -36,12 +41,36 @@ Range = tuple[int, int]
 """A start, counted from the start of the file, and a size."""
 
 
+class Slots:
+    """The slots of one type of table, as attributes named after its fields.
+
+    List the fields in the schema's order, deprecated ones included. A union takes two slots, its
+    tag's and its member's: in `Slots("Node", "name value_type value")`, `value_type` is 1.
+    """
+
+    def __init__(self, table: str, fields: str) -> None:
+        self._table = table
+        self._slots = {field: slot for slot, field in enumerate(fields.split())}
+
+    def __getattr__(self, field: str) -> int:
+        if field not in self._slots:
+            raise AttributeError(f"{self} has no field {field}")
+        return self._slots[field]
+
+    def __len__(self) -> int:
+        return len(self._slots)
+
+    def __str__(self) -> str:
+        return self._table
+
+
 class Field(NamedTuple):
-    """`type` is a `struct` code, such a code in brackets for a vector, or `STRING`."""
+    """A field that `Tables.column` can read from its description alone."""
 
     name: str
     slot: int
     type: str
+    """A `struct` code such as `i`, such a code in brackets for a vector, or `STRING`."""
     default: Value = 0
 
 
@@ -57,7 +86,7 @@ class File:
         self._digests: dict[tuple[Range, ...], str] = {}
 
     def root(self, start: int = 0, size: int | None = None) -> "Tables":
-        """The root table of the FlatBuffer in that range."""
+        """Return the root table of the FlatBuffer in that range, by default the whole file."""
         size = len(self.data) - start if size is None else size
         self.check_range(start, max(size, 8), "a FlatBuffer")
         buffer = Buffer(self, start, max(size, 8))
@@ -68,12 +97,14 @@ class File:
         self.source.budget.spend(size, times=MAX_REREADING)
 
     def check_range(self, start: int, size: int, what: str) -> None:
+        """Raise `ReadError` unless the range lies in the file. `what` names it in the message."""
         if start + size > len(self.data):
             cause = f"{what} of {size:,} bytes runs past the end of the file, which is cut short"
             raise ReadError(f"{cause} or damaged", f"byte {start}")
 
     def set_contents(self, operand: Operand, start: int, size: int) -> None:
-        """Elements in a layout of their own have no row order to be shown in."""
+        """Give a constant its small value or its size, and its digest, from that range."""
+        # Elements in a layout of their own have no row order to be shown in.
         if operand.layout:
             operand.size = size
         else:
@@ -81,24 +112,25 @@ class File:
         operand.digest = self.digest((start, size))
 
     def blob(self, start: int, size: int) -> Value:
-        """Bytes for an attribute, or a summary where there are too many."""
+        """Return the bytes in that range for an attribute, or their summary if they are many."""
         if size > MAX_KEPT_BYTES:
             return self.summary(start, size)
         self.spend(size)
         return self.data[start : start + size]
 
     def summary(self, start: int, size: int) -> dict[str, Value]:
+        """Return `{"size": 8192}` for that range, with its digest if digests were asked for."""
         digest = self.digest((start, size))
         return {"size": size, "digest": digest} if digest else {"size": size}
 
     def digest(self, *ranges: Range) -> str | None:
-        """Of the ranges end to end, on request. Weights that tensors share are hashed once."""
+        """Return the digest of the ranges end to end, or None unless digests were asked for."""
         if not self.source.digests:
             return None
         if ranges not in self._digests:
             self.spend(sum(size for _, size in ranges))
-            pieces = (piece for each in ranges for piece in weights.chunks(self.data, *each))
-            self._digests[ranges] = weights.digest(pieces)
+            chunks = (weights.chunks(self.data, start, size) for start, size in ranges)
+            self._digests[ranges] = weights.digest(chain.from_iterable(chunks))
         return self._digests[ranges]
 
 
@@ -115,11 +147,12 @@ class Buffer:
         self._vtables: dict[int | None, tuple[int, ...]] = {None: _NO_FIELDS}
 
     def damage(self, position: int, cause: str) -> ReadError:
+        """Return the error for damage at that position."""
         place = f"byte {self.start + position}"
         return ReadError(f"{cause}; the file is cut short or damaged", place)
 
     def checked(self, positions: list[int]) -> list[int]:
-        """The positions, once each is known to be that of a word."""
+        """Return the positions, or raise `ReadError` if one is unaligned or past the end."""
         if (last := max(positions, default=0)) + 4 > self.size:
             raise self.damage(last, "an offset points here, past the end")
         if reduce(or_, positions, 0) & 3:
@@ -128,7 +161,7 @@ class Buffer:
         return positions
 
     def vtable(self, position: int | None) -> tuple[int, ...]:
-        """For each slot, how far its field lies from the start of the table, or 0."""
+        """Return, for each slot, how far its field lies from the start of the table, or 0."""
         if position is not None and position not in self._vtables:
             fits = 0 <= position <= self.size - 4
             size = struct.unpack_from("<H", self.view, position)[0] if fits else 0
@@ -141,7 +174,7 @@ class Buffer:
 
 
 class Tables:
-    """Tables of one type. Each method gives a list with an item for each table.
+    """Tables of one type. A method that reads a field returns a list, with an item a table.
 
     A table that is absent reads as one with no fields. Slots count from 0.
     """
@@ -158,14 +191,15 @@ class Tables:
         return len(self.positions)
 
     def rows(self, indices: Iterable[int]) -> "Tables":
+        """Return the tables at those indices."""
         return Tables(self.buffer, [self.positions[index] for index in indices])
 
     def has(self, slot: int) -> bool:
-        """Whether any of the tables has that field."""
+        """Return whether any of the tables has that field."""
         return any(vtable[slot] for vtable in self._vtables.values())
 
     def having(self, slot: int) -> tuple[list[int], "Tables"]:
-        """The indices of the tables that have that field, and those tables."""
+        """Return the indices of the tables that have that field, and those tables."""
         offsets = self._offsets(slot, 1) or ()
         indices = [
             index for index, offset in zip(range(len(self)), offsets, strict=False) if offset
@@ -173,10 +207,18 @@ class Tables:
         return indices, self.rows(indices)
 
     def has_slots_from(self, slot: int) -> bool:
-        """Whether a newer schema has added fields to those that the caller knows."""
+        """Return whether any of the tables has a field in that slot or a later one."""
         return any(any(vtable[slot:]) for vtable in self._vtables.values())
 
+    def expect(self, slots: Slots) -> "Tables":
+        """Return these tables, and warn once if a newer schema has given them more fields."""
+        if self.has_slots_from(len(slots)):
+            message = f"{slots} has fields that are new to irdump; they are left out"
+            self.buffer.file.warn(f"fields of {slots}", message)
+        return self
+
     def scalars(self, slot: int, code: str, default: Value = 0) -> list[Any]:
+        """Return the number in that field of each table. `code` is its type, as in `struct`."""
         scalar = struct.Struct(f"<{code}")
         offsets = self._offsets(slot, scalar.size)
         if offsets is None:
@@ -188,6 +230,7 @@ class Tables:
         ]
 
     def strings(self, slot: int) -> list[str | None]:
+        """Return the string in that field of each table, or None where it is absent."""
         targets, lengths = self._vectors(slot, 1, terminator=1)
         self.buffer.file.spend(sum(lengths))
         data, skip = self.buffer.file.data, self.buffer.start + 4
@@ -199,7 +242,7 @@ class Tables:
         ]
 
     def vectors(self, slot: int, code: str) -> list[list[Any]]:
-        """Vectors of scalars. One that is absent is empty."""
+        """Return the list of numbers in that field of each table. An absent one is empty."""
         width = struct.calcsize(f"<{code}")
         targets, lengths = self._vectors(slot, width)
         self.buffer.file.spend(sum(lengths) * width)
@@ -218,7 +261,7 @@ class Tables:
         ]
 
     def shapes(self, slot: int) -> list[tuple[int, ...]]:
-        """Vectors of 32-bit integers that often repeat. Equal ones are decoded and held once."""
+        """Return each table's vector of 32-bit integers as a tuple. Equal ones share one."""
         targets, lengths = self._vectors(slot, 4)
         self.buffer.file.spend(sum(lengths) * 4)
         data, skip = self.buffer.file.data, self.buffer.start + 4
@@ -226,20 +269,21 @@ class Tables:
             data[(first := at + skip) : first + 4 * length]
             for at, length in zip(targets, lengths, strict=True)
         ]
-        decoded = {each: struct.unpack(f"<{len(each) // 4}i", each) for each in set(packed)}
+        decoded = {raw: struct.unpack(f"<{len(raw) // 4}i", raw) for raw in set(packed)}
         return list(map(decoded.__getitem__, packed))
 
     def ranges(self, slot: int, width: int = 1) -> list[Range]:
-        """Where the elements of each vector lie in the file. They are not read."""
+        """Return where each table's vector lies in the file, for elements of `width` bytes."""
         skip = self.buffer.start + 4
         targets, lengths = self._vectors(slot, width)
         return [(at + skip, length * width) for at, length in zip(targets, lengths, strict=True)]
 
     def tables(self, slot: int) -> "Tables":
-        """The table that each one holds in that field."""
+        """Return the tables that these hold in that field."""
         return Tables(self.buffer, self._targets(slot))
 
     def table_vectors(self, slot: int) -> list["Tables"]:
+        """Return the vector of tables in that field of each table. An absent one is empty."""
         buffer = self.buffer
         targets, lengths = self._vectors(slot, 4)
         buffer.file.spend(sum(lengths) * _TABLE_COST)
@@ -252,9 +296,9 @@ class Tables:
         return found
 
     def members(self, slot: int) -> Iterator[tuple[int, list[int], "Tables"]]:
-        """Each tag of a union but 0, the indices of the tables that have it, and their members.
+        """Yield each tag of a union, the indices of the tables that have it, and their members.
 
-        The tag is in that slot, and the member in the next.
+        The tag is in that slot, and the member in the next. Tag 0 stands for no member.
         """
         if not self.has(slot):
             return
@@ -267,14 +311,15 @@ class Tables:
             yield tag, indices, Tables(self.buffer, [targets[index] for index in indices])
 
     def unions(self, slot: int, read: Callable[[int, "Tables"], Sequence[T]]) -> list[T | None]:
-        """What `read(tag, members)` makes of each table's member, and None where it has none."""
+        """Return what `read(tag, members)` makes of each table's member, or None for no member."""
         found: list[T | None] = [None] * len(self)
         for tag, indices, members in self.members(slot):
-            for index, item in zip(indices, read(tag, members), strict=True):
-                found[index] = item
+            for index, member in zip(indices, read(tag, members), strict=True):
+                found[index] = member
         return found
 
     def column(self, field: Field) -> list[Any]:
+        """Return that field of each table."""
         if field.type == STRING:
             return self.strings(field.slot)
         if field.type.startswith("["):
@@ -282,7 +327,10 @@ class Tables:
         return self.scalars(field.slot, field.type, field.default)
 
     def _offsets(self, slot: int, width: int) -> Iterable[int] | None:
-        """Of that field in each table, possibly without end. None if no table has it."""
+        """Return how far that field lies from the start of each table, or None if none has it.
+
+        Where all the tables agree, this is one number repeated without end.
+        """
         offsets = {at: vtable[slot] for at, vtable in self._vtables.items()}
         distinct = set(offsets.values())
         if not any(distinct):
@@ -296,6 +344,7 @@ class Tables:
         return map(offsets.__getitem__, self._vtable_of)
 
     def _targets(self, slot: int) -> list[int]:
+        """Return the position that this field of each table points to, or 0 where it is absent."""
         offsets = self._offsets(slot, 4)
         if offsets is None:
             return [0] * len(self)
@@ -308,7 +357,7 @@ class Tables:
         )
 
     def _vectors(self, slot: int, width: int, terminator: int = 0) -> tuple[list[int], list[int]]:
-        """The position and the length of each vector."""
+        """Return the positions and the lengths of the vectors in that field."""
         targets, words = self._targets(slot), self.buffer.words
         lengths = [words[at >> 2] if at else 0 for at in targets]
         room = self.buffer.size - 4 - terminator

@@ -1,4 +1,7 @@
-"""Custom options, which are a FlexBuffer or else bytes that only their operator understands."""
+"""Reads FlexBuffers, the form of FlatBuffers that has no schema, as `flexbuffers.h` defines it.
+
+The last two bytes give the type and the width of the root, and every offset points backwards.
+"""
 
 import struct
 
@@ -13,7 +16,7 @@ _INDIRECT = {6: _INT, 7: _UINT, 8: _FLOAT}
 # The type of the elements, and their number where the type fixes it. Type 15, the retired vector
 # of strings, does not give the width of their lengths, so they are read as keys.
 _TYPED_VECTORS: dict[int, tuple[int, int | None]] = {
-    **{11 + at: (each, None) for at, each in enumerate((_INT, _UINT, _FLOAT, _KEY, _KEY))},
+    **{11 + at: (kind, None) for at, kind in enumerate((_INT, _UINT, _FLOAT, _KEY, _KEY))},
     **{16 + at: (_INT + at % 3, 2 + at // 3) for at in range(9)},
     36: (_BOOL, None),
 }
@@ -27,7 +30,7 @@ class _Malformed(Exception):
 
 
 def decode(file: File, start: int, size: int) -> Value:
-    """The map or vector in that range, or None where it holds neither."""
+    """Return the map or vector in that range, or None where it holds neither."""
     try:
         return _Reader(file, start, start + size).root()
     except _Malformed:
@@ -48,7 +51,10 @@ class _Reader:
         return self._value(self.end - 2 - width, width, packed_type, 2)
 
     def _value(self, at: int, width: int, packed_type: int, depth: int) -> Value:
-        """`width` is that of the place at `at`. The packed type has that of what it points to."""
+        """Return the value that the `width` bytes at `at` hold or point to.
+
+        The packed type gives its kind, and the width of what is pointed to.
+        """
         self.file.spend(_VALUE_COST)
         kind, inner_width = packed_type >> 2, _WIDTHS[packed_type & 3]
         if kind in (_NULL, _INT, _UINT, _FLOAT, _BOOL):
@@ -78,7 +84,10 @@ class _Reader:
             types = self._bytes(at + count * width, count)
         else:
             types = bytes([element << 2]) * count
-        return [self._value(at + i * width, width, each, depth) for i, each in enumerate(types)]
+        return [
+            self._value(at + index * width, width, packed_type, depth)
+            for index, packed_type in enumerate(types)
+        ]
 
     def _map(self, at: int, width: int, items: list[Value]) -> dict[str, Value]:
         keys_at = at - 3 * width - self._unsigned(at - 3 * width, width)

@@ -17,7 +17,7 @@ _NOUNS: dict[type, str] = {
 
 
 def typed(value: Any, kind: type[T], place: str) -> T:
-    """The value, which must be of that JSON type. An integer will do for a float."""
+    """Return the value, which must be of that JSON type. An integer will do for a float."""
     if kind is float and type(value) is int:
         value = float(value)
     if type(value) is not kind:
@@ -26,7 +26,7 @@ def typed(value: Any, kind: type[T], place: str) -> T:
 
 
 def optional(record: dict[str, Any], key: str, kind: type[T], place: str) -> T | None:
-    """`record[key]`, or None where it is missing or null. `place` is that of the record."""
+    """Return `record[key]`, or None where it is missing or null. `place` is the record's."""
     value = record.get(key)
     if value is None or type(value) is kind:
         return value
@@ -34,6 +34,7 @@ def optional(record: dict[str, Any], key: str, kind: type[T], place: str) -> T |
 
 
 def required(record: dict[str, Any], key: str, kind: type[T], place: str) -> T:
+    """Return `record[key]`, which must be there and of that JSON type."""
     value = optional(record, key, kind, place)
     if value is None:
         raise ReadError(f'lacks the key "{key}"', place or None)
@@ -41,7 +42,7 @@ def required(record: dict[str, Any], key: str, kind: type[T], place: str) -> T:
 
 
 def items(record: dict[str, Any], key: str, kind: type[T], place: str) -> list[T]:
-    """The list `record[key]`, all of that type. A missing list is an empty one."""
+    """Return the list `record[key]`, whose items must be of that type. A missing one is empty."""
     values = optional(record, key, list, place) or []
     if all(type(value) is kind for value in values):
         return values

@@ -2,6 +2,7 @@
 
 import math
 import mmap
+import re
 import struct
 from collections.abc import Iterable, Iterator
 
@@ -25,15 +26,8 @@ _STRUCT_CODES = {
     "f64": "d",
 }
 _COMPLEX_PARTS = {"c32": "f16", "c64": "f32", "c128": "f64"}
-# Exponent bits, mantissa bits and bias.
-_SMALL_FLOATS = {
-    "bf16": (8, 7, 127),
-    "f8e4m3fn": (4, 3, 7),
-    "f8e4m3fnuz": (4, 3, 8),
-    "f8e5m2": (5, 2, 15),
-    "f8e5m2fnuz": (5, 2, 16),
-    "f4e2m1": (2, 1, 1),
-}
+# The name of a small float gives its exponent bits, its mantissa bits, and a bias that is unusual.
+_SMALL_FLOAT = re.compile(r"f(?:[468]|16)e([2-8])m([1-7])(?:b([0-9]{1,2}))?(fn|fnuz)?")
 
 Bytes = bytes | memoryview | mmap.mmap
 
@@ -54,7 +48,7 @@ def set_contents(operand: Operand, data: Bytes, start: int, size: int, digests: 
 
 
 def digest(pieces: Iterable[bytes | memoryview]) -> str:
-    """The first 16 hex digits of the SHA-256 of the pieces, end to end."""
+    """Return the first 16 hex digits of the SHA-256 of the pieces, end to end."""
     import hashlib
 
     state = hashlib.sha256()
@@ -64,7 +58,7 @@ def digest(pieces: Iterable[bytes | memoryview]) -> str:
 
 
 def chunks(data: Bytes, start: int, size: int) -> Iterator[bytes | memoryview]:
-    """A range in pieces. Mapped pages are given back as it goes, so that memory stays small."""
+    """Yield a range in pieces. Mapped pages are given back as it goes, to keep memory small."""
     for offset in range(start, start + size, _CHUNK):
         length = min(_CHUNK, start + size - offset)
         yield data[offset : offset + length]
@@ -73,7 +67,10 @@ def chunks(data: Bytes, start: int, size: int) -> Iterator[bytes | memoryview]:
 
 
 def decode_elements(dtype: str, raw: bytes, count: int) -> list[Value] | None:
-    """The numbers in `raw`, or None for a dtype whose encoding is not known."""
+    """Return the numbers in `raw`, or None for a dtype whose encoding is not known.
+
+    Elements narrower than a byte are packed from the lowest bit up.
+    """
     if dtype in _STRUCT_CODES:
         return list(struct.unpack(f"<{count}{_STRUCT_CODES[dtype]}", raw))
     if dtype in _COMPLEX_PARTS:
@@ -82,8 +79,8 @@ def decode_elements(dtype: str, raw: bytes, count: int) -> list[Value] | None:
     bits = element_bits(dtype) or 0
     packed = int.from_bytes(raw, "little")
     codes = [(packed >> (at * bits)) & ((1 << bits) - 1) for at in range(count)]
-    if dtype in _SMALL_FLOATS:
-        return [_small_float(dtype, code) for code in codes]
+    if form := _SMALL_FLOAT.fullmatch("f16e8m7" if dtype == "bf16" else dtype):
+        return [_small_float(form, code) for code in codes]
     if dtype == "f8e8m0":
         return [math.nan if code == 255 else 2.0 ** (code - 127) for code in codes]
     if dtype in ("u2", "u4"):
@@ -94,25 +91,26 @@ def decode_elements(dtype: str, raw: bytes, count: int) -> list[Value] | None:
 
 
 def as_text(raw: bytes) -> str | bytes:
-    """A stored string may hold any bytes, and stays bytes where they are not UTF-8."""
+    """Return a stored string as text, or as its bytes where they are not UTF-8."""
     try:
         return raw.decode()
     except UnicodeDecodeError:
         return raw
 
 
-def _small_float(dtype: str, code: int) -> float:
-    exponent_bits, mantissa_bits, bias = _SMALL_FLOATS[dtype]
+def _small_float(form: re.Match[str], code: int) -> float:
+    """Return the number that those bits stand for, in the type whose name `form` matched."""
+    exponent_bits, mantissa_bits, family = int(form[1]), int(form[2]), form[4]
+    bias = int(form[3]) if form[3] else (1 << (exponent_bits - 1)) - (family != "fnuz")
     sign_bit = 1 << (exponent_bits + mantissa_bits)
     magnitude = code & (sign_bit - 1)
     exponent, mantissa = divmod(magnitude, 1 << mantissa_bits)
     sign = -1.0 if code & sign_bit else 1.0
-    # Each family spends different codes on what is not a finite number.
-    if dtype.endswith("fnuz") and code == sign_bit:
-        return math.nan
-    if dtype.endswith("fn") and magnitude == sign_bit - 1:
-        return math.nan
-    if dtype in ("bf16", "f8e5m2") and exponent == (1 << exponent_bits) - 1:
-        return math.nan if mantissa else sign * math.inf
+    # Each family spends other codes on what is not a finite number. Under 8 bits, none does.
+    if sign_bit >= 1 << 7:
+        if (family, code) == ("fnuz", sign_bit) or (family, magnitude) == ("fn", sign_bit - 1):
+            return math.nan
+        if family is None and exponent == (1 << exponent_bits) - 1:
+            return math.nan if mantissa else sign * math.inf
     significand = mantissa + (1 << mantissa_bits if exponent else 0)
     return sign * math.ldexp(significand, max(exponent, 1) - bias - mantissa_bits)

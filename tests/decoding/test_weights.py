@@ -13,7 +13,7 @@ from support import FIXTURES
 
 def digest_in(data, name):
     operands = irdump.loads(data, digests=True).main.operands
-    return next(each.digest for each in operands if each.name == name)
+    return next(operand.digest for operand in operands if operand.name == name)
 
 
 def test_same_elements_have_the_same_digest_in_onnx_tflite_and_pt2():
@@ -21,7 +21,7 @@ def test_same_elements_have_the_same_digest_in_onnx_tflite_and_pt2():
     members = unzipped(pt2)
     config = json.loads(members["cnn/data/weights/model_weights_config.json"])["config"]
     name, entry = next(iter(config.items()))
-    shape = [each["as_int"] for each in entry["tensor_meta"]["sizes"]]
+    shape = [size["as_int"] for size in entry["tensor_meta"]["sizes"]]
     raw = members[f"cnn/data/weights/{entry['path_name']}"]
     files = [
         pt2,
