@@ -3,6 +3,7 @@
 from collections import Counter
 
 from irdump.decoding.flatbuffer import File, Tables
+from irdump.decoding.torch_traces import origin_of_frames
 from irdump.formats.executorch.delegates import DelegateReader
 from irdump.formats.executorch.instructions import OperationBuilder, read_instructions
 from irdump.formats.executorch.plan import find_views_and_state, state_lifetimes_in_loops
@@ -114,3 +115,7 @@ def _note_stack_traces(operations: list[Operation], chains: Tables) -> None:
             for path, line, function, code in zip(*columns, strict=True)
         ]:
             operation.notes["stack_trace"] = lines
+            places = zip(*columns[:2], strict=True)
+            operation.location, operation.stack = origin_of_frames(
+                f"{path}:{line}" for path, line in places if path
+            )

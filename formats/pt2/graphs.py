@@ -1,13 +1,17 @@
 """One graph: its values and its nodes."""
 
+import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from irdump.decoding.json_fields import items, optional, required, typed
+from irdump.decoding.torch_traces import origin_of_trace
 from irdump.errors import ReadError
 from irdump.formats.pt2.arguments import Arguments, Nested, Use, decode, type_name
 from irdump.formats.pt2.tensors import Types, variant
 from irdump.model import UNKNOWN_TYPE, Graph, Operand, Operation, Ref, Value
+from irdump.model.scopes import Scope, module_path
 from irdump.notation.literals import quote
 
 _NUMBER_TABLES = {"sym_int_values": "i64", "sym_float_values": "f64", "sym_bool_values": "bool"}
@@ -15,6 +19,8 @@ _TABLES = ("tensor_values", *_NUMBER_TABLES, "custom_obj_values")
 _AUGMENTED = ("__iand__", "__ior__", "__ixor__", "__ilshift__", "__irshift__")
 # These give nothing or work in place, and yet change no value that another node could see.
 _HARMLESS = ("aten._assert", "aten.sym_constrain_range", "aten.detach_.", "aten.requires_grad_.")
+# What tracing adds to a module's path for `self.layers[:n]`, or gives a node that has no module.
+_NO_MODULE = re.compile(r"slice\([^()]*\)|\b_modules\b|^_empty_nn_module_stack\w*")
 
 
 class GraphReader:
@@ -104,6 +110,9 @@ class GraphReader:
         operator = type_name(optional(node, "target", str, place) or "") or UNKNOWN_TYPE
         arguments = Arguments(self.types, node, operator, place)
         operation = Operation(number, operator, attrs=arguments.attrs, notes=_notes(node, place))
+        operation.scope = _scope(str(operation.notes.get("module", "")))
+        if trace := operation.notes.get("stack_trace"):
+            operation.location, operation.stack = origin_of_trace(str(trace))
         operation.inputs = [
             None if name is None else self._value(name).id for name in arguments.inputs
         ]
@@ -160,3 +169,9 @@ def _notes(node: dict[str, Any], place: str) -> dict[str, Value]:
         innermost = stack.rpartition(";")[2].partition(",")[2]
         texts["module"], _, texts["module_class"] = innermost.rpartition(",")
     return dict(texts)
+
+
+@lru_cache(maxsize=1 << 12)
+def _scope(module: str) -> Scope:
+    """Return `("model", "layers.0")` for `model.layers.slice(None, 6, None)._modules.0`."""
+    return module_path(".".join(filter(None, _NO_MODULE.sub("", module).split("."))))

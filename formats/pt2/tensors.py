@@ -6,7 +6,7 @@ from typing import Any
 from irdump.decoding.json_fields import items, optional, required
 from irdump.errors import ReadError
 from irdump.limits import MAX_RANK
-from irdump.model import Operand
+from irdump.model import Dimension, Operand, Shape
 from irdump.notation.literals import quote
 from irdump.plugin.source import Source
 
@@ -60,6 +60,8 @@ class Types:
             strides = self._sizes(meta, "strides", place)
             if strides and not _is_row_major(shape, strides):
                 operand.notes["strides"] = list(strides)
+                if _is_row_major(_examples(meta["sizes"]), _examples(meta["strides"])):
+                    operand.notes["contiguous"] = True
         layout = optional(meta, "layout", int, place)
         if layout and LAYOUTS.get(layout) != "strided":
             operand.layout = self.named(LAYOUTS, layout, "layout")
@@ -94,11 +96,20 @@ class Types:
         return tuple(sizes)
 
 
-def _is_row_major(shape: tuple[int | str, ...], strides: tuple[int | str, ...]) -> bool:
-    """False also where it depends on a symbol."""
+def _examples(sizes: list[dict[str, Any]]) -> tuple[Dimension, ...]:
+    """Return the sizes that the example inputs gave. One that depends on data is None."""
+    hints = [
+        size if size.get("as_int") is not None else size["as_expr"].get("hint") for size in sizes
+    ]
+    numbers = [hint.get("as_int") if type(hint) is dict else None for hint in hints]
+    return tuple([number if type(number) is int else None for number in numbers])
+
+
+def _is_row_major(shape: Shape, strides: Shape) -> bool:
+    """Return whether the elements are packed in row order. False where a symbol decides it."""
     expected: int | None = 1
     for size, stride in zip(reversed(shape), reversed(strides), strict=False):
-        if size != 1 and stride != expected:
+        if size != 1 and (expected is None or stride != expected):
             return False
         expected = expected * size if expected and isinstance(size, int) else None
     return True
