@@ -181,6 +181,9 @@ class Form:
                 dependencies=present(ids[each] for each in net.needs.get(node, ())),
                 seconds=None,
                 notes={},
+                scope=(),
+                location=None,
+                stack=(),
             )
             operations.append(operation)
         return replace(
@@ -195,7 +198,12 @@ class Form:
 
     def _operand(self, old: Operand) -> Operand:
         operand = replace(
-            old, name=self.names[old.id], role=self.net.role(old), external=None, notes={}
+            old,
+            name=self.names[old.id],
+            role=self.net.role(old),
+            external=None,
+            notes={},
+            storage=None,
         )
         for field in ("id", *LINKS):
             setattr(operand, field, self.ids[getattr(old, field)])
