@@ -9,7 +9,7 @@ from irdump.decoding import weights
 from irdump.decoding.protobuf.messages import Messages
 from irdump.decoding.protobuf.schema import Message, text
 from irdump.formats.onnx.tensors import Tensors, as_map, set_strings
-from irdump.formats.onnx.value_types import DTYPES, Types, spelled
+from irdump.formats.onnx.value_types import Types, spelled
 from irdump.model import Operand, Ref, Value
 from irdump.notation.literals import quote
 
@@ -29,20 +29,6 @@ _LISTS = {
 }
 _FIELDS = _SINGLE | _LISTS
 _ITEM_FIELDS = dict(zip(_LISTS.values(), _SINGLE.values(), strict=True))
-
-# The integers of the standard operators that name an element type.
-DTYPE_ATTRIBUTES = frozenset(
-    (
-        "dtype",
-        "output_datatype",
-        "output_dtype",
-        "output_type",
-        "precision",
-        "softmax_precision",
-        "stash_type",
-        "to",
-    )
-)
 
 
 class Attribute(NamedTuple):
@@ -125,8 +111,3 @@ def _filled_field(message: Message) -> str | None:
     return next(
         (each.name for each, _ in message.ListFields() if each.name in _FIELDS.values()), None
     )
-
-
-def named_dtype(name: str, value: Value) -> Value:
-    """`f16` for 10, if an attribute of that name holds an element type."""
-    return DTYPES.get(value, value) if name in DTYPE_ATTRIBUTES and type(value) is int else value

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from irdump.decoding.protobuf.columns import Table, tables
 from irdump.decoding.protobuf.messages import Messages
 from irdump.decoding.protobuf.schema import Message, text, texts
-from irdump.formats.onnx.attributes import Attribute, Attributes, named_dtype
+from irdump.formats.onnx.attributes import Attribute, Attributes
+from irdump.formats.onnx.origins import Scopes, set_origin
 from irdump.formats.onnx.schema import as_notes, entries, notes_of
 from irdump.formats.onnx.tensors import Tensors
 from irdump.formats.onnx.value_types import Types
@@ -22,6 +23,7 @@ from irdump.model import (
     Value,
 )
 from irdump.notation.literals import quote
+from irdump.operators.onnx.dtypes import named_dtype
 
 STANDARD_DOMAIN = "ai.onnx"
 
@@ -81,6 +83,7 @@ class GraphReader:
         self.attributes = Attributes(messages, self.tensors, self.types)
         self.names = UniqueNames()
         self.callees = Callees()
+        self.scopes = Scopes()
         self.graphs: list[Graph] = []
         self._met: list[Nested] = []
 
@@ -199,11 +202,13 @@ class GraphReader:
         names = [name or None for name in texts(nodes.take("name").singles())]
         ids = count(len(scope.graph.operations))
         operations = list(map(Operation, ids, types, names, inputs, outputs))
+        self.scopes.fill(operations, scope.graph.operands)
 
         for row, encoded in nodes.take("attribute").filled_rows():
             self._set_attributes(operations[row], encoded, callees[row].is_standard, scope)
         for row, notes in _take_notes(nodes):
             operations[row].notes = notes
+            set_origin(operations[row], notes)
         for operation, callee in zip(operations, callees, strict=True):
             if callee.function is not None:
                 operation.subgraphs[CALL] = callee.function

@@ -11,10 +11,10 @@ from irdump.decoding.protobuf.wire import Data
 from irdump.errors import ReadError
 from irdump.formats.onnx.external import ExternalFiles, stated_place
 from irdump.formats.onnx.schema import entries, notes_of
-from irdump.formats.onnx.value_types import dtype_of
 from irdump.limits import MAX_RANK
 from irdump.model import Operand, Shape, Value, byte_size, element_bits, element_count
 from irdump.notation.literals import quote
+from irdump.operators.onnx.dtypes import dtype_of
 
 EXTERNAL = 1
 

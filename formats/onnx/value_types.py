@@ -4,17 +4,9 @@ from irdump.decoding.protobuf.messages import Messages
 from irdump.decoding.protobuf.schema import Message, text
 from irdump.model import Dimension, Shape
 from irdump.notation.literals import format_type
-
-_DTYPES = """f32 u8 i8 u16 i16 i32 i64 string bool f16 f64 u32 u64 c64 c128 bf16 f8e4m3fn
-    f8e4m3fnuz f8e5m2 f8e5m2fnuz u4 i4 f4e2m1 f8e8m0 u2 i2 f6e2m3 f6e3m2"""
-DTYPES = dict(enumerate(_DTYPES.split(), start=1))
+from irdump.operators.onnx.dtypes import dtype_of
 
 Type = tuple[str | None, Shape | None]
-
-
-def dtype_of(number: int) -> str | None:
-    """A type that is newer than the table goes by its number."""
-    return DTYPES.get(number, f"type_{number}") if number else None
 
 
 class Types(dict[bytes, Type]):

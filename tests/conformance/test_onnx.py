@@ -10,9 +10,9 @@ from importlib import import_module
 import pytest
 
 import irdump
-from irdump.formats.onnx.attributes import DTYPE_ATTRIBUTES
 from irdump.formats.onnx.schema import SCHEMA
 from irdump.model import CALL, Ref, byte_size, exact
+from irdump.operators.onnx.dtypes import DTYPE_ATTRIBUTES
 from irdump.transforms.dimensions import bind_dimensions
 
 from support import FIXTURES, assert_round_trips, corpus, errors

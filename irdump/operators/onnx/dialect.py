@@ -1,0 +1,191 @@
+"""The answers to what analyses ask of an ONNX operator."""
+
+from collections.abc import Collection, Mapping
+from functools import cached_property
+
+from irdump.model import CALL, Graph, Module, Operation, Value
+from irdump.operators.calls import Call, Unknown
+from irdump.operators.dialect import Product, Runs
+from irdump.operators.onnx import tables
+from irdump.operators.onnx.dtypes import DTYPE_ATTRIBUTES, DTYPES
+from irdump.operators.onnx.opsets import look_up, other_opsets
+from irdump.operators.onnx.products import PRODUCTS, UNCOUNTED
+from irdump.operators.onnx.results import RESULTS
+from irdump.operators.schemas import Dtypes, Lookup, Schema, SchemaDialect, kind_of
+
+_MS = "com.microsoft."
+# Exporters write a `while` as a Loop with the largest trip count that their integers hold.
+_ENDLESS = 2**31 - 1
+_NEUTRAL_ITEMS = {"dilations": 1, "strides": 1, "pads": 0, "output_padding": 0}
+_BRANCHES = {"then": "then_branch", "else": "else_branch"}
+_NAMED_KINDS = {"type_proto": "string", "sparse_tensor": "tensor"}
+
+
+class Onnx(SchemaDialect):
+    products = PRODUCTS
+    conversions: Mapping[str, str] = {
+        **dict.fromkeys(("Cast", "CastLike"), "cast"),
+        **dict.fromkeys(("QuantizeLinear", "DynamicQuantizeLinear"), "quantize"),
+        **dict.fromkeys((f"{_MS}QuantizeLinear", f"{_MS}QuantizeWithOrder"), "quantize"),
+        **dict.fromkeys(("DequantizeLinear", "DequantizePacked"), "dequantize"),
+        **dict.fromkeys((f"{_MS}DequantizeLinear", f"{_MS}DequantizeWithOrder"), "dequantize"),
+    }
+    views = frozenset(("Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"))
+    rearrangements = views | {
+        "Transpose",
+        "Expand",
+        "Slice",
+        "Tile",
+        "DepthToSpace",
+        "SpaceToDepth",
+    }
+    shape_queries = frozenset(("Shape", "Size"))
+    transfers = frozenset(("MemcpyFromHost", "MemcpyToHost"))
+
+    def __init__(self, module: Module) -> None:
+        super().__init__(module)
+        self._lookups: dict[tuple[str, str], Lookup] = {}
+
+    def operator(self, operation: Operation) -> str:
+        # A profile of onnxruntime names no domains.
+        if self.module.format != "onnx" and operation.type not in tables.operator_names():
+            for prefix in (_MS, f"{_MS}nchwc."):
+                if prefix + operation.type in tables.operator_names():
+                    return prefix + operation.type
+        return operation.type
+
+    def is_fallback_backend(self, backend: str) -> bool:
+        return backend.removesuffix("ExecutionProvider").lower() == "cpu"
+
+    def knows(self, operation: Operation) -> bool:
+        operator = self.operator(operation)
+        is_listed = operator in tables.operator_names() and operator not in UNCOUNTED
+        return is_listed or CALL in operation.subgraphs
+
+    def product(self, call: Call) -> Product | None:
+        is_einsum_of_one = call.operation.type == "Einsum" and len(call.operation.inputs) == 1
+        return (
+            None if is_einsum_of_one or CALL in call.operation.subgraphs else super().product(call)
+        )
+
+    def precision(self, call: Call) -> str | None:
+        operator = self.operator(call.operation)
+        if operator in (f"{_MS}DynamicQuantizeMatMul", f"{_MS}DynamicQuantizeLSTM"):
+            return "u8"
+        if operator.startswith(f"{_MS}MatMulNBits"):
+            # Below this level the weights are widened, and multiplied in floating point.
+            return "i8" if call.operation.attrs.get("accuracy_level") == 4 else None
+        product = self.product(call)
+        factor = product and call.input(product.factors[0])
+        return self.dtypes(call.graph).get(factor.id) if factor and not factor.dtype else None
+
+    def runs(self, call: Call, role: str) -> Runs:
+        count = call.input(0)
+        if call.operation.type == "Loop" and count is not None:
+            trips = count.value[0] if isinstance(count.value, list) and count.value else count.value
+            if type(trips) is int and trips < _ENDLESS:
+                return Runs(max(trips, 0))
+        if call.operation.type == "Scan":
+            try:
+                axes = call.attr("scan_input_axes", [0])
+                shape = call.input_shape(-call.attr("num_scan_inputs", 1), 1)
+            except Unknown:
+                return Runs(1, is_stated=False)
+            if axes and axes[0] in range(-len(shape), len(shape)) and type(axes[0]) is int:
+                is_batched = self.opsets(call.graph).get(tables.STANDARD_DOMAIN, 9) < 9
+                return Runs(shape[axes[0]] * (shape[1] if is_batched and shape[1:] else 1))
+        return super().runs(call, role)
+
+    def defaults(self, operation: Operation) -> Mapping[str, Value]:
+        if not operation.attrs:
+            return {}
+        schema = self.lookup(self.module.main, operation).schema
+        declared = (schema and schema.attributes) or {}
+        defaults: dict[str, Value] = {
+            name: row.default for name, row in declared.items() if row.default is not None
+        }
+        for name, value in operation.attrs.items():
+            if name in _NEUTRAL_ITEMS and name in declared and isinstance(value, list):
+                defaults[name] = [_NEUTRAL_ITEMS[name]] * len(value)
+            elif name == "kernel_shape" and self.operator(operation) in PRODUCTS:
+                defaults[name] = value  # The weight's shape has it.
+        return defaults
+
+    def opsets(self, graph: Graph) -> Mapping[str, int]:
+        """Return the version of each domain that the graph imports."""
+        return self._opsets.get(graph.name) or _imports(self.module.attrs)
+
+    @cached_property
+    def _opsets(self) -> dict[str, Mapping[str, int]]:
+        """A function may have imports of its own, which hold for the graphs inside it too."""
+        found: dict[str, Mapping[str, int]] = {}
+        stated = _imports(self.module.attrs)
+        # The first IR versions had no imports.
+        if not stated and self.module.format == "onnx" and self._ir_version < 3:
+            stated = {tables.STANDARD_DOMAIN: 1}
+        for graph in self.module.graphs:
+            inherited = found.get(graph.name, stated)
+            found[graph.name] = {**inherited, **_imports(graph.attrs)}
+            for operation in graph.operations if self.module.graphs[1:] else ():
+                for role, name in operation.subgraphs.items():
+                    if role != CALL:
+                        found.setdefault(name, found[graph.name])
+        return found
+
+    @property
+    def _ir_version(self) -> int:
+        version = self.module.attrs.get("ir_version")
+        return version if isinstance(version, int) else 0
+
+    def lookup(self, graph: Graph, operation: Operation) -> Lookup:
+        if CALL in operation.subgraphs:
+            return Lookup()
+        key = graph.name, operation.type
+        if key not in self._lookups:
+            opsets = self.opsets(graph)
+            is_stated = opsets or self.module.format == "onnx"
+            self._lookups[key] = (
+                look_up(self.operator(operation), opsets) if is_stated else Lookup()
+            )
+        return self._lookups[key]
+
+    def operator_names(self) -> Collection[str]:
+        return tables.operator_names()
+
+    def attribute_kinds(self, call: Call, schema: Schema) -> Mapping[str, str | None]:
+        """Undo what the adapter did: it names element types, and moves graphs elsewhere."""
+        declared = schema.attributes or {}
+        kinds = {name: kind_of(value) for name, value in call.operation.attrs.items()}
+        for name, kind in kinds.items():
+            wanted = declared[name].kind if name in declared else None
+            if kind == _NAMED_KINDS.get(wanted or "") or is_named_dtype(name, call, wanted):
+                kinds[name] = wanted
+        for role in call.operation.subgraphs:
+            name, is_listed, _ = role.partition(".")
+            kinds[_BRANCHES.get(name, name)] = "graphs" if is_listed else "graph"
+        return kinds
+
+    def remedy(self, call: Call, rule: str, subject: str) -> str | None:
+        operator = self.operator(call.operation)
+        opset = self.opsets(call.graph).get(tables.split_type(operator)[0], 0)
+        return other_opsets(operator, opset, rule, subject)
+
+    def result_dtypes(self, call: Call, schema: Schema, inputs: Dtypes) -> Dtypes:
+        results = list(super().result_dtypes(call, schema, inputs))
+        if results and results[0] is None and (rule := RESULTS.get(call.operation.type)):
+            results[0] = rule(call, inputs)
+        return results
+
+
+def is_named_dtype(name: str, call: Call, wanted: str | None) -> bool:
+    return (
+        wanted == "int"
+        and name in DTYPE_ATTRIBUTES
+        and call.operation.attrs[name] in DTYPES.values()
+    )
+
+
+def _imports(attrs: Mapping[str, Value]) -> dict[str, int]:
+    stated = attrs.get("opsets")
+    pairs = stated.items() if isinstance(stated, dict) else ()
+    return {domain: version for domain, version in pairs if isinstance(version, int)}
