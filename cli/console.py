@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import click
@@ -49,8 +49,11 @@ def reporting(ctx: click.Context) -> Iterator[None]:
 
 
 @contextmanager
-def progress(activity: str) -> Iterator[None]:
-    """On a terminal, show what is going on and for how long, once it has taken a moment."""
+def progress(activity: str | Callable[[], str]) -> Iterator[None]:
+    """On a terminal, show what is going on and for how long, once it has taken a moment.
+
+    An activity that is a function is asked again as the work goes on.
+    """
     if not sys.stderr.isatty():
         yield
         return
@@ -71,8 +74,11 @@ def progress(activity: str) -> Iterator[None]:
         )
         console = Console(stderr=True)
         with Progress(*columns, console=console, transient=True, redirect_stdout=False) as display:
-            display.add_task(printable(activity), total=None)
-            done.wait()
+            task = display.add_task("", total=None)
+            while not done.is_set():
+                now = activity if isinstance(activity, str) else activity()
+                display.update(task, description=printable(now))
+                done.wait(0.2)
 
     thread = Thread(target=show, daemon=True)
     thread.start()

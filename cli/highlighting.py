@@ -10,20 +10,23 @@ _STYLES: dict[str, tuple[str, dict[str, Any]]] = {
     "removed": (r"^  - .*", {"fg": "red"}),
     "added": (r"^  \+ .*", {"fg": "green"}),
     "heading": (r"^(?:added|removed|changed|rewritten) +[0-9]+ x .*", {"bold": True}),
+    "block": (r"^  +[^\s%/][^=\n]*?:(?=$|  )", {"fg": "blue", "bold": True}),
     "comment": (r"(?<!\S)// .*", {"dim": True}),
     "error": (r"\berror(?=\[)|%-?[0-9]+!", {"fg": "red", "bold": True}),
     "warning": (r"\bwarning(?=\[)", {"fg": "yellow", "bold": True}),
     "operand": (rf"%(?:[\w./#~?-]+|{_STRING})", {"fg": "cyan"}),
     "operation": (rf'(?:@-?[0-9]+_|(?<== ))(?:[^\s("]+|{_STRING})(?=\()', {"bold": True}),
     "string": (_STRING, {"fg": "green"}),
-    "type": (r"(?<=: )\w*\[[^\]\s]*\]", {"fg": "yellow"}),
+    "type": (r"(?<=: )\w*\[[^\]\s]*\]|\b(?:[a-z]+[0-9]\w*|bool)\[[^\]\s]*\]", {"fg": "yellow"}),
     "backend": (r'(?<= on )[^\s,"]+', {"fg": "magenta"}),
     "keyword": (
         r"^ *(?:irdump|arena|(?:\w+ )?graph|input|constant|parameter|state|capture|operand)(?= )",
         {"fg": "blue"},
     ),
 }
-_TOKEN = re.compile("|".join(f"(?P<{name}>{each[0]})" for name, each in _STYLES.items()), re.M)
+_TOKEN = re.compile(
+    "|".join(f"(?P<{name}>{pattern})" for name, (pattern, _) in _STYLES.items()), re.M
+)
 
 
 def highlight(text: str) -> str:

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -87,6 +87,27 @@ reading_options: Callable[[Any], Any] = options(
     remembered("--debug", is_flag=True, help="Show a traceback with an error."),
 )
 
+SELECTORS = {
+    "around": ("X", "Select what lies near X."),
+    "upstream": ("X", "Select what X is computed from."),
+    "downstream": ("X", "Select what is computed from X."),
+    "op": ("TYPE", "Select operations by type."),
+    "backend": ("NAME", "Select operations by backend."),
+    "phase": ("NAME", "Select operations by phase, such as backward."),
+    "scope": ("GLOB", "Select a scope with all that is inside it. . and / are alike."),
+    "source": ("FILE[:LINE]", "Select what that file or line of the source made."),
+    "graph": ("NAME", "Select a graph, or the graph that the other selections apply to."),
+}
+
+selection_options: Callable[[Any], Any] = options(
+    *(
+        click.option(f"--{name}", metavar=metavar, multiple=True, help=text)
+        for name, (metavar, text) in SELECTORS.items()
+    ),
+    click.option(
+        "--radius", type=click.IntRange(0), metavar="N", help="How far --around goes (2)."
+    ),
+)
 
 ignore_option: Callable[[Any], Any] = click.option(
     "--ignore",
@@ -107,6 +128,12 @@ def read(
     digests: bool = False,
     **given: Any,
 ) -> Module:
+    """Return the module in a file, after all that the shared options ask for."""
+    selection = {name: chosen for name in SELECTORS if (chosen := given.pop(name, None))}
+    if (radius := given.pop("radius", None)) is not None:
+        if "around" not in selection:
+            raise click.UsageError("--radius needs --around")
+        selection["radius"] = radius
     output = click.get_current_context().params.get("output")
     with suppress(OSError):
         if output and os.path.samefile(output, file):  # noqa: PTH121 - pathlib slows the start
@@ -117,11 +144,28 @@ def read(
     }
     with progress(f"reading {file}"):
         module = irdump.load(source, source_format, digests=digests, **adapter_options | keywords)
-        if dimensions:
-            module = irdump.bind_dimensions(module, dimensions)
-        if flatten:
-            module = irdump.flatten(module)
-        return irdump.fold_constants(module) if fold_constants else module
+        return rewritten(module, dimensions, flatten, fold_constants, selection)
+
+
+def rewritten(
+    module: Module,
+    dimensions: Mapping[str, int],
+    flatten: bool,
+    fold_constants: bool,
+    selection: Mapping[str, Any] | None = None,
+) -> Module:
+    """Return the module after the rewrites that the options ask for, in their order."""
+    selection = dict(selection or {})
+    if dimensions:
+        module = irdump.bind_dimensions(module, dimensions)
+    if flatten:
+        # The graph is chosen first, since flattening inlines it and may pass its limit.
+        if graphs := selection.pop("graph", None):
+            module = irdump.select(module, graph=graphs)
+        module = irdump.flatten(module)
+    if fold_constants:
+        module = irdump.fold_constants(module)
+    return irdump.select(module, **selection) if selection else module
 
 
 class Files:

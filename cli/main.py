@@ -17,13 +17,14 @@ from irdump.cli.console import reporting
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
-COMMANDS = ("dump", "check", "diff", "summary", "memory", "formats")
+COMMANDS = ("dump", "outline", "check", "diff", "summary", "memory", "formats")
 
 EXAMPLES = """\b
 Examples:
   irdump model.onnx                      print a graph (short for `irdump dump`)
   irdump onert.log -o lowered.json       convert it; the extension picks the format
   irdump model.tflite --around %12       show what surrounds one tensor
+  irdump outline model.onnx              show how it is built, on one screen
   irdump check lowered.json              list every structural fault
   irdump diff old.onnx new.onnx          explain what a rewrite changed
   irdump summary model.pte               count by type and backend

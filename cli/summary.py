@@ -7,8 +7,12 @@ from typing import Any
 import click
 
 import irdump
-from irdump.cli.console import TROUBLE, say
-from irdump.cli.inputs import FILE, Files, read, reading_options
+from irdump.analysis.cost import Costs
+from irdump.analysis.summary import summary_with
+from irdump.api.reading import open_source
+from irdump.api.registry import adapters
+from irdump.cli.console import TROUBLE, progress, say
+from irdump.cli.inputs import FILE, Files, read, reading_options, selection_options
 from irdump.cli.outputs import emit, report_format, report_options, wants_color
 from irdump.dumpers.reports import summary as report
 from irdump.dumpers.reports.documents import as_json
@@ -24,25 +28,28 @@ from irdump.notation.literals import counted
     type=click.IntRange(1),
     default=10,
     metavar="N",
-    help="How many of the slowest operations and types to list (10).",
+    help="How many of the costliest and slowest to list (10).",
 )
+@selection_options
 @report_options()
 @reading_options
 def command(
     files: tuple[str, ...], top: int, format: str | None, output: str | None, **reading: Any
 ) -> None:
-    """Count operations, backends, weights and times. Several files, or a folder, get a row each."""
+    """Count operations, weights, MACs and times. Several files, or a folder, get a row each."""
     is_json = report_format(format, output) == "json"
-    if len(files) == 1 and not Path(files[0]).is_dir():
+    if len(files) == 1 and not _is_plain_folder(Path(files[0])):
         module = read(files[0], **reading)
-        summary = irdump.summarize(module, top=top)
-        parts = report.details(summary, module)
+        with progress("counting"):
+            costs = Costs(module)
+            summary = summary_with(module, costs, top)
+        parts = report.details(summary, module, costs)
         emit(as_json(summary) if is_json else render(parts, wants_color(output)), output)
         return
 
-    found = {name: _contents(name) for name in files if Path(name).is_dir()}
+    found = {name: _contents(name) for name in files if _is_plain_folder(Path(name))}
     modules = Files(
-        [each for name in files for each in found.get(name, [name])],
+        [file for name in files for file in found.get(name, [name])],
         lambda file: read(file, **reading),
         # A dump folder holds side files and pictures too, and these are no fault.
         excused=lambda file, error: isinstance(error, NotAGraphError) and file not in files,
@@ -58,7 +65,22 @@ def command(
         sys.exit(TROUBLE)
 
 
+def _is_plain_folder(path: Path) -> bool:
+    """Some formats keep one model as a folder."""
+    if not path.is_dir():
+        return False
+    source = open_source(path)
+    return not any(adapters[name].detect(source) for name in adapters.built_in)
+
+
 def _contents(folder: str) -> list[str]:
-    paths = sorted(Path(folder).rglob("*"))
-    visible = (p for p in paths if not any(part[0] == "." for part in p.relative_to(folder).parts))
-    return [str(path) for path in visible if path.is_file()]
+    """Return the files and models under a folder, less the hidden ones."""
+    found = []
+    waiting = [Path(folder)]
+    while waiting:
+        for path in waiting.pop().glob("[!.]*"):
+            if not _is_plain_folder(path):
+                found += [path] if path.is_file() or path.is_dir() else []
+            elif not path.is_symlink():
+                waiting.append(path)
+    return list(map(str, sorted(found)))

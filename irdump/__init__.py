@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from irdump.analysis.compare.changes import Change, Occurrence
     from irdump.analysis.compare.diff import Diff, diff
     from irdump.analysis.memory.peaks import Memory, memory
+    from irdump.analysis.outline.totals import Outline, outline
     from irdump.analysis.summary import Summary, summarize
     from irdump.api.checking import check
     from irdump.api.reading import load, loads
@@ -39,6 +40,7 @@ _HOMES = {
     "analysis.compare.changes": ("Change Occurrence"),
     "analysis.compare.diff": ("Diff diff"),
     "analysis.memory.peaks": ("Memory memory"),
+    "analysis.outline.totals": ("Outline outline"),
     "analysis.summary": ("Summary summarize"),
     "api.checking": ("check"),
     "api.reading": ("load loads"),
@@ -77,6 +79,7 @@ __all__ = [
     "Operand",
     "Operation",
     "Option",
+    "Outline",
     "Placement",
     "ReadError",
     "Ref",
@@ -101,6 +104,7 @@ __all__ = [
     "load",
     "loads",
     "memory",
+    "outline",
     "select",
     "summarize",
 ]

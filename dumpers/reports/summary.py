@@ -1,20 +1,26 @@
 """The report of `summary`."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from irdump.analysis.summary import Crossing, Summary, Timing, Weights
+from irdump.analysis.cost import Costs
+from irdump.analysis.summary import Crossing, ProductCost, Summary, Weights
+from irdump.analysis.timing import Timing
+from irdump.dumpers.reports.costs import caveats
 from irdump.dumpers.reports.documents import plain
-from irdump.dumpers.reports.tables import Table
+from irdump.dumpers.reports.tables import Table, format_count
 from irdump.errors import IrdumpError
 from irdump.model import Module
+from irdump.model.scopes import folded_names, scope_text
 from irdump.notation.full import format_operand
 from irdump.notation.literals import counted, quote
+from irdump.notation.short import short_text
 
 _MOST_ENDS_SHOWN = 20
 
 
-def details(summary: Summary, module: Module) -> Iterator[Table | str]:
+def details(summary: Summary, module: Module, costs: Costs) -> Iterator[Table | str]:
     origin = " ".join(filter(None, (module.format, module.producer and f"({module.producer})")))
     totals = f"{counted(summary.operations, 'operation')} in {counted(summary.graphs, 'graph')}"
     yield f"{origin}: {totals}" if origin else totals
@@ -31,12 +37,12 @@ def details(summary: Summary, module: Module) -> Iterator[Table | str]:
     )
     if summary.fallbacks:
         count = counted(sum(summary.fallbacks.values()), "operation")
-        yield f"{count} fell back from a delegate: {_counts(summary.fallbacks)}"
+        yield f"{count} fell back: {_counts(summary.fallbacks)}"
     yield Table(
         ("crossing", "tensors", "bytes "),
         [(f"{c.source} -> {c.target}", c.tensors, _bytes([c])) for c in summary.crossings],
     )
-    groups = [(each.dtype, [each]) for each in summary.weights]
+    groups = [(weights.dtype, [weights]) for weights in summary.weights]
     yield Table(
         ("weights", "tensors", "elements", "bytes "),
         [
@@ -45,37 +51,134 @@ def details(summary: Summary, module: Module) -> Iterator[Table | str]:
         ],
     )
     yield Table(("phase", "operations"), list(summary.phases.items()))
-    if summary.seconds is not None:
-        yield f"total time {summary.seconds:.6f} s"
-        header = ("seconds ", "share ", "FLOP/s ")
-        yield Table(
-            ("slowest types", "operations", *header),
-            [(each.type, each.count, *_timing(each)) for each in summary.slowest_types],
+    yield from _costs(summary, module, costs)
+    yield from _precision(summary, module)
+    yield from _times(summary, module)
+
+
+def _costs(summary: Summary, module: Module, costs: Costs) -> Iterator[Table | str]:
+    lines = list(caveats(costs))
+    if total := summary.macs:
+        bound = "at least " * bool(summary.macs_unknown)
+        lines.insert(0, f"{bound}{total:,} MACs ({format_count(total)})")
+    if lines:
+        yield "\n".join(lines)
+    if not total:
+        return
+    yield Table(
+        ("MACs by type", "MACs", "share "),
+        [(name, macs, f"{macs / total:.1%}") for name, macs in summary.macs_by_type.items()],
+    )
+    yield Table(
+        ("costliest operations", "MACs", "share ", "precision", "where"),
+        [
+            (
+                f"@{product.operation}_{product.type}",
+                product.macs,
+                f"{product.share:.1%}",
+                product.dtype,
+                _where(module, product.graph, product.operation),
+            )
+            for product in summary.costliest_operations
+        ],
+    )
+
+
+def _precision(summary: Summary, module: Module) -> Iterator[Table | str]:
+    def cost(macs: int | None) -> tuple[int | None, str]:
+        return macs, f"{macs / summary.macs:.1%}" if macs is not None and summary.macs else ""
+
+    yield Table(
+        ("precision", "products", "MACs ", "share "),
+        [
+            (dtype, count, *cost(summary.macs_by_dtype.get(dtype)))
+            for dtype, count in summary.products_by_dtype.items()
+        ],
+    )
+    alike: dict[tuple[object, ...], list[tuple[ProductCost, str]]] = {}
+    for product in summary.float_products:
+        where = _where(module, product.graph, product.operation)
+        key = product.type, product.dtype, re.sub("[0-9]+", "", where)
+        alike.setdefault(key, []).append((product, where))
+    rows: list[tuple[object, ...]] = []
+    for (type, dtype, _), group in list(alike.items())[:_MOST_ENDS_SHOWN]:
+        known = [product.macs for product, _ in group if product.macs is not None]
+        places = folded_names(where or f"@{product.operation}" for product, where in group)
+        macs = cost(sum(known) if len(known) == len(group) else None)
+        rows.append((type, dtype, len(group), *macs, short_text(", ".join(places), 80)))
+    yield Table(("stayed in float", "", "products", "MACs ", "share ", "where"), rows)
+    if len(alike) > len(rows):
+        yield f"and {len(alike) - len(rows):,} more kinds, which --format json lists"
+    if summary.conversions:
+        yield f"conversions: {_counts(summary.conversions)}"
+
+
+def _times(summary: Summary, module: Module) -> Iterator[Table | str]:
+    if summary.seconds is None:
+        return
+    rate = summary.macs_per_second
+    lines = [
+        f"total time {summary.seconds:.6f} s{f', at {format_count(rate)}MAC/s' if rate else ''}"
+    ]
+    if summary.unplaced_seconds:
+        lines.append(
+            f"another {summary.unplaced_seconds:.6f} s belong to no operation of this model"
         )
+    lines += [
+        f"copies between backends: {copy.type} {copy.count}, {copy.seconds:.6f} s, {copy.share:.1%}"
+        for copy in summary.transfers
+    ]
+    yield "\n".join(lines)
+    yield Table(
+        ("time by backend", "seconds ", "share "),
+        [
+            (name, f"{seconds:.6f}", f"{summary.seconds and seconds / summary.seconds:.1%}")
+            for name, seconds in summary.seconds_by_backend.items()
+        ],
+    )
+    # A profile's own count of operations goes before ours, which covers only products.
+    has_flops = any(timing.flops_per_second for timing in summary.slowest_types)
+    header = ("seconds ", "share ", "FLOP/s " if has_flops else "MAC/s ")
+
+    def cells(timing: Timing) -> tuple[str, str, str]:
+        rate = timing.flops_per_second if has_flops else timing.macs_per_second
+        return f"{timing.seconds:.6f}", f"{timing.share:.1%}", f"{rate / 1e9:.3f} G" if rate else ""
+
+    for title, timings in (("types", summary.slowest_types), ("scopes", summary.slowest_scopes)):
         yield Table(
-            ("slowest operations", *header, "name"),
-            [
-                (f"@{each.operation}_{each.type}", *_timing(each), _name(each, module))
-                for each in summary.slowest_operations
-            ],
+            (f"slowest {title}", "operations", *header),
+            [(timing.type, timing.count, *cells(timing)) for timing in timings],
         )
+    yield Table(
+        ("slowest operations", *header, "where"),
+        [
+            (
+                f"@{timing.operation}_{timing.type}",
+                *cells(timing),
+                _where(module, timing.graph, timing.operation),
+            )
+            for timing in summary.slowest_operations
+        ],
+    )
 
 
 def rows(summaries: Mapping[str, Summary], errors: Mapping[str, IrdumpError]) -> Table:
-    header = ("file", "format", "graphs", "operations", "weight bytes ", "seconds ", "backends")
+    header = ("file", "format", "graphs", "operations", "weight bytes ", "MACs ", "seconds ")
     table: list[tuple[object, ...]] = [
         (
             file,
-            each.format,
-            each.graphs,
-            each.operations,
-            _bytes(each.weights),
-            "" if each.seconds is None else f"{each.seconds:.6f}",
-            _counts(each.backends),
+            summary.format,
+            summary.graphs,
+            summary.operations,
+            _bytes(summary.weights),
+            _at_least(summary.macs or 0, summary.macs_unknown),
+            "" if summary.seconds is None else f"{summary.seconds:.6f}",
+            _counts(summary.backends),
         )
-        for file, each in summaries.items()
+        for file, summary in summaries.items()
     ]
-    return Table(header, table + [(file, "(unreadable)", *[""] * 5) for file in errors])
+    unreadable = [(file, "(unreadable)", *[""] * 6) for file in errors]
+    return Table((*header, "backends"), table + unreadable)
 
 
 def records(
@@ -87,29 +190,29 @@ def records(
 
 def _ends(label: str, operand_ids: list[int | None], module: Module) -> Iterator[str]:
     for operand_id in operand_ids[:_MOST_ENDS_SHOWN]:
-        yield f"{label} {format_operand(module.main, operand_id)}"
+        yield f"{label} {short_text(format_operand(module.main, operand_id))}"
     if len(operand_ids) > _MOST_ENDS_SHOWN:
         yield f"{label} and {len(operand_ids) - _MOST_ENDS_SHOWN} more"
 
 
 def _bytes(parts: Sequence[Crossing | Weights]) -> str:
-    total = sum(each.bytes for each in parts)
-    if not any(each.unsized for each in parts):
-        return f"{total:,}"
-    return f"at least {total:,}" if total else "?"
+    return _at_least(sum(part.bytes for part in parts), sum(part.unsized for part in parts))
+
+
+def _at_least(total: int, unknown: int) -> str:
+    return f"{total:,}" if not unknown else f"at least {total:,}" if total else "?"
 
 
 def _counts(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{name} {count}" for name, count in counts.items())
 
 
-def _timing(timing: Timing) -> tuple[str, str, str]:
-    rate = "" if timing.flops_per_second is None else f"{timing.flops_per_second / 1e9:.3f} G"
-    return f"{timing.seconds:.6f}", f"{timing.share:.1%}", rate
-
-
-def _name(timing: Timing, module: Module) -> str:
-    graph = next(each for each in module.graphs if each.name == timing.graph)
-    operation = graph.operation(timing.operation or 0)
-    name = quote(operation.name) if operation and operation.name else ""
-    return name if graph is module.main else f"{name} in {quote(graph.name)}".lstrip()
+def _where(module: Module, graph_name: str | None, operation_id: int | None) -> str:
+    """Return the operation's scope or else its name, and its graph unless that is the main one."""
+    graph = module.graph(graph_name or "") or module.main
+    operation = graph.operation(operation_id or 0)
+    place = scope_text(operation.scope) if operation else ""
+    place = short_text(
+        place or (quote(operation.name) if operation and operation.name else ""), 100
+    )
+    return place if graph is module.main else f"{place} in {quote(graph.name)}".lstrip()

@@ -64,3 +64,25 @@ def format_bytes(count: int) -> str:
         if 1 << shift <= count < 1 << 64:
             return f"{text} ({count / (1 << shift):.1f} {unit})"
     return text
+
+
+def format_size(count: int) -> str:
+    """Return `2.4 MiB`, or `512 B`."""
+    return _scaled(count, 1024, ("B", "KiB", "MiB", "GiB", "TiB"))
+
+
+def format_count(count: float) -> str:
+    """Return `1.4 G`, or `512`."""
+    return _scaled(count, 1000, ("", "k", "M", "G", "T", "P"))
+
+
+def format_seconds(seconds: float) -> str:
+    """Return `2.5 ms`."""
+    return _scaled(seconds * 1e9, 1000, ("ns", "us", "ms", "s"))
+
+
+def _scaled(number: float, base: int, units: tuple[str, ...]) -> str:
+    power = next((at for at in range(len(units)) if number < base ** (at + 1)), len(units) - 1)
+    # A damaged file may claim more than a float holds.
+    scaled = min(number, 1e300) / base**power
+    return f"{scaled:,.{1 if power else 0}f} {units[power]}".rstrip()

@@ -1,12 +1,21 @@
-"""Totals over a module: operations, backends, weights and times."""
+"""Totals over a module: operations, backends, weights, costs and times."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from heapq import nlargest
+from operator import attrgetter
 
+from irdump.analysis.cost import Costs, stored_weights
+from irdump.analysis.timing import Times, Timing, layer_of
 from irdump.model import CALL, Graph, Module, Operation, byte_size, element_count
 from irdump.model.collector import paused_collector
-from irdump.model.index import CONSTANT_ROLES, Index, data_reads, phases, present
+from irdump.model.dtypes import is_float
+from irdump.model.index import Index, data_reads, phases
+from irdump.model.reprs import short_repr
+from irdump.operators import Dialect
+
+UNKNOWN_DTYPE = "?"
 
 
 @dataclass(slots=True)
@@ -30,21 +39,20 @@ class Crossing:
 
 
 @dataclass(slots=True)
-class Timing:
-    """Of one operation, or of all `count` operations of a type."""
+class ProductCost:
+    """One matrix product, convolution, attention or recurrent cell, over all its runs."""
 
     type: str
-    count: int = 0
-    seconds: float = 0.0
-    share: float = 0.0
-    flops_per_second: float | None = None
-    graph: str | None = None
-    operation: int | None = None
+    graph: str
+    operation: int
+    dtype: str | None
+    macs: int | None
+    share: float | None
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, repr=False)
 class Summary:
-    """Counts cover every graph, each once however often it is called."""
+    """Counts cover every graph, each once however often it is called. MACs count every call."""
 
     format: str | None
     graphs: int
@@ -55,55 +63,103 @@ class Summary:
     backends: dict[str, int] = field(default_factory=dict)
     types_by_backend: dict[str, dict[str, int]] = field(default_factory=dict)
     fallbacks: dict[str, int] = field(default_factory=dict)
-    """By type, the operations beside a delegate that it did not take."""
+    """By type, the operations that a delegate or an accelerator left to another backend."""
     crossings: list[Crossing] = field(default_factory=list)
     weights: list[Weights] = field(default_factory=list)
     phases: dict[str, int] = field(default_factory=dict)
     seconds: float | None = None
     slowest_operations: list[Timing] = field(default_factory=list)
     slowest_types: list[Timing] = field(default_factory=list)
+    macs: int | None = 0
+    """None where some operations could not be counted and no other has any."""
+    macs_by_type: dict[str, int] = field(default_factory=dict)
+    macs_by_dtype: dict[str, int] = field(default_factory=dict)
+    macs_unknown: int = 0
+    """How many operations could not be counted."""
+    costliest_operations: list[ProductCost] = field(default_factory=list)
+    products_by_dtype: dict[str, int] = field(default_factory=dict)
+    float_products: list[ProductCost] = field(default_factory=list)
+    """In a quantised model, every product that is still in float, costliest first."""
+    conversions: dict[str, int] = field(default_factory=dict)
+    """How many operations `cast`, `quantize` and `dequantize`."""
+    macs_per_second: float | None = None
+    slowest_scopes: list[Timing] = field(default_factory=list)
+    seconds_by_backend: dict[str, float] = field(default_factory=dict)
+    transfers: list[Timing] = field(default_factory=list)
+    """By type, the timed operations that only copy between backends."""
+    unplaced_seconds: float | None = None
+    """The time in the profile that belongs to no operation of this model."""
+
+    __repr__ = short_repr
 
 
 def summarize(module: Module, *, top: int = 10) -> Summary:
-    """The module's totals, with the `top` slowest operations and types where it has times."""
+    """Return the module's totals, with the `top` costliest and slowest operations."""
     with paused_collector():
-        operations = [operation for graph in module.graphs for operation in graph.operations]
-        by_backend: dict[str, list[str]] = {}
-        for operation in operations:
-            if operation.backend is not None:
-                by_backend.setdefault(operation.backend, []).append(operation.type)
-        backends = _ranked(name for name, types in by_backend.items() for _ in types)
-        summary = Summary(
-            module.format,
-            len(module.graphs),
-            module.main.inputs,
-            module.main.outputs,
-            len(operations),
-            _ranked(operation.type for operation in operations),
-            backends,
-            {name: _ranked(by_backend[name]) for name in backends},
-            _ranked(each.type for graph in module.graphs for each in _fallbacks(graph)),
-            _crossings(module) if backends else [],
-            _weights(module),
-            _ranked(
-                p for graph in module.graphs for op in graph.operations for p in phases(graph, op)
-            ),
-        )
-        _add_timings(summary, module, top)
+        return summary_with(module, Costs(module), top)
+
+
+def summary_with(module: Module, costs: Costs, top: int) -> Summary:
+    """Return `summarize`, for a caller that has worked out the costs."""
+    operations = [operation for graph in module.graphs for operation in graph.operations]
+    by_backend: dict[str, list[str]] = {}
+    for operation in operations:
+        if operation.backend is not None:
+            by_backend.setdefault(operation.backend, []).append(operation.type)
+    backends = _ranked({name: len(types) for name, types in by_backend.items()})
+    summary = Summary(
+        format=module.format,
+        graphs=len(module.graphs),
+        inputs=module.main.inputs,
+        outputs=module.main.outputs,
+        operations=len(operations),
+        types=_ranked(operation.type for operation in operations),
+        backends=backends,
+        types_by_backend={name: _ranked(by_backend[name]) for name in backends},
+        fallbacks=_ranked(
+            operation.type
+            for graph in module.graphs
+            for operation in _fallbacks(graph, costs.dialect, backends)
+        ),
+        crossings=_crossings(module) if backends else [],
+        weights=_weights(module),
+        phases=_ranked(phase for graph in module.graphs for phase in _phases(graph)),
+        conversions=_conversions(module, costs.dialect),
+    )
+    _add_costs(summary, module, costs, top)
+    _add_times(summary, module, costs, top)
     return summary
 
 
-def _ranked(names: Iterable[str]) -> dict[str, int]:
+def _ranked(names: Iterable[str] | Mapping[str, int]) -> dict[str, int]:
+    """Return the counts of the names, or the counts that are given, largest first."""
     return dict(sorted(Counter(names).items(), key=lambda item: (-item[1], item[0])))
 
 
-def _fallbacks(graph: Graph) -> list[Operation]:
-    """A delegate is a backend that runs a whole subgraph, or an opaque payload, in one call."""
-    calls = (each for each in graph.operations if CALL in each.subgraphs or "payload" in each.attrs)
-    delegates = {each.backend for each in calls} - {None}
-    if not delegates:
+def _phases(graph: Graph) -> list[str]:
+    operations = graph.operations
+    if all(one.phase is None and one.backward_step is None for one in operations):
         return []
-    return [each for each in graph.operations if each.backend not in (None, *delegates)]
+    return [phase for operation in operations for phase in phases(graph, operation)]
+
+
+def _fallbacks(graph: Graph, dialect: Dialect, backends: Mapping[str, int]) -> list[Operation]:
+    """A delegate is a backend that runs a whole subgraph, or an opaque payload, in one call."""
+    if last_resorts := set(filter(dialect.is_fallback_backend, backends)):
+        return [
+            operation
+            for operation in graph.operations
+            if operation.backend in last_resorts
+            and len(backends) > len(last_resorts)
+            and dialect.operator(operation) not in dialect.transfers
+        ]
+    delegates = {
+        operation.backend
+        for operation in graph.operations
+        if operation.backend and (CALL in operation.subgraphs or "payload" in operation.attrs)
+    }
+    others = backends.keys() - delegates if delegates else ()
+    return [operation for operation in graph.operations if operation.backend in others]
 
 
 def _crossings(module: Module) -> list[Crossing]:
@@ -128,37 +184,73 @@ def _crossings(module: Module) -> list[Crossing]:
 
 def _weights(module: Module) -> list[Weights]:
     found: dict[str | None, Weights] = {}
-    for graph in module.graphs:
-        for operand in graph.operands:
-            if operand.role in CONSTANT_ROLES and operand.view_of is None:
-                weights = found.setdefault(operand.dtype, Weights(operand.dtype))
-                weights.tensors += 1
-                weights.elements += element_count(operand.shape) or 0
-                weights.bytes += (size := byte_size(operand)) or 0
-                weights.unsized += size is None
+    for (_, operand), *_ in stored_weights(module):
+        weights = found.setdefault(operand.dtype, Weights(operand.dtype))
+        weights.tensors += 1
+        weights.elements += element_count(operand.shape) or 0
+        weights.bytes += (size := byte_size(operand)) or 0
+        weights.unsized += size is None
     return sorted(found.values(), key=lambda weights: (-weights.bytes, weights.dtype or ""))
 
 
-def _add_timings(summary: Summary, module: Module, top: int) -> None:
-    timed = [
-        (graph, op) for graph in module.graphs for op in graph.operations if op.seconds is not None
-    ]
-    if not timed:
+def _conversions(module: Module, dialect: Dialect) -> dict[str, int]:
+    """A cast to the type that its input already has converts nothing."""
+    kinds: Counter[str] = Counter()
+    for graph in module.graphs:
+        dtypes = None
+        for operation in graph.operations:
+            if kind := dialect.conversions.get(dialect.operator(operation)):
+                dtypes = dtypes or dialect.dtypes(graph)
+                ends = [dtypes.get(end) for end in operation.inputs[:1] + operation.outputs[:1]]
+                if kind != "cast" or None in ends or len(set(ends)) > 1:
+                    kinds[kind] += 1
+    return _ranked(kinds)
+
+
+def _add_costs(summary: Summary, module: Module, costs: Costs, top: int) -> None:
+    products = []
+    by_type: Counter[str] = Counter()
+    by_dtype: Counter[str] = Counter()
+    for graph in module.graphs:
+        for position, dtype in costs.dtypes[graph.name].items():
+            operation, macs = graph.operations[position], costs.macs[graph.name][position]
+            if macs is not None:
+                macs *= costs.runs[graph.name]
+                by_type[operation.type] += macs
+                by_dtype[dtype or UNKNOWN_DTYPE] += macs
+            products.append(
+                ProductCost(operation.type, graph.name, operation.id, dtype, macs, None)
+            )
+    total = by_type.total()
+    for product in products:
+        product.share = product.macs / total if total and product.macs is not None else None
+    summary.macs_unknown = sum(types.total() for types in costs.unknown.values())
+    summary.macs = None if summary.macs_unknown and not total else total
+    summary.macs_by_type, summary.macs_by_dtype = _ranked(by_type), _ranked(by_dtype)
+    counted = (product for product in products if product.macs)
+    summary.costliest_operations = nlargest(top, counted, key=lambda product: product.macs or 0)
+    summary.products_by_dtype = _ranked(product.dtype or UNKNOWN_DTYPE for product in products)
+    has_integers = any(product.dtype and not is_float(product.dtype) for product in products)
+    if has_integers or "quantize" in summary.conversions:
+        in_float = [product for product in products if is_float(product.dtype)]
+        summary.float_products = sorted(in_float, key=lambda product: -(product.macs or 0))
+
+
+def _add_times(summary: Summary, module: Module, costs: Costs, top: int) -> None:
+    unplaced = module.notes.get("unplaced_seconds")
+    summary.unplaced_seconds = unplaced if isinstance(unplaced, float) else None
+    times, dialect = Times(module, costs), costs.dialect
+    if not times.timed:
         return
-    total = summary.seconds = sum(operation.seconds or 0.0 for _, operation in timed)
-
-    def timing(operations: list[Operation]) -> Timing:
-        seconds = sum(operation.seconds or 0.0 for operation in operations)
-        flops = sum(present(operation.flops for operation in operations))
-        rate = flops / seconds if flops and seconds else None
-        return Timing(operations[0].type, len(operations), seconds, total and seconds / total, rate)
-
-    by_type: dict[str, list[Operation]] = {}
-    for _, operation in timed:
-        by_type.setdefault(operation.type, []).append(operation)
-    types = sorted(map(timing, by_type.values()), key=lambda each: (-each.seconds, each.type))
-    summary.slowest_types = types[:top]
-    for graph, operation in sorted(timed, key=lambda each: -(each[1].seconds or 0.0))[:top]:
-        slow = timing([operation])
-        slow.graph, slow.operation = graph.name, operation.id
-        summary.slowest_operations.append(slow)
+    summary.seconds = times.total
+    summary.macs_per_second = times.of("", times.timed).macs_per_second
+    summary.slowest_operations = times.slowest(top)
+    summary.slowest_types = times.by(attrgetter("type"))[:top]
+    summary.slowest_scopes = times.by(layer_of)[:top]
+    by_backend = times.by(attrgetter("backend"))
+    summary.seconds_by_backend = {timing.type: timing.seconds for timing in by_backend}
+    summary.transfers = times.by(
+        lambda operation: (
+            operation.type if dialect.operator(operation) in dialect.transfers else None
+        )
+    )

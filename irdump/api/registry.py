@@ -43,6 +43,7 @@ SEARCHED_FORMATS = {
 }
 DUMPERS = {
     "text": "irdump.dumpers.text",
+    "compact": "irdump.dumpers.compact",
     "brief": "irdump.dumpers.brief",
     "json": "irdump.dumpers.json",
     "msgpack": "irdump.dumpers.msgpack",

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import takewhile
 
 Scope = tuple[str, ...]
 
@@ -25,6 +26,12 @@ def scope_of_name(name: str | None) -> Scope:
 @lru_cache(maxsize=1 << 16)
 def _slashed(path: str) -> Scope:
     return tuple(filter(None, path.split("/")))
+
+
+def shared_scope(scopes: Iterable[Scope]) -> Scope:
+    """Return the innermost scope that holds all of these."""
+    levels = takewhile(lambda names: len(set(names)) == 1, zip(*scopes, strict=False))
+    return tuple(names[0] for names in levels)
 
 
 def scope_text(scope: Scope) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Container, Mapping
 from types import MappingProxyType
 from typing import NamedTuple
 
-from irdump.model import CALL, Module, Operation, Value
+from irdump.model import CALL, Graph, Module, Operation, Value
 from irdump.operators.calls import Call
 from irdump.operators.sharing import Sharing
 
@@ -53,6 +53,10 @@ class Dialect(Sharing):
     def precision(self, call: Call) -> str | None:
         """Return the dtype that a product is computed in, where its factors do not tell it."""
         return None
+
+    def dtypes(self, graph: Graph) -> Mapping[int | None, str | None]:
+        """Return each operand's element type by its id: the stated one, or one that follows."""
+        return {operand.id: operand.dtype for operand in graph.operands}
 
     def runs(self, call: Call, role: str) -> Runs:
         """Return how often the operation runs its subgraph of that role."""

@@ -1,0 +1,179 @@
+"""Lays the compact lines out under the headings of their blocks."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from irdump.analysis.outline.blocks import Block, block_trees, folded
+from irdump.model import Graph, Module, exact
+from irdump.model.index import CONSTANT_ROLES, present, reads
+from irdump.notation.compact import CompactText, type_text
+from irdump.notation.literals import counted, printable, quote, word
+from irdump.notation.short import short_list, short_text
+from irdump.operators import dialect_of
+
+_TYPE_COLUMN = 72
+# A smaller block gets no heading. Its name follows its first line.
+_FEWEST_UNDER_A_HEADING = 3
+_MOST_INPUT_LINES = 12
+
+
+@dataclass(slots=True, eq=False)
+class Heading:
+    """A block as it is listed: once, for all its copies."""
+
+    name: str
+    parent: "Heading | None"
+    scope: tuple[str, ...]
+    lines: int = 0
+    location: str | None = None
+    copies: list[Block] = field(default_factory=list)
+    """The other blocks that it stands for."""
+
+    def path(self) -> list["Heading"]:
+        path: list[Heading] = []
+        heading = self
+        while heading.parent:
+            path.append(heading)
+            heading = heading.parent
+        return path[::-1]
+
+
+def listing(module: Module) -> Iterator[str]:
+    origin = "" if module.format is None else f" of {word(module.format)}"
+    yield f"// A compact listing{origin}, for the eye. It does not read back: --format text does.\n"
+    dialect, trees = dialect_of(module), block_trees(module)
+    first: dict[int, str] = {}
+    stand_ins = {name: first.setdefault(tree.signature, name) for name, tree in trees.items()}
+    counts = Counter(stand_ins.values())
+    for graph in module.graphs:
+        if graph.name in counts:
+            text = CompactText(graph, dialect, lambda name: stand_ins.get(name, name))
+            yield "\n"
+            yield from _GraphListing(graph, text, trees[graph.name]).lines(counts[graph.name])
+
+
+class _GraphListing:
+    def __init__(self, graph: Graph, text: CompactText, tree: Block) -> None:
+        self.graph, self.text = graph, text
+        self.listed = list(map(text.is_listed, range(len(graph.operations))))
+        self.homes: dict[int, Heading] = {}
+        self.tags: dict[int, str] = {}
+        self.folded_into: dict[int, Heading] = {}
+        self._place(tree, Heading("", None, ()))
+
+    def _place(self, block: Block, heading: Heading) -> None:
+        self.homes.update(dict.fromkeys(block.operations, heading))
+        operations = self.graph.operations
+        locations = (operations[at].location for at in block.operations if self.listed[at])
+        heading.location = next(filter(None, locations), None)
+        for group in folded(block.blocks):
+            shown = sorted(at for at in group.blocks[0].walk() if self.listed[at])
+            # Equal blocks with different names, such as a query and a key, have different jobs.
+            is_series = group.name[0] != "{" and len(shown) >= _FEWEST_UNDER_A_HEADING
+            for inner in group.blocks[: 1 if is_series else None]:
+                if len(shown) < _FEWEST_UNDER_A_HEADING:
+                    self.homes.update(dict.fromkeys(inner.walk(), heading))
+                    first = min((at for at in inner.walk() if self.listed[at]), default=None)
+                    if first is not None and inner.is_scope:
+                        self.tags[first] = inner.name
+                    continue
+                name = group.name if is_series else inner.name
+                below = Heading(name, heading, (*heading.scope, inner.name))
+                below.copies = group.blocks[1:] if is_series else []
+                for copy in below.copies:
+                    self.folded_into.update(dict.fromkeys(copy.walk(), below))
+                    self._note_varying(inner, copy)
+                self._place(inner, below)
+
+    def _note_varying(self, block: Block, copy: Block) -> None:
+        graph = self.graph
+        for ours, theirs in zip(block.walk(), copy.walk(), strict=True):
+            pairs = zip(graph.operations[ours].inputs, graph.operations[theirs].inputs, strict=True)
+            for read, other in pairs:
+                first, second = (None if at is None else graph.operand(at) for at in (read, other))
+                if first and second and exact(first.value) != exact(second.value):
+                    self.text.varying.add(first.id)
+
+    def lines(self, equal_graphs: int) -> Iterator[str]:
+        graph, text = self.graph, self.text
+        ends = [short_list(ids, text.label) for ids in (graph.inputs, graph.outputs)]
+        times = f"  // stands for {equal_graphs:,} equal graphs" if equal_graphs > 1 else ""
+        yield f"graph {quote(graph.name)} ({ends[0]}) -> ({ends[1]}){times}\n"
+        yield from self._given()
+        handed_on = self._handed_on()
+        current: list[Heading] = []
+        last_location = None
+        for position, operation in enumerate(graph.operations):
+            if not self.listed[position]:
+                continue
+            if series := self.folded_into.get(position):
+                if series in handed_on:
+                    indent = "  " * (len(series.path()) + 1)
+                    results = short_list(handed_on.pop(series), text.label)
+                    more = f"// {len(series.copies):,} more like it"
+                    yield f"{indent}{more}{f', which give {results}' * bool(results)}\n"
+                continue
+            heading = self.homes[position]
+            path = heading.path()
+            for depth, entered in enumerate(path):
+                if current[depth : depth + 1] != [entered]:
+                    copies = f" x {len(entered.copies) + 1:,}" if entered.copies else ""
+                    title = f"{'  ' * (depth + 1)}{printable(entered.name)}{copies}:"
+                    last_location = entered.location
+                    yield _columns(title, "", _place(entered.location, None))
+            current = path
+            remarks = [printable(self.tags[position])] if position in self.tags else []
+            if operation.location != last_location and not remarks:
+                remarks.append(_place(operation.location, heading.location))
+                last_location = operation.location
+            line = "  " * (len(path) + 1) + text.line(position, heading.scope)
+            yield _columns(line, text.types(position), " ".join(remarks))
+
+    def _given(self) -> Iterator[str]:
+        """Yield a line for each value that no listed operation writes and that is no weight."""
+        index = self.text.index
+        given = [
+            operand
+            for operand in self.graph.operands
+            if operand.id not in index.writers
+            and operand.role not in CONSTANT_ROLES
+            and (operand.id in index.readers or operand.role == "input")
+        ]
+        for operand in given[:_MOST_INPUT_LINES]:
+            name = f" {short_text(printable(operand.name), 48)}" if operand.name else ""
+            role = operand.role or ("view" if operand.view_of is not None else "undefined")
+            source = operand.outer if operand.view_of is None else operand.view_of
+            of = "" if source is None else f" of %{source}"
+            yield _columns(f"  {role} %{operand.id}{name}{of}", type_text(operand), "")
+        if given[_MOST_INPUT_LINES:]:
+            yield f"  // and {counted(len(given) - _MOST_INPUT_LINES, 'more input')}\n"
+
+    def _handed_on(self) -> dict[Heading, list[int]]:
+        """Return, for each series, what its unlisted copies give to the rest of the graph."""
+        index, operations = self.text.index, self.graph.operations
+        used = set(present(self.graph.outputs))
+        for position, operation in enumerate(operations):
+            if position not in self.folded_into:
+                used.update(reads(operation))
+        handed: dict[Heading, list[int]] = {series: [] for series in self.folded_into.values()}
+        for operand_id in sorted(used):
+            writer = index.producer(operand_id, len(operations))
+            if writer is not None and writer in self.folded_into and self.listed[writer]:
+                handed[self.folded_into[writer]].append(operand_id)
+        return handed
+
+
+def _place(location: str | None, beside: str | None) -> str:
+    """Return `model.py:12`, or `:12` in the same file as the heading."""
+    if location is None:
+        return ""
+    file, colon, line = location.rpartition(":")
+    if beside and file == beside.rpartition(":")[0]:
+        return printable(colon + line)
+    return printable(location.replace("\\", "/").rpartition("/")[2])
+
+
+def _columns(line: str, types: str, remark: str) -> str:
+    right = "  ".join(filter(None, (types, remark and f"// {remark}")))
+    return f"{line:<{_TYPE_COLUMN - 2}}  {right}\n" if right else f"{line}\n"

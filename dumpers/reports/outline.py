@@ -1,0 +1,149 @@
+"""The report of `outline`."""
+
+from collections.abc import Iterator
+from heapq import heappop, heappush
+from itertools import count
+
+from irdump.analysis.cost import Costs
+from irdump.analysis.outline.totals import Outline
+from irdump.dumpers.reports.costs import caveats
+from irdump.dumpers.reports.tables import Table, format_count, format_seconds, format_size
+from irdump.notation.literals import counted
+
+MOST_LINES = 59
+_LONGEST_NAME = 56
+# Opening a block with a smaller share than this would not be worth its lines.
+_LEAST_SHARE = 0.01
+
+
+def details(root: Outline, costs: Costs, is_depth_given: bool) -> Iterator[Table | str]:
+    """Yield the table and its notes. Unless the user gave a depth, they fit `MOST_LINES`."""
+    notes = list(caveats(costs))
+    # The header, the blank line, and two notes that are added below.
+    room = None if is_depth_given else MOST_LINES - 4 - len(notes)
+    opened = _opened(root, room)
+    shows_macs = bool(root.macs)
+    rows = [
+        _cells(row, indent, times, root, shows_macs) for row, indent, times in _rows(root, opened)
+    ]
+    header = ["block", "", "operations ", " ", "weights ", " "]
+    header += ["MACs ", " "] * shows_macs + ["time ", " "] * (root.seconds is not None)
+    yield Table(header, rows)
+    if any(row[1] for row in rows):
+        notes.insert(0, "Figures are for one copy of a block, and shares for all its copies.")
+    if hidden := _size(root) - sum(map(len, opened.values())) - 1:
+        notes.append(f"Left out: {counted(hidden, 'block')}. --depth N or --scope GLOB shows more.")
+    if notes:
+        yield "\n".join(notes)
+
+
+def _size(row: Outline) -> int:
+    return 1 + sum(map(_size, row.blocks))
+
+
+def _share(row: Outline, times: int, root: Outline) -> float:
+    """Return the largest of the row's shares of the whole, for `times` copies."""
+    pairs = (
+        (row.operations, root.operations),
+        (row.weight_bytes, root.weight_bytes),
+        (row.macs, root.macs),
+        (row.seconds, root.seconds),
+    )
+    return max(((part or 0) * times / whole for part, whole in pairs if whole), default=0)
+
+
+def _opened(root: Outline, room: int | None) -> dict[int, list[Outline]]:
+    """Return the inner rows to show, by the `id` of their row. Large blocks open first."""
+    opened: dict[int, list[Outline]] = {}
+    left = None if room is None else room - 1
+    arrival = count()
+    queue = [(0.0, next(arrival), root, 1)]
+    while queue:
+        _, _, row, times = heappop(queue)
+        shown = row.blocks
+        if left is not None:
+            if len(shown) + 1 > left:
+                # A long list is cut to its largest rows only where it holds most of the model.
+                if left < 6 or _share(row, times, root) < 0.5:
+                    continue
+                largest = sorted(shown, key=lambda inner: -_share(inner, inner.repeats, root))
+                kept = set(map(id, largest[: left - 1]))
+                shown = [inner for inner in shown if id(inner) in kept]
+            left -= len(shown) + bool(_rest(row, shown, times, root))
+        opened[id(row)] = shown
+        for inner in shown if room is None else _distinct(shown):
+            share = _share(inner, times * inner.repeats, root)
+            if inner.blocks and (room is None or share >= _LEAST_SHARE):
+                heappush(queue, (-share, next(arrival), inner, times * inner.repeats))
+    return opened
+
+
+def _distinct(rows: list[Outline]) -> list[Outline]:
+    """Return the rows less those that would open to much the same lines as a more repeated one."""
+    alike: dict[object, Outline] = {}
+    for row in sorted(rows, key=lambda row: -row.repeats):
+        inside = tuple((inner.name, inner.weight_bytes >> 10, inner.macs) for inner in row.blocks)
+        alike.setdefault(inside, row)
+    return list(alike.values())
+
+
+def _rest(row: Outline, shown: list[Outline], times: int, root: Outline) -> Outline | None:
+    """Return a row for what lies in none of the inner rows shown, if that is worth one."""
+    inside = Outline("")
+    for inner in shown:
+        inside.add(inner)
+    hidden = len(row.blocks) - len(shown)
+    rest = Outline(
+        f"({counted(hidden, 'more block')}, and the rest)" if hidden else "(the rest)",
+        operations=row.operations - inside.operations,
+        weight_bytes=row.weight_bytes - inside.weight_bytes,
+        macs=(row.macs or 0) - (inside.macs or 0),
+        seconds=None if row.seconds is None else max(row.seconds - (inside.seconds or 0), 0),
+        macs_unknown=row.macs_unknown - inside.macs_unknown,
+        unsized=row.unsized - inside.unsized,
+    )
+    return rest if shown and (hidden or _share(rest, times, root) >= 5 * _LEAST_SHARE) else None
+
+
+def _rows(root: Outline, opened: dict[int, list[Outline]]) -> Iterator[tuple[Outline, int, int]]:
+    """Yield each row with its indent, and how many copies of it the model has."""
+    waiting = [(root, 0, 1)]
+    while waiting:
+        row, indent, times = waiting.pop()
+        yield row, indent, times
+        shown = opened.get(id(row), [])
+        if rest := _rest(row, shown, times, root):
+            shown = [*shown, rest]
+        waiting += [(inner, indent + 1, times * inner.repeats) for inner in reversed(shown)]
+
+
+def _shortened(name: str) -> str:
+    """The end of a name has its numbers, so the middle goes."""
+    half = _LONGEST_NAME // 2
+    return name if len(name) <= _LONGEST_NAME else f"{name[: half - 3]}...{name[-half:]}"
+
+
+def _cells(row: Outline, indent: int, times: int, root: Outline, shows_macs: bool) -> list[str]:
+    def share(part: float | None, whole: float | None) -> str:
+        if row is root or not (part and whole):
+            return ""
+        return f"{ratio:.0%}" if (ratio := part * times / whole) >= 0.005 else "<1%"
+
+    def partial(text: str, unknown: int) -> str:
+        return f"{text}+?" if text and unknown else "?" if unknown else text
+
+    cells = [
+        "  " * indent + _shortened(row.name),
+        f"x {row.repeats:,}" if row.repeats > 1 else "",
+        f"{row.operations:,}",
+        share(row.operations, root.operations),
+        partial(format_size(row.weight_bytes) if row.weight_bytes else "", row.unsized),
+        share(row.weight_bytes, root.weight_bytes),
+    ]
+    if shows_macs:
+        macs = partial(format_count(row.macs) if row.macs else "", row.macs_unknown)
+        cells += [macs, share(row.macs, root.macs)]
+    if root.seconds is not None:
+        time = format_seconds(row.seconds) if row.seconds else ""
+        cells += [time, share(row.seconds, root.seconds)]
+    return cells

@@ -1,0 +1,147 @@
+"""What each operation costs in multiply-accumulates, in what precision, and how often it runs."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from irdump.model import CALL, Graph, Module, Operand, byte_size, element_bits
+from irdump.model.dtypes import is_float
+from irdump.model.index import CONSTANT_ROLES, call_graph
+from irdump.model.walks import postorder
+from irdump.operators import Call, Dialect, Product, Unknown, calls, dialect_of
+
+# Nested loops and calls multiply, and a damaged file may claim any count.
+_MOST_RUNS = 1 << 62
+_FURTHEST_CONVERSION = 8
+
+
+class CallSite(NamedTuple):
+    """The operation at `position` runs the graph `callee` so many times."""
+
+    position: int
+    callee: str
+    times: int
+
+
+class Costs:
+    """The costs of a module's operations, by the name of their graph and their position in it."""
+
+    def __init__(self, module: Module) -> None:
+        self.dialect = dialect_of(module)
+        self.macs: dict[str, list[int | None]] = {}
+        """For one run of the operation, without its subgraphs. None where it is not known."""
+        self.dtypes: dict[str, dict[int, str | None]] = {}
+        """The precision of each product."""
+        self.unknown: dict[str, Counter[str]] = {}
+        """For each reason that `Unknown` gives, the types that it kept from being counted."""
+        self.sites: dict[str, list[CallSite]] = {}
+        """Calls that would close a cycle are left out."""
+        self.runs: dict[str, int] = {}
+        """How often each graph runs when every graph that nothing calls runs once."""
+        self.unstated: set[str] = set()
+        """The graphs with products in or under them that count once for want of a stated count."""
+
+        callees = call_graph(module)
+        by_name = {graph.name: graph for graph in module.graphs}
+        self.graphs = [by_name[name] for name in postorder(callees, callees.__getitem__)][::-1]
+        """Callers come before what they call."""
+        costly: set[str] = set()
+        for graph in reversed(self.graphs):
+            self._count(graph, costly)
+        for graph in self.graphs:
+            runs = self.runs.setdefault(graph.name, 1)
+            for _, callee, times in self.sites[graph.name]:
+                self.runs[callee] = min(self.runs.get(callee, 0) + runs * times, _MOST_RUNS)
+
+    def _count(self, graph: Graph, costly: set[str]) -> None:
+        dialect = self.dialect
+        macs: list[int | None] = [0] * len(graph.operations)
+        dtypes: dict[int, str | None] = {}
+        sites = []
+        known: Mapping[int | None, str | None] = {}
+        for position, call in enumerate(calls(graph)):
+            operation = call.operation
+            try:
+                if product := dialect.product(call):
+                    known = known or dialect.dtypes(graph)
+                    dtypes[position] = precision(dialect, call, product, known)
+                    macs[position] = product.macs(call)
+                elif CALL not in operation.subgraphs and not dialect.knows(operation):
+                    raise Unknown("operator")
+            except Unknown as unknown:
+                macs[position] = None
+                self.unknown.setdefault(unknown.reason, Counter())[operation.type] += 1
+            for role, callee in operation.subgraphs.items():
+                if callee in self.sites:
+                    times, is_stated = _runs(dialect, call, role)
+                    sites.append(CallSite(position, callee, times))
+                    if callee in costly and not is_stated:
+                        self.unstated.add(callee)
+        self.macs[graph.name], self.dtypes[graph.name], self.sites[graph.name] = macs, dtypes, sites
+        if dtypes or any(site.callee in costly for site in sites):
+            costly.add(graph.name)
+
+
+def _runs(dialect: Dialect, call: Call, role: str) -> tuple[int, bool]:
+    try:
+        times, is_stated = dialect.runs(call, role)
+    except Unknown:
+        return 1, False
+    return max(times, 0), is_stated
+
+
+def precision(
+    dialect: Dialect, call: Call, product: Product, dtypes: Mapping[int | None, str | None]
+) -> str | None:
+    """Return the dtype that a product is computed in.
+
+    Where all its factors were dequantised just before, a runtime multiplies the integers, so it
+    counts by those. One factor in float makes it a float product.
+    """
+    factors = [factor for position in product.factors if (factor := call.input(position))]
+    quantized = [_before_dequantizing(dialect, call.graph, factor) for factor in factors]
+    if factors and all(quantized):
+        return _widest([dtypes.get(source.id) for source in quantized if source])
+    try:
+        stated = dialect.precision(call)
+    except Unknown:
+        stated = None
+    return stated or _widest([dtypes.get(factor.id) for factor in factors])
+
+
+def _widest(dtypes: list[str | None]) -> str | None:
+    known = [dtype for dtype in dtypes if dtype]
+    return max(known, key=lambda dtype: (is_float(dtype), element_bits(dtype) or 0), default=None)
+
+
+def _before_dequantizing(dialect: Dialect, graph: Graph, operand: Operand) -> Operand | None:
+    """Return the quantised tensor that the operand stands for, or None."""
+    if "dequantize" not in dialect.conversions.values():
+        return None
+    operand_id = operand.id
+    for _ in range(_FURTHEST_CONVERSION):
+        producer = graph.producer(operand_id)
+        if producer is None or not producer.inputs or producer.inputs[0] is None:
+            break
+        operator, operand_id = dialect.operator(producer), producer.inputs[0]
+        if dialect.conversions.get(operator) == "dequantize":
+            return graph.operand(operand_id)
+        if operator not in dialect.rearrangements:
+            break
+    return None
+
+
+def stored_weights(module: Module) -> Iterator[list[tuple[Graph, Operand]]]:
+    """Yield each stored weight or constant once, as the list of the operands that share it."""
+    shared: dict[str, list[tuple[Graph, Operand]]] = {}
+    for graph in module.graphs:
+        for operand in graph.operands:
+            if operand.role not in CONSTANT_ROLES or operand.view_of is not None:
+                continue
+            if operand.storage is None:
+                yield [(graph, operand)]
+            else:
+                shared.setdefault(operand.storage, []).append((graph, operand))
+    # Some may be parts of the whole, so the largest goes first.
+    for sharers in shared.values():
+        yield sorted(sharers, key=lambda sharer: -(byte_size(sharer[1]) or 0))

@@ -1,0 +1,1 @@
+"""A model as a tree of blocks, from its scopes or from its structure alone."""

@@ -1,0 +1,232 @@
+"""The tree of blocks in each graph. Scopes give it where they can, and structure elsewhere."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from irdump.analysis.outline.repeats import Part, layered
+from irdump.analysis.outline.signatures import Node, Signatures
+from irdump.analysis.outline.wiring import Numbers, Wiring
+from irdump.model import Graph, Module
+from irdump.model.index import call_graph
+from irdump.model.scopes import Scope, folded_names, shared_scope
+from irdump.model.walks import postorder
+from irdump.operators import Call, Dialect, dialect_of
+
+MAX_DEPTH = 24
+"""Deeper scopes count as the one at this depth, so code may recurse over blocks."""
+
+# Inside a scope, structure is consulted only where names leave this many operations in a heap.
+_FEWEST_LOOSE = 64
+_SMALL_SCOPE = 4
+_TYPES_IN_A_NAME = 3
+_MOST_NAMES_LISTED = 4
+
+
+@dataclass(slots=True, eq=False)
+class Block:
+    """Blocks with one `signature` have the same structure and shapes, whatever their weights.
+
+    Their `operations` and `blocks` then correspond, item by item.
+    """
+
+    name: str
+    operations: list[int] = field(default_factory=list)
+    """The positions in the graph of the operations that lie in no inner block."""
+    blocks: list["Block"] = field(default_factory=list)
+    signature: int = -1
+    is_scope: bool = True
+    """False for a block that was found by structure, whose name is made up."""
+
+    def walk(self) -> Iterator[int]:
+        """Yield the position of every operation inside. Equal blocks yield corresponding ones."""
+        waiting = [self]
+        while waiting:
+            block = waiting.pop()
+            yield from block.operations
+            waiting += reversed(block.blocks)
+
+
+class Group(NamedTuple):
+    """Equal blocks under one parent, with a name for all of them such as `layer.{0..5}`."""
+
+    name: str
+    blocks: list[Block]
+
+
+def block_trees(module: Module) -> dict[str, Block]:
+    """Return the tree of each graph by its name. Signatures compare between these trees only."""
+    numbers = Numbers()
+    signatures = Signatures(numbers)
+    dialect = dialect_of(module)
+    graphs = {graph.name: graph for graph in module.graphs}
+    callees = call_graph(module)
+    called = {name for names in callees.values() for name in names}
+    trees: dict[str, Block] = {}
+    signed: dict[str, int] = {}
+    for name in postorder(callees, callees.__getitem__):
+        wiring = Wiring(graphs[name], numbers, signed)
+        trees[name] = root = _Builder(wiring, dialect).tree()
+        if name in called:
+            signed[name] = _sign(root, wiring, signatures, numbers)
+        else:
+            for block in root.blocks:
+                _signed(block, wiring, signatures)
+            root.signature = numbers["graph", name]
+    return {name: trees[name] for name in graphs}
+
+
+def folded(blocks: list[Block]) -> list[Group]:
+    """Return the blocks with equal ones in a group, in order of each group's first."""
+    equal: dict[int, list[Block]] = {}
+    for block in blocks:
+        equal.setdefault(block.signature, []).append(block)
+    return [Group(group_name([block.name for block in same]), same) for same in equal.values()]
+
+
+def group_name(names: list[str]) -> str:
+    """Return `layer.{0..5}` or `{query,key,value}` for the names of equal blocks."""
+    short = folded_names(names) if names[1:] else names
+    if len(short) == 1:
+        return short[0]
+    return f"{{{','.join(short[:_MOST_NAMES_LISTED])}{',...' * (len(short) > _MOST_NAMES_LISTED)}}}"
+
+
+def _sign(root: Block, wiring: Wiring, signatures: Signatures, numbers: Numbers) -> int:
+    """Sign a called graph. Which inputs and outputs are which is part of what it computes."""
+    graph, node = wiring.graph, _signed(root, wiring, signatures)
+    inputs = {operand_id: at for at, operand_id in enumerate(graph.inputs)}
+    inputs |= {
+        result: at
+        for at, result in enumerate(
+            (result for at in node.positions for result in graph.operations[at].outputs),
+            len(graph.inputs),
+        )
+        if result not in inputs
+    }
+    ends = [operand_id for _, operand_id in node.inputs] + graph.outputs + graph.inputs
+    root.signature = numbers["graph", node.label, *map(inputs.get, ends)]
+    return root.signature
+
+
+def _signed(block: Block, wiring: Wiring, signatures: Signatures) -> Node:
+    labels, edges, own = wiring.labels, wiring.edges, block.operations
+    nodes = [Node(labels[position], edges[position], (position,)) for position in own]
+    nodes += [_signed(inner, wiring, signatures) for inner in block.blocks]
+    node, order = signatures.sign(nodes)
+    if order:
+        block.operations = [own[at] for at in order[: len(own)]]
+        block.blocks = [block.blocks[at - len(own)] for at in order[len(own) :]]
+    block.signature = node.label
+    return node
+
+
+class _Builder:
+    def __init__(self, wiring: Wiring, dialect: Dialect) -> None:
+        self.wiring, self.dialect = wiring, dialect
+        self.graph: Graph = wiring.graph
+        self.scopes = _scopes(wiring)
+
+    def tree(self) -> Block:
+        return self._block(self.graph.name, self.wiring.order, 0)
+
+    def _block(self, name: str, positions: list[int], depth: int) -> Block:
+        block, scopes = Block(name), self.scopes
+        inner: dict[str, list[int]] = {}
+        for position in positions:
+            if len(scopes[position]) > depth:
+                inner.setdefault(scopes[position][depth], []).append(position)
+            else:
+                block.operations.append(position)
+        if len(positions) >= _FEWEST_LOOSE or (not inner and not depth and positions):
+            self._find_layers(block, inner, positions, is_bare=not inner and not depth)
+        block.blocks += [self._block(key, inner[key], depth + 1) for key in inner]
+        if len(block.blocks) > 1 and inner:
+            block.blocks.sort(key=self._first_step)
+        return block
+
+    def _first_step(self, block: Block) -> int:
+        """Files often list all constants first, so those do not say where a block starts."""
+        edges, positions = self.wiring.edges, block.walk()
+        return min(block.operations or positions, key=lambda at: (not edges[at], at))
+
+    def _find_layers(
+        self, block: Block, inner: dict[str, list[int]], positions: list[int], is_bare: bool
+    ) -> None:
+        """Where scopes tell little, put layers in the place of the loose operations."""
+        small = [name for name in inner if len(inner[name]) < _SMALL_SCOPE]
+        loose = {*block.operations, *(at for name in small for at in inner[name])}
+        if not is_bare and len(loose) < max(_FEWEST_LOOSE, len(positions) // 2):
+            return
+        parts, outside = layered(self.wiring, [at for at in positions if at in loose])
+        covered = sum(len(part.positions) for part in parts if part.series is not None)
+        if not parts or (not is_bare and 2 * covered < len(loose)):
+            return
+        for name in small:
+            del inner[name]
+        block.operations = sorted(outside)
+        counts = Counter(self.graph.operations[at].type for at in loose)
+        names: dict[int | None, str] = {}
+        numbers: Counter[str] = Counter()
+        for part in parts:
+            if part.series is None and len(part.positions) < _SMALL_SCOPE:
+                block.operations += part.positions
+                continue
+            if part.series is None or part.series not in names:
+                names[part.series] = self._contents(part, counts)
+            name = names[part.series]
+            is_numbered = part.series is not None or name in numbers
+            numbered = f"{name}.{numbers[name]}" if is_numbered else name
+            numbers[name] += 1
+            block.blocks.append(Block(numbered, part.positions, is_scope=False))
+
+    def _contents(self, part: Part, counts: Counter[str]) -> str:
+        """Return `MatMul+Softmax+Erf`: the products, and what else is rare in the graph."""
+        dialect = self.dialect
+        ranks: dict[str, tuple[int, int]] = {}
+        for position in part.path:
+            operation = self.graph.operations[position]
+            operator = dialect.operator(operation)
+            is_minor = any(
+                operator in table
+                for table in (dialect.rearrangements, dialect.shape_queries, dialect.conversions)
+            )
+            is_product = dialect.product(Call(self.graph, operation, {})) is not None
+            ranks.setdefault(
+                operator.rpartition(".")[2],
+                (0 if is_product else 1 + is_minor, counts[operation.type]),
+            )
+        return "+".join(sorted(ranks, key=ranks.__getitem__)[:_TYPES_IN_A_NAME])
+
+
+def _scopes(wiring: Wiring) -> list[Scope]:
+    """Return each operation's scope. One without takes the scope that encloses its neighbours.
+
+    Optimisers leave the operations that they add without one, in the midst of a layer.
+    """
+    scopes = [operation.scope[:MAX_DEPTH] for operation in wiring.graph.operations]
+    if all(scopes) or not any(scopes):
+        return scopes
+    bare = [at for at in wiring.order if not scopes[at] and at not in wiring.aliases]
+
+    def enclosing(found: list[Scope | None]) -> Scope | None:
+        known = [scope for scope in found if scope is not None]
+        return shared_scope(known) if known else None
+
+    # None stands for "computed from weights alone".
+    above: dict[int, Scope | None] = {}
+    for position in bare:
+        edges = wiring.edges[position]
+        above[position] = enclosing(
+            [above.get(at, scopes[at]) if at >= 0 else () for at, _ in edges]
+        )
+    below: dict[int, Scope] = {}
+    for position in reversed(bare):
+        users = wiring.consumers[position]
+        if above[position] is None:
+            scopes[position] = enclosing([scopes[at] for at in users]) or ()
+        else:
+            below[position] = enclosing([below.get(at, scopes[at]) for at in users]) or ()
+            scopes[position] = enclosing([above[position], below[position]]) or ()
+    return scopes

@@ -1,0 +1,231 @@
+"""`outline`: the tree of blocks with the totals of each, and equal ones folded."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from irdump.analysis.cost import Costs, stored_weights
+from irdump.analysis.outline.blocks import Block, block_trees, group_name
+from irdump.model import Graph, Module, byte_size
+from irdump.model.collector import paused_collector
+from irdump.model.index import Index, present
+from irdump.model.reprs import short_repr
+
+# A smaller subgraph, such as a fusion, counts as part of the operation that calls it.
+_FEWEST_IN_A_SUBGRAPH = 16
+_DEEPEST_SUBGRAPH = 40
+
+
+@dataclass(slots=True, repr=False)
+class Outline:
+    """A block, or `repeats` equal ones. The figures are for one repeat, with all inside it."""
+
+    name: str
+    repeats: int = 1
+    operations: int = 0
+    weight_bytes: int = 0
+    macs: int | None = 0
+    """None where there are products and none could be counted."""
+    seconds: float | None = None
+    """The mean over the repeats."""
+    macs_unknown: int = 0
+    unsized: int = 0
+    """How many weights have no known size."""
+    blocks: list["Outline"] = field(default_factory=list)
+
+    __repr__ = short_repr
+
+    def add(self, other: "Outline") -> None:
+        """Count the other's figures in, for all its repeats."""
+        self.operations += other.operations * other.repeats
+        self.weight_bytes += other.weight_bytes * other.repeats
+        self.macs = (self.macs or 0) + (other.macs or 0) * other.repeats
+        self.macs_unknown += other.macs_unknown * other.repeats
+        self.unsized += other.unsized * other.repeats
+        if other.seconds is not None:
+            self.seconds = (self.seconds or 0.0) + other.seconds * other.repeats
+
+
+def outline(module: Module, *, depth: int | None = None) -> Outline:
+    """Return the module as a tree of blocks, down to `depth` levels below the root.
+
+    The root's figures are those of `summarize`. What several equal blocks share, such as a
+    weight, counts once in the block around them.
+    """
+    with paused_collector():
+        return outline_with(module, Costs(module), depth)
+
+
+def outline_with(module: Module, costs: Costs, depth: int | None = None) -> Outline:
+    """Return `outline`, for a caller that has worked out the costs."""
+    root = _Totals(module, costs).root()
+    level = [root]
+    while level:
+        for row in level:
+            row.blocks = list(map(_collapsed, row.blocks))
+            row.macs = None if row.macs_unknown and not row.macs else row.macs
+            row.blocks = [] if depth == 0 else row.blocks
+        level = [inner for row in level for inner in row.blocks]
+        depth = None if depth is None else depth - 1
+    return root
+
+
+class _Totals:
+    def __init__(self, module: Module, costs: Costs) -> None:
+        self.module, self.costs = module, costs
+        self.trees = block_trees(module)
+        self.top = Block(module.main.name)
+        self.parents: dict[Block, Block] = {}
+        self.repeated: set[Block] = set()
+        self.own: dict[Block, Outline] = {self.top: Outline("")}
+        self.homes: dict[str, list[Block]] = {}
+        """For each graph, the block that each of its operations counts in."""
+
+    def root(self) -> Outline:
+        costs = self.costs
+        one_run: dict[str, int] = {}
+        for graph in reversed(costs.graphs):
+            called = sum(one_run[callee] * times for _, callee, times in costs.sites[graph.name])
+            one_run[graph.name] = sum(present(costs.macs[graph.name])) + called
+        callers: dict[str, list[tuple[str, int, int]]] = {}
+        shown: set[str] = set()
+        for graph in costs.graphs:
+            sites = callers.get(graph.name, [])
+            blocks = [self.homes[caller][position] for caller, position, _ in sites]
+            if not sites or (
+                len(graph.operations) >= _FEWEST_IN_A_SUBGRAPH
+                and len(set(blocks)) == 1
+                and shown.issuperset(caller for caller, _, _ in sites)
+                and len(self._path(blocks[0])) < _DEEPEST_SUBGRAPH
+            ):
+                shown.add(graph.name)
+                self._show(graph, blocks[0] if blocks else self.top)
+            else:
+                home = self._home(blocks)
+                self.homes[graph.name] = [home] * len(graph.operations)
+                self._count(graph, home, range(len(graph.operations)), 0)
+                for (caller, _, times), block in zip(sites, blocks, strict=True):
+                    macs = one_run[graph.name] * times * costs.runs[caller]
+                    self.own[block].add(Outline("", macs=macs if caller in shown else 0))
+            for position, callee, times in costs.sites[graph.name]:
+                callers.setdefault(callee, []).append((graph.name, position, times))
+        self._count_weights()
+
+        order = {tree: at for at, tree in enumerate(self.trees.values())}
+        self.top.blocks.sort(key=order.__getitem__)
+        if len(self.top.blocks) > 1:
+            return self._row(self.top)
+        self.own[self.top.blocks[0]].add(self.own[self.top])
+        return self._row(self.top.blocks[0])
+
+    def _show(self, graph: Graph, host: Block) -> None:
+        """Hang the graph's own tree under a block."""
+        root = self.trees[graph.name]
+        # The scopes of a subgraph start with those of its caller.
+        while host is not self.top and len(root.blocks) == 1 and root.blocks[0].is_scope:
+            root.operations += root.blocks[0].operations
+            root.blocks = root.blocks[0].blocks
+        host.blocks.append(root)
+        self.parents[root] = host
+        homes = self.homes[graph.name] = [root] * len(graph.operations)
+        blocks = [root]
+        for block in blocks:
+            self.own[block] = Outline(block.name)
+            self._count(graph, block, block.operations, self.costs.runs[graph.name])
+            for position in block.operations:
+                homes[position] = block
+            if block.blocks:
+                counts = Counter(inner.signature for inner in block.blocks)
+                self.repeated.update(b for b in block.blocks if counts[b.signature] > 1)
+                self.parents.update(dict.fromkeys(block.blocks, block))
+                blocks += block.blocks
+
+    def _count(self, graph: Graph, block: Block, positions: Sequence[int], runs: int) -> None:
+        own, macs, operations = self.own[block], self.costs.macs[graph.name], graph.operations
+        own.operations += len(positions)
+        for position in positions:
+            if (counted := macs[position]) is None:
+                own.macs_unknown += 1
+            elif counted:
+                own.macs = (own.macs or 0) + counted * runs
+            if (seconds := operations[position].seconds) is not None:
+                own.seconds = (own.seconds or 0.0) + seconds
+
+    def _count_weights(self) -> None:
+        users: dict[str, Index] = {}
+        for sharers in stored_weights(self.module):
+            blocks = []
+            for graph, operand in sharers:
+                if graph.name not in users:
+                    users[graph.name] = Index(graph)
+                index, homes = users[graph.name], self.homes[graph.name]
+                positions = index.writers.get(operand.id) or index.readers.get(operand.id, [])
+                blocks += [homes[position] for position in positions]
+            own = self.own[self._home(blocks)]
+            own.weight_bytes += (size := byte_size(sharers[0][1])) or 0
+            own.unsized += size is None
+
+    def _path(self, block: Block) -> list[Block]:
+        """Return the blocks from the top down to this one."""
+        path = [block]
+        while path[-1] in self.parents:
+            path.append(self.parents[path[-1]])
+        return path[::-1]
+
+    def _home(self, users: list[Block]) -> Block:
+        """Return the first user or, if that is one of several copies, the block around those."""
+        distinct = list(dict.fromkeys(users))
+        if len(distinct) < 2:
+            return distinct[0] if distinct else self.top
+        paths = list(map(self._path, distinct))
+        shared = sum(len(set(level)) == 1 for level in zip(*paths, strict=False))
+        for block in paths[0][shared:]:
+            if block in self.repeated:
+                return self.parents[block]
+        return distinct[0]
+
+    def _row(self, block: Block) -> Outline:
+        row = self.own[block]
+        row.name = block.name
+        equal: dict[object, list[Outline]] = {}
+        for inner in block.blocks:
+            found = self._row(inner)
+            equal.setdefault((inner.signature, _figures(found)), []).append(found)
+        for rows in equal.values():
+            inner_row = _folded(rows)
+            row.add(inner_row)
+            row.blocks.append(inner_row)
+        return row
+
+
+def _figures(row: Outline) -> tuple[object, ...]:
+    """Equal blocks fold only if these agree too, or else the totals would not add up."""
+    own = row.repeats, row.operations, row.weight_bytes, row.macs, row.macs_unknown, row.unsized
+    return (*own, *map(_figures, row.blocks))
+
+
+def _folded(rows: list[Outline], name: str | None = None) -> Outline:
+    """Return one row for equal ones, with their mean time. A `name` is that of an inner row."""
+    if len(rows) == 1:
+        return rows[0]
+    times = [row.seconds for row in rows if row.seconds is not None]
+    return replace(
+        rows[0],
+        name=name or group_name([row.name for row in rows]),
+        repeats=rows[0].repeats if name else len(rows),
+        seconds=sum(times) / len(rows) if times else None,
+        blocks=[
+            _folded(list(same), same[0].name or " ")
+            for same in zip(*(row.blocks for row in rows), strict=True)
+        ],
+    )
+
+
+def _collapsed(row: Outline) -> Outline:
+    """Return `encoder/layer.{0..5}` as one row where `encoder` holds no other operation."""
+    while len(row.blocks) == 1:
+        (inner,) = row.blocks
+        if row.operations != inner.operations * inner.repeats:
+            break
+        row = replace(inner, name=f"{row.name}/{inner.name}", repeats=row.repeats * inner.repeats)
+    return row

@@ -1,0 +1,162 @@
+"""A graph reduced to what makes two of its parts equal: labels, and the edges between them."""
+
+from collections.abc import Hashable, Mapping
+from functools import cached_property
+from typing import Any
+
+from irdump.model import Graph, Operand, Operation, exact
+from irdump.model.index import CONSTANT_ROLES, Index, reads
+from irdump.model.walks import postorder
+
+Edge = tuple[int, int]
+"""A value: its producer's position and the number of the result, or -1 and the operand's id."""
+
+
+class Numbers(dict[Hashable, int]):
+    """Gives each distinct key a small number."""
+
+    def __missing__(self, key: Hashable) -> int:
+        number = self[key] = len(self)
+        return number
+
+
+class Wiring:
+    """Operations go by their position. Weights are no edges: their types are part of the labels."""
+
+    def __init__(self, graph: Graph, numbers: Numbers, callees: Mapping[str, int]) -> None:
+        """`callees` has the signatures of the graphs that this one calls."""
+        self.graph = graph
+        index = Index(graph)
+        self.aliases = _aliases(index)
+        """The operations that only pass on a weight which others read too, with that weight."""
+        types = _types(graph, numbers)
+        fixed: set[int | None] = {
+            operand.id
+            for operand in graph.operands
+            if operand.role in CONSTANT_ROLES and operand.id not in index.writers
+        }
+        for position, weight in self.aliases.items():
+            for result in graph.operations[position].outputs:
+                types[result] = types[weight]
+                fixed.add(result)
+
+        # Few distinct sets of attributes recur, and their `repr` is quicker to make than `exact`.
+        attrs: dict[str, int] = {}
+
+        def settings(operation: Operation) -> Hashable:
+            if (key := repr(operation.attrs)) not in attrs:
+                attrs[key] = numbers["attrs", exact(operation.attrs)]
+            called = sorted(operation.subgraphs.items())
+            return attrs[key], *[(role, callees.get(name, name)) for role, name in called]
+
+        self.labels = [
+            numbers[
+                operation.type,
+                settings(operation) if operation.attrs or operation.subgraphs else None,
+                len(operation.inputs),
+                *map(types.get, operation.inputs + operation.outputs),
+            ]
+            for operation in graph.operations
+        ]
+        self.edges = _edges(index, fixed)
+        """For each operation, the values that it reads."""
+
+    @cached_property
+    def producers(self) -> list[list[int]]:
+        return [[producer for producer, _ in edges if producer >= 0] for edges in self.edges]
+
+    @cached_property
+    def consumers(self) -> list[list[int]]:
+        consumers: list[list[int]] = [[] for _ in self.edges]
+        for position, producers in enumerate(self.producers):
+            for producer in producers:
+                consumers[producer].append(position)
+        return consumers
+
+    @cached_property
+    def order(self) -> list[int]:
+        """All positions, with producers before their consumers as far as cycles allow."""
+        producers, positions = self.producers, range(len(self.edges))
+        if all(producer < position for position in positions for producer in producers[position]):
+            return list(positions)
+        return list(postorder(positions, producers.__getitem__))
+
+
+def _types(graph: Graph, numbers: Numbers) -> dict[int | None, Hashable]:
+    """Return a key for each operand's type, and for its value where that is no weight.
+
+    All sizes that are no numbers count alike. Exporters give each layer's cache a symbol of its
+    own, and spell one sum in several ways.
+    """
+    known: dict[object, int] = {}
+    types: dict[int | None, Hashable] = {}
+    untyped = 0
+    for operand in graph.operands:
+        stated = operand.dtype, operand.shape
+        if (number := known.get(stated)) is None:
+            sizes = operand.shape and tuple(s if type(s) is int else None for s in operand.shape)
+            number = known[stated] = numbers[operand.dtype, sizes]
+        is_literal = operand.value is not None and _is_literal(operand)
+        types[operand.id] = (number, repr(operand.value)) if is_literal else number
+        untyped += operand.shape is None
+    # Where only the graph's ends have types, those must not set the first and last layer apart.
+    if 2 * untyped > len(graph.operations):
+        ends = {*graph.inputs, *graph.outputs}
+        for operand in graph.operands:
+            if operand.id in ends and operand.role not in CONSTANT_ROLES:
+                types[operand.id] = numbers[None, None]
+    return types
+
+
+def _is_literal(operand: Operand) -> bool:
+    """Shapes, axes and numbers in the source are structure. A small bias or scale is a weight."""
+    is_index = operand.dtype in ("i32", "i64") and operand.quantization is None
+    return is_index or (operand.role == "constant" and not operand.shape)
+
+
+def _aliases(index: Index) -> dict[int, int]:
+    """Exporters store equal weights once, and copy them with an operation outside any scope."""
+    operands: Mapping[Any, Operand] = index.operands
+    candidates = {
+        position: weight.id
+        for position, operation in enumerate(index.graph.operations)
+        if not operation.scope
+        and len(operation.inputs) == len(operation.outputs) == 1
+        and not operation.attrs
+        and (weight := operands.get(operation.inputs[0]))
+        and weight.role == "parameter"
+        and weight.id not in index.writers
+        and (result := operands.get(operation.outputs[0]))
+        and result.dtype in (None, weight.dtype)
+        and result.shape in (None, weight.shape)
+    }
+    return {at: weight for at, weight in candidates.items() if len(index.readers[weight]) > 1}
+
+
+def _edges(index: Index, fixed: set[int | None]) -> list[list[Edge]]:
+    graph = index.graph
+    values: dict[int | None, Edge] = {operand.id: (-1, operand.id) for operand in graph.operands}
+    for position, operation in enumerate(graph.operations):
+        for slot, result in enumerate(operation.outputs):
+            values[result] = position, slot
+    for operand in graph.operands:
+        if operand.view_of is not None:
+            values[operand.id] = values.get(index.origin(operand.id), values[operand.id])
+    for weight in (None, *fixed):
+        values.pop(weight, None)
+    if graph.single_assignment:
+        return [
+            [values[read] for read in operation.inputs + operation.dependencies if read in values]
+            for operation in graph.operations
+        ]
+    return [
+        [_latest_write(index, read, position) for read in reads(operation) if read in values]
+        for position, operation in enumerate(graph.operations)
+    ]
+
+
+def _latest_write(index: Index, operand_id: int, reader: int) -> Edge:
+    writer = index.producer(operand_id, reader)
+    if writer is None:
+        return -1, operand_id
+    return writer, index.graph.operations[writer].outputs.index(index.origin(operand_id))

@@ -1,0 +1,88 @@
+"""Where the time of a profiled run went: by operation, type, scope and backend."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from irdump.analysis.cost import Costs
+from irdump.model import Module, Operation
+from irdump.model.scopes import scope_text
+
+
+@dataclass(slots=True)
+class Timing:
+    """Of one operation, or of the `count` that share a type, scope or backend.
+
+    `type` is what they share.
+    """
+
+    type: str
+    count: int = 0
+    seconds: float = 0.0
+    share: float = 0.0
+    flops_per_second: float | None = None
+    graph: str | None = None
+    operation: int | None = None
+    macs_per_second: float | None = None
+    """Over those whose multiply-accumulates are known."""
+
+
+class Timed(NamedTuple):
+    graph: str
+    operation: Operation
+    seconds: float
+    macs: int | None
+
+
+class Times:
+    """The operations that have a time. Each has its own, without that of its subgraphs."""
+
+    def __init__(self, module: Module, costs: Costs) -> None:
+        self.timed = [
+            Timed(graph.name, operation, operation.seconds, macs and macs * costs.runs[graph.name])
+            for graph in module.graphs
+            for operation, macs in zip(graph.operations, costs.macs[graph.name], strict=True)
+            if operation.seconds is not None
+        ]
+        self.total = sum(timed.seconds for timed in self.timed)
+
+    def by(self, key: Callable[[Operation], str | None]) -> list[Timing]:
+        """Return a timing for each value of the key, slowest first."""
+        groups: dict[str, list[Timed]] = {}
+        for timed in self.timed:
+            if (name := key(timed.operation)) is not None:
+                groups.setdefault(name, []).append(timed)
+        timings = [self.of(name, group) for name, group in groups.items()]
+        return sorted(timings, key=lambda timing: (-timing.seconds, timing.type))
+
+    def slowest(self, top: int) -> list[Timing]:
+        timings = []
+        for timed in sorted(self.timed, key=lambda timed: -timed.seconds)[:top]:
+            timings.append(timing := self.of(timed.operation.type, [timed]))
+            timing.graph, timing.operation = timed.graph, timed.operation.id
+        return timings
+
+    def of(self, name: str, group: list[Timed]) -> Timing:
+        seconds = sum(timed.seconds for timed in group)
+        counted = [timed for timed in group if timed.macs is not None]
+        return Timing(
+            name,
+            len(group),
+            seconds,
+            share=self.total and seconds / self.total,
+            flops_per_second=_rate(sum(timed.operation.flops or 0 for timed in group), seconds),
+            macs_per_second=_rate(
+                sum(timed.macs or 0 for timed in counted), sum(timed.seconds for timed in counted)
+            ),
+        )
+
+
+def _rate(work: int, seconds: float) -> float | None:
+    return min(work, 1e300) / seconds if work and seconds else None
+
+
+def layer_of(operation: Operation) -> str | None:
+    """Return the scope down to its first numbered part, `encoder/layer.3`, or else two parts."""
+    scope = operation.scope
+    depth = next((at for at, name in enumerate(scope, 1) if name[-1:].isdigit()), 2)
+    return scope_text(scope[:depth]) or None

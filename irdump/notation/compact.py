@@ -1,0 +1,194 @@
+"""Lines for the eye: the operator early, small constants inline, and shape arithmetic folded in."""
+
+import re
+from collections.abc import Callable, Container, Mapping
+from functools import cached_property, lru_cache
+from typing import Protocol
+
+from irdump.model import Graph, Operand, Operation, Value, element_count, exact
+from irdump.model.index import CONSTANT_ROLES, Index, present, reads
+from irdump.notation.literals import format_type, printable, word
+from irdump.notation.short import short_list, short_text, short_value
+
+_LONGEST_NAME = 32
+_LONGEST_TYPE = 44
+_LONGEST_INLINE = 40
+_LONGEST_EXPRESSION = 76
+_LONGEST_ATTRIBUTE = 48
+# An exporter's counter, such as `onnx::MatMul_812` or `val_7`, tells a reader nothing.
+_NUMBERED_ONLY = re.compile(r".*::.*|[A-Za-z_%]*[_.]?[0-9]+")
+_NAME_PART = re.compile(r"[^./_]+[./_]*")
+
+
+class Operators(Protocol):
+    """What these lines need of a dialect."""
+
+    rearrangements: Container[str]
+    shape_queries: Container[str]
+
+    def operator(self, operation: Operation) -> str: ...
+
+    def defaults(self, operation: Operation) -> Mapping[str, Value]: ...
+
+
+class CompactText:
+    """Writes the lines of one graph. Operations go by their position."""
+
+    def __init__(
+        self, graph: Graph, operators: Operators, callee: Callable[[str], str] = str
+    ) -> None:
+        """`callee` gives the name to show for a called graph."""
+        self.graph, self.operators, self.callee = graph, operators, callee
+        self.index = Index(graph)
+        self.varying: set[int] = set()
+        """The constants to show by name, since their values differ between folded copies."""
+        self._expressions: dict[int, str] = {}
+        """For a value that is computed from shapes alone, how."""
+        self._sources: dict[int, int] = {}
+        """For such a value, the first tensor whose shape it uses."""
+        for operation in graph.operations:
+            self._note_shape_arithmetic(operation)
+
+    def is_listed(self, position: int) -> bool:
+        """Return False for an operation that appears inside the lines of its users instead."""
+        operation = self.graph.operations[position]
+        results = present(operation.outputs)
+        if len(results) != 1 or results[0] in self._needed:
+            return True
+        is_read = results[0] in self.index.readers
+        return not (is_read and (self._is_constant(results[0]) or results[0] in self._expressions))
+
+    def line(self, position: int, implied: tuple[str, ...] | None = None) -> str:
+        """Return `%136 = MatMul(%135, query.weight f32[384,384])`.
+
+        Weights lose the start of their name that the scope `implied` already says. The default is
+        the operation's own scope.
+        """
+        operation = self.graph.operations[position]
+        results = short_list(operation.outputs, self.label)
+        if len(operation.outputs) == 1 and operation.outputs[0] in self._expressions:
+            return f"{results} = {self._expressions[operation.outputs[0]]}"
+        scope = operation.scope if implied is None else implied
+        inputs = operation.inputs[: len(operation.inputs) - _omitted_at_the_end(operation)]
+        arguments = short_list(inputs, lambda read: self.argument(read, scope))
+        if not operation.inputs and len(operation.outputs) == 1:
+            result = operation.outputs[0]
+            arguments = self.argument(result, scope) if self._is_constant(result) else ""
+        return f"{results}{' = ' * bool(results)}{self._call(operation, arguments)}"
+
+    def types(self, position: int) -> str:
+        """Return the types of the operation's results, where they are known."""
+        results = map(self.index.operands.get, present(self.graph.operations[position].outputs))
+        known = [text for result in results if result and (text := type_text(result))]
+        return short_text(short_list(known, str), _LONGEST_TYPE)
+
+    def label(self, operand_id: int | None) -> str:
+        if operand_id is None:
+            return "_"
+        return f"%{operand_id}" if operand_id in self.index.operands else f"%{operand_id}!"
+
+    def argument(self, operand_id: int | None, scope: tuple[str, ...] = ()) -> str:
+        """Return `%7`, a small constant's value, or a weight's short name and type."""
+        if operand_id is None or not self._is_constant(operand_id):
+            return self.label(operand_id)
+        operand = self.index.operands[operand_id]
+        name = _short_name(operand.name or "", scope) if operand.role == "parameter" else ""
+        is_named_weight = name and operand.shape and operand.dtype not in ("i32", "i64")
+        if operand.value is not None and operand_id not in self.varying and not is_named_weight:
+            value = _number_text(short_value(operand.value, ","))
+            if len(value) <= _LONGEST_INLINE:
+                return value
+        return " ".join(filter(None, (name, type_text(operand)))) or self.label(operand_id)
+
+    def _call(self, operation: Operation, arguments: str) -> str:
+        defaults = self.operators.defaults(operation) if operation.attrs else {}
+        attrs = [
+            f"{word(key)}={short_text(_number_text(short_value(value, ',')), _LONGEST_ATTRIBUTE)}"
+            for key, value in sorted(operation.attrs.items())
+            if key not in defaults or exact(defaults[key]) != exact(value)
+        ]
+        attrs += [
+            f"{word(role)}={word(self.callee(name))}"
+            for role, name in sorted(operation.subgraphs.items())
+        ]
+        listed = ", ".join(filter(None, (arguments, short_list(attrs, str))))
+        return f"{printable(operation.type).removesuffix('.default')}({listed})"
+
+    def _is_constant(self, operand_id: int | None) -> bool:
+        operand = None if operand_id is None else self.index.operands.get(operand_id)
+        if operand is None or operand.role not in CONSTANT_ROLES:
+            return False
+        writers = self.index.writers.get(operand.id, ())
+        return not any(self.graph.operations[position].inputs for position in writers)
+
+    def _note_shape_arithmetic(self, operation: Operation) -> None:
+        inputs, results = present(operation.inputs), present(operation.outputs)
+        if len(operation.outputs) != 1 or not (inputs and results) or operation.subgraphs:
+            return
+        if len(self.index.writers[results[0]]) > 1:
+            return
+        operator, known = self.operators.operator(operation), self._expressions
+        if operator in self.operators.shape_queries:
+            source = inputs[0]
+        else:
+            sources = [self._sources[read] for read in inputs if read in known]
+            if not sources or not all(read in known or self._is_small(read) for read in inputs):
+                return
+            source = sources[0]
+        result = self.index.operands.get(results[0])
+        if (
+            result
+            and result.shape
+            and (len(result.shape) > 1 or element_count(result.shape) is None)
+        ):
+            return
+        if operator in self.operators.rearrangements and inputs[0] in known:
+            text = known[inputs[0]]
+        else:
+            arguments = short_list(inputs, lambda read: known.get(read) or self.argument(read))
+            text = self._call(operation, arguments)
+        if len(text) > _LONGEST_EXPRESSION:
+            text = f"{printable(operation.type)}(...sizes of {self.label(source)})"
+        known[results[0]], self._sources[results[0]] = text, source
+
+    def _is_small(self, operand_id: int) -> bool:
+        return self._is_constant(operand_id) and self.index.operands[operand_id].value is not None
+
+    @cached_property
+    def _needed(self) -> set[int | None]:
+        """The outputs, and the results of shape arithmetic that other operations read."""
+        needed = set(self.graph.outputs)
+        for operation in self.graph.operations:
+            needed.update(operation.dependencies)
+            if not (operation.outputs and operation.outputs[0] in self._expressions):
+                needed.update(read for read in reads(operation) if read in self._expressions)
+        return needed
+
+
+def type_text(operand: Operand) -> str:
+    return short_text(format_type(operand.dtype, operand.shape), _LONGEST_TYPE)
+
+
+def _omitted_at_the_end(operation: Operation) -> int:
+    return next((at for at, read in enumerate(reversed(operation.inputs)) if read is not None), 0)
+
+
+def _number_text(text: str) -> str:
+    """Return the text without the `f` that marks a 32-bit float, which only a reader needs."""
+    return text if '"' in text else re.sub(r"(?<![\w.])(-?[0-9][0-9.e+-]*)f\b", r"\1", text)
+
+
+def _short_name(name: str, scope: tuple[str, ...]) -> str:
+    """Return `query.weight` for `encoder.layer.0.query.weight` in the scope `encoder/layer.0`."""
+    if _NUMBERED_ONLY.fullmatch(name) and "." not in name:
+        return ""
+    parts, implied = _NAME_PART.findall(name), _words(scope)
+    while parts[1:] and (parts[0].rstrip("./_") in implied or parts[0] == "p_"):
+        del parts[0]
+    short = printable("".join(parts))
+    return short if len(short) <= _LONGEST_NAME else f"...{short[3 - _LONGEST_NAME :]}"
+
+
+@lru_cache(maxsize=1024)
+def _words(scope: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(part.rstrip("./_") for name in scope for part in _NAME_PART.findall(name))
