@@ -1,13 +1,32 @@
-"""Holds the place of the onnxruntime adapter."""
+"""ONNX Runtime's profiles, and its `.ort` models."""
 
-from irdump.errors import ReadError
+import re
+
 from irdump.model import Module
 from irdump.plugin.interfaces import Adapter
+from irdump.plugin.profiles import Profile, ProfileReader
 from irdump.plugin.source import Source
+
+_TRACE = rb'(?m)^(\xef\xbb\xbf)?[ \t]*\[\s*\{\s*"'
+_EVENT = rb'"cat"\s*:\s*"(Session|Node)"'
+
+
+def is_profile(source: Source) -> bool:
+    head = source.head
+    return b'"cat"' in head and bool(re.search(_EVENT, head) and re.search(_TRACE, head))
+
+
+def read_profile(source: Source) -> Profile:
+    from irdump.formats.onnxruntime.events import read_events
+
+    return read_events(source)
 
 
 def read(source: Source) -> Module:
-    raise ReadError("this format is not read yet")
+    from irdump.formats.onnxruntime.bare_profile import bare_module
+
+    return bare_module(read_profile(source))
 
 
-ADAPTER = Adapter("not read yet", lambda source: False, read)
+ADAPTER = Adapter("ONNX Runtime's profile", is_profile, read)
+PROFILEREADER = ProfileReader("ONNX Runtime's profile", is_profile, read_profile)

@@ -17,14 +17,21 @@ from irdump.plugin.source import Source
 
 
 def load(
-    source: object, format: str | None = None, *, digests: bool = False, **options: object
+    source: object,
+    format: str | None = None,
+    *,
+    digests: bool = False,
+    profile: object = None,
+    **options: object,
 ) -> Module:
     """Return the module in a path, a binary stream, or a live object such as a `ModelProto`.
 
     The format is detected from the content unless it is given. `digests` also hashes the
-    weights. Other keywords go to the adapter, such as `stage` and `model` for onert.
+    weights. `profile` is the path, stream or bytes of a runtime's profile, which gives the
+    operations their times, backends and order. Other keywords go to the adapter, such as `stage`
+    and `model` for onert.
     """
-    return read_source(open_source(source, digests), format, options)
+    return _profiled(read_source(open_source(source, digests), format, options), profile)
 
 
 def loads(
@@ -32,11 +39,22 @@ def loads(
     format: str | None = None,
     *,
     digests: bool = False,
+    profile: object = None,
     **options: object,
 ) -> Module:
     """Return the module in the content of a file. The other arguments are those of `load`."""
     content = data.encode(errors="backslashreplace") if isinstance(data, str) else bytes(data)
-    return read_source(Source(content, digests=digests), format, options)
+    return load(content, format, digests=digests, profile=profile, **options)
+
+
+def _profiled(module: Module, profile: object) -> Module:
+    if profile is None:
+        return module
+    from irdump.api.profiles import with_profile
+
+    source = open_source(profile)
+    with blaming(source.name), paused_collector():
+        return with_profile(module, source)
 
 
 def open_source(given: object, digests: bool = False) -> Source:

@@ -3,20 +3,38 @@
 import mmap
 import re
 from collections.abc import Callable
-from typing import Any
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import orjson
 
+from irdump.errors import ReadError
 from irdump.notation.excerpts import error_at, skipped_lines
 
+if TYPE_CHECKING:
+    from json import JSONDecodeError
+
 _OBJECT_START = r'(?m)^[ \t]*(\{\s*")'
+_LIST_START = r'(?m)^[ \t]*\[\s*(?=\{\s*")'
+_OPENS_AS_LIST = rb'(\xef\xbb\xbf)?\s*\[\s*\{\s*"'
 _SURROGATES = r"(?i)\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)"
+
+
+class Records(NamedTuple):
+    """The items of a JSON list of objects, such as a trace."""
+
+    items: list[Any]
+    is_cut: bool = False
+    """Whether the text ends before the list does. The items are then those that are whole."""
+    warning: str | None = None
 
 
 def load_json(
     data: bytes | mmap.mmap, text: Callable[[], str]
 ) -> tuple[dict[str, Any] | None, str | None]:
-    """The JSON object in the data, if there is one, and a warning about what surrounds it."""
+    """Return the JSON object in the data, if there is one, and a warning of what surrounds it."""
+    if re.match(_OPENS_AS_LIST, data[:100]):
+        return None, None
     try:
         with memoryview(data) as view:
             document = orjson.loads(view)
@@ -25,41 +43,90 @@ def load_json(
     return document if isinstance(document, dict) else None, None
 
 
+def load_records(text: str) -> Records:
+    """Return the JSON list of objects in the text, which may be cut short or among log lines."""
+    with suppress(orjson.JSONDecodeError):
+        if isinstance(items := orjson.loads(text), list):
+            return Records(items)
+    from json import JSONDecodeError
+
+    text, decode = _lenient_decoder(text)
+    start = re.search(_LIST_START, text)
+    if not start:
+        raise ReadError("holds no JSON list of objects")
+    separator = re.compile(r"\s*(,?)\s*(\]?)").match
+    items, end, last = [], start.end(), len(text.rstrip())
+    try:
+        while end < last:
+            item, end = decode(text, end)
+            items.append(item)
+            after = separator(text, end)
+            assert after
+            end = after.end()
+            if after[2]:
+                if re.compile(_LIST_START).search(text, end):
+                    raise error_at(text, end, "holds several JSON lists; give each its own file")
+                return Records(items, False, skipped_lines(text, start.start(), end))
+            if not after[1] and end < last:
+                raise error_at(text, end, "invalid JSON: expecting ',' or ']'")
+    except JSONDecodeError as error:
+        # A cut may fall inside a word or an escape, a few characters after the fault.
+        if not _is_cut(text, error) and re.compile(r"[\]}]").search(text, error.pos):
+            raise _invalid(text, error) from error
+    except RecursionError as error:
+        raise error_at(text, end, "the JSON is nested too deeply") from error
+    return Records(items, True)
+
+
 def _integer(digits: str) -> int | float:
-    """Past 64 bits it becomes a float, as in orjson, so that adapters see one thing either way."""
+    """Return the number, as a float past 64 bits. So does orjson, and adapters see one thing."""
     return int(digits) if len(digits) <= 20 and -(2**63) <= int(digits) < 2**64 else float(digits)
 
 
-def _load_leniently(text: str) -> tuple[dict[str, Any] | None, str | None]:
-    """Takes what orjson refuses.
+def _lenient_decoder(text: str) -> tuple[str, Callable[[str, int], tuple[Any, int]]]:
+    """Return the text to decode, and a function that gives the value at a position and its end.
 
-    That is Python's bare NaN and Infinity, MegEngine's raw control characters, and log lines
-    around the object. Small JSON records among those lines are passed over with them.
+    It takes what orjson refuses: Python's bare NaN and Infinity, and raw control characters.
     """
-    if "{" not in text:
-        return None, None
-    import json
+    from json import JSONDecoder
 
     if "\\ud" in text or "\\uD" in text:
         # Half a surrogate pair is no character, and is kept as its escape like any invalid text.
         text = re.sub(_SURROGATES, lambda found: f"\\{found[1]}" if found[1] else found[0], text)
-    decode = json.JSONDecoder(strict=False, parse_int=_integer).raw_decode
+    return text, JSONDecoder(strict=False, parse_int=_integer).raw_decode
+
+
+def _is_cut(text: str, error: "JSONDecodeError") -> bool:
+    return error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated")
+
+
+def _invalid(text: str, error: "JSONDecodeError") -> ReadError:
+    is_cut = _is_cut(text, error)
+    cause = "the JSON is cut short" if is_cut else f"invalid JSON: {error.msg.lower()}"
+    return error_at(text, error.pos, cause)
+
+
+def _load_leniently(text: str) -> tuple[dict[str, Any] | None, str | None]:
+    """Return the largest object. Log lines around it, and small records there, are passed over."""
+    if "{" not in text:
+        return None, None
+    from json import JSONDecodeError
+
+    text, decode = _lenient_decoder(text)
     find_start = re.compile(_OBJECT_START).search
     found: list[tuple[int, int, dict[str, Any]]] = []
     end = 0
     while start := find_start(text, end):
         try:
             document, end = decode(text, start.start(1))
-        except json.JSONDecodeError as error:
-            cut = error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated")
-            cause = "the JSON is cut short" if cut else f"invalid JSON: {error.msg.lower()}"
-            raise error_at(text, error.pos, cause) from error
+        except JSONDecodeError as error:
+            raise _invalid(text, error) from error
         except RecursionError as error:
             raise error_at(text, start.start(1), "the JSON is nested too deeply") from error
         found.append((start.start(1), end, document))
     if not found:
         return None, None
-    first, end, document = max(found, key=lambda each: each[1] - each[0])
+    first, end, document = max(found, key=lambda span: span[1] - span[0])
     for position, _, other in found:
         if other is not document and other.keys() & document.keys():
             cause = "holds several JSON objects of one kind; save each to a file of its own"

@@ -1,0 +1,231 @@
+"""The events of a profile, as `onnxruntime/core/common/profiler.cc` writes them (1.19 to 1.32).
+
+An event is written when it ends, so it follows those that it contains. It claims the events of its
+thread that are still unclaimed and started no earlier than it did:
+
+    model_run    |-----------------------------------|
+    Execute       |---------------------------------|     one for each execution of any graph
+    nodes          |Relu| |---------Loop-----------|
+    Execute                |----------| |---------|
+    nodes                   |Mul| |Add|  |Mul||Add|
+"""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+import orjson
+
+from irdump.decoding.json_fields import optional, required, typed
+from irdump.decoding.json_loader import load_records
+from irdump.errors import ReadError
+from irdump.formats.onnxruntime.event_types import CommonTypes
+from irdump.limits import MAX_GRAPH_DEPTH
+from irdump.notation.literals import counted
+from irdump.plugin.profiles import Profile, Timing
+from irdump.plugin.source import Source
+
+REMEDY = (
+    "for the graph that ran, set SessionOptions.optimized_model_filepath in the session that is"
+    " profiled, and give that file"
+)
+
+_SUFFIX = "_kernel_time"
+_EXECUTE = "SequentialExecutor::Execute"
+_RAW_NAME = re.compile(r'(?<="name" :)"(.*?)"(?=,"args" : \{)')
+_LONGEST_MICROSECONDS = 2**63
+
+
+class Node(NamedTuple):
+    """What tells one node from the others of its graph."""
+
+    label: str
+    type: str | None
+    number: str | None
+
+
+class Call(NamedTuple):
+    """One execution of a node."""
+
+    start: float
+    microseconds: float
+    node: Node
+    args: dict[str, Any]
+    executions: list["Execution"]
+
+
+class Execution(NamedTuple):
+    """One execution of a graph."""
+
+    start: float
+    calls: list[Call]
+
+
+T = TypeVar("T", Call, Execution)
+
+
+@dataclass
+class Tally:
+    """All calls of one node."""
+
+    provider: str | None
+    microseconds: dict[int, float] = field(default_factory=lambda: defaultdict(float))
+    inputs: CommonTypes = field(default_factory=CommonTypes)
+    outputs: CommonTypes = field(default_factory=CommonTypes)
+    graphs: dict[frozenset[Node], dict[Node, "Tally"]] = field(default_factory=dict)
+
+
+def read_events(source: Source) -> Profile:
+    """Return the profile, from the runs that are whole or else from as much as there is."""
+    events, is_cut = _events(source)
+    runs = Runs()
+    for position, event in enumerate(events):
+        runs.add(typed(event, dict, f"[{position}]"), f"[{position}]")
+    rest = runs.unfinished()
+    if rest and runs.finished:
+        count = counted(len(runs.finished), "run")
+        source.warn(f"stops in the middle of a run, which is left out; the times are of {count}")
+    elif rest:
+        source.warn("stops in the middle of its first run, so operations are missing")
+    elif is_cut:
+        source.warn(f"is cut short, after {counted(len(runs.finished), 'run')}")
+    if runs.device_events:
+        source.warn(
+            f"passed over {counted(runs.device_events, 'event')} of the device; the times are"
+            " those that the host spent on each node"
+        )
+    timings = _timings(_tallies(runs.finished or [rest]))
+    return Profile(timings, REMEDY, runs.is_sequential)
+
+
+def _events(source: Source) -> tuple[list[Any], bool]:
+    """Return the events, and whether the file is cut short."""
+    # Older releases write names raw. Those with fence events are old for sure, and there even a
+    # name that parses may be wrong: `dir\name` has no line break in it.
+    is_raw = '_fence_before","args" : {' in source.text
+    try:
+        records = load_records(_escaped(source.text) if is_raw else source.text)
+    except ReadError:
+        if is_raw:
+            raise
+        records = load_records(_escaped(source.text))
+    if records.warning:
+        source.warn(records.warning)
+    return records.items, records.is_cut
+
+
+def _escaped(text: str) -> str:
+    return _RAW_NAME.sub(lambda name: orjson.dumps(name[1]).decode(), text)
+
+
+class Runs:
+    """Builds the tree of each run from the events, in the order of the file."""
+
+    def __init__(self) -> None:
+        self.finished: list[list[Call]] = []
+        self.is_sequential = True
+        self.device_events = 0
+        self._calls: dict[int | None, list[Call]] = defaultdict(list)
+        self._executions: dict[int | None, list[Execution]] = defaultdict(list)
+
+    def add(self, event: dict[str, Any], place: str) -> None:
+        category, name = event.get("cat"), required(event, "name", str, place)
+        if category not in ("Session", "Node"):
+            self.device_events += 1
+            return
+        thread, start = optional(event, "tid", int, place), _time(event, "ts", place)
+        if category == "Node" and name.endswith(_SUFFIX):
+            args = optional(event, "args", dict, place) or {}
+            number = args.get("node_index")
+            type = optional(args, "op_name", str, f"{place}.args") or None
+            node = Node(name.removesuffix(_SUFFIX), type, None if number is None else str(number))
+            inner = _claim(self._executions[thread], start)
+            self._calls[thread].append(Call(start, _time(event, "dur", place), node, args, inner))
+        elif name == _EXECUTE:
+            self._executions[thread].append(Execution(start, _claim(self._calls[thread], start)))
+        elif name == "model_run":
+            self._finish(thread, start)
+
+    def _finish(self, thread: int | None, start: float) -> None:
+        executions = _claim(self._executions[thread], start)
+        calls = [call for execution in executions for call in execution.calls]
+        if not calls:
+            # In parallel mode the nodes run in threads of a pool.
+            threads = [found for own in self._calls.values() if (found := _claim(own, start))]
+            calls = sorted((call for found in threads for call in found), key=_start)
+            self.is_sequential &= len(threads) < 2
+            self._calls = defaultdict(list, {key: own for key, own in self._calls.items() if own})
+        self.finished.append(calls)
+
+    def unfinished(self) -> list[Call]:
+        """Return the calls that no run has claimed."""
+        calls = [call for own in self._calls.values() for call in own]
+        for executions in self._executions.values():
+            calls += [call for execution in executions for call in execution.calls]
+        return sorted(calls, key=_start)
+
+
+def _start(call: Call) -> float:
+    return call.start
+
+
+def _claim(unclaimed: list[T], start: float) -> list[T]:
+    """Remove and return the last events, as far back as they started no earlier than `start`."""
+    first = len(unclaimed)
+    while first and unclaimed[first - 1].start >= start:
+        first -= 1
+    claimed = unclaimed[first:]
+    del unclaimed[first:]
+    return claimed
+
+
+def _time(event: dict[str, Any], key: str, place: str) -> float:
+    microseconds = required(event, key, float, place)
+    if not 0 <= microseconds < _LONGEST_MICROSECONDS:
+        raise ReadError(f"expected a time in microseconds, not {microseconds}", f"{place}.{key}")
+    return microseconds
+
+
+def _tallies(runs: list[list[Call]]) -> dict[Node, Tally]:
+    """Return the main graph's nodes. Executions with the same nodes are taken for one graph."""
+    main: dict[Node, Tally] = {}
+    waiting = [(main, run, calls, 0) for run, calls in enumerate(runs)]
+    for tallies, run, calls, depth in waiting:
+        if depth > MAX_GRAPH_DEPTH:
+            raise ReadError(f"nests graphs deeper than the limit of {MAX_GRAPH_DEPTH}")
+        for call in calls:
+            tally = tallies.get(call.node)
+            if tally is None:
+                provider = optional(call.args, "provider", str, "args")
+                tally = tallies[call.node] = Tally(provider or None)
+            tally.microseconds[run] += call.microseconds
+            tally.inputs.add(call.args.get("input_type_shape"))
+            tally.outputs.add(call.args.get("output_type_shape"))
+            for execution in call.executions:
+                if nodes := frozenset(inner.node for inner in execution.calls):
+                    graph = tally.graphs.setdefault(nodes, {})
+                    waiting.append((graph, run, execution.calls, depth + 1))
+    return main
+
+
+def _timings(main: dict[Node, Tally]) -> list[Timing]:
+    result: list[Timing] = []
+    waiting = [(main, result)]
+    for tallies, timings in waiting:
+        for (label, type, number), tally in tallies.items():
+            subgraphs: list[list[Timing]] = [[] for _ in tally.graphs]
+            waiting += zip(tally.graphs.values(), subgraphs, strict=True)
+            timing = Timing(
+                label,
+                {run: microseconds / 1e6 for run, microseconds in tally.microseconds.items()},
+                type,
+                tally.provider,
+                int(number) if number and re.fullmatch("[0-9]{1,18}", number) else None,
+                label == f"{type}_{number}",
+                tally.inputs.common or (),
+                tally.outputs.common or (),
+                subgraphs,
+            )
+            timings.append(timing)
+    return result

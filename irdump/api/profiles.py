@@ -1,0 +1,32 @@
+"""Finds the reader of a profile, and joins what it reads to a module."""
+
+from irdump.api.registry import Registry
+from irdump.errors import ReadError
+from irdump.model import Module
+from irdump.plugin.profiles import ProfileReader
+from irdump.plugin.source import Source
+from irdump.transforms.annotation import annotate
+
+PROFILE_READERS = {
+    "onnxruntime": "irdump.formats.onnxruntime",
+}
+
+profile_readers = Registry(ProfileReader, "profile reader", "irdump.profiles", PROFILE_READERS)
+
+
+def with_profile(module: Module, source: Source) -> Module:
+    """Return the module with the times, backends and order of the profile in that source."""
+    return annotate(module, _reader(source).read(source), source.warn)
+
+
+def _reader(source: Source) -> ProfileReader:
+    for names in (lambda: profile_readers.built_in, lambda: profile_readers.plugins):
+        claims = [name for name in names() if profile_readers[name].detect(source)]
+        if len(claims) > 1:
+            raise ReadError(f"is claimed by the profile readers {' and '.join(claims)}")
+        if claims:
+            return profile_readers[claims[0]]
+    if not source.is_folder and source.live is None and not source.head.strip():
+        raise ReadError("is empty; a runtime writes its profile only when profiling ends")
+    known = "; ".join(profile_readers[name].description for name in profile_readers)
+    raise ReadError(f"is no profile that irdump knows. Those are: {known}")

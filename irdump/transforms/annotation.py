@@ -1,0 +1,146 @@
+"""Joins a profile to the graph that ran, which fills `seconds`, `backend` and `step`.
+
+An operation's `seconds` is its own time in one run of the model, without that of the operations in
+its subgraphs that have times. So the plain sum over all graphs is the total.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+from irdump.errors import ReadError
+from irdump.model import Graph, Module, Operation, Value
+from irdump.model.index import Index
+from irdump.model.walks import postorder
+from irdump.notation.literals import counted, quote
+from irdump.plugin.profiles import Profile, Timing
+from irdump.transforms.annotation_pairs import Pairing, computing, has_type, pair_up
+from irdump.transforms.annotation_shapes import with_profiled_types
+
+
+def annotate(module: Module, profile: Profile, warn: Callable[[str], None]) -> Module:
+    """Return the module with the profile's facts, or raise `ReadError` if it is another model's."""
+    timings = [timing for timing in profile.timings if timing.seconds]
+    if not timings:
+        raise ReadError("holds no time of any operation; run the model before profiling ends")
+    main = pair_up(module.main, timings, profile.is_sequential)
+    placed = {id(timing) for timing, _ in main.pairs}
+    unplaced = [timing for timing in timings if id(timing) not in placed]
+    remedy = f"; {profile.remedy}" if profile.remedy else ""
+    is_final = module.format is not None and module.format == profile.final_format
+    if cause := _refusal(main, unplaced, is_final):
+        raise ReadError(f"is not a profile of this model: {cause}{remedy}")
+
+    pairings, timed = _time_graphs(module, main)
+    graphs = [_reordered(graph, timed.get(graph.name, [])) for graph in module.graphs]
+    notes = {key: note for key, note in module.notes.items() if not key.startswith("unplaced")}
+    notes["profiled_runs"] = len({run for timing in timings for run in timing.seconds})
+    if unplaced:
+        notes["unplaced_seconds"] = round(sum(timing.median() for timing in unplaced), 12)
+        notes["unplaced"] = list(map(_as_note, unplaced))
+    if unplaced or not main.is_complete:
+        warn(_shortfall(main, unplaced) + ("" if main.is_complete else remedy))
+    return with_profiled_types(replace(module, graphs=graphs, notes=notes), pairings)
+
+
+def _refusal(main: Pairing, unplaced: list[Timing], must_be_complete: bool) -> str | None:
+    """Return why the profile cannot be this graph's, or None."""
+    if main.conflict or main.is_complete:
+        return main.conflict
+    if not main.pairs:
+        return f"the model has none of its operations, such as {quote(unplaced[0].name)}"
+    if must_be_complete and unplaced:
+        return f"the model has no {quote(unplaced[0].name)}"
+    if must_be_complete:
+        paired = {operation.id for _, operation in main.pairs}
+        missing = next(op for op in computing(main.graph) if op.id not in paired)
+        return f"it has no {quote(missing.name or missing.type)}"
+    return None
+
+
+def _time_graphs(
+    module: Module, main: Pairing
+) -> tuple[dict[str, Pairing], dict[str, list[Operation]]]:
+    """Return, for each graph that ran, its pairing and its timed operations in their order."""
+    graphs = {graph.name: graph for graph in module.graphs}
+    pairings = {main.graph.name: main}
+    timed: dict[str, list[Operation]] = {}
+    waiting = [main]
+    for pairing in waiting:
+        timed[pairing.graph.name] = operations = []
+        for step, (timing, operation) in enumerate(pairing.pairs):
+            callees = [graphs[name] for name in operation.subgraphs.values() if name in graphs]
+            notes = {} if has_type(timing, operation) else {"ran_as": timing.type}
+            inner: list[Timing] = []
+            for timings in timing.subgraphs:
+                found = _subgraph_pairing(callees, [inside for inside in timings if inside.seconds])
+                if found and pairings.setdefault(found.graph.name, found) is found:
+                    waiting.append(found)
+                    inner += [inside for inside, _ in found.pairs]
+            if len(inner) < sum(map(len, timing.subgraphs)):
+                notes["time"] = "includes operations inside it that could not be placed"
+            facts = replace(operation, step=step, seconds=timing.median(without=inner))
+            facts.backend = timing.backend or operation.backend
+            facts.notes = operation.notes | notes
+            operations.append(facts)
+    return pairings, timed
+
+
+def _subgraph_pairing(graphs: list[Graph], timings: Sequence[Timing]) -> Pairing | None:
+    """Return the pairing with the only graph that fits. Nothing in a profile names a branch."""
+    pairings = [pair_up(graph, timings, is_sequential=True) for graph in graphs]
+    fitting = [pairing for pairing in pairings if pairing.pairs and not pairing.conflict]
+    if len(fitting) > 1:
+        fitting = [pairing for pairing in fitting if len(pairing.pairs) == len(timings)]
+    return fitting[0] if len(fitting) == 1 else None
+
+
+def _reordered(graph: Graph, timed: list[Operation]) -> Graph:
+    """Return the graph in the order of running, with each other operation before its users."""
+    by_id = {operation.id: operation for operation in timed}
+    operations = [by_id.get(op.id) or _untimed(op) for op in graph.operations]
+    if not timed:
+        return replace(graph, operations=operations)
+    positions = {operation.id: position for position, operation in enumerate(operations)}
+    order = [positions[operation.id] for operation in timed]
+    if order != sorted(order):
+        producers = graph.derived(Index).producers
+        order = list(postorder([*order, *range(len(operations))], producers.__getitem__))
+        steps = [step for at in order if (step := operations[at].step) is not None]
+        if graph.single_assignment and all(early < late for early, late in pairwise(steps)):
+            return replace(graph, operations=[operations[position] for position in order])
+        # The runtime rewired the graph, and this one cannot run in that order.
+        operations = [replace(operation, step=None) for operation in operations]
+    return replace(graph, operations=operations)
+
+
+def _untimed(operation: Operation) -> Operation:
+    """Return the operation without what an earlier profile said of it."""
+    is_bare = operation.seconds is None and operation.step is None
+    return operation if is_bare else replace(operation, seconds=None, step=None)
+
+
+def _as_note(timing: Timing) -> Value:
+    facts = {"name": timing.name, "type": timing.type, "backend": timing.backend}
+    return {key: fact for key, fact in facts.items() if fact} | {"seconds": timing.median()}
+
+
+def _shortfall(main: Pairing, unplaced: list[Timing]) -> str:
+    """Return how much of the time was placed, and what became of the rest."""
+    placed = sum(timing.median() for timing, _ in main.pairs)
+    total = placed + sum(timing.median() for timing in unplaced)
+    percent = round(100 * placed / total) if total else 100
+    count = len(main.pairs) + len(unplaced)
+    told = (
+        f"placed {min(percent, 99) if unplaced else percent}% of the time,"
+        f" on {len(main.pairs)} of the {counted(count, 'operation')} that ran"
+    )
+    if main.is_complete:
+        return f"{told}; the others cannot be told apart, so give each a name of its own"
+    untimed = len(computing(main.graph)) - len(main.pairs)
+    slowest = max(unplaced, key=Timing.median, default=None)
+    rest = f" (the slowest of the rest is {quote(slowest.name)})" if slowest else ""
+    return (
+        f"{told}{rest}. This is not the graph that ran: {untimed} of its operations have no time,"
+        " and one that has may include others that were fused into it"
+    )

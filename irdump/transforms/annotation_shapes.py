@@ -1,0 +1,101 @@
+"""Gives operands the types that a profile saw, where the model does not state them."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from irdump.model import Graph, Module, Operand
+from irdump.model.index import present
+from irdump.plugin.profiles import TensorType
+from irdump.transforms.annotation_pairs import Pairing, has_type
+from irdump.transforms.dimensions import bind_dimensions
+
+
+def with_profiled_types(module: Module, pairings: dict[str, Pairing]) -> Module:
+    """Return the module with those types, and with each symbol that had one size bound to it."""
+    seen = {name: dict(_sightings(pairing)) for name, pairing in pairings.items()}
+    sizes = _symbol_sizes(module, seen)
+    if sizes:
+        module = bind_dimensions(module, sizes)
+        module.notes = module.notes | {"profiled_dimensions": sizes}
+    callers = module.callers()
+    graphs: dict[str, Graph] = {}
+    for graph in module.graphs:
+        types = seen.get(graph.name, {})
+        if graph.name in callers and (caller := graphs.get(callers[graph.name].name)):
+            for operand in graph.operands:
+                if operand.outer is not None and (outer := caller.operand(operand.outer)):
+                    types.setdefault(operand.id, (outer.dtype, outer.shape))
+        operands = [
+            _typed(operand, types[operand.id]) if operand.id in types else operand
+            for operand in graph.operands
+        ]
+        graphs[graph.name] = replace(graph, operands=operands)
+    return replace(module, graphs=list(graphs.values()))
+
+
+def _sightings(pairing: Pairing) -> Iterator[tuple[int, TensorType]]:
+    """Yield each operand that is surely one of the profile's tensors, with that tensor's type.
+
+    In a graph from before optimising that is true only of the inputs: an operation can keep its
+    name and run in another layout.
+    """
+    graph = pairing.graph
+    fed = {op.id for op in graph.operands if op.role == "input" and op.shape is not None}
+    for timing, operation in pairing.pairs:
+        if not has_type(timing, operation):
+            continue
+        inputs, outputs = present(operation.inputs), present(operation.outputs)
+        # What a profile leaves out shifts the rest, though never a first input that is fed.
+        if len(inputs) != len(timing.inputs):
+            inputs = [operand_id for operand_id in inputs[:1] if operand_id in fed]
+        for operand_id, tensor in zip(inputs, timing.inputs, strict=False):
+            if pairing.is_complete or (
+                operand_id in fed and _is_upright(graph, operand_id, tensor)
+            ):
+                yield operand_id, tensor
+        if pairing.is_complete and len(outputs) == len(timing.outputs):
+            yield from zip(outputs, timing.outputs, strict=True)
+
+
+def _is_upright(graph: Graph, operand_id: int, tensor: TensorType) -> bool:
+    """Return whether the tensor has the operand's rank, and its fixed sizes in their places."""
+    operand, shape = graph.operand(operand_id), tensor[1]
+    if operand is None or operand.shape is None or shape is None:
+        return False
+    return len(shape) == len(operand.shape) and all(
+        stated == size or not isinstance(stated, int)
+        for stated, size in zip(operand.shape, shape, strict=True)
+    )
+
+
+def _symbol_sizes(module: Module, seen: dict[str, dict[int, TensorType]]) -> dict[str, int]:
+    """Return the size of each symbol of the main graph's inputs that had the same one always."""
+    sizes: dict[str, set[object]] = {}
+    for operand_id, tensor in seen[module.main.name].items():
+        operand = module.main.operand(operand_id)
+        if operand and operand.role == "input" and _is_upright(module.main, operand_id, tensor):
+            for symbol, size in zip(operand.shape or (), tensor[1] or (), strict=True):
+                if isinstance(symbol, str) and symbol != "?":
+                    sizes.setdefault(symbol, set()).add(size)
+    return {
+        symbol: size
+        for symbol, (size, *others) in sizes.items()
+        if isinstance(size, int) and not others
+    }
+
+
+def _typed(operand: Operand, tensor: TensorType) -> Operand:
+    """Return the operand with what it lacks of that type. What the model states stands."""
+    dtype, shape = tensor
+    if operand.shape is not None:
+        if shape is None or len(shape) != len(operand.shape):
+            return operand
+        shape = tuple(
+            stated if isinstance(stated, int) or size is None else size
+            for stated, size in zip(operand.shape, shape, strict=True)
+        )
+    elif operand.dtype and "<" in operand.dtype:
+        return operand
+    dtype = operand.dtype or dtype
+    is_same = (dtype, shape) == (operand.dtype, operand.shape)
+    return operand if is_same else replace(operand, dtype=dtype, shape=shape)
