@@ -11,32 +11,44 @@ from irdump.cli.inputs import FILE, Files, read, reading_options
 from irdump.cli.outputs import emit, report_format, report_options
 from irdump.dumpers.reports import findings as report
 from irdump.dumpers.reports.documents import as_json
+from irdump.errors import UsageError
+from irdump.notation.literals import printable
+from irdump.plugin.files import map_file
+from irdump.plugin.source import Source
 
 
 @click.command("check")
 @click.argument("files", nargs=-1, required=True, type=FILE)
 @click.option("--skip", metavar="RULE", multiple=True, help="Leave out this rule's findings.")
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
+@click.option(
+    "--allow-ops",
+    type=click.Path(exists=True, dir_okay=False),
+    metavar="FILE",
+    help="Fault every type of operation that this file does not list, one a line.",
+)
 @report_options()
 @reading_options
 def command(
     files: tuple[str, ...],
     skip: tuple[str, ...],
     strict: bool,
+    allow_ops: str | None,
     format: str | None,
     output: str | None,
     **reading: Any,
 ) -> None:
-    """List every structural fault. The status is 1 if any is an error."""
+    """List every fault. The status is 1 if any is an error."""
     is_json = report_format(format, output) == "json"
-    rules = [rule for each in skip for rule in each.split(",")]
+    rules = [rule for listed in skip for rule in listed.split(",")]
+    allowed = None if allow_ops is None else _text_of(allow_ops)
     modules = Files(files, lambda file: read(file, **reading))
     pieces: list[str] = []
     records: list[dict[str, Any]] = []
     severities: set[str] = set()
     for file, module in modules:
         with progress(f"checking {file}"):
-            findings = irdump.check(module, skip=rules)
+            findings = irdump.check(module, skip=rules, allow_ops=allowed)
         severities.update(finding.severity for finding in findings)
         shown_file = file if len(files) > 1 else None
         if is_json:
@@ -49,3 +61,10 @@ def command(
         sys.exit(TROUBLE)
     if "error" in severities or (strict and severities):
         sys.exit(FOUND)
+
+
+def _text_of(path: str) -> str:
+    source = Source(map_file(path))
+    if source.is_binary:
+        raise UsageError(f"{printable(path)}: is not UTF-8 text; list one operator on each line")
+    return source.text

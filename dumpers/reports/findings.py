@@ -4,41 +4,60 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from irdump.model import Graph, Module
+from irdump.model import Graph, Module, Operation
+from irdump.model.scopes import scope_text
 from irdump.notation.full import GraphText
 from irdump.notation.literals import counted, printable, quote
 from irdump.plugin.interfaces import Finding
 
 
 def lines(findings: list[Finding], module: Module, file: str | None) -> Iterator[str]:
-    graphs = {graph.name: graph for graph in module.graphs}
+    """Yield each finding with its line of the listing and its origin, and then the counts."""
     prefix = "" if file is None else f"{printable(file)}: "
-    for finding in findings:
+    for finding, line, origin in _placed(findings, module):
         place = f"graph {quote(finding.graph)}"
         place += "" if finding.operation is None else f", @{finding.operation}"
         yield f"{prefix}{finding.severity}[{finding.rule}] {place}: {printable(finding.message)}\n"
-        if line := _line(finding, graphs.get(finding.graph)):
+        if line:
             yield f"    {line}\n"
+        if origin and (origin.scope or origin.location):
+            where = [f"in {scope_text(origin.scope)}"] if origin.scope else []
+            where += [f"at {origin.location}"] if origin.location else []
+            yield f"    // {printable(', '.join(where))}\n"
     counts = Counter(finding.severity for finding in findings)
     yield f"{prefix}{counted(counts['error'], 'error')}, {counted(counts['warning'], 'warning')}\n"
 
 
 def records(findings: list[Finding], module: Module, file: str | None) -> Iterator[dict[str, Any]]:
-    graphs = {graph.name: graph for graph in module.graphs}
-    for finding in findings:
-        fields = {
-            "file": file,
-            **finding._asdict(),
-            "line": _line(finding, graphs.get(finding.graph)),
-        }
+    """Yield each finding as an object for JSON, without the keys that do not apply."""
+    for finding, line, origin in _placed(findings, module):
+        fields = {"file": file, **finding._asdict(), "line": line}
+        if origin:
+            fields |= {"scope": list(origin.scope) or None, "location": origin.location}
         yield {key: value for key, value in fields.items() if value is not None}
 
 
-def _line(finding: Finding, graph: Graph | None) -> str | None:
-    if graph is None:
-        return None
-    text = graph.derived(GraphText)
-    if finding.operation is not None and (operation := graph.operation(finding.operation)):
-        return text.operation(operation)
-    operand = text.operands.get(finding.operand)
-    return text.operand(operand) if operand else None
+def _placed(
+    findings: list[Finding], module: Module
+) -> Iterator[tuple[Finding, str | None, Operation | None]]:
+    """Yield each finding with its line, and the operation that tells where in the source it is."""
+    graphs = {graph.name: graph for graph in module.graphs}
+    written: dict[tuple[str, int], str] = {}
+    for finding in findings:
+        graph = graphs.get(finding.graph)
+        if graph is None:
+            yield finding, None, None
+        elif finding.operation is not None and (operation := graph.operation(finding.operation)):
+            key = graph.name, operation.id
+            if key not in written:
+                written[key] = graph.derived(_short_text).operation(operation)
+            yield finding, written[key], operation
+        elif finding.operand is not None and (operand := graph.operand(finding.operand)):
+            user = next(iter(graph.users(operand.id)), None)
+            yield finding, graph.derived(_short_text).operand(operand), user
+        else:
+            yield finding, None, None
+
+
+def _short_text(graph: Graph) -> GraphText:
+    return GraphText(graph, short=True)

@@ -1,9 +1,12 @@
 """ONNX models, from a file or a live `onnx.ModelProto`."""
 
+from collections.abc import Iterable
+from functools import partial
+
 from irdump.decoding.protobuf.wire import LENGTH, VARINT, field_at
 from irdump.errors import ReadError
 from irdump.model import Module
-from irdump.plugin.interfaces import Adapter, Option
+from irdump.plugin.interfaces import Adapter, Finding, Option
 from irdump.plugin.source import Source
 
 _IR_VERSION, _PRODUCER, _GRAPH = 1 << 3 | VARINT, 2 << 3 | LENGTH, 7 << 3 | LENGTH
@@ -43,6 +46,19 @@ def read(source: Source, infer_shapes: bool = False) -> Module:
     return read_module(source, infer_shapes)
 
 
+def _own_rule(rule: str, module: Module) -> Iterable[Finding]:
+    from irdump.formats.onnx import rules
+
+    return rules.RULES[rule](module)
+
+
 ADAPTER = Adapter(
-    "an ONNX model", detect, read, {"infer_shapes": Option(bool, "Fill in missing types.")}
+    "an ONNX model",
+    detect,
+    read,
+    {"infer_shapes": Option(bool, "Fill in missing types.")},
+    {
+        rule: partial(_own_rule, rule)
+        for rule in ("duplicate_name", "shadowed_name", "declared_type")
+    },
 )

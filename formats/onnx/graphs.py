@@ -9,6 +9,7 @@ from irdump.decoding.protobuf.messages import Messages
 from irdump.decoding.protobuf.schema import Message, text, texts
 from irdump.formats.onnx.attributes import Attribute, Attributes
 from irdump.formats.onnx.origins import Scopes, set_origin
+from irdump.formats.onnx.rules import DUPLICATE, note_declaration, note_duplicates, note_shadows
 from irdump.formats.onnx.schema import as_notes, entries, notes_of
 from irdump.formats.onnx.tensors import Tensors
 from irdump.formats.onnx.value_types import Types
@@ -22,14 +23,14 @@ from irdump.model import (
     UniqueNames,
     Value,
 )
+from irdump.model.index import CONSTANT_ROLES
 from irdump.notation.literals import quote
+from irdump.operators.onnx import STANDARD_DOMAIN
 from irdump.operators.onnx.dtypes import named_dtype
-
-STANDARD_DOMAIN = "ai.onnx"
 
 _ROLES = {"then_branch": "then", "else_branch": "else", CALL: f"{CALL}_attribute"}
 _SIGNATURE = ("domain", "op_type", "overload")
-_CONTENTS = ("dtype", "shape", "layout", "size", "value", "digest", "external", "notes")
+_CONTENTS = ("dtype", "shape", "layout", "size", "value", "digest", "external")
 
 Scope = GraphBuilder[bytes]
 
@@ -147,6 +148,7 @@ class GraphReader:
             map(self.tensors.sparse, message.sparse_initializer),
         )
         self._body(message, scope, inputs, outputs, stored)
+        note_duplicates(scope.graph.operations)
         for declarations in (message.input, message.output, message.value_info):
             self._set_types(declarations, scope)
         for annotation in message.quantization_annotation:
@@ -177,6 +179,8 @@ class GraphReader:
             (nodes, _define_results(nodes, scope))
             for nodes in tables(self.messages, "Node", message.node)
         ]
+        if scope.parent is not None:
+            note_shadows(scope)
         for nodes, results in batches:
             graph.operations += self._operations(nodes, results, scope)
         graph.outputs = [scope[name] for name in outputs]
@@ -189,6 +193,7 @@ class GraphReader:
         if known:
             message = f"two initializers are named {quote(text(name))}; nodes read the last"
             self.messages.warn("initializer", message)
+            tensor.notes[DUPLICATE] = True
         scope.define(name, tensor).role = "parameter"
 
     def _operations(
@@ -196,7 +201,7 @@ class GraphReader:
     ) -> list[Operation]:
         column = nodes.take("input")
         inputs = column.rows(map(scope.__getitem__, column.items))
-        signatures = zip(*[nodes.take(each).singles() for each in _SIGNATURE], strict=True)
+        signatures = zip(*[nodes.take(name).singles() for name in _SIGNATURE], strict=True)
         callees = list(map(self.callees.__getitem__, signatures))
         types = [callee.type for callee in callees]
         names = [name or None for name in texts(nodes.take("name").singles())]
@@ -267,6 +272,8 @@ class GraphReader:
                     operand = operands[operand_id]
                     if operand.dtype is None:
                         operand.dtype = dtype
+                    elif operand.role in CONSTANT_ROLES:
+                        note_declaration(operand, dtype, shape)
                     if operand.shape is None:
                         operand.shape = shape
             for row, notes in _take_notes(table):
@@ -298,3 +305,4 @@ def _copy_contents(tensor: Operand, operand: Operand, role: str) -> None:
     for field in _CONTENTS:
         value = getattr(tensor, field)
         setattr(operand, field, value.copy() if isinstance(value, list | dict) else value)
+    operand.notes |= tensor.notes

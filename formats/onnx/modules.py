@@ -7,9 +7,12 @@ from google.protobuf.message import EncodeError
 from irdump.decoding.protobuf.messages import Messages
 from irdump.decoding.protobuf.schema import Message, text
 from irdump.errors import ReadError
-from irdump.formats.onnx.graphs import STANDARD_DOMAIN, GraphReader, Scope
+from irdump.formats.onnx.external import mark_shared
+from irdump.formats.onnx.graphs import GraphReader, Scope
+from irdump.formats.onnx.rules import note_imports
 from irdump.formats.onnx.schema import SCHEMA, entries, notes_of
 from irdump.model import Module, Value
+from irdump.operators.onnx import STANDARD_DOMAIN
 from irdump.plugin.source import Source
 
 _FIRST_WITH_OPSETS = 3
@@ -39,11 +42,16 @@ def read_module(source: Source, infer_shapes: bool) -> Module:
     function_names = list(map(reader.declare_function, functions))
     scope = reader.read_graph(main, main_name)
     for function, name in zip(functions, function_names, strict=True):
+        first, own = len(reader.graphs), _opsets(function)
         graph = reader.read_function(function, name)
-        if not (own := _opsets(function)).items() <= opsets.items():
+        note_imports(reader.graphs[first:], own)
+        if not own.items() <= opsets.items():
             graph.attrs["opsets"] = own
     for training in model.training_info:
         _read_training(reader, training, scope)
+
+    if reader.tensors.external.is_used:
+        mark_shared(operand for graph in reader.graphs for operand in graph.operands)
 
     producer = text(b" ".join(filter(None, (model.producer_name, model.producer_version))))
     attrs = _stated(ir_version=model.ir_version, opsets=opsets)
@@ -69,7 +77,7 @@ def _stated(**values: Value) -> dict[str, Value]:
 
 
 def _opsets(message: Message) -> dict[str, int]:
-    return {text(each.domain) or STANDARD_DOMAIN: each.version for each in message.opset_import}
+    return {text(opset.domain) or STANDARD_DOMAIN: opset.version for opset in message.opset_import}
 
 
 def _read_training(reader: GraphReader, training: Message, main: Scope) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-from irdump.decoding.python_stacks import location_and_stack
+from irdump.decoding.torch_traces import origin_of_trace
 from irdump.model import Operand, Operation
 from irdump.model.scopes import Scope, module_path
 
@@ -55,7 +55,7 @@ def set_origin(operation: Operation, notes: Mapping[str, Any]) -> None:
         # The last item is the node's own name, and the one before it is its module's whole path.
         operation.scope = _innermost_module(metadata[_NAME_SCOPES].rpartition(",")[0])
     if trace := metadata.get(_STACK_TRACE, notes.get("doc")):
-        operation.location, operation.stack = location_and_stack(trace)
+        operation.location, operation.stack = origin_of_trace(trace)
 
 
 @lru_cache(maxsize=1 << 12)

@@ -7,9 +7,8 @@ from itertools import accumulate, chain
 from irdump.decoding import weights
 from irdump.decoding.protobuf.messages import LARGE, Messages
 from irdump.decoding.protobuf.schema import Message, text
-from irdump.decoding.protobuf.wire import Data
 from irdump.errors import ReadError
-from irdump.formats.onnx.external import ExternalFiles, stated_place
+from irdump.formats.onnx.external import ExternalFiles, Range, stated_place
 from irdump.formats.onnx.schema import entries, notes_of
 from irdump.limits import MAX_RANK
 from irdump.model import Operand, Shape, Value, byte_size, element_bits, element_count
@@ -32,8 +31,6 @@ _FLOAT_CODES = {"float_data": "f", "double_data": "d"}
 _INTEGER_CODES = {8: "B", 16: "H", 32: "I", 64: "Q"}
 _BATCH = 1 << 16
 
-Range = tuple[Data, int, int]
-
 
 class Tensors:
     """Each method gives a tensor's name as the file has it, and an operand that has no id yet."""
@@ -41,7 +38,7 @@ class Tensors:
     def __init__(self, messages: Messages) -> None:
         self.messages = messages
         self.digests = messages.source.digests
-        self.external = ExternalFiles(messages)
+        self.external = ExternalFiles(messages.source)
 
     def dense(self, lazy: bytes) -> tuple[bytes, Operand]:
         name, operand, _ = self._read(lazy, self.digests)
@@ -80,6 +77,7 @@ class Tensors:
                 name = quote(text(message.name))
                 problem = f"has {found[2]:,} bytes, and its type calls for {needed:,}"
                 self.messages.warn("tensor size", f"the tensor {name} {problem}")
+                operand.notes["stored_bytes"] = found[2]
             weights.set_contents(operand, *found, digest)
         elif operand.size is None:
             operand.size = _size(operand)
@@ -87,11 +85,15 @@ class Tensors:
 
     def _external(self, operand: Operand, message: Message) -> Range | None:
         operand.external = place = stated_place(entries(message.external_data))
-        found = self.external.find(place, _size(operand))
-        if found and self.digests and (opened := self.external.open(*found)):
-            return opened
-        if isinstance(length := place.get("length"), int):
+        needed = _size(operand)
+        found = self.external.find(place, needed, operand.notes)
+        if found and self.digests:
+            self.messages.source.budget.spend(found[2])
+            return found
+        if isinstance(length := place.get("length"), int) and length:
             operand.size = length
+            if needed not in (None, length):
+                operand.notes.setdefault("stored_bytes", length)
         return None
 
     def _typed(self, operand: Operand, message: Message, lazy: bytes) -> Range | None:

@@ -1,8 +1,8 @@
-"""`check`: the rules for every format, then those that the module's adapter adds."""
+"""`check`: the rules that the module's adapter adds, then those for every format."""
 
 from collections.abc import Iterable, Iterator
 
-from irdump.analysis.checks import links, wiring
+from irdump.analysis.checks import allowed, contents, links, operators, wiring
 from irdump.api.registry import adapters
 from irdump.errors import UsageError
 from irdump.model import Graph, Module
@@ -12,9 +12,16 @@ from irdump.notation.excerpts import suggestion
 from irdump.notation.literals import quote
 from irdump.plugin.interfaces import Finding
 
+_RULE_SETS = (wiring, links, operators, contents)
 
-def check(module: Module, *, skip: Iterable[str] = ()) -> list[Finding]:
-    """Every fault in the module, graph by graph, but those of the rules in `skip`."""
+
+def check(
+    module: Module, *, skip: Iterable[str] = (), allow_ops: Iterable[str] | None = None
+) -> list[Finding]:
+    """Return every fault in the module, graph by graph, but those of the rules in `skip`.
+
+    With `allow_ops`, names or the lines of a list of them, any other type of operation is a fault.
+    """
     skipped = {skip} if isinstance(skip, str) else set(skip)
     _check_rule_names(skipped)
     with paused_collector():
@@ -22,24 +29,27 @@ def check(module: Module, *, skip: Iterable[str] = ()) -> list[Finding]:
         for graph in module.graphs:
             graph.forget()
         found: dict[str, list[Finding]] = {name: [] for name in graphs}
-        for finding in _findings(module):
+        for finding in _findings(module, allow_ops):
             if finding.rule not in skipped:
                 found.setdefault(finding.graph, []).append(_located(finding, graphs))
     return [finding for findings in found.values() for finding in findings]
 
 
-def _findings(module: Module) -> Iterator[Finding]:
+def _findings(module: Module, allow_ops: Iterable[str] | None) -> Iterator[Finding]:
     # A producer's rules say what it accepts, and the canonical form has names of irdump's making.
     if module.format and not module.canonical and module.format in adapters:
         for rule in adapters[module.format].rules.values():
             yield from rule(module)
-    for graph in module.graphs:
-        yield from wiring.Wiring(graph).findings()
-    yield from links.findings(module)
+    for rules in _RULE_SETS:
+        yield from rules.findings(module)
+    if allow_ops is not None:
+        yield from allowed.findings(
+            module, [allow_ops] if isinstance(allow_ops, str) else allow_ops
+        )
 
 
 def _located(finding: Finding, graphs: dict[str, Graph]) -> Finding:
-    """A finding about a result points to the operation that writes it."""
+    """Return the finding, pointed at the operation that writes the result which it is about."""
     if finding.operation is not None or finding.operand is None or finding.graph not in graphs:
         return finding
     graph = graphs[finding.graph]
@@ -48,7 +58,7 @@ def _located(finding: Finding, graphs: dict[str, Graph]) -> Finding:
 
 
 def _check_rule_names(names: set[str]) -> None:
-    known = {*wiring.RULES, *links.RULES}
+    known = {rule for rules in (*_RULE_SETS, allowed) for rule in rules.RULES}
     if names <= known:
         return
     known.update(rule for name in adapters for rule in adapters[name].rules)

@@ -8,6 +8,7 @@ Origin = tuple[str | None, tuple[str, ...]]
 """An operation's `location` and `stack`."""
 
 _FRAME = re.compile(r'^ *File "([^"\n]*)", line ([0-9]+)', re.MULTILINE)
+_TORCHSCRIPT_FRAME = re.compile(r"^(\S[^\n]{0,999}?\.py)\(([0-9]+)\): ", re.MULTILINE)
 # A folder called `torch` may be the user's too, so it takes one of torch's own names after it.
 _TORCH_FILE = re.compile(
     r"(?:^|-packages[/\\])(?:torch|executorch[/\\]exir)[/\\]|^<eval_with_key>"
@@ -24,5 +25,9 @@ def origin_of_frames(frames: Iterable[str]) -> Origin:
 
 @lru_cache(maxsize=1 << 12)
 def origin_of_trace(trace: str) -> Origin:
-    """Return the origin in a traceback as Python prints it: `File "net.py", line 7, in forward`."""
-    return origin_of_frames(f"{file}:{line}" for file, line in _FRAME.findall(trace))
+    """Return the origin in a traceback as Python prints it: `File "net.py", line 7, in forward`.
+
+    TorchScript writes `net.py(7): forward`, with the innermost frame first.
+    """
+    frames = _FRAME.findall(trace) or _TORCHSCRIPT_FRAME.findall(trace)[::-1]
+    return origin_of_frames(f"{file}:{line}" for file, line in frames)

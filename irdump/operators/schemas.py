@@ -1,11 +1,13 @@
 """What operators take and give, in terms that name no format. `check` holds operations to these."""
 
 import re
-from collections.abc import Collection, Container, Iterator, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
+from difflib import get_close_matches
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from irdump.model import Graph, Operation, Value
+from irdump.notation.literals import quote
 from irdump.operators.calls import Call, calls
 from irdump.operators.dialect import Dialect
 
@@ -76,6 +78,9 @@ class Lookup(NamedTuple):
 class SchemaDialect(Dialect):
     """A dialect whose operators have schemas. It defines `lookup` and `operator_names`."""
 
+    implied_domains: Collection[str] = ()
+    """In lower case, what people write before a type that has no domain. Empty for anything."""
+
     def lookup(self, graph: Graph, operation: Operation) -> Lookup:
         """Return the operation's schema. This is asked for every operation, so keep the answers."""
         return Lookup()
@@ -94,10 +99,6 @@ class SchemaDialect(Dialect):
 
     def faults(self, call: Call, schema: Schema) -> Iterator[Fault]:
         """Yield what is wrong with an operation that fits its schema."""
-        return iter(())
-
-    def module_faults(self) -> Iterator[Fault]:
-        """Yield what is wrong with the module as a whole."""
         return iter(())
 
     def result_dtypes(self, call: Call, schema: Schema, inputs: Dtypes) -> Dtypes:
@@ -141,6 +142,13 @@ class SchemaDialect(Dialect):
                     if dtypes.get(output, "") is None:
                         dtypes[output] = dtype
         return dtypes
+
+
+def nearest_operator(name: str, known: Iterable[str]) -> str:
+    """Return `; did you mean "Relu"?` for `RELUU`, or nothing where no operator is near."""
+    by_lower_case = {other.lower(): other for other in known}
+    nearest = get_close_matches(name.lower()[:100], by_lower_case, n=1, cutoff=0.5)
+    return f"; did you mean {quote(by_lower_case[nearest[0]])}?" if nearest else ""
 
 
 def slot_at(slots: Sequence[Slot], position: int) -> Slot:

@@ -26,7 +26,7 @@ def test_check_gives_each_finding_with_its_line():
     )
     text = run("check", FAULTS).stdout
     assert f"{first['message']}\n    {first['line']}\n" in text
-    assert text.endswith("4 errors, 0 warnings\n")
+    assert text.endswith("7 errors, 0 warnings\n")
 
 
 @pytest.mark.parametrize(

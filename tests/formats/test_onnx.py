@@ -78,14 +78,16 @@ def test_fixture_has_the_nodes_that_onnx_reads(name):
     assert name == "seven_faults.onnx" or errors(module) == []
 
 
-def test_four_faults_are_found_in_one_run():
+def test_seven_faults_are_found_in_one_run():
     module = irdump.load(FOLDER / "seven_faults.onnx")
-    found = [(each.rule, module.main.operand(each.operand).name) for each in errors(module)]
-    assert sorted(found) == [
-        ("never_written", "never_produced"),
-        ("read_before_write", "c"),
-        ("read_before_write", "ghost"),
-        ("reassigned", "c"),
+    assert [(finding.rule, finding.operation) for finding in errors(module)] == [
+        ("read_before_write", 0),
+        ("read_before_write", 1),
+        ("reassigned", 3),
+        ("never_written", None),
+        ("shape_mismatch", 4),
+        ("type_mismatch", 5),
+        ("unknown_attribute", 6),
     ]
 
 

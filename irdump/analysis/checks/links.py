@@ -1,13 +1,15 @@
 """The rules on what points elsewhere: to a subgraph, another operand or an arena."""
 
 from collections.abc import Iterator
+from operator import attrgetter
 
 from irdump.analysis.checks.wiring import shown_path
 from irdump.analysis.memory.lifetimes import Block, collisions, planned_blocks
-from irdump.model import Graph, Module, Operand, Placement, Shape, byte_size
+from irdump.model import LINKS, Graph, Module, Operand, Placement, byte_size
 from irdump.model.index import call_graph
 from irdump.model.walks import cycles, shortest_cycle
 from irdump.notation.literals import counted, format_type, quote
+from irdump.operators.shapes import shapes_conflict
 from irdump.plugin.interfaces import Finding
 
 RULES = (
@@ -21,13 +23,17 @@ RULES = (
     "overlap",
 )
 
+_link_fields = attrgetter(*LINKS, "outer")
+_UNLINKED = (None,) * (len(LINKS) + 1)
+
 
 def findings(module: Module) -> Iterator[Finding]:
     yield from _subgraphs(module)
     callers = module.callers()
     for graph in module.graphs:
         for operand in graph.operands:
-            yield from _links(graph, operand, callers.get(graph.name))
+            if _link_fields(operand) != _UNLINKED:
+                yield from _links(graph, operand, callers.get(graph.name))
     yield from _placements(module)
 
 
@@ -36,7 +42,7 @@ def _subgraphs(module: Module) -> Iterator[Finding]:
     missing = set()
     for graph in module.graphs:
         for operation in graph.operations:
-            for role, name in sorted(operation.subgraphs.items()):
+            for role, name in sorted(operation.subgraphs.items()) if operation.subgraphs else ():
                 if name not in calls and name not in missing:
                     missing.add(name)
                     message = f"its {role} graph {quote(name)} is not in the module"
@@ -63,7 +69,7 @@ def _links(graph: Graph, operand: Operand, caller: Graph | None) -> Iterator[Fin
         if target is None:
             message = f"the {field} of %{operand.id}, %{target_id}, names no operand"
             yield Finding("link_id_range", "error", message, graph.name, None, operand.id)
-        elif field == "gradient_of" and _conflict(operand.shape, target.shape):
+        elif field == "gradient_of" and shapes_conflict(operand.shape, target.shape):
             message = (
                 f"the gradient %{operand.id} is {format_type(None, operand.shape)},"
                 f" and its operand %{target_id} is {format_type(None, target.shape)}"
@@ -71,17 +77,10 @@ def _links(graph: Graph, operand: Operand, caller: Graph | None) -> Iterator[Fin
             yield Finding("gradient_shape", "error", message, graph.name, None, operand.id)
 
 
-def _conflict(one: Shape | None, other: Shape | None) -> bool:
-    if one is None or other is None:
-        return False
-    pairs = zip(one, other, strict=False)
-    return len(one) != len(other) or any(type(a) is type(b) is int and a != b for a, b in pairs)
-
-
 def _placement(
     graph: Graph, operand: Operand, place: Placement, size: int | None
 ) -> Iterator[Finding]:
-    """`size` is the arena's."""
+    """Yield the faults of one placement in an arena of that size."""
     # A strided or broadcast view spans other bytes than its shape says.
     needed = None if operand.view_of is not None else byte_size(operand)
     room = needed or 0 if place.size is None else place.size

@@ -1,10 +1,11 @@
 """The rules on what a graph's operations read and write."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import pairwise
 
-from irdump.model import Graph, Operation
-from irdump.model.index import Index, present, reads
+from irdump.model import CALL, Graph, Module, Operation
+from irdump.model.index import Index, data_reads, present, reads
 from irdump.model.walks import cycles, shortest_cycle
 from irdump.notation.literals import quote
 from irdump.plugin.interfaces import Finding
@@ -17,6 +18,7 @@ RULES = (
     "step_order",
     "reassigned",
     "write_in_place",
+    "read_after_overwrite",
     "unused_input",
     "unused_internal",
 )
@@ -24,7 +26,25 @@ RULES = (
 _LONGEST_PATH_SHOWN = 10
 
 
+def findings(module: Module) -> Iterator[Finding]:
+    imposed = {
+        name
+        for graph in module.graphs
+        for operation in graph.operations
+        if operation.subgraphs
+        for role, name in operation.subgraphs.items()
+        if role != CALL
+    }
+    graphs = [Wiring(graph, has_own_inputs=graph.name not in imposed) for graph in module.graphs]
+    for wiring in graphs:
+        yield from wiring.findings()
+    used_storage = {name for wiring in graphs for name in wiring.used_storage()}
+    for wiring in graphs:
+        yield from wiring.leftovers(used_storage)
+
+
 def shown_path(steps: list[str]) -> str:
+    """Return `a -> b -> c`, with the middle of a long path left out."""
     if len(steps) > _LONGEST_PATH_SHOWN:
         steps = [*steps[:6], f"({len(steps) - 8} more)", *steps[-2:]]
     return " -> ".join(steps)
@@ -33,26 +53,29 @@ def shown_path(steps: list[str]) -> str:
 class Wiring:
     """Runs through the operations in order, marking which operands have a value and are used."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, *, has_own_inputs: bool) -> None:
+        """The inputs of a loop's body or a branch are its holder's choice, and may go unused."""
         self.graph = graph
-        self.index = Index(graph)
+        self.imposed = set() if has_own_inputs else set(graph.inputs)
+        self.index = graph.derived(Index)
         self.operands = self.index.operands
         # Under single assignment an operation may be what defines an input or a constant.
-        self.valued = self.index.given - (self._fed() if graph.single_assignment else set())
+        fed = self._fed() if graph.single_assignment else set()
+        self.valued = (self.index.given & self.operands.keys()) - fed
         self.last_writer: dict[int, Operation] = {}
-        self.used: set[int] = set()
+        self.used: set[int | None] = set()
         # One cause gives one finding, so an operand that has been blamed is not blamed again.
         self.blamed: set[int] = set()
         self.cycle_of: dict[int, list[int]] | None = None
 
     def _fed(self) -> set[int]:
-        """The outputs of operations that take nothing but ordering tokens, and bring values in."""
+        """Return what is given by an operation that takes nothing but ordering tokens."""
         tokens = {operand.id for operand in self.graph.operands if operand.dtype == "token"}
         return {
-            written
-            for operation in self.graph.operations
-            if tokens.issuperset(present(operation.inputs))
-            for written in present(operation.outputs)
+            given
+            for given in self.index.given
+            for position in self.index.writers.get(given, ())
+            if tokens.issuperset(present(self.graph.operations[position].inputs))
         }
 
     def findings(self) -> Iterator[Finding]:
@@ -60,16 +83,26 @@ class Wiring:
         yield from self._steps()
         for operand_id in present(graph.inputs):
             yield from self._dangling("input_id_range", "the graph's input", operand_id, None)
+        valued, operands = self.valued, self.operands
         for position, operation in enumerate(graph.operations):
-            yield from self._reads(position, operation)
-            yield from self._writes(operation)
+            needed = [*operation.inputs, *operation.dependencies]
+            self.used.update(needed)
+            if not valued.issuperset(needed):
+                yield from self._reads(position, operation)
+            for written in operation.outputs:
+                if written is not None:
+                    if written in valued or written not in operands:
+                        yield from self._write(operation, written)
+                    if written in operands:
+                        valued.add(written)
+                    self.last_writer[written] = operation
         for operand_id in present(graph.outputs):
             yield from self._dangling("output_id_range", "the graph's output", operand_id, None)
-        yield from self._leftovers()
+        yield from self._overwritten_reads()
 
     def _steps(self) -> Iterator[Finding]:
         """The other rules go by the order of the list, so the steps must agree with it."""
-        scheduled = [each for each in self.graph.operations if each.step is not None]
+        scheduled = [operation for operation in self.graph.operations if operation.step is not None]
         for earlier, later in pairwise(scheduled):
             if (later.step or 0) <= (earlier.step or 0):
                 message = f"has step {later.step}, and is listed after step {earlier.step}"
@@ -98,15 +131,17 @@ class Wiring:
         is_misplaced = False
         for read in reads(operation):
             origin = self.index.origin(read)
-            self.used.update((read, origin))
             if read not in self.operands:
                 yield from self._dangling("input_id_range", "the input", read, operation)
             if origin in self.valued or read in self.valued:
                 continue
             if origin in self.blamed or origin not in self.operands:
                 continue
-            self.blamed.add(origin)
             writer = self.index.writer(origin, position)
+            # A kernel is handed its scratch memory as an input, and fills it itself.
+            if writer is None and self.operands[origin].role == "workspace":
+                continue
+            self.blamed.add(origin)
             if writer is None:
                 cause = "which is never defined"
             else:
@@ -117,7 +152,7 @@ class Wiring:
                 yield self._finding("read_before_write", "error", message, operation, origin)
 
     def _why_later(self, reader: int, writer: int) -> str:
-        """Why the writer comes after the reader. Empty for a cycle that has been reported."""
+        """Return why the writer comes after the reader, or nothing for a reported cycle."""
         operations, consumers = self.graph.operations, self.index.consumers.__getitem__
         if self.cycle_of is None:
             groups = cycles(range(len(operations)), consumers)
@@ -127,42 +162,85 @@ class Wiring:
             return f"which @{operations[writer].id} writes later: the operations are unsorted"
         if not group:
             return ""
-        path = [f"@{operations[each].id}" for each in shortest_cycle(reader, group, consumers)]
+        path = [f"@{operations[step].id}" for step in shortest_cycle(reader, group, consumers)]
         group.clear()
         return f"which depends on this operation's own result: the cycle is {shown_path(path)}"
 
-    def _writes(self, operation: Operation) -> Iterator[Finding]:
+    def _write(self, operation: Operation, written: int) -> Iterator[Finding]:
+        """Yield the finding for a write to what is no operand, or has a value already."""
         severity = "error" if self.graph.single_assignment else "warning"
-        for written in present(operation.outputs):
-            if written not in self.operands:
-                yield from self._dangling("output_id_range", "the output", written, operation)
-            elif written in self.valued and written in operation.inputs:
-                self.used.discard(written)
-                message = f"writes {self._label(written)} in place"
-                yield self._finding("write_in_place", severity, message, operation, written)
-            elif written in self.valued:
-                earlier = self.last_writer.get(written)
-                before = f"@{earlier.id} wrote" if earlier else "had a value from the start"
-                message = f"writes {self._label(written)} again, which {before}"
-                yield self._finding("reassigned", severity, message, operation, written)
-            self.valued.add(written)
-            self.last_writer[written] = operation
+        if written not in self.operands:
+            yield from self._dangling("output_id_range", "the output", written, operation)
+        elif written in operation.inputs:
+            self.used.discard(written)
+            message = f"writes {self._label(written)} in place"
+            yield self._finding("write_in_place", severity, message, operation, written)
+        else:
+            earlier = self.last_writer.get(written)
+            before = f"@{earlier.id} wrote" if earlier else "had a value from the start"
+            message = f"writes {self._label(written)} again, which {before}"
+            yield self._finding("reassigned", severity, message, operation, written)
 
-    def _leftovers(self) -> Iterator[Finding]:
-        outputs = set(present(self.graph.outputs))
-        wanted = self.used | outputs | set(map(self.index.origin, outputs))
+    def _overwritten_reads(self) -> Iterator[Finding]:
+        """Without a schedule, a runtime is free to put the update after the read."""
+        updates = {
+            operand.id: operand.updates
+            for operand in self.graph.operands
+            if operand.updates in self.operands and operand.updates != operand.id
+        }
+        lost: dict[int | None, tuple[Operation, int]] = {}
+        for operation in self.graph.operations if updates else ():
+            if operation.step is None:
+                continue
+            for read in data_reads(operation):
+                if read in lost:
+                    writer, result = lost.pop(read)
+                    message = (
+                        f"reads {self._label(read)} after @{writer.id} has overwritten it with"
+                        f" {self._label(result)}; read that, or run this operation first"
+                    )
+                    yield self._finding("read_after_overwrite", "error", message, operation, read)
+            for written in present(operation.outputs):
+                lost.pop(written, None)
+                if written in updates:
+                    lost[updates[written]] = operation, written
+
+    @cached_property
+    def _wanted(self) -> set[int | None]:
+        """What is read or is an output, once all operations have been run through."""
+        direct = self.used.union(self.graph.outputs)
+        views = [operand.id for operand in self.graph.operands if operand.view_of is not None]
+        return direct.union(self.index.origin(view) for view in views if view in direct)
+
+    def used_storage(self) -> set[str]:
+        """Return the names of the stored bytes that some operand of this graph is used for."""
+        shared = [operand for operand in self.graph.operands if operand.storage]
+        return {str(operand.storage) for operand in shared if operand.id in self._wanted}
+
+    def leftovers(self, used_storage: set[str]) -> Iterator[Finding]:
+        """Yield what is never written or never used."""
+        outputs = set(self.graph.outputs)
+        sound = self._wanted & self.valued
         for operand in self.graph.operands:
+            if operand.id in sound:
+                continue
             label, writer = self._label(operand.id), self.last_writer.get(operand.id)
             origin = self.index.origin(operand.id)
             if origin in self.blamed or origin not in self.operands:
                 continue
             has_value = operand.id in self.valued or origin in self.valued
+            is_excused = (
+                operand.id in self._wanted
+                or operand.id in self.imposed
+                or operand.storage in used_storage
+            )
             # Model files often list tensors that nothing touches. A declared slot must be filled.
-            if not has_value and (operand.id in outputs or not self.graph.single_assignment):
+            is_slot = not self.graph.single_assignment and operand.role != "workspace"
+            if not has_value and (operand.id in outputs or is_slot):
                 noun = "the output " if operand.id in outputs else ""
                 message = f"{noun}{label} is never written"
                 yield self._finding("never_written", "error", message, None, operand.id)
-            elif operand.id in wanted or operand.role in ("workspace", "state"):
+            elif is_excused or operand.role in ("workspace", "state"):
                 continue
             elif operand.id in self.index.given:
                 message = f"the {operand.role or 'input'} {label} is never used"

@@ -1,9 +1,17 @@
 """The operators of ONNX and of onnxruntime's own domains.
 
-The adapters import dtypes.py for every file, so the dialect itself loads only when asked for.
+The adapters import this and dtypes.py for every file, so the dialect loads only when asked for.
 """
 
 from typing import Any
+
+STANDARD_DOMAIN = "ai.onnx"
+
+INFERENCE_ERROR = "inference_error"
+"""The note on an operation at which shape inference found a fault."""
+
+UNIMPORTED = "unimported_domains"
+"""The note on a function that uses domains which it does not import itself."""
 
 
 def __getattr__(name: str) -> Any:

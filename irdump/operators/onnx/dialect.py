@@ -1,17 +1,18 @@
 """The answers to what analyses ask of an ONNX operator."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 
 from irdump.model import CALL, Graph, Module, Operation, Value
 from irdump.operators.calls import Call, Unknown
 from irdump.operators.dialect import Product, Runs
-from irdump.operators.onnx import tables
+from irdump.operators.onnx import STANDARD_DOMAIN, UNIMPORTED, tables
 from irdump.operators.onnx.dtypes import DTYPE_ATTRIBUTES, DTYPES
-from irdump.operators.onnx.opsets import look_up, other_opsets
+from irdump.operators.onnx.faults import faults, holds_constant
+from irdump.operators.onnx.opsets import look_up, missing_import, other_opsets
 from irdump.operators.onnx.products import PRODUCTS, UNCOUNTED
 from irdump.operators.onnx.results import RESULTS
-from irdump.operators.schemas import Dtypes, Lookup, Schema, SchemaDialect, kind_of
+from irdump.operators.schemas import Dtypes, Fault, Lookup, Schema, SchemaDialect, kind_of
 
 _MS = "com.microsoft."
 # Exporters write a `while` as a Loop with the largest trip count that their integers hold.
@@ -22,6 +23,7 @@ _NAMED_KINDS = {"type_proto": "string", "sparse_tensor": "tensor"}
 
 
 class Onnx(SchemaDialect):
+    implied_domains = (STANDARD_DOMAIN, "onnx", "")
     products = PRODUCTS
     conversions: Mapping[str, str] = {
         **dict.fromkeys(("Cast", "CastLike"), "cast"),
@@ -92,7 +94,7 @@ class Onnx(SchemaDialect):
             except Unknown:
                 return Runs(1, is_stated=False)
             if axes and axes[0] in range(-len(shape), len(shape)) and type(axes[0]) is int:
-                is_batched = self.opsets(call.graph).get(tables.STANDARD_DOMAIN, 9) < 9
+                is_batched = self.opsets(call.graph).get(STANDARD_DOMAIN, 9) < 9
                 return Runs(shape[axes[0]] * (shape[1] if is_batched and shape[1:] else 1))
         return super().runs(call, role)
 
@@ -113,7 +115,7 @@ class Onnx(SchemaDialect):
 
     def opsets(self, graph: Graph) -> Mapping[str, int]:
         """Return the version of each domain that the graph imports."""
-        return self._opsets.get(graph.name) or _imports(self.module.attrs)
+        return self._opsets.get(graph.name, {})
 
     @cached_property
     def _opsets(self) -> dict[str, Mapping[str, int]]:
@@ -122,10 +124,13 @@ class Onnx(SchemaDialect):
         stated = _imports(self.module.attrs)
         # The first IR versions had no imports.
         if not stated and self.module.format == "onnx" and self._ir_version < 3:
-            stated = {tables.STANDARD_DOMAIN: 1}
+            stated = {STANDARD_DOMAIN: 1}
         for graph in self.module.graphs:
             inherited = found.get(graph.name, stated)
-            found[graph.name] = {**inherited, **_imports(graph.attrs)}
+            own = {**inherited, **_imports(graph.attrs)}
+            missing = graph.notes.get(UNIMPORTED)
+            left_out = missing if isinstance(missing, list) else []
+            found[graph.name] = {domain: own[domain] for domain in own if domain not in left_out}
             for operation in graph.operations if self.module.graphs[1:] else ():
                 for role, name in operation.subgraphs.items():
                     if role != CALL:
@@ -139,7 +144,7 @@ class Onnx(SchemaDialect):
 
     def lookup(self, graph: Graph, operation: Operation) -> Lookup:
         if CALL in operation.subgraphs:
-            return Lookup()
+            return self._look_up_function(graph, operation)
         key = graph.name, operation.type
         if key not in self._lookups:
             opsets = self.opsets(graph)
@@ -148,6 +153,38 @@ class Onnx(SchemaDialect):
                 look_up(self.operator(operation), opsets) if is_stated else Lookup()
             )
         return self._lookups[key]
+
+    def _look_up_function(self, graph: Graph, operation: Operation) -> Lookup:
+        """A call may leave out any of the function's inputs and outputs, but have no more."""
+        domain, _ = tables.split_type(operation.type)
+        if domain not in self.opsets(graph) and self.module.format == "onnx":
+            return Lookup(None, missing_import(domain))
+        return Lookup(self._functions.get(operation.subgraphs[CALL]))
+
+    @cached_property
+    def _functions(self) -> dict[str, Schema]:
+        return {
+            graph.name: Schema(most_inputs=len(graph.inputs), most_outputs=len(graph.outputs))
+            for graph in self.module.graphs
+        }
+
+    def faults(self, call: Call, schema: Schema) -> Iterator[Fault]:
+        return faults(call, schema, self._graphs, self._branches)
+
+    @cached_property
+    def _graphs(self) -> dict[str, Graph]:
+        return {graph.name: graph for graph in self.module.graphs}
+
+    @cached_property
+    def _branches(self) -> set[str]:
+        """The graphs that run only if a condition holds, and all inside them."""
+        found: set[str] = set()
+        for graph in self.module.graphs if self.module.graphs[1:] else ():
+            for operation in graph.operations:
+                for role, name in operation.subgraphs.items():
+                    if role in _BRANCHES or (graph.name in found and role != CALL):
+                        found.add(name)
+        return found
 
     def operator_names(self) -> Collection[str]:
         return tables.operator_names()
@@ -158,8 +195,10 @@ class Onnx(SchemaDialect):
         kinds = {name: kind_of(value) for name, value in call.operation.attrs.items()}
         for name, kind in kinds.items():
             wanted = declared[name].kind if name in declared else None
-            if kind == _NAMED_KINDS.get(wanted or "") or is_named_dtype(name, call, wanted):
+            if kind == _NAMED_KINDS.get(wanted or "") or _is_named_dtype(name, call, wanted):
                 kinds[name] = wanted
+        if call.operation.type == "Constant" and holds_constant(call):
+            kinds.setdefault("value", None)
         for role in call.operation.subgraphs:
             name, is_listed, _ = role.partition(".")
             kinds[_BRANCHES.get(name, name)] = "graphs" if is_listed else "graph"
@@ -177,7 +216,7 @@ class Onnx(SchemaDialect):
         return results
 
 
-def is_named_dtype(name: str, call: Call, wanted: str | None) -> bool:
+def _is_named_dtype(name: str, call: Call, wanted: str | None) -> bool:
     return (
         wanted == "int"
         and name in DTYPE_ATTRIBUTES

@@ -3,17 +3,16 @@
 from collections.abc import Mapping
 from itertools import pairwise
 
-from irdump.notation.excerpts import suggestion
 from irdump.notation.literals import quote
+from irdump.operators.onnx import STANDARD_DOMAIN
 from irdump.operators.onnx.tables import (
-    STANDARD_DOMAIN,
     newest_opsets,
     operator_names,
     split_type,
     version_at,
     versions,
 )
-from irdump.operators.schemas import Fault, Lookup, Schema
+from irdump.operators.schemas import Fault, Lookup, Schema, nearest_operator
 
 _SUCCESSORS = {
     "Upsample": "Resize",
@@ -29,14 +28,20 @@ def look_up(operator: str, opsets: Mapping[str, int]) -> Lookup:
     """Return the operator's schema under those imports, or why it has none."""
     domain, name = split_type(operator)
     if domain not in opsets:
-        message = f"the domain {quote(domain)} of {name} is not imported; add it to opset_import"
-        return Lookup(None, Fault("missing_import", "error", message))
-    opset, history = opsets[domain], versions(operator)
-    if domain not in newest_opsets():
-        message = f"the operators of {quote(domain)} are unchecked, since it is a custom domain"
+        fault = missing_import(domain)
+        # onnxruntime imports the domains that it has, at their newest, if the model imports any.
+        if not opsets or domain not in newest_opsets() or "preview" in domain:
+            return Lookup(None, fault)
+        schema, worse = look_up(operator, {domain: newest_opsets()[domain]})
+        is_error = worse is not None and worse.severity == "error"
+        return Lookup(schema, worse if is_error else fault._replace(severity="warning"))
+    opset, history, newest = opsets[domain], versions(operator), newest_opsets().get(domain)
+    if newest is None or (opset > newest and _is_onnx(domain)):
+        cause = f"its opset {opset} is newer than {newest}" if newest else "it is a custom domain"
+        message = f"the operators of {quote(domain)} are unchecked, since {cause}"
         return Lookup(None, Fault("unchecked_operator", "warning", message, is_told_once=True))
     if not history:
-        return Lookup(None, _unknown(operator, opset))
+        return Lookup(None, _unknown(domain, name))
     version = version_at(operator, opset)
     later = [
         found.since
@@ -62,26 +67,25 @@ def look_up(operator: str, opsets: Mapping[str, int]) -> Lookup:
     return Lookup(version.schema)
 
 
+def missing_import(domain: str) -> Fault:
+    message = f"the domain {quote(domain)} is not imported; add it to opset_import"
+    return Fault("missing_import", "error", message, is_told_once=True)
+
+
 def _is_onnx(domain: str) -> bool:
     return domain.startswith(STANDARD_DOMAIN)
 
 
-def _unknown(operator: str, opset: int) -> Fault:
-    domain, name = split_type(operator)
-    if opset > newest_opsets()[domain]:
-        message = f"{operator} is unchecked, since irdump knows no opset {opset} of {quote(domain)}"
-        return Fault("unchecked_operator", "warning", message, is_told_once=True)
+def _unknown(domain: str, name: str) -> Fault:
     known = list(map(split_type, operator_names()))
-    homes = [home for home, other in known if other == name]
-    siblings = {other.lower(): other for home, other in known if home == domain}
-    if homes:
+    if homes := [home for home, other in known if other == name]:
         hint = f"; it is in {quote(homes[0])}, so give the node that domain"
-    elif name.lower() in siblings:
-        hint = f"; did you mean {quote(siblings[name.lower()])}?"
     else:
-        hint = suggestion(name, siblings.values()) or "; a custom one needs a domain of its own"
-    message = f"{quote(domain)} has no operator {quote(name)}{hint}"
-    return Fault("unknown_operator", "error", message)
+        hint = nearest_operator(name, [other for home, other in known if home == domain])
+    ending = hint or "; a custom one needs a domain of its own"
+    return Fault(
+        "unknown_operator", "error", f"{quote(domain)} has no operator {quote(name)}{ending}"
+    )
 
 
 def other_opsets(operator: str, opset: int, rule: str, subject: str) -> str | None:

@@ -15,10 +15,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from irdump.operators.onnx import STANDARD_DOMAIN
 from irdump.operators.onnx.dtypes import named_dtype
 from irdump.operators.schemas import Attribute, Schema, Slot
-
-STANDARD_DOMAIN = "ai.onnx"
 
 
 class Version(NamedTuple):

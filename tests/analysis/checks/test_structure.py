@@ -201,10 +201,16 @@ def test_skip_takes_rule_names_and_refuses_a_misspelt_one():
         "read_before_write",
         "reassigned",
         "never_written",
+        "shape_mismatch",
+        "type_mismatch",
+        "unknown_attribute",
     ]
     assert {f.rule for f in irdump.check(module, skip=["read_before_write", "bad_name"])} == {
         "reassigned",
         "never_written",
+        "shape_mismatch",
+        "type_mismatch",
+        "unknown_attribute",
     }
     with pytest.raises(irdump.UsageError, match='did you mean "reassigned"'):
         irdump.check(module, skip=["reasigned"])

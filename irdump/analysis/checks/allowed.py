@@ -1,0 +1,109 @@
+"""Which operations a list of operator types leaves out, such as the list of an accelerator."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from irdump.model import CALL, Graph, Module, Operation
+from irdump.model.walks import reach
+from irdump.notation.literals import counted, quote, word
+from irdump.operators import dialect_of
+from irdump.operators.schemas import SchemaDialect, nearest_operator
+from irdump.plugin.interfaces import Finding
+
+RULES = ("operator_not_allowed", "allowed_name")
+
+Parts = tuple[str, ...]
+
+_COMMENT = re.compile(r"#|//")
+_SEPARATOR = re.compile(r"\s*[.:]+\s*")
+_DECORATION = " \t\r\ufeff\"'`*-"
+
+
+def listed_names(lines: Iterable[str]) -> list[str]:
+    """Return the names on the lines, without comments, quotes, bullets and commas."""
+    uncommented = (_COMMENT.split(line)[0] for text in lines for line in text.splitlines())
+    names = (name.strip(_DECORATION) for line in uncommented for name in re.split("[,;]", line))
+    return list(dict.fromkeys(filter(None, names)))
+
+
+def findings(module: Module, lines: Iterable[str]) -> Iterator[Finding]:
+    """Yield a warning for each name that is no operator, then an error for each type left out."""
+    names = Names(module)
+    listed = {name: names.spellings_of_listed(name) for name in listed_names(lines)}
+    allowed = {spelling for spellings in listed.values() for spelling in spellings}
+    if names.known:
+        meaningful = {spelling for name in names.known for spelling in _tails(name)}
+        meaningful.update(*names.present.values())
+        for name, spellings in listed.items():
+            if meaningful.isdisjoint(spellings):
+                hint = nearest_operator(name, names.known)
+                message = f"the list of allowed operators has {quote(name)}, which is none{hint}"
+                yield Finding("allowed_name", "warning", message, module.main.name)
+
+    refused_types = {type for type, spelt in names.present.items() if allowed.isdisjoint(spelt)}
+    refused: dict[str, list[tuple[Graph, Operation]]] = {}
+    for graph in _graphs_that_run(module, refused_types):
+        for operation in graph.operations:
+            if operation.type in refused_types and not _calls_own_definition(operation):
+                refused.setdefault(operation.type, []).append((graph, operation))
+    for type, found in sorted(refused.items(), key=lambda entry: -len(entry[1])):
+        graph, first = found[0]
+        message = f"{word(type)} is not on the list: {counted(len(found), 'operation')}"
+        message += ", of which this is the first" if found[1:] else ""
+        yield Finding("operator_not_allowed", "error", message, graph.name, first.id)
+
+
+class Names:
+    """The ways to write an operator: in any case, and with or without its domain or overload."""
+
+    def __init__(self, module: Module) -> None:
+        dialect = dialect_of(module)
+        schemas = dialect if isinstance(dialect, SchemaDialect) else SchemaDialect(module)
+        self.known, self.implied = schemas.operator_names(), schemas.implied_domains
+        examples = {op.type: op for graph in module.graphs for op in graph.operations}
+        self.present = {
+            type: _tails(dialect.operator(operation)) | _tails(type, least=2)
+            for type, operation in examples.items()
+        }
+        """The spellings of each type in the module."""
+
+    def spellings_of_listed(self, name: str) -> set[Parts]:
+        """Return what it stands for. `ai.onnx.Gelu` is the bare `Gelu` and no other domain's."""
+        parts = _parts(name)
+        return {parts} | {
+            ("", *parts[start:])
+            for start in range(1, len(parts))
+            if not self.implied or ".".join(parts[:start]) in self.implied
+        }
+
+
+def _parts(name: str) -> Parts:
+    return tuple(_SEPARATOR.split(name.lower()))
+
+
+def _tails(name: str, least: int = 1) -> set[Parts]:
+    """Return `a.b.c`, `b.c` and `c`, and the whole after an empty part for an implied domain."""
+    parts = _parts(name)
+    return {("", *parts), parts} | {parts[start:] for start in range(len(parts) - least + 1)}
+
+
+def _calls_own_definition(operation: Operation) -> bool:
+    """A runtime that lacks such an operator runs the graph that defines it."""
+    return operation.subgraphs.get(CALL, "").partition(":")[0] == operation.type
+
+
+def _graphs_that_run(module: Module, refused_types: set[str]) -> list[Graph]:
+    """Return all graphs but the definitions of operators that are allowed as a whole."""
+    called = module.callers()
+    callees = {
+        graph.name: [
+            name
+            for operation in graph.operations
+            for name in operation.subgraphs.values()
+            if operation.type in refused_types or not _calls_own_definition(operation)
+        ]
+        for graph in module.graphs
+    }
+    starts = [module.main.name, *(name for name in callees if name not in called)]
+    running = reach(starts, lambda name: callees.get(name, ()))
+    return [graph for graph in module.graphs if graph.name in running]

@@ -1,0 +1,141 @@
+"""The shapes that an operator refuses. A rule passes over every size that is not a number."""
+
+from collections.abc import Callable, Sequence
+from itertools import zip_longest
+from math import prod
+
+from irdump.model import Dimension, Graph, Shape
+from irdump.notation.literals import format_type
+from irdump.operators.calls import Call
+
+Shapes = Sequence[Shape | None]
+Rule = Callable[[Call, Shapes], str | None]
+"""Returns what is wrong with the shapes of the inputs, to follow the operator's name."""
+
+
+def _text(shape: Shape) -> str:
+    return format_type(None, shape)
+
+
+def _differ(one: Dimension, other: Dimension) -> bool:
+    return type(one) is int and type(other) is int and one != other and min(one, other) >= 0
+
+
+def _clash(one: Shape, other: Shape) -> str | None:
+    for left, right in zip(reversed(one), reversed(other), strict=False):
+        if left != 1 and right != 1 and _differ(left, right):
+            return f"{left} and {right} differ, and neither is 1"
+    return None
+
+
+def _broadcast(call: Call, shapes: Shapes) -> str | None:
+    if "broadcast" in call.operation.attrs:  # Before opset 7, an `axis` lined the shapes up.
+        return None
+    joint: Shape = ()
+    for shape in shapes:
+        if shape is None or shape == joint:
+            continue
+        if clash := _clash(joint, shape):
+            return f"cannot broadcast {_text(joint)} with {_text(shape)}: {clash}"
+        pairs = zip_longest(reversed(joint), reversed(shape), fillvalue=1)
+        joint = tuple(old if old != 1 and type(old) is int else new for old, new in pairs)[::-1]
+    return None
+
+
+def _matmul(second: int) -> Rule:
+    def rule(call: Call, shapes: Shapes) -> str | None:
+        left, right, attrs = shapes[0], shapes[second], call.operation.attrs
+        if left is None or right is None or attrs.get("transBatchA") or attrs.get("transBatchB"):
+            return None
+        cause = f"cannot multiply {_text(left)} by {_text(right)}"
+        if not left or not right:
+            return f"{cause}: a scalar is no matrix"
+        if call.operation.type.endswith("Gemm") and not len(left) == len(right) == 2:
+            return f"{cause}: both must have two dimensions"
+        columns = left[-2 if attrs.get("transA") and left[1:] else -1]
+        rows = right[-1 if attrs.get("transB") or not right[1:] else -2]
+        if _differ(columns, rows):
+            return f"{cause}: the inner sizes {columns} and {rows} differ"
+        clash = _clash(left[:-2], right[:-2])
+        return clash and f"{cause}: the batch sizes {clash}"
+
+    return rule
+
+
+def _gemm(call: Call, shapes: Shapes) -> str | None:
+    left, right, bias, *_ = [*shapes, None]
+    if (fault := _matmul(1)(call, shapes)) or not (left and right and bias):
+        return fault
+    attrs = call.operation.attrs
+    result = left[1 if attrs.get("transA") else 0], right[0 if attrs.get("transB") else 1]
+    pairs = zip(reversed(bias), reversed(result), strict=False)
+    if bias[2:] or any(size != 1 and _differ(size, wanted) for size, wanted in pairs):
+        return f"cannot broadcast its bias {_text(bias)} to the result {_text(result)}"
+    return None
+
+
+def _convolution(weight: int, *, is_transposed: bool = False) -> Rule:
+    def rule(call: Call, shapes: Shapes) -> str | None:
+        data, kernel, groups = shapes[0], shapes[weight], call.operation.attrs.get("group", 1)
+        if data is None or kernel is None or not isinstance(groups, int):
+            return None
+        cause = f"cannot apply the weight {_text(kernel)} to {_text(data)}"
+        if len(data) != len(kernel) or len(data) < 3:
+            return f"{cause}: they need one rank, of 3 or more"
+        wanted = kernel[0 if is_transposed else 1]
+        if isinstance(wanted, int) and not is_transposed:
+            wanted *= groups
+        if _differ(data[1], wanted):
+            return f"{cause}: with group={groups} it takes {wanted} channels, and has {data[1]}"
+        return None
+
+    return rule
+
+
+def _concat(call: Call, shapes: Shapes) -> str | None:
+    known, axis = [shape for shape in shapes if shape is not None], call.operation.attrs.get("axis")
+    # Runtimes pass over an empty input, whatever its shape.
+    known = [shape for shape in known if 0 not in shape]
+    for shape in known[1:] if isinstance(axis, int) else ():
+        pairs = enumerate(zip(known[0], shape, strict=False))
+        if len(shape) != len(known[0]) or any(
+            _differ(*pair) for at, pair in pairs if axis not in (at, at - len(shape))
+        ):
+            shown = f"{_text(known[0])} and {_text(shape)}"
+            return f"cannot join {shown} along axis {axis}: all other sizes must be equal"
+    return None
+
+
+def _reshape(call: Call, shapes: Shapes) -> str | None:
+    shape, given = shapes[0], call.input(1)
+    # An input of the graph may replace the initializer of its name.
+    if shape is None or given is None or given.id in call.graph.derived(_input_ids):
+        return None
+    target = given.value if isinstance(given.value, list) else [0]
+    sizes = [size for size in shape if isinstance(size, int) and size > 0]
+    fixed = [size for size in target if isinstance(size, int) and size > 0]
+    if len(sizes) < len(shape) or len(fixed) + min(target.count(-1), 1) < len(target):
+        return None
+    if prod(sizes) % prod(fixed) if -1 in target else prod(sizes) != prod(fixed):
+        return f"cannot fit the elements of {_text(shape)} into {_text(tuple(target))}"
+    return None
+
+
+def _input_ids(graph: Graph) -> set[int | None]:
+    return set(graph.inputs)
+
+
+_BROADCASTING = """Add And BitShift BitwiseAnd BitwiseOr BitwiseXor Div Equal Greater GreaterOrEqual
+    Less LessOrEqual Max Mean Min Mod Mul Or Pow StringConcat Sub Sum Where Xor"""
+
+RULES: dict[str, Rule] = {
+    **dict.fromkeys(_BROADCASTING.split(), _broadcast),
+    **dict.fromkeys(("MatMul", "MatMulInteger", "com.microsoft.FusedMatMul"), _matmul(1)),
+    **dict.fromkeys(("Gemm", "com.microsoft.FusedGemm"), _gemm),
+    **dict.fromkeys(("Conv", "ConvInteger", "com.microsoft.FusedConv"), _convolution(1)),
+    "QLinearMatMul": _matmul(3),
+    "QLinearConv": _convolution(3),
+    "ConvTranspose": _convolution(1, is_transposed=True),
+    "Concat": _concat,
+    "Reshape": _reshape,
+}
