@@ -14,7 +14,7 @@ def detect(source: Source) -> bool:
 def read(
     source: Source, parameters: Mapping[str, object] | Iterable[tuple[str, object]] = ()
 ) -> Module:
-    """`parameters` names the leaves, as `model.named_parameters()` does."""
+    """Return the graph. `parameters` names its leaves, as `model.named_parameters()` does."""
     from irdump.formats.autograd.walk import read_tensor
 
     return read_tensor(source, dict(parameters))

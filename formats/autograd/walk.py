@@ -1,13 +1,13 @@
 """Follows `grad_fn` back to the leaves, and lists the nodes in the forward direction."""
 
 import sys
-from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
 from irdump.decoding.torch_tensors import set_live_contents, torch_dtype_name
 from irdump.errors import ReadError
 from irdump.model import Graph, Module, Operand, Operation, Value
+from irdump.model.walks import postorder
 from irdump.plugin.source import Source
 
 _SAVED = "_saved_"
@@ -33,7 +33,7 @@ def read_tensor(source: Source, named: dict[str, object]) -> Module:
         graph.operands.append(_operand(len(graph.operands), typed))
         return graph.operands[-1]
 
-    for node in _producers_first(tensor.grad_fn):
+    for node in postorder([tensor.grad_fn], _earlier):
         if type(node).__name__ == "AccumulateGrad":
             leaf = node.variable
             operand = add(leaf)
@@ -59,40 +59,33 @@ def read_tensor(source: Source, named: dict[str, object]) -> Module:
     return Module("autograd", f"torch {torch.__version__}", graphs=[graph])
 
 
-def _producers_first(root: Any) -> Iterator[Any]:
-    seen = {root}
-    path = [(root, iter(root.next_functions))]
-    while path:
-        _, edges = path[-1]
-        earlier = next((each for each, _ in edges if each is not None and each not in seen), None)
-        if earlier is None:
-            yield path.pop()[0]
-        else:
-            seen.add(earlier)
-            path.append((earlier, iter(earlier.next_functions)))
+def _earlier(node: Any) -> list[Any]:
+    return [earlier for earlier, _ in node.next_functions if earlier is not None]
 
 
 def _operand(number: int, typed: Any) -> Operand:
-    """From a tensor, or from what a node records of one."""
+    """Return an operand with the type of a tensor, or of what a node records of one."""
     operand = Operand(number, dtype=torch_dtype_name(typed.dtype))
     with suppress(RuntimeError):  # A ragged tensor has no shape.
-        operand.shape = tuple(x if type(x) is int else str(x).replace(" ", "") for x in typed.shape)
+        operand.shape = tuple(
+            size if type(size) is int else str(size).replace(" ", "") for size in typed.shape
+        )
     return operand
 
 
 def _clear_stand_ins(graph: Graph) -> None:
-    """Torch records a result that can have no gradient as a scalar, whatever it is."""
-    read = {*graph.outputs, *(each for operation in graph.operations for each in operation.inputs)}
+    """Blank the results that can have no gradient, which torch records as scalars."""
+    read = {*graph.outputs, *(taken for node in graph.operations for taken in node.inputs)}
     for operand in graph.operands:
         if operand.shape == () and operand.id not in read:
             operand.dtype = operand.shape = None
 
 
 def _add_saved(operation: Operation, node: Any) -> None:
-    """Saved tensors are only named: reading one could run a checkpoint's recomputation."""
+    """Add what the node saved. Tensors are only named, as reading one may recompute it."""
     members = set(dir(node))
     tensors = []
-    for member in sorted(each for each in members if each.startswith(_SAVED)):
+    for member in sorted(member for member in members if member.startswith(_SAVED)):
         name = member.removeprefix(_SAVED)
         if _RAW + member in members:
             tensors.append(name)
@@ -105,7 +98,7 @@ def _add_saved(operation: Operation, node: Any) -> None:
 
 def _value(saved: object) -> Value:
     if isinstance(saved, tuple | list):
-        return [_value(each) for each in saved]
+        return list(map(_value, saved))
     if type(saved) is int:
         # Torch hands back a negative axis as an unsigned number.
         return saved - (1 << 64) if saved >= 1 << 63 else saved

@@ -1,4 +1,4 @@
-"""ExecuTorch programs: `.pte` files."""
+"""ExecuTorch programs: `.pte` files, and `.bpte` files, which bundle one with its tests."""
 
 from irdump.model import Module
 from irdump.plugin.interfaces import Adapter
@@ -6,7 +6,7 @@ from irdump.plugin.source import Source
 
 
 def detect(source: Source) -> bool:
-    return source.head[4:6] == b"ET" and source.head[6:8].isdigit() and source.is_binary
+    return source.head[4:6] in (b"ET", b"BP") and source.head[6:8].isdigit() and source.is_binary
 
 
 def read(source: Source) -> Module:
@@ -15,4 +15,4 @@ def read(source: Source) -> Module:
     return read_program(source)
 
 
-ADAPTER = Adapter("an ExecuTorch program (.pte)", detect, read)
+ADAPTER = Adapter("an ExecuTorch program (.pte, .bpte)", detect, read)

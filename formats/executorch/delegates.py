@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from irdump.decoding.flatbuffer import File, Range, Tables
 from irdump.formats.executorch import xnnpack
+from irdump.formats.executorch.schema import COMPILE_SPEC, DELEGATE, PAYLOAD
 from irdump.formats.executorch.storage import Storage
 from irdump.model import Graph, UniqueNames, Value
 from irdump.notation.literals import quote
@@ -25,9 +26,14 @@ class DelegateReader:
         self.graphs: dict[Range, Graph] = {}
 
     def read(self, method: str, delegates: Tables) -> list[Delegate]:
-        references = delegates.tables(1)
-        payloads = map(self.storage.payload, references.scalars(0, "?"), references.scalars(1, "I"))
-        columns = zip(delegates.strings(0), payloads, delegates.table_vectors(2), strict=True)
+        references = delegates.expect(DELEGATE).tables(DELEGATE.processed)
+        places = references.scalars(PAYLOAD.location, "?"), references.scalars(PAYLOAD.index, "I")
+        columns = zip(
+            delegates.strings(DELEGATE.id),
+            map(self.storage.payload, *places),
+            delegates.table_vectors(DELEGATE.compile_specs),
+            strict=True,
+        )
         return [self._delegate(method, index, *fields) for index, fields in enumerate(columns)]
 
     def _delegate(
@@ -35,8 +41,10 @@ class DelegateReader:
     ) -> Delegate:
         attrs: dict[str, Value] = {}
         if specs:
-            entries = zip(specs.strings(0), specs.ranges(1), strict=True)
-            attrs["compile_specs"] = {key or "": self.file.blob(*each) for key, each in entries}
+            keys, ranges = specs.strings(COMPILE_SPEC.key), specs.ranges(COMPILE_SPEC.value)
+            attrs["compile_specs"] = {
+                key or "": self.file.blob(*value) for key, value in zip(keys, ranges, strict=True)
+            }
         if payload is None:
             self.file.warn("payload", "a delegate names a payload that is not in the file")
             return Delegate(backend, attrs, None)

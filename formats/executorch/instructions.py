@@ -4,10 +4,11 @@ The file gives a call's arguments neither names nor directions. Values that vary
 and outputs, and a literal becomes the attribute `argN`, after its place in the call.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from irdump.decoding.flatbuffer import File, Tables
+from irdump.formats.executorch import schema
 from irdump.formats.executorch.delegates import Delegate
 from irdump.formats.executorch.values import Literal, Location, Slot, SlotList, location
 from irdump.model import CALL, UNKNOWN_TYPE, Operand, Operation, Ref, Value
@@ -25,30 +26,41 @@ class Instruction(NamedTuple):
     target: int
     """The operator or delegate that is called, or where a jump leads."""
     arguments: list[int]
+    scratch: Tables | None = None
+    """The buffers that a delegate asked the memory plan for."""
 
 
 def read_instructions(chains: Tables) -> list[Instruction]:
-    """The chains run one after another, and each counts its jumps from its own start."""
+    """Return the instructions of all chains. In the file, each counts its jumps from its start."""
     found: list[Instruction] = []
-    for chain in chains.table_vectors(2):
+    for chain in chains.table_vectors(schema.CHAIN.instructions):
         start = len(found)
-        for each in chain.unions(0, _of_kind):
-            each = each or Instruction(0, 0, [])
-            found.append(each._replace(target=start + each.target) if each.kind == _JUMP else each)
+        for member in chain.unions(schema.INSTRUCTION.instr_args_type, _of_kind):
+            instruction = member or Instruction(0, 0, [])
+            if instruction.kind == _JUMP:
+                instruction = instruction._replace(target=start + instruction.target)
+            found.append(instruction)
     return found
 
 
 def _of_kind(kind: int, tables: Tables) -> list[Instruction]:
+    def numbers(*slots: int) -> Iterator[tuple[int, ...]]:
+        return zip(*[tables.scalars(slot, "i") for slot in slots], strict=True)
+
     if kind in (_KERNEL, _DELEGATE):
-        calls = zip(tables.scalars(0, "i"), tables.vectors(1, "i"), strict=True)
-        return [Instruction(kind, target, arguments) for target, arguments in calls]
-    if kind in (_MOVE, _JUMP):
-        pairs = zip(tables.scalars(0, "i"), tables.scalars(1, "i"), strict=True)
-        return [
-            Instruction(kind, two, [one, two] if kind == _MOVE else [one]) for one, two in pairs
-        ]
+        call = schema.CALL
+        columns = [tables.expect(call).scalars(call.index, "i"), tables.vectors(call.args, "i")]
+        if tables.has(call.scratch):
+            columns.append(tables.table_vectors(call.scratch))
+        return [Instruction(kind, *fields) for fields in zip(*columns, strict=True)]
+    if kind == _MOVE:
+        moves = numbers(schema.MOVE.move_from, schema.MOVE.move_to)
+        return [Instruction(kind, 0, [source, target]) for source, target in moves]
+    if kind == _JUMP:
+        jumps = numbers(schema.JUMP.cond_value_index, schema.JUMP.destination_instruction)
+        return [Instruction(kind, target, [condition]) for condition, target in jumps]
     if kind == _FREE:
-        return [Instruction(kind, 0, [slot]) for slot in tables.scalars(0, "i")]
+        return [Instruction(kind, 0, [slot]) for [slot] in numbers(schema.FREE.value_index)]
     return [Instruction(kind, 0, [])] * len(tables)
 
 
@@ -89,8 +101,8 @@ class OperationBuilder:
                     self._last_written[location(operand)] = slot
 
     def _operation(self, step: int, instruction: Instruction) -> tuple[Operation, dict[str, int]]:
-        """The operation with its outputs, and the slot of each argument that it reads."""
-        kind, target, slots = instruction
+        """Return the operation with its outputs, and the slot of each argument that it reads."""
+        kind, target, slots, _ = instruction
         operation = Operation(step, UNKNOWN_TYPE, step=step)
         if kind == _KERNEL:
             return operation, self._set_kernel(operation, target, slots)
@@ -146,7 +158,7 @@ class OperationBuilder:
         return _numbered(slots[:count], 0)
 
     def _input_count(self, step: int, slots: list[int]) -> int:
-        """The exporter makes a delegate's results just before the call, in slots side by side."""
+        """Return how many arguments are inputs. The results are new, and in slots side by side."""
         count = max(len(slots) - 1, 0)
         while count > 1 and slots[count - 1] == slots[count] - 1:
             if self._has_value(slots[count - 1], step):
@@ -170,13 +182,13 @@ class OperationBuilder:
     def _add_argument(self, operation: Operation, key: str, slot: int) -> None:
         held = self.slots.get(slot)
         if isinstance(held, SlotList) and slot not in self.varying:
-            items = self._flattened([slot])
-            operation.attrs[key] = [self._item(operation, item) for item in items]
-        elif not isinstance(value := self._item(operation, slot), Ref):
+            members = self._flattened([slot])
+            operation.attrs[key] = [self._argument(operation, member) for member in members]
+        elif not isinstance(value := self._argument(operation, slot), Ref):
             operation.attrs[key] = value
 
-    def _item(self, operation: Operation, slot: int) -> Value:
-        """A literal's value, or a reference to an input that this adds to the operation."""
+    def _argument(self, operation: Operation, slot: int) -> Value:
+        """Return a literal's value, or else add the slot as an input and return a `Ref` to it."""
         held = self.slots.get(slot)
         if slot == -1:
             return None

@@ -1,8 +1,12 @@
-"""What a memory plan leaves unsaid: which tensors are views or state, and what loops keep alive."""
+"""What a memory plan leaves unsaid: views, state and scratch, and what loops keep alive."""
 
-from irdump.formats.executorch.instructions import JUMP
+from collections import Counter
+from math import inf
+
+from irdump.formats.executorch.instructions import JUMP, KERNEL_BACKEND
 from irdump.formats.executorch.values import Location, location
 from irdump.model import Graph, Operand, Operation, element_count
+from irdump.model.index import present
 
 _VIEW = "executorch_prim::et_view"
 
@@ -11,13 +15,18 @@ def find_views_and_state(graph: Graph) -> None:
     """Account for each tensor that is read before any instruction has written it.
 
     A reshape of a planned tensor has no instruction: it is a second tensor in the same place. So
-    such a tensor is a view of the latest write there, and where there is none it is state.
+    such a tensor is a view of the latest write there. Where there is none, it is a kernel's
+    scratch or else state.
+
+        %1 = relu(%0)        %1 at 64
+        %3 = mm(%2, %w)      %2 at 64, and nothing writes it: a view of %1
     """
-    operands: dict[int | None, Operand] = {each.id: each for each in graph.operands}
+    operands: dict[int | None, Operand] = {operand.id: operand for operand in graph.operands}
     unwritten = _not_written_first(graph)
+    scratch = _possible_scratch(graph) & unwritten
     latest: dict[Location | None, Operand] = {}
     for operand in graph.operands:
-        if operand.id in unwritten:
+        if operand.id in unwritten and operand.id not in scratch:
             latest.setdefault(location(operand), operand)
 
     def account_for(operand_ids: list[int | None]) -> None:
@@ -25,7 +34,13 @@ def find_views_and_state(graph: Graph) -> None:
             if operand_id in unwritten:
                 unwritten.remove(operand_id)
                 operand = operands[operand_id]
-                _set_origin(operand, latest[location(operand)])
+                occupant = latest.get(location(operand), operand)
+                # No view has the shape of its source, so such bytes have only been used again.
+                is_reused = operand.dtype == "u8" and operand.shape == occupant.shape
+                if operand_id in scratch and (occupant is operand or is_reused):
+                    operand.role = "workspace"
+                else:
+                    _set_origin(operand, occupant)
 
     for operation in graph.operations:
         account_for(operation.inputs)
@@ -36,6 +51,27 @@ def find_views_and_state(graph: Graph) -> None:
     account_for([*operands])
 
 
+def _possible_scratch(graph: Graph) -> set[int | None]:
+    """Return the planned, anonymous tensors that one kernel is given and nothing else touches.
+
+    State that a kernel keeps to itself looks the same, but has a slot before the method's inputs.
+    """
+    uses = Counter(graph.outputs)
+    given = set()
+    for operation in graph.operations:
+        uses.update(operation.inputs + operation.outputs)
+        if operation.backend == KERNEL_BACKEND:
+            given.update(operation.inputs[1:])
+    last_input = max(present(graph.inputs), default=inf)
+    return {
+        operand.id
+        for operand in graph.operands
+        if operand.id > last_input and uses[operand.id] == 1 and operand.id in given
+        if operand.placements and element_count(operand.shape)
+        if not (operand.name or operand.role)
+    }
+
+
 def _not_written_first(graph: Graph) -> set[int | None]:
     is_written_first: dict[int | None, bool] = dict.fromkeys(graph.inputs, False)
     for operation in graph.operations:
@@ -43,7 +79,11 @@ def _not_written_first(graph: Graph) -> set[int | None]:
             is_written_first.setdefault(operand_id, False)
         for operand_id in operation.outputs:
             is_written_first.setdefault(operand_id, True)
-    return {each.id for each in graph.operands if each.name or not is_written_first.get(each.id)}
+    return {
+        operand.id
+        for operand in graph.operands
+        if operand.name or not is_written_first.get(operand.id)
+    }
 
 
 def _set_origin(operand: Operand, occupant: Operand) -> None:
@@ -70,12 +110,12 @@ def _link_result(operation: Operation, result: Operand) -> None:
 
 
 def state_lifetimes_in_loops(graph: Graph) -> None:
-    """A tensor that enters or leaves a loop is live for all of it, wherever its last use is."""
+    """Make each tensor that enters or leaves a loop live for all of it, whatever its last use."""
     loops = _outermost_loops(graph.operations)
     if not loops:
         return
     end = len(graph.operations) - 1
-    spans: dict[int | None, list[int]] = {each: [0, 0] for each in graph.inputs}
+    spans: dict[int | None, list[int]] = {given: [0, 0] for given in graph.inputs}
     for step, operation in enumerate(graph.operations):
         for operand_id in operation.inputs + operation.outputs:
             spans.setdefault(operand_id, [step, step])[1] = step
@@ -98,7 +138,7 @@ def state_lifetimes_in_loops(graph: Graph) -> None:
 
 
 def _outermost_loops(operations: list[Operation]) -> dict[int, tuple[int, int]]:
-    """For each step that lies in a loop, the first and the last step of that loop."""
+    """Return, for each step in a loop, the first and the last step of that loop."""
     loops: list[tuple[int, int]] = []
     for step, operation in enumerate(operations):
         target = operation.attrs.get("target") if operation.type == JUMP else None

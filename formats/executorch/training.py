@@ -13,7 +13,7 @@ def mark_training(file: File, methods: dict[str, Graph]) -> None:
             case [[int(gradients)], [int(parameters)], names] if (
                 0 <= gradients <= parameters == gradients + len(names) <= len(graph.outputs)
             ):
-                file.spend(sum(len(str(each)) for each in names))
+                file.spend(sum(len(str(parameter)) for parameter in names))
                 _mark(graph, gradients, names)
             case [_, *_]:
                 message = f"the methods that describe the training of {quote(name)} do not fit it"
@@ -25,11 +25,11 @@ def _constants(graph: Graph) -> list[Value]:
 
 
 def _outputs(graph: Graph) -> list[Operand | None]:
-    return [None if each is None else graph.operand(each) for each in graph.outputs]
+    return [None if output is None else graph.operand(output) for output in graph.outputs]
 
 
 def _mark(graph: Graph, first_gradient: int, names: list[Value]) -> None:
-    """The outputs are the loss and the user's own, then the gradients, then the parameters."""
+    """Link the outputs: the loss and the user's own, then gradients, then their parameters."""
     graph.kind = "trainable"
     outputs = _outputs(graph)
     gradients, parameters = outputs[first_gradient:], outputs[first_gradient + len(names) :]
@@ -38,17 +38,17 @@ def _mark(graph: Graph, first_gradient: int, names: list[Value]) -> None:
             parameter.name, parameter.role = str(name), "parameter"
             gradient.gradient_of = parameter.id
     results = {
-        each.id if each.view_of is None else each.view_of
-        for each in outputs[:first_gradient]
-        if each
+        result.id if result.view_of is None else result.view_of
+        for result in outputs[:first_gradient]
+        if result
     }
     _mark_phases(graph, results)
 
 
 def _mark_phases(graph: Graph, results: set[int]) -> None:
-    """No phase is stored. It can be told where the seed gradient follows the last result."""
+    """Start the backward phase at the seed gradient, if that follows the last result."""
     operations = graph.operations
-    writers = (at for at, each in enumerate(operations) if not results.isdisjoint(each.outputs))
+    writers = (at for at, writer in enumerate(operations) if not results.isdisjoint(writer.outputs))
     seed = max(writers, default=len(operations)) + 1
     if seed < len(operations) and operations[seed].type.startswith("aten::full_like"):
         for at, operation in enumerate(operations):

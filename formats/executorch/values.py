@@ -3,7 +3,10 @@
 from typing import NamedTuple
 
 from irdump.decoding.flatbuffer import STRING, Field, File, Tables
+from irdump.decoding.ties import Place
+from irdump.decoding.torch_tensors import QUANTIZED_TYPES, RUNTIME_DTYPES
 from irdump.errors import ReadError
+from irdump.formats.executorch.schema import ALLOCATION, EXTRA, LITERAL, SCRATCH, TENSOR, VALUE
 from irdump.formats.executorch.storage import Storage
 from irdump.limits import MAX_RANK
 from irdump.model import Operand, Placement, Value, byte_size
@@ -20,13 +23,6 @@ _LITERALS = {
 }
 _SLOT_LISTS = {7: "q", 10: "i", 11: "i"}
 
-_DTYPES = {
-    **dict(enumerate(("u8", "i8", "i16", "i32", "i64", "f16", "f32", "f64", "c32", "c64", "c128"))),
-    **dict(enumerate(("bool", "i8", "u8", "i32", "bf16", "quint4x2", "quint2x4"), 11)),
-    **dict(enumerate(("bits16", "f8e5m2", "f8e4m3fn", "f8e5m2fnuz", "f8e4m3fnuz"), 22)),
-    **dict(enumerate(("u16", "u32", "u64"), 27)),
-}
-_QUANTIZED = range(12, 15)
 # Bytes for each element, where the name of the dtype does not give them.
 _PACKED_WIDTHS = {"quint4x2": "u8", "quint2x4": "u8", "bits16": "u16"}
 _DYNAMISM = {1: "DYNAMIC_BOUND", 2: "DYNAMIC_UNBOUND"}
@@ -49,7 +45,7 @@ Slot = Operand | Literal | SlotList
 
 
 def location(operand: Operand) -> Location | None:
-    """What a planned tensor has in common with its views."""
+    """Return what a planned tensor has in common with its views."""
     for place in operand.placements:
         return place.arena, place.offset, operand.dtype, byte_size(operand)
     return None
@@ -68,53 +64,70 @@ class ValueReader:
     def read(self, values: Tables) -> dict[int, Slot]:
         slots = {
             index: slot or Literal(None, None)
-            for index, slot in enumerate(values.unions(0, self._of_kind))
+            for index, slot in enumerate(values.unions(VALUE.val_type, self._of_kind))
         }
         for index, slot in slots.items():
             if isinstance(slot, Operand):
                 slot.id = index
         return slots
 
+    def scratch(self, buffers: Tables) -> list[Operand]:
+        """Return an operand, not yet numbered, for each scratch buffer of a delegate call."""
+        places = self._placements(buffers.tables(SCRATCH.allocation))
+        return [
+            Operand(0, None, "u8", (size,), "workspace", placements=[place])
+            for size, place in zip(buffers.scalars(SCRATCH.size, "q"), places, strict=True)
+        ]
+
+    def _placements(self, allocations: Tables) -> list[Placement]:
+        columns = (
+            allocations.scalars(ALLOCATION.memory_id, "I"),
+            allocations.scalars(ALLOCATION.memory_offset_low, "I"),
+            allocations.scalars(ALLOCATION.memory_offset_high, "i"),
+        )
+        return [
+            Placement(self.arena_name(memory_id), (high << 32) + low)
+            for memory_id, low, high in zip(*columns, strict=True)
+        ]
+
     def _of_kind(self, tag: int, tables: Tables) -> list[Slot]:
         if tag == _TENSOR:
             return [*self._tensors(tables)]
         if tag in _SLOT_LISTS:
-            return [SlotList(slots) for slots in tables.vectors(0, _SLOT_LISTS[tag])]
+            return [SlotList(slots) for slots in tables.vectors(LITERAL.content, _SLOT_LISTS[tag])]
         if tag in _LITERALS:
             dtype, type = _LITERALS[tag]
             default = {"bool": False, "f64": 0.0}.get(dtype, 0)
-            return [Literal(dtype, each) for each in tables.column(Field("", 0, type, default))]
+            contents = tables.column(Field("", LITERAL.content, type, default))
+            return [Literal(dtype, content) for content in contents]
         if tag != _NULL:
             self.file.warn("value", f"values of kind {tag} are new to irdump, and print as none")
         return [Literal(None, None)] * len(tables)
 
     def _tensors(self, tensors: Tables) -> list[Operand]:
-        extras = tensors.tables(9)
+        extras = tensors.expect(TENSOR).tables(TENSOR.extra_tensor_info).expect(EXTRA)
         operands = [
             self._tensor(*fields)
             for fields in zip(
-                extras.strings(1),
-                tensors.scalars(0, "b"),
-                tensors.vectors(2, "i"),
-                tensors.vectors(3, "B"),
-                tensors.scalars(8, "b"),
+                extras.strings(EXTRA.fully_qualified_name),
+                tensors.scalars(TENSOR.scalar_type, "b"),
+                tensors.vectors(TENSOR.sizes, "i"),
+                tensors.vectors(TENSOR.dim_order, "B"),
+                tensors.scalars(TENSOR.shape_dynamism, "b"),
                 strict=True,
             )
         ]
-        indices, planned = tensors.having(6)
-        places = planned.tables(6)
-        columns = places.scalars(0, "I"), places.scalars(1, "I"), places.scalars(2, "i")
-        for index, memory_id, low, high in zip(indices, *columns, strict=True):
-            operands[index].placements.append(
-                Placement(self.arena_name(memory_id), (high << 32) + low)
-            )
+        indices, planned = tensors.having(TENSOR.allocation_info)
+        places = self._placements(planned.tables(TENSOR.allocation_info))
+        for index, place in zip(indices, places, strict=True):
+            operands[index].placements.append(place)
         for operand, data_index, group, is_external, device, device_index in zip(
             operands,
-            tensors.scalars(5, "I"),
-            extras.scalars(0, "Q"),
-            extras.scalars(2, "?"),
-            extras.scalars(3, "b"),
-            extras.scalars(4, "b"),
+            tensors.scalars(TENSOR.data_buffer_idx, "I"),
+            extras.scalars(EXTRA.mutable_data_segments_idx, "Q"),
+            extras.scalars(EXTRA.location, "?"),
+            extras.scalars(EXTRA.device_type, "b"),
+            extras.scalars(EXTRA.device_index, "b"),
             strict=True,
         ):
             if device:
@@ -123,6 +136,8 @@ class ValueReader:
                 operand.role = "state" if operand.placements else "parameter"
             if is_external:
                 operand.external = {"key": operand.name}
+                if operand.name and not operand.placements:
+                    self.storage.ties.add(operand, Place(operand.name))
             elif data_index:
                 self._set_contents(operand, data_index, group)
         return operands
@@ -132,8 +147,8 @@ class ValueReader:
     ) -> Operand:
         if len(sizes) > MAX_RANK:
             raise ReadError(f"the rank of a tensor is over the limit of {MAX_RANK}")
-        operand = Operand(0, name or None, _DTYPES.get(type, f"type_{type}"), tuple(sizes))
-        if type in _QUANTIZED:
+        operand = Operand(0, name or None, RUNTIME_DTYPES.get(type, f"type_{type}"), tuple(sizes))
+        if type in QUANTIZED_TYPES:
             operand.quantization = {}
         if order != list(range(len(order))):
             operand.layout = f"dim_order({','.join(map(str, order))})"
@@ -148,11 +163,14 @@ class ValueReader:
         size = byte_size(Operand(0, dtype=dtype, shape=operand.shape))
         if size is None:
             return
-        if operand.placements:
-            found = self.storage.initial_state(group, index, size)
-        else:
-            found = self.storage.constant(index, size)
-        if found:
-            self.file.set_contents(operand, *found)
-        else:
+        # State gets a copy of its first value, so it shares nothing.
+        is_state = bool(operand.placements)
+        room = (
+            self.storage.initial_state(group, index) if is_state else self.storage.constant(index)
+        )
+        if room is None:
             self.file.warn("data", f"a tensor names the data {index}, which is not in the file")
+            return
+        self.file.set_contents(operand, room[0], min(size, room[1]))
+        if size and not is_state:
+            self.storage.ties.add(operand, Place(None, room[0], room[0] + size))

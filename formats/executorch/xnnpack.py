@@ -5,7 +5,10 @@ from functools import partial
 from typing import Any
 
 from irdump.decoding.flatbuffer import Field, File, Range, Tables
+from irdump.decoding.ties import Place
 from irdump.errors import ReadError
+from irdump.formats.executorch import schema
+from irdump.formats.executorch.schema import XNN_CONSTANT, XNN_GRAPH, XNN_NODE, XNN_TENSOR
 from irdump.formats.executorch.storage import Storage, part
 from irdump.model import UNKNOWN_TYPE, Graph, Operand, Operation, Value
 
@@ -65,7 +68,10 @@ _NODES = (
     ("Concatenate5", "axis input input input input output flags input"),
     ("ConvTranspose2d", _CONVOLUTION),
     ("ReciprocalSquareRoot", _UNARY),
-    *((name, _UNARY) for name in ("Log", "Gelu", "Tanh", "Exp", "Sin", "Copy", "Cos")),
+    *(
+        (name, _UNARY)
+        for name in ("Log", "Gelu", "Tanh", "Exp", "Sin", "Copy", "Cos", "ApproxGelu")
+    ),
 )
 _FIELD_TYPES = {
     **dict.fromkeys(("alpha", "negative_slope", "padding_value"), "f"),
@@ -91,31 +97,33 @@ def read(file: File, storage: Storage, payload: Range) -> Graph:
         raise ReadError("an XNNPACK header points outside its payload", f"byte {payload[0]}")
     root = file.root(*flatbuffer)
     reader = _ValueReader(file, storage, root, constants)
-    operands = [each for each in root.table_vectors(2)[0].unions(0, reader.read) if each]
+    [values] = root.table_vectors(XNN_GRAPH.xvalues)
+    operands = list(filter(None, values.unions(schema.XNN_VALUE.xvalue_union_type, reader.read)))
 
     # A call passes its arguments in the order of their external ids.
     def externals(slot: int) -> list[int | None]:
         ids = root.vectors(slot, "I")[0]
-        return [*sorted(ids, key=lambda each: reader.external_ids.get(each, 0))]
+        return [*sorted(ids, key=lambda value_id: reader.external_ids.get(value_id, 0))]
 
-    inputs, outputs = externals(4), externals(5)
+    inputs, outputs = externals(XNN_GRAPH.input_ids), externals(XNN_GRAPH.output_ids)
     given = set(inputs)
     for operand in operands:
         if operand.id in given:
             operand.role = "input"
-    operations = _operations(file, root.table_vectors(1)[0])
+    operations = _operations(file, root.table_vectors(XNN_GRAPH.xnodes)[0])
     return Graph("", "lowered", inputs, outputs, operands, operations)
 
 
 def _operations(file: File, nodes: Tables) -> list[Operation]:
-    found = nodes.unions(0, partial(_nodes_of_kind, file))
-    operations = [each or Operation(0, UNKNOWN_TYPE) for each in found]
-    for index, handle in enumerate(nodes.scalars(2, "I")):
+    found = nodes.unions(XNN_NODE.xnode_union_type, partial(_nodes_of_kind, file))
+    operations = [operation or Operation(0, UNKNOWN_TYPE) for operation in found]
+    for index, handle in enumerate(nodes.scalars(XNN_NODE.debug_handle, "I")):
         operations[index].id = index
         operations[index].notes["debug_handle"] = handle
-    indices, clamped = nodes.having(3)
-    bounds = clamped.tables(3)
-    lows, highs = bounds.scalars(0, "f", 0.0), bounds.scalars(1, "f", 0.0)
+    indices, clamped = nodes.having(XNN_NODE.output_min_max)
+    bounds = clamped.tables(XNN_NODE.output_min_max)
+    lows = bounds.scalars(schema.XNN_BOUNDS.output_min, "f", 0.0)
+    highs = bounds.scalars(schema.XNN_BOUNDS.output_max, "f", 0.0)
     for index, low, high in zip(indices, lows, highs, strict=True):
         operations[index].attrs |= {"output_min": low, "output_max": high}
     return operations
@@ -136,7 +144,7 @@ def _nodes_of_kind(file: File, tag: int, nodes: Tables) -> list[Operation]:
     operations = []
     for row in range(len(nodes)):
         fields = {name: [column[row] for column in group] for name, group in columns.items()}
-        inputs = [None if each == _NO_VALUE else each for each in fields.pop("input")]
+        inputs = [None if value_id == _NO_VALUE else value_id for value_id in fields.pop("input")]
         outputs = fields.pop("output")
         attrs = {name: items if len(items) > 1 else items[0] for name, items in fields.items()}
         if not attrs["flags"]:
@@ -148,33 +156,39 @@ def _nodes_of_kind(file: File, tag: int, nodes: Tables) -> list[Operation]:
 class _ValueReader:
     def __init__(self, file: File, storage: Storage, root: Tables, constants: Range) -> None:
         self.file = file
+        self.ties = storage.ties
         self.external_ids: dict[int, int] = {}
-        [entries] = root.table_vectors(8)
-        self.keys = dict(enumerate(entries.strings(2)))
+        [entries] = root.table_vectors(XNN_GRAPH.constant_data)
+        self.keys = dict(enumerate(entries.strings(XNN_CONSTANT.named_key)))
         stated = zip(
-            self.keys.values(), entries.scalars(0, "Q"), entries.scalars(1, "Q"), strict=True
+            self.keys.values(),
+            entries.scalars(XNN_CONSTANT.offset, "Q"),
+            entries.scalars(XNN_CONSTANT.size, "Q"),
+            strict=True,
         )
         ranges = [storage.named(key) if key else part(constants, *rest) for key, *rest in stated]
-        self.constants = dict(enumerate(ranges or root.table_vectors(6)[0].ranges(0)))
+        [inline] = root.table_vectors(XNN_GRAPH.constant_buffer)
+        self.constants = dict(enumerate(ranges or inline.ranges(schema.BYTES.storage)))
 
     def read(self, tag: int, values: Tables) -> list[Operand]:
         if tag == 1:
             return self._tensors(values)
         if tag > 2:
             raise ReadError(f"XNNPACK values of kind {tag} are new to irdump, or damaged")
-        operands = self._tensors(values.tables(0))
-        for operand, entries in zip(operands, values.unions(1, self._quantization), strict=True):
+        operands = self._tensors(values.tables(schema.XNN_QUANTIZED.tensor_value))
+        schemes = values.unions(schema.XNN_QUANTIZED.quant_params_type, self._quantization)
+        for operand, entries in zip(operands, schemes, strict=True):
             operand.quantization = entries or {}
         return operands
 
     def _tensors(self, tensors: Tables) -> list[Operand]:
         operands = []
         for type, shape, constant, external_id, id in zip(
-            tensors.scalars(0, "H"),
-            tensors.vectors(2, "I"),
-            tensors.scalars(3, "I"),
-            tensors.scalars(4, "I"),
-            tensors.scalars(6, "I"),
+            tensors.scalars(XNN_TENSOR.datatype, "H"),
+            tensors.vectors(XNN_TENSOR.dims, "I"),
+            tensors.scalars(XNN_TENSOR.constant_buffer_idx, "I"),
+            tensors.scalars(XNN_TENSOR.external_id, "I"),
+            tensors.scalars(XNN_TENSOR.id_out, "I"),
             strict=True,
         ):
             dtype = _DTYPES[type] if 0 < type < len(_DTYPES) else f"type_{type}"
@@ -187,6 +201,8 @@ class _ValueReader:
     def _set_contents(self, operand: Operand, index: int) -> None:
         operand.role = "parameter"
         if found := self.constants.get(index):
+            if found[1]:
+                self.ties.add(operand, Place(None, found[0], sum(found)))
             if operand.dtype == "i4":
                 # XNNPACK shifts and pads these its own way, so they are not shown.
                 operand.size, operand.digest = found[1], self.file.digest(found)
@@ -195,21 +211,29 @@ class _ValueReader:
         elif key := self.keys.get(index):
             self.file.spend(len(key))
             operand.external = {"key": key}
+            self.ties.add(operand, Place(key))
         else:
             self.file.warn("data", f"a tensor names the data {index}, which is not in the file")
 
     def _quantization(self, tag: int, tables: Tables) -> list[dict[str, Value]]:
         if tag == _PER_TENSOR:
-            pairs = zip(tables.scalars(0, "f", 0.0), tables.scalars(1, "i"), strict=True)
+            scales = tables.scalars(schema.PER_TENSOR.scale, "f", 0.0)
+            pairs = zip(scales, tables.scalars(schema.PER_TENSOR.zero_point, "i"), strict=True)
             return [{"scale": scale, "zero_point": zero_point} for scale, zero_point in pairs]
         if tag == _PER_TOKEN:
-            return [{"dynamic": True, "num_nonbatch_dims": n} for n in tables.scalars(0, "i")]
+            counts = tables.scalars(schema.PER_TOKEN.num_nonbatch_dims, "i")
+            return [{"dynamic": True, "num_nonbatch_dims": count} for count in counts]
         if tag == _PER_GROUP:
             # With a scale for every few weights, the scales are weights themselves.
-            groups = zip(tables.scalars(1, "i"), tables.scalars(2, "i"), strict=True)
+            axes = tables.scalars(schema.PER_GROUP.channel_dim, "i")
+            groups = zip(axes, tables.scalars(schema.PER_GROUP.group_size, "i"), strict=True)
             return [{"axis": axis, "group_size": size} for axis, size in groups]
         if tag == _PER_CHANNEL:
-            columns = tables.vectors(0, "f"), tables.scalars(1, "i"), tables.scalars(2, "I")
+            columns = (
+                tables.vectors(schema.PER_CHANNEL.scale, "f"),
+                tables.scalars(schema.PER_CHANNEL.channel_dim, "i"),
+                tables.scalars(schema.PER_CHANNEL.scale_buffer_idx, "I"),
+            )
             return list(map(self._per_channel, *columns))
         self.file.warn("quantization", f"XNNPACK quantisation of kind {tag} is new to irdump")
         return [{"kind": tag} for _ in tables.positions]

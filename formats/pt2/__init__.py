@@ -26,19 +26,23 @@ def detect(source: Source) -> bool:
 
 
 def read(source: Source) -> Module:
+    from irdump.decoding.ties import Ties
     from irdump.formats.pt2.program import Program, read_programs
 
+    ties = Ties()
     if source.live is not None:
         from irdump.formats.pt2.live import live_program
 
-        programs = [live_program(source)]
+        programs = [live_program(source, ties)]
     elif source.head.startswith(_ZIP) or source.is_binary:
         from irdump.formats.pt2.archive import archived_programs
 
-        programs = archived_programs(source)
+        programs = archived_programs(source, ties)
     else:
         programs = [Program(source.read_json())]
-    return read_programs(programs, source)
+    module = read_programs(programs, source)
+    ties.name_shared(module)
+    return module
 
 
 ADAPTER = Adapter("torch.export programs (.pt2), or a live ExportedProgram", detect, read)

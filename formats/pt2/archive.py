@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from irdump.decoding.json_fields import optional, required, typed
+from irdump.decoding.ties import Ties
 from irdump.decoding.zip import Members
 from irdump.errors import ReadError
 from irdump.formats.pt2.program import Program, parse_json
@@ -18,7 +19,7 @@ _MARKER = r"([^/]*/)?archive_format"
 
 
 def is_archive(source: Source) -> bool:
-    """Whether a zip is one, in whatever order its members are."""
+    """Return whether a zip is a `.pt2` archive, in whatever order its members are."""
     try:
         names = Members(source).entries
     except ReadError:
@@ -26,7 +27,7 @@ def is_archive(source: Source) -> bool:
     return _OLD_PROGRAM in names or any(re.fullmatch(_MARKER, name) for name in names)
 
 
-def archived_programs(source: Source) -> list[Program]:
+def archived_programs(source: Source, ties: Ties) -> list[Program]:
     members = Members(source)
     if _OLD_PROGRAM in members.entries:
         return [Program(parse_json(members.read(_OLD_PROGRAM), _OLD_PROGRAM), _OLD_PROGRAM)]
@@ -47,31 +48,33 @@ def archived_programs(source: Source) -> list[Program]:
     for name in sorted(names, key=lambda name: (name != "model", name)):
         path = f"models/{name}.json"
         document = parse_json(members.read(top + path), printable(path))
-        programs.append(
-            Program(document, printable(path), name, Weights(source, members, top, name).fill)
-        )
+        weights = Weights(source, members, ties, top, name)
+        programs.append(Program(document, printable(path), name, weights.fill))
     return programs
 
 
 class Weights:
     """The stored tensors of one program. Torch 2.8 lists none, for it pickles them all."""
 
-    def __init__(self, source: Source, members: Members, top: str, program: str) -> None:
+    def __init__(
+        self, source: Source, members: Members, ties: Ties, top: str, program: str
+    ) -> None:
         self.source = source
         self.members = members
+        self.ties = ties
+        self.missing: set[str] = set()
         self.raw: dict[str, tuple[str, dict[str, Any]]] = {}
-        missing = []
         for kind in ("constants", "weights"):
             folder = f"{top}data/{kind}/"
             for name, entry, place in self._listed(f"{folder}{program}_{kind}_config.json"):
                 path = folder + required(entry, "path_name", str, place)
                 if path not in members.entries:
-                    missing.append(name)
+                    self.missing.add(name)
                 elif not optional(entry, "use_pickle", bool, place):
                     self.raw[name] = (path, required(entry, "tensor_meta", dict, place))
-        if missing:
-            count = counted(len(missing), "weight")
-            source.warn(f"lacks the bytes of {count}, such as {quote(missing[0])}")
+        if self.missing:
+            count = counted(len(self.missing), "weight")
+            source.warn(f"lacks the bytes of {count}, such as {quote(min(self.missing))}")
         order = f"{top}byteorder"
         if self.raw and order in members.entries and members.read(order).strip() == b"big":
             source.warn("left out the values of the weights, which are big-endian")
@@ -86,6 +89,9 @@ class Weights:
         return [(name, typed(config[name], dict, at), at) for name, at in places.items()]
 
     def fill(self, operand: Operand, name: str) -> None:
-        if name in self.raw:
+        if name in self.missing:
+            operand.notes["weight_file"] = "is missing"
+        elif name in self.raw:
             path, meta = self.raw[name]
-            set_stored_contents(operand, self.members, path, meta, self.source.digests)
+            if place := set_stored_contents(operand, self.members, path, meta, self.source):
+                self.ties.add(operand, place)

@@ -4,8 +4,9 @@ import math
 from typing import Any, NamedTuple
 
 from irdump.decoding.json_fields import items, optional, required, typed
+from irdump.decoding.torch_tensors import EXPORT_DTYPES
 from irdump.errors import ReadError
-from irdump.formats.pt2.tensors import DTYPES, LAYOUTS, MEMORY_FORMATS, Types, device_name, variant
+from irdump.formats.pt2.tensors import LAYOUTS, MEMORY_FORMATS, Types, device_name, variant
 from irdump.limits import MAX_VALUE_DEPTH
 from irdump.model import CALL, Ref, Value
 
@@ -13,14 +14,14 @@ _KEYWORD = 2
 _NOT_FINITE = {"Infinity": math.inf, "-Infinity": -math.inf, "NaN": math.nan}
 _PLAIN: dict[str, type] = {"as_int": int, "as_bool": bool, "as_string": str}
 _ENUMS = {
-    "as_scalar_type": (DTYPES, "dtype"),
+    "as_scalar_type": (EXPORT_DTYPES, "dtype"),
     "as_layout": (LAYOUTS, "layout"),
     "as_memory_format": (MEMORY_FORMATS, "memory format"),
 }
 # Each holds a further union, of a value's name or a literal.
 _EITHER = ("as_sym_int", "as_sym_bool", "as_sym_float", "as_optional_tensor")
 _LIST_ITEMS = {
-    **{f"{each}s": each for each in (*_PLAIN, *_EITHER, "as_float", "as_tensor")},
+    **{f"{kind}s": kind for kind in (*_PLAIN, *_EITHER, "as_float", "as_tensor")},
     "as_nested_tensors": "as_tensors",
     "as_int_lists": "as_ints",
     "as_float_lists": "as_floats",
@@ -58,7 +59,7 @@ def type_name(target: str) -> str:
 
 
 def decode(types: Types, union: object, place: str, depth: int = 0) -> Any:
-    """An argument as a literal, a `Use` or a `Nested`, or lists and maps of those."""
+    """Return an argument as a literal, a `Use` or a `Nested`, or lists and maps of those."""
     if depth > MAX_VALUE_DEPTH // 2:
         raise ReadError("an argument is nested too deeply", place)
     kind, content = variant(union, place)
@@ -67,8 +68,8 @@ def decode(types: Types, union: object, place: str, depth: int = 0) -> Any:
     if kind in _PLAIN:
         return typed(content, _PLAIN[kind], place)
     if kind in _LIST_ITEMS:
-        item = _LIST_ITEMS[kind]
-        return [decode(types, {item: x}, place, depth + 1) for x in typed(content, list, place)]
+        unions = [{_LIST_ITEMS[kind]: member} for member in typed(content, list, place)]
+        return [decode(types, member, place, depth + 1) for member in unions]
     if kind in _EITHER:
         return decode(types, content, place, depth + 1)
     if kind in _ENUMS:
@@ -90,7 +91,7 @@ def decode(types: Types, union: object, place: str, depth: int = 0) -> Any:
             return type_name(typed(content, str, place))
         case "as_string_to_argument":
             entries = typed(content, dict, place).items()
-            return {key: decode(types, each, place, depth + 1) for key, each in entries}
+            return {key: decode(types, entry, place, depth + 1) for key, entry in entries}
         case "as_graph" if not depth:
             record = typed(content, dict, place)
             return Nested(
@@ -116,6 +117,7 @@ class Arguments:
         self.inputs: list[str | None] = []
         self.attrs: dict[str, Value] = {}
         self.graphs: dict[str, Nested] = {}
+        self.keyword_tensors: dict[str, str] = {}
         known = _ARGUMENT_NAMES.get(operator, ())
         positional: dict[str, Any] = {}
         keywords: dict[str, Any] = {}
@@ -133,6 +135,8 @@ class Arguments:
         self._add_positional(positional)
         for name, value in keywords.items():
             self.attrs[name] = self._with_refs(value)
+            if _is_tensor(value):
+                self.keyword_tensors[name] = value.name
 
     def _add_positional(self, arguments: dict[str, Any]) -> None:
         values = list(arguments.values())
@@ -144,7 +148,7 @@ class Arguments:
             elif value is None and at < last_tensor:
                 self.inputs.append(None)
             elif is_one_list and _is_tensor_list(value):
-                self.inputs += [each.name for each in value]
+                self.inputs += [use.name for use in value]
             else:
                 self.attrs[name] = self._with_refs(value)
 
@@ -153,7 +157,7 @@ class Arguments:
             self.inputs.append(value.name)
             return Ref(len(self.inputs) - 1)
         if isinstance(value, list):
-            return [self._with_refs(each) for each in value]
+            return list(map(self._with_refs, value))
         if isinstance(value, dict):
             return {key: self._with_refs(value[key]) for key in sorted(value)}
         literal: Value = value

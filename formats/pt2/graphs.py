@@ -10,7 +10,8 @@ from irdump.decoding.torch_traces import origin_of_trace
 from irdump.errors import ReadError
 from irdump.formats.pt2.arguments import Arguments, Nested, Use, decode, type_name
 from irdump.formats.pt2.tensors import Types, variant
-from irdump.model import UNKNOWN_TYPE, Graph, Operand, Operation, Ref, Value
+from irdump.model import UNKNOWN_TYPE, Graph, GraphBuilder, Operand, Operation, Value
+from irdump.model.index import present
 from irdump.model.scopes import Scope, module_path
 from irdump.notation.literals import quote
 
@@ -19,12 +20,38 @@ _TABLES = ("tensor_values", *_NUMBER_TABLES, "custom_obj_values")
 _AUGMENTED = ("__iand__", "__ior__", "__ixor__", "__ilshift__", "__irshift__")
 # These give nothing or work in place, and yet change no value that another node could see.
 _HARMLESS = ("aten._assert", "aten.sym_constrain_range", "aten.detach_.", "aten.requires_grad_.")
+# The tensors that ATen takes by keyword only to read them. Every other one receives a result.
+READ_KEYWORDS = frozenset(
+    [
+        "alibi_slopes",
+        "atol",
+        "attn_mask",
+        "aweights",
+        "bias",
+        "block_table",
+        "found_inf",
+        "fweights",
+        "grad_scale",
+        "lengths",
+        "lr",
+        "offsets",
+        "rtol",
+        "scales",
+        "seqlen_k",
+        "seqused_k",
+        "sorter",
+        "spacing",
+        "weight",
+        "zero_points",
+    ]
+)
+_KEY = re.compile(r"^(?:\([^()]*\)|[^,])*+,?")
 # What tracing adds to a module's path for `self.layers[:n]`, or gives a node that has no module.
 _NO_MODULE = re.compile(r"slice\([^()]*\)|\b_modules\b|^_empty_nn_module_stack\w*")
 
 
 class GraphReader:
-    """`enqueue` is given each nested graph with its place, and answers with its final name."""
+    """Reads one graph. `enqueue` takes each nested one with its place, and returns its name."""
 
     def __init__(
         self,
@@ -38,29 +65,33 @@ class GraphReader:
         self.place = place
         self.enqueue = enqueue
         self.graph = graph = Graph(name)
-        self.by_name: dict[str, Operand] = {}
+        self.builder = GraphBuilder[str | None](graph, spell=lambda name: name, omitted=[None])
+        self.has_effects = False
+        """Whether a node does more than compute its results, so that the order matters."""
         self._tables = {key: optional(record, key, dict, place) or {} for key in _TABLES}
         graph.inputs = self._ends(record, "inputs")
-        for operand in self.by_name.values():
-            operand.role = "input"
+        for operand in graph.operands:
+            operand.role = operand.role or "input"
         for at, node in enumerate(required(record, "nodes", list, place)):
             where = f"{place}.nodes[{at}]"
             graph.operations.append(self._operation(at, typed(node, dict, where), where))
         graph.outputs = self._ends(record, "outputs")
 
     def add(self, name: str | None = None) -> Operand:
-        """A new operand. Its id is its position."""
-        self.graph.operands.append(Operand(len(self.graph.operands), name))
-        return self.graph.operands[-1]
+        """Return a new operand, which no node can refer to by its name."""
+        operand = self.builder.define(None)
+        operand.name = name
+        return operand
 
     def _value(self, name: str) -> Operand:
-        if name not in self.by_name:
-            operand = self.by_name[name] = self.add(name)
+        """Return the operand of that name, which gets its type where it is first named."""
+        if (operand := self.builder.find(name)) is None:
+            operand = self.builder.define(name)
             for key, table in self._tables.items():
                 if name in table:
                     place = f"{self.place}.{key}[{quote(name)}]"
                     self._describe(operand, key, typed(table[name], dict, place), place)
-        return self.by_name[name]
+        return operand
 
     def _describe(self, operand: Operand, table: str, entry: dict[str, Any], place: str) -> None:
         if table == "tensor_values":
@@ -77,7 +108,7 @@ class GraphReader:
             operand.dtype = f"object<{required(entry, 'class_fqn', str, place)}>"
 
     def _ends(self, record: dict[str, Any], key: str) -> list[int | None]:
-        """The operands that `inputs` or `outputs` lists. A literal there becomes a constant."""
+        """Return the operands that `inputs` or `outputs` lists. A literal becomes a constant."""
         ids: list[int | None] = []
         for at, union in enumerate(items(record, key, dict, self.place)):
             ids += self._operand_ids(union, f"{self.place}.{key}[{at}]")
@@ -85,22 +116,22 @@ class GraphReader:
 
     def _operand_ids(self, union: object, place: str) -> list[int | None]:
         value = decode(self.types, union, place)
-        is_several = isinstance(value, list) and any(isinstance(each, Use) for each in value)
+        is_several = isinstance(value, list) and any(isinstance(member, Use) for member in value)
         ids: list[int | None] = []
-        for each in value if is_several else [value]:
-            if each is None or isinstance(each, Use):
-                ids.append(each and self._value(each.name).id)
+        for member in value if is_several else [value]:
+            if member is None or isinstance(member, Use):
+                ids.append(member and self._value(member.name).id)
             else:
                 constant = self.add()
-                constant.role, constant.value = "constant", self._literal(each, place)
+                constant.role, constant.value = "constant", self._literal(member, place)
                 ids.append(constant.id)
         return ids
 
     def _literal(self, value: Any, place: str) -> Value:
         if isinstance(value, list):
-            return [self._literal(each, place) for each in value]
+            return [self._literal(member, place) for member in value]
         if isinstance(value, dict):
-            return {key: self._literal(each, place) for key, each in value.items()}
+            return {key: self._literal(entry, place) for key, entry in value.items()}
         if isinstance(value, Use | Nested):
             raise ReadError("expected a literal, a value or a list of values", place)
         literal: Value = value
@@ -126,7 +157,7 @@ class GraphReader:
         # The message spells out the condition again, with names that change at every edit.
         if isinstance(operation.attrs.get("assert_msg"), str):
             operation.notes["assert_msg"] = operation.attrs.pop("assert_msg")
-        results = [self.graph.operands[each] for each in operation.outputs if each is not None]
+        results = [self.graph.operands[result] for result in present(operation.outputs)]
         name = optional(node, "name", str, place)
         if name and all(result.name != name for result in results):
             operation.notes["name"] = name
@@ -134,26 +165,27 @@ class GraphReader:
             operation.backend = results[0].backend
             for result in results:
                 result.backend = None
-        for result, overwritten in zip(results, _overwritten(operation), strict=False):
-            result.updates = overwritten
+        overwritten = self._overwritten(operation, arguments.keyword_tensors)
+        for result, target in zip(results, overwritten, strict=False):
+            result.updates = target
+        if (overwritten or not operation.outputs) and not operator.startswith(_HARMLESS):
+            self.has_effects = True
         return operation
 
+    def _overwritten(self, operation: Operation, keywords: dict[str, str]) -> list[int | None]:
+        """Return the inputs that it writes its results into, as in `max(x, 0, out=(a, b))`.
 
-def _overwritten(operation: Operation) -> list[int | None]:
-    """The inputs that it writes its results into. PyTorch says so in an operator's name."""
-    out = operation.attrs.get("out")
-    if isinstance(out, Ref):
-        return [operation.inputs[int(out.target)]]
-    name = operation.type.partition(".")[2].partition(".")[0]
-    is_in_place = name in _AUGMENTED or (name.endswith("_") and not name.endswith("__"))
-    return operation.inputs if is_in_place and not operation.type.startswith("_operator.") else []
-
-
-def has_effect(operation: Operation) -> bool:
-    """Whether it does more than compute its results, so that its place in the order matters."""
-    if operation.type.startswith(_HARMLESS):
-        return False
-    return not operation.outputs or bool(_overwritten(operation))
+        PyTorch says so in the names of arguments, or with a `_` after the operator's name.
+        """
+        space, _, name = operation.type.partition(".")
+        name = name.partition(".")[0]
+        # `indices` is a result's name everywhere else.
+        is_aten = space == "aten" and name != "segment_reduce"
+        outs = [key for key in keywords if (key not in READ_KEYWORDS if is_aten else key == "out")]
+        if outs:
+            return [self.builder[keywords[key]] for key in outs]
+        is_in_place = name in _AUGMENTED or (name.endswith("_") and not name.endswith("__"))
+        return operation.inputs if is_in_place and space != "_operator" else []
 
 
 def _notes(node: dict[str, Any], place: str) -> dict[str, Value]:
@@ -164,9 +196,9 @@ def _notes(node: dict[str, Any], place: str) -> dict[str, Value]:
         for key, text in metadata.items()
         if key != "from_node"
     }
-    # Entries are `key,path,class`, outermost first.
+    # Entries are `key,path,class`, outermost first. A slice in a key or path has commas too.
     if stack := texts.pop("nn_module_stack", None):
-        innermost = stack.rpartition(";")[2].partition(",")[2]
+        innermost = _KEY.sub("", stack.rpartition(";")[2])
         texts["module"], _, texts["module_class"] = innermost.rpartition(",")
     return dict(texts)
 

@@ -4,7 +4,8 @@ from importlib import import_module
 from inspect import signature
 from typing import Any
 
-from irdump.decoding.torch_tensors import set_live_contents
+from irdump.decoding.ties import Ties
+from irdump.decoding.torch_tensors import live_place, set_live_contents
 from irdump.errors import ReadError
 from irdump.formats.pt2.program import Program, parse_json
 from irdump.model import Operand
@@ -14,7 +15,7 @@ from irdump.plugin.source import Source
 _PICKLED = ("serialize_state_dict", "serialize_constants", "serialize_example_inputs")
 
 
-def live_program(source: Source) -> Program:
+def live_program(source: Source, ties: Ties) -> Program:
     if not source.holds("torch.export", "ExportedProgram"):
         raise ReadError("is not a torch.export.ExportedProgram")
     program: Any = source.live
@@ -23,6 +24,7 @@ def live_program(source: Source) -> Program:
     def fill(operand: Operand, name: str) -> None:
         if name in tensors:
             set_live_contents(operand, tensors[name], source.digests)
+            ties.add(operand, live_place(tensors[name]))
 
     serialize = import_module("torch._export.serde.serialize").serialize
     switches = {key: False for key in _PICKLED if key in signature(serialize).parameters}

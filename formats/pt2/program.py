@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 from irdump.decoding.json_fields import items, optional, required, typed
 from irdump.errors import ReadError
 from irdump.formats.pt2.arguments import Nested
-from irdump.formats.pt2.graphs import GraphReader, has_effect
+from irdump.formats.pt2.graphs import GraphReader
 from irdump.formats.pt2.signature import Fill, Signature
 from irdump.formats.pt2.tensors import Types
-from irdump.model import Graph, Module, UniqueNames, Value
+from irdump.model import Module, UniqueNames, Value
 from irdump.plugin.source import Source
 
 _SCHEMA_MAJOR = 8
@@ -37,15 +37,20 @@ def _in_member(error: ReadError, member: str) -> ReadError:
 
 def read_programs(programs: list[Program], source: Source) -> Module:
     module = Module("pt2")
+    readers: list[GraphReader] = []
     types, names = Types(source), UniqueNames()
-    mains = [names.take("main" if each.name == _DEFAULT_NAME else each.name) for each in programs]
+    mains = [
+        names.take("main" if program.name == _DEFAULT_NAME else program.name)
+        for program in programs
+    ]
     for program, name in zip(programs, mains, strict=True):
         try:
             _add_header(module, program.document)
-            module.graphs += _read_graphs(program, name, types, names)
+            readers += _read_graphs(program, name, types, names)
         except ReadError as error:
             raise _in_member(error, program.member) from None
-    _number_steps(module.graphs)
+    module.graphs = [reader.graph for reader in readers]
+    _number_steps(readers)
     return module
 
 
@@ -63,7 +68,9 @@ def _add_header(module: Module, document: dict[str, Any]) -> None:
         module.attrs["opsets"] = {key: typed(opsets[key], int, "opset_version") for key in opsets}
 
 
-def _read_graphs(program: Program, name: str, types: Types, names: UniqueNames) -> list[Graph]:
+def _read_graphs(
+    program: Program, name: str, types: Types, names: UniqueNames
+) -> list[GraphReader]:
     waiting: deque[tuple[dict[str, Any], str, str]] = deque()
 
     def enqueue(nested: Nested, place: str) -> str:
@@ -80,14 +87,14 @@ def _read_graphs(program: Program, name: str, types: Types, names: UniqueNames) 
     for note, key in (("dialects", "verifiers"), ("guards", "guards_code")):
         if texts := items(program.document, key, str, ""):
             main.graph.notes[note] = texts
-    graphs = [main.graph]
+    readers = [main]
     while waiting:
-        graphs.append(GraphReader(types, *waiting.popleft(), enqueue).graph)
-    return graphs
+        readers.append(GraphReader(types, *waiting.popleft(), enqueue))
+    return readers
 
 
 def _ranges(document: dict[str, Any]) -> dict[str, Value]:
-    """The least and greatest value of each symbol, with None for no bound."""
+    """Return the least and greatest value of each symbol, with None for no bound."""
     place = "range_constraints"
     ranges: dict[str, Value] = {}
     for symbol, entry in (optional(document, place, dict, "") or {}).items():
@@ -97,12 +104,13 @@ def _ranges(document: dict[str, Any]) -> dict[str, Value]:
     return ranges
 
 
-def _number_steps(graphs: list[Graph]) -> None:
+def _number_steps(readers: list[GraphReader]) -> None:
     """State the order only where it matters, so that comparisons ignore it elsewhere."""
     ordered: set[str] = set()
-    for graph in reversed(graphs):
-        operations = graph.operations
-        if any(has_effect(op) or ordered.intersection(op.subgraphs.values()) for op in operations):
-            ordered.add(graph.name)
+    for reader in reversed(readers):
+        operations = reader.graph.operations
+        callees = (name for operation in operations for name in operation.subgraphs.values())
+        if reader.has_effects or not ordered.isdisjoint(callees):
+            ordered.add(reader.graph.name)
             for step, operation in enumerate(operations):
                 operation.step = step

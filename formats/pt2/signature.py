@@ -44,7 +44,7 @@ class Signature:
         for _, operand, kind, spec, place in self._specs("input_specs", graph.inputs):
             self._input(operand, kind, spec, place, fill)
         # Torch passes stored tensors as arguments too. No caller of the model does.
-        graph.inputs = [each for each in graph.inputs if each not in self.stored]
+        graph.inputs = [given for given in graph.inputs if given not in self.stored]
         forward, loss = set(), None
         for at, operand, kind, spec, place in self._specs("output_specs", graph.outputs):
             # Torch names an output after the node that happens to compute it.
@@ -106,8 +106,8 @@ class Signature:
     def _link(self, operand: Operand, kind: str, spec: dict[str, Any], place: str) -> Operand:
         field, key = _LINKS[kind]
         name = required(spec, key, str, place)
-        target = (self.reader.by_name if key == "user_input_name" else self.by_path).get(name)
-        target = target or self.reader.add(name)
+        find = self.reader.builder.find if key == "user_input_name" else self.by_path.get
+        target = find(name) or self.reader.add(name)
         # One value may be written to two buffers, and an operand can say so of one only.
         if operand.role != "temporary" or getattr(operand, field) not in (None, target.id):
             view = self.reader.add(operand.name)
@@ -119,15 +119,15 @@ class Signature:
 
 
 def _set_phases(graph: Graph, forward_outputs: set[int], loss: int | None) -> None:
-    """No node says its phase, but the backward pass is traced after the forward pass.
+    """Give each node its phase, which the file does not state.
 
-    It opens with the seed, a gradient of ones for the loss. What lies between the last forward
-    output and the seed only saves values for later.
+    The backward pass is traced last. It opens with the seed, a gradient of ones for the loss. What
+    lies between the last forward output and the seed only saves values for later.
     """
     operations = graph.operations
-    ends = (each.id for each in operations if not forward_outputs.isdisjoint(each.outputs))
+    ends = (node.id for node in operations if not forward_outputs.isdisjoint(node.outputs))
     after_outputs = max(ends, default=-1) + 1
-    seeds = (each for each in operations[after_outputs:] if each.type in _SEEDS)
-    start = next((each.id for each in seeds if each.inputs == [loss]), after_outputs)
+    seeds = (node for node in operations[after_outputs:] if node.type in _SEEDS)
+    start = next((seed.id for seed in seeds if seed.inputs == [loss]), after_outputs)
     for operation in operations:
         operation.phase = "forward" if operation.id < start else "backward"

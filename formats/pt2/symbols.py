@@ -51,7 +51,7 @@ class _Term(NamedTuple):
 
 
 def readable(text: str) -> str | None:
-    """The expression in Python's notation with no spaces, or None if it is not constructor text."""
+    """Return the expression as Python writes it, or None if it is not constructor text."""
     calls: list[tuple[str, list[_Term]]] = [("", [])]
     position = 0
     while (token := _TOKEN.match(text, position)) and len(calls) <= MAX_VALUE_DEPTH:
@@ -101,7 +101,7 @@ def _product(terms: list[_Term]) -> _Term:
 
 
 def _float(term: _Term) -> _Term:
-    """A scale factor as the integer or short ratio that it is, so that sizes stay integers."""
+    """Return a scale factor as an integer or a short ratio, so that sizes stay integers."""
     try:
         ratio = Fraction(repr(float(term.text)))
     except ValueError:

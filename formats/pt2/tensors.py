@@ -4,18 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from irdump.decoding.json_fields import items, optional, required
+from irdump.decoding.torch_tensors import EXPORT_DTYPES
 from irdump.errors import ReadError
 from irdump.limits import MAX_RANK
 from irdump.model import Dimension, Operand, Shape
 from irdump.notation.literals import quote
 from irdump.plugin.source import Source
 
-DTYPES = {
-    **dict(enumerate(("u8", "i8", "i16", "i32", "i64", "f16", "f32", "f64"), 1)),
-    **dict(enumerate(("c32", "c64", "c128", "bool", "bf16"), 9)),
-    **dict(enumerate(("u16", "f8e4m3fn", "f8e5m2", "f8e4m3fnuz", "f8e5m2fnuz", "f8e8m0"), 28)),
-    **dict(enumerate(("u32", "u64"), 34)),
-}
 LAYOUTS = {
     **dict(enumerate(("sparse_coo", "sparse_csr", "sparse_csc", "sparse_bsr", "sparse_bsc"), 1)),
     **dict(enumerate(("mkldnn", "strided"), 6)),
@@ -26,7 +21,7 @@ MEMORY_FORMATS = dict(
 
 
 def variant(union: object, place: str) -> tuple[str, Any]:
-    """The name and content of a union, which is an object with one key."""
+    """Return the name and content of a union, which is an object with one key."""
     if type(union) is not dict or len(union) != 1:
         raise ReadError(f"expected an object with one key, not {union!a:.40}", place)
     return next(iter(union.items()))
@@ -54,7 +49,7 @@ class Types:
 
     def describe_tensor(self, operand: Operand, meta: dict[str, Any], place: str) -> None:
         if dtype := optional(meta, "dtype", int, place):
-            operand.dtype = self.named(DTYPES, dtype, "dtype")
+            operand.dtype = self.named(EXPORT_DTYPES, dtype, "dtype")
         if meta.get("sizes") is not None:
             operand.shape = shape = self._sizes(meta, "sizes", place)
             strides = self._sizes(meta, "strides", place)
@@ -83,10 +78,10 @@ class Types:
 
     def _sizes(self, meta: dict[str, Any], key: str, place: str) -> tuple[int | str, ...]:
         sizes: list[int | str] = []
-        for each in items(meta, key, dict, place):
-            size = optional(each, "as_int", int, place)
+        for union in items(meta, key, dict, place):
+            size = optional(union, "as_int", int, place)
             if size is None:
-                sizes.append(self.expression(required(each, "as_expr", dict, place), place))
+                sizes.append(self.expression(required(union, "as_expr", dict, place), place))
             elif size.bit_length() < 64:
                 sizes.append(size)
             else:

@@ -28,7 +28,7 @@ class Members:
         self._budget.spend(size, printable(name))
 
     def read(self, name: str) -> bytes:
-        """The whole content, checked against its checksum."""
+        """Return the whole content, checked against its checksum."""
         entry = self.entries[name]
         if entry.file_size > MAX_TEXT_BYTES:
             cause = f"is over the limit of {MAX_TEXT_BYTES >> 30} GiB for one member"
@@ -48,7 +48,7 @@ class Members:
         return content
 
     def locate(self, name: str) -> tuple[Bytes, int]:
-        """Bytes that hold the content, and where it starts in them."""
+        """Return bytes that hold the content, and where it starts in them."""
         entry = self.entries[name]
         if entry.compress_type == ZIP_STORED and entry.file_size == entry.compress_size:
             return self.data, self._start(entry)

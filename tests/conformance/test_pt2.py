@@ -9,14 +9,14 @@ import irdump
 from irdump.decoding.weights import digest
 
 from pt2_facts import assert_agrees
-from support import assert_round_trips, errors, samples
+from support import FIXTURES, assert_round_trips, errors, samples
 
-pytestmark = [
-    pytest.mark.conformance,
-    pytest.mark.parametrize("path", samples("pytorch/samples/*.pt2")),
-]
+pytestmark = pytest.mark.conformance
+
+SAMPLES = samples("pytorch/samples/*.pt2")
 
 
+@pytest.mark.parametrize("path", SAMPLES)
 def test_agrees_with_recorded_facts(path):
     module = irdump.load(path, digests=True)
     assert_agrees(module, json.loads(path.with_suffix(".expected.json").read_text()))
@@ -25,6 +25,9 @@ def test_agrees_with_recorded_facts(path):
 
 
 @pytest.mark.torch
+@pytest.mark.parametrize(
+    "path", [*SAMPLES, FIXTURES / "pt2/tied.pt2", FIXTURES / "pt2/named_outs.pt2"]
+)
 def test_agrees_with_what_torch_loads(path):
     import torch
 

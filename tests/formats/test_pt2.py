@@ -266,8 +266,12 @@ def test_weight_at_an_offset_and_stride():
 
 
 def test_weight_past_the_end_of_its_bytes():
-    with pytest.raises(irdump.ReadError, match=r'"fc\.bias" lies outside its bytes'):
-        with_bias(range(4), storage_offset=ONE)
+    with pytest.warns(irdump.IrdumpWarning, match=r'"fc\.bias" lies outside its bytes'):
+        bias = with_bias(range(4), storage_offset=ONE)
+    assert (bias.value, bias.digest, bias.notes["stored_bytes"]) == (None, None, 12)
+    assert "stored_size" in [
+        finding.rule for finding in errors(Module(graphs=[Graph(operands=[bias])]))
+    ]
 
 
 def test_missing_weights_are_a_warning():
@@ -275,6 +279,7 @@ def test_missing_weights_are_a_warning():
     with pytest.warns(irdump.IrdumpWarning, match="lacks the bytes of 2 weights"):
         module = irdump.loads(zipped(members))
     assert [operand.size for operand in module.main.operands[:2]] == [128, 16]
+    assert {finding.severity for finding in irdump.check(module)} == {"warning"}
 
 
 def test_big_endian_weights_are_not_misread():
@@ -327,3 +332,58 @@ def test_newer_schema():
 def test_error_gives_the_place():
     with pytest.raises(irdump.ReadError, match=r"graph\.nodes\[0\]\.inputs\[1\]: expected an int"):
         load(program(node("aten.f.default", "r", a=X, b={"as_int": "1"})))
+
+
+def test_tied_weights_count_once():
+    module = irdump.load(FOLDER / "tied.pt2")
+    assert [weight.storage for weight in module.main.operands[:2]] == ["table.weight"] * 2
+    assert [kind.elements for kind in irdump.summarize(module).weights] == [800]
+    assert irdump.check(module) == []
+
+
+def test_results_written_into_named_arguments():
+    graph = irdump.load(FOLDER / "named_outs.pt2").main
+    assert [graph.operand(result).updates for result in (3, 4)] == [1, 2]
+    assert [operation.step for operation in graph.operations] == [0, 1]
+
+
+def test_a_keyword_tensor_that_is_only_read():
+    search = node("aten.searchsorted.Tensor", "z", self=tensor("x"), sorter=tensor("y"))
+    search["inputs"][1]["kind"] = 2
+    graph = load(program(search)).main
+    assert (graph.operands[2].updates, graph.operations[0].step) == (None, None)
+
+
+@pytest.mark.parametrize(
+    ("stack", "scope"),
+    [
+        ("L__self__,,Net;L__self__a,model.layers.3.mlp,Mlp", ("model", "layers.3", "mlp")),
+        ("L__self__,,Net;key,layers.slice(None, 6, None)._modules.2,Layer", ("layers.2",)),
+        (
+            "L__self__,,Net;L__self__layers.slice(None, 6, None).2,layers.slice(None, 6, None).2,A",
+            ("layers.2",),
+        ),
+        ("L__self__,,Net", ()),
+        (",".join(["_empty_nn_module_stack_from_metadata_hook"] * 3), ()),
+    ],
+)
+def test_scope(stack, scope):
+    relu = node("aten.relu.default", "z", self=tensor("x"))
+    [operation] = load(program(relu | {"metadata": {"nn_module_stack": stack}})).main.operations
+    assert operation.scope == scope
+
+
+@pytest.mark.parametrize(
+    ("files", "location"),
+    [
+        (["run.py", "lib/bert.py", "/env/site-packages/torch/utils/checkpoint.py"], "lib/bert.py"),
+        (["/code/torch/net.py", "/code/pytorch/torch/nn/modules/linear.py"], "/code/torch/net.py"),
+        (["C:\\net.py", "C:\\env\\site-packages\\torch\\_ops.py"], "C:\\net.py"),
+    ],
+)
+def test_location_is_the_innermost_frame_outside_torch(files, location):
+    trace = "".join(f'  File "{file}", line 7, in forward\n    x = f(x)\n' for file in files)
+    relu = node("aten.relu.default", "z", self=tensor("x"))
+    [operation] = load(program(relu | {"metadata": {"stack_trace": trace}})).main.operations
+    assert operation.location == f"{location}:7"
+    assert operation.stack == tuple(f"{file}:7" for file in files)

@@ -9,9 +9,9 @@ from collections.abc import Callable
 from math import prod
 from typing import TypeVar
 
-from irdump.operators.aten.einsum import einsum_macs
 from irdump.operators.calls import Call, Unknown, sizes
 from irdump.operators.dialect import Product
+from irdump.operators.einsum import einsum_macs
 
 T = TypeVar("T")
 Count = Callable[[Call], int]
@@ -166,8 +166,11 @@ _GROUPS = {
     "aten.convolution_backward": Product(_convolution_backward, (0, 2)),
     "cortex_m.quantized_conv2d cortex_m.quantized_depthwise_conv2d": Product(_filters(1)),
     "cortex_m.quantized_transpose_conv2d": Product(_filters(1, is_transposed=True)),
-    "XNNConv2d XNNDepthwiseConv2d aten.conv_tbc": Product(_filters(-1)),
-    "XNNConvTranspose2d": Product(_filters(-1, is_transposed=True)),
+    "cortex_m.quantized_conv2d_nhwc cortex_m.quantized_depthwise_conv2d_nhwc"
+    " XNNConv2d XNNDepthwiseConv2d aten.conv_tbc": Product(_filters(-1)),
+    "cortex_m.quantized_transpose_conv2d_nhwc XNNConvTranspose2d": Product(
+        _filters(-1, is_transposed=True)
+    ),
     f"aten.scaled_dot_product_attention {_SDPA}_attention_math higher_order.flex_attention"
     " XNNScaledDotProductAttention": Product(_attention()),
     " ".join(f"{_SDPA}_{kernel}" for kernel in _SDPA_KERNELS.split()): Product(_attention()),

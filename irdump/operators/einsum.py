@@ -1,4 +1,4 @@
-"""The cost of `torch.einsum`, which multiplies its operands two at a time.
+"""The cost of an einsum whose operands are multiplied two at a time, as torch does it.
 
 For `ij,jk,kl->il` it takes `ij,jk->ik`, at a cost of i*j*k, and then `ik,kl->il`. An axis that
 only one of a pair has, and nothing needs later, is summed first and costs no product. A pair with
@@ -6,6 +6,7 @@ nothing to sum over is multiplied element by element, which is not counted eithe
 """
 
 from collections import Counter
+from collections.abc import Sequence
 from math import prod
 
 from irdump.limits import MAX_RANK
@@ -15,7 +16,7 @@ Axes = dict[str, int]
 """The size of each labelled axis. One of size 1 is broadcast, and left out."""
 
 
-def einsum_macs(equation: str, shapes: list[tuple[int, ...]], path: list[int]) -> int:
+def einsum_macs(equation: str, shapes: list[tuple[int, ...]], path: Sequence[int] = ()) -> int:
     """Return the multiply-accumulates. `path` lists the pairs, where the order was optimised."""
     left, arrow, right = equation.replace(" ", "").partition("->")
     terms = left.split(",")
