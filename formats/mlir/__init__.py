@@ -1,13 +1,53 @@
-"""Holds the place of the mlir adapter."""
+"""MLIR as text, in the generic form and in the custom forms: StableHLO, TOSA, linalg and more."""
+
+import re
 
 from irdump.errors import ReadError
 from irdump.model import Module
 from irdump.plugin.interfaces import Adapter
 from irdump.plugin.source import Source
 
+# What a file's first operation looks like: a module, a function, another symbol with a region,
+# an operation in the generic form, or one that defines a value.
+_OPENING = (
+    r"(?m)^[ \t]*+(?:(?:builtin\.)?module\s*+(?:@[^\s{]++\s*+)?(?:attributes\s*+)?\{"
+    r"|[a-z_]++\.[a-z_.]++\s++(?:(?:public|private|nested)\s++)?@[\w\"]"
+    r'|(?:%[\w$.:, %-]++=\s*+)?"[a-z_]\w*+\.[\w.]++"\([%)]'
+    r"|%[\w$.:-]++ = [a-z_]++\.[\w.]++ [^\n:]*+: |[#!][\w.]++ = (?:loc\(|affine_|[#!]|tensor<))"
+)
+# Comments and log lines may come first, but a large file of another format is not searched whole.
+_SEARCHED_BYTES = 1 << 18
+
+
+def detect(source: Source) -> bool:
+    if source.is_binary:
+        return False
+    head = source.data[:_SEARCHED_BYTES].decode("utf-8-sig", "replace")
+    opening = re.search(_OPENING, head)
+    # HLO may quote a kernel's MLIR.
+    return opening is not None and "HloModule " not in head[: opening.start()]
+
 
 def read(source: Source) -> Module:
-    raise ReadError("this format is not read yet")
+    from irdump.formats.mlir.assembly import read_module
+
+    if source.is_binary:
+        raise ReadError("is a binary file, and no MLIR text")
+    return read_module(source, source.text)
 
 
-ADAPTER = Adapter("not read yet", lambda source: False, read)
+def explain(source: Source) -> str | None:
+    if not source.head.startswith(b"ML\xefR"):
+        return None
+    if b"vhlo" in source.head:
+        return (
+            "is MLIR bytecode, a portable StableHLO artifact; convert it to text:"
+            " `stablehlo-translate --deserialize FILE | irdump -`"
+        )
+    return (
+        "is MLIR bytecode; convert it to text with a tool that knows its dialects, such as"
+        " stablehlo-opt or iree-opt: `mlir-opt --mlir-print-debuginfo FILE | irdump -`"
+    )
+
+
+ADAPTER = Adapter("MLIR text: StableHLO, TOSA, linalg and any other", detect, read, explain=explain)

@@ -1,0 +1,184 @@
+"""Reads an operation's custom form with no definition of its syntax.
+
+Every `%value` is an operand, in order, unless it names an argument of a region. The result types
+are the last ones that are printed. What is left are attributes. A dialect's row corrects each step.
+"""
+
+import re
+from collections.abc import Container
+
+from irdump.formats.mlir.attributes import Decoder
+from irdump.formats.mlir.brackets import cut, split, surface
+from irdump.formats.mlir.clauses import Clauses
+from irdump.formats.mlir.dialects import UNKNOWN, row_of
+from irdump.formats.mlir.dialects.rows import Printed, Row
+from irdump.formats.mlir.forms import NAME, SUCCESSOR, Argument, Form, Region, read_argument
+from irdump.formats.mlir.skeleton import Malformed, split_names
+from irdump.formats.mlir.statements import REGION, Block, Statement
+
+_BARE = {
+    "module": "builtin.module",
+    "unrealized_conversion_cast": "builtin.unrealized_conversion_cast",
+    **{name: f"func.{name}" for name in ("func", "return", "call", "call_indirect", "constant")},
+}
+_SIGNATURE = re.compile(
+    r'(?P<name>@(?:[\w$.-]++|"[0-9]++")) ?\((?P<arguments>~*+)\)'
+    r"(?: ?-> ?(?P<results>\(~*+\)|(?:%[0-9]++ as )?[%!\w$.-]++(?:<~*+>)?))?"
+)
+_OPERAND = re.compile(r"(?<!loc)%([0-9]++)")
+_SIZES = re.compile(r"\{ ?%[0-9]++(?: ?, ?%[0-9]++)*+ ?\}")
+_ARROW = re.compile(r"-> ?(?:%[0-9]++|\(~*+\))")
+# A list in parentheses, or the induction variable of a loop.
+_BINDING = re.compile(
+    r"(?P<keyword>\w*+) ?\((?P<listed>~*+)\)(?P<ranges> ?= ?(?=\()| in (?=\())?"
+    r"|%(?P<variable>[0-9]++) ?(?==(?!>) ?(?:%(?P<start>[0-9]++))?)"
+)
+_ASSIGNED = re.compile(r"%([0-9]++) ?= ?(%([0-9]++).*)")
+_RENAMED = re.compile(r"(%[0-9]++) as (%[0-9]++ ?:.*)")
+_TYPED = re.compile(r"%([0-9]++) ?:")
+_OPERAND_LISTS = ("ins", "outs", "inits")
+_TIED_DIALECTS = ("flow", "stream", "hal", "util")
+
+
+def full_name(name: str) -> str:
+    """Return `func.return` for `return`."""
+    return _BARE.get(name, name)
+
+
+class CustomReader:
+    """Fills in one form.
+
+    `labelled` says for each region whether it starts with a label. `unscoped` holds the positions
+    of the names that nothing defines so far: in an unknown dialect, those are the arguments.
+    """
+
+    def __init__(
+        self, form: Form, decoder: Decoder, labelled: tuple[bool, ...], unscoped: Container[int]
+    ) -> None:
+        form.type = full_name(form.type)
+        self.form, self.decoder, self.row = form, decoder, row_of(form.type)
+        self.labelled, self.unscoped = labelled, unscoped
+        self.lacks_body = False
+        """Whether the operation has a region that is neither printed nor known."""
+
+    def read(self) -> None:
+        form, decoder = self.form, self.decoder
+        decoder.operands = {}
+        segments = form.text.split(REGION)
+        arguments: list[list[Argument]] = [[] for _ in segments]
+        if form.type.endswith((".func", ".named_sequence")):
+            segments[0] = self._signature(segments[0], arguments[0])
+        for position, is_labelled in enumerate(self.labelled):
+            if not is_labelled or "=" in segments[position]:
+                segments[position] = self._bindings(segments[position], arguments[position])
+        text = REGION.join(segments)
+        form.successors = SUCCESSOR.findall(text)
+        bare = SUCCESSOR.sub("", _SIZES.sub("", text))
+        form.inputs = inputs = self._inputs(text, bare)
+        decoder.operands = {name: position for position, name in enumerate(inputs)}
+        printed = Printed(len(form.results), inputs, [], {})
+        Clauses(decoder, self.row, form.attrs, printed).read(bare)
+        if self.row.adjust:
+            self.row.adjust(form.attrs)
+        types = self.row.results(printed) if form.results else []
+        if len(types) == len(form.results):
+            form.types = [type if isinstance(type, int) else decoder.type(type) for type in types]
+        else:
+            form.types = [decoder.type(None)] * len(form.results)
+        form.regions = self._regions(arguments[:-1]) or self._unprinted(printed)
+
+    def _signature(self, text: str, arguments: list[Argument]) -> str:
+        """Take a function's name and signature, and return the rest of the text."""
+        found = _SIGNATURE.search(surface(text))
+        if not found:
+            raise Malformed("expected a function's name and arguments: `@name(...)`")
+        decoder, attrs = self.decoder, self.form.attrs
+        listed, results = cut(text, found, "arguments"), cut(text, found, "results") or "()"
+        attrs["sym_name"] = decoder.text(found["name"][1:]).strip('"')
+        if self.labelled:
+            arguments += (read_argument(argument, decoder) for argument in split(listed))
+            # A function may give its types here, and its names in a label.
+            arguments[:] = [argument for argument in arguments if argument.name >= 0]
+            attrs["function_type"] = ""
+            if "{" in results and results[0] == "(":
+                given = [
+                    read_argument(result, decoder).attrs or {} for result in split(results[1:-1])
+                ]
+                attrs["res_attrs"] = [
+                    {key: decoder.plain(value) for key, value in entries.items()}
+                    for entries in given
+                ]
+        else:
+            types = re.sub(r"%[0-9]++ ?: ?| ?loc%[0-9]++", "", listed)
+            attrs["function_type"] = decoder.text(f"({types}) -> {results}")
+        return f"{text[: found.start()]} {text[found.end() :]}"
+
+    def _bindings(self, text: str, arguments: list[Argument]) -> str:
+        """Take the arguments that are printed ahead of a region, and return the rest."""
+        pieces, shown = [], 0
+        index = self.decoder.type(None if self.row is UNKNOWN else "index")
+        for found in _BINDING.finditer(surface(text)):
+            if found["variable"]:
+                start, end, rest = *found.span(), ""
+                type = int(found["start"]) if found["start"] else index
+                arguments.append(Argument(int(found["variable"]), type))
+            elif found["ranges"] and all(map(NAME.fullmatch, split(cut(text, found, "listed")))):
+                start, end, rest = *found.span("listed"), ""
+                arguments += [Argument(int(name), index) for name in NAME.findall(text, start, end)]
+            elif found["keyword"] not in _OPERAND_LISTS:
+                start, end = found.span("listed")
+                parts = [self._binding(part, arguments) for part in split(text[start:end])]
+                rest = ", ".join(filter(None, parts))
+            else:
+                continue
+            pieces += [text[shown:start], rest]
+            shown = end
+        text = "".join(pieces) + text[shown:]
+        loose = [name for name in map(int, _OPERAND.findall(text)) if name in self.unscoped]
+        arguments += [Argument(name, self.decoder.type(None)) for name in loose]
+        return _OPERAND.sub(lambda name: "" if int(name[1]) in self.unscoped else name[0], text)
+
+    def _binding(self, text: str, arguments: list[Argument]) -> str:
+        """Take `%a = %b`, `%b as %a: type` or `%a: type`, and return the operands in it."""
+        if assigned := _ASSIGNED.fullmatch(text):
+            arguments.append(Argument(int(assigned[1]), int(assigned[3])))
+            return assigned[2]
+        if renamed := _RENAMED.fullmatch(text):
+            arguments.append(read_argument(_SIZES.sub("", renamed[2]), self.decoder))
+            return renamed[1] + "".join(_SIZES.findall(text))
+        typed = _TYPED.match(text)
+        if typed and (self.row is not UNKNOWN or int(typed[1]) in self.unscoped):
+            arguments.append(read_argument(text, self.decoder))
+            return ""
+        return text
+
+    def _inputs(self, text: str, bare: str) -> list[int]:
+        """Return the operands in their true order. In `-> %x` the result only overwrites `%x`."""
+        ranks = dict.fromkeys(map(int, _OPERAND.findall(text)), 0)
+        for rank, pattern in enumerate(self.row.last, 1):
+            for found in re.finditer(pattern, text):
+                ranks.update(dict.fromkeys(map(int, _OPERAND.findall(found[0])), rank))
+        if self.form.type.startswith(_TIED_DIALECTS) and "->" in bare:
+            for found in _ARROW.finditer(surface(bare)):
+                for name in _OPERAND.findall(cut(bare, found)):
+                    ranks.pop(int(name), None)
+        return sorted(ranks, key=ranks.__getitem__)
+
+    def _regions(self, arguments: list[list[Argument]]) -> list[Region]:
+        row: Row = self.row
+        regions = []
+        for position, own in enumerate(arguments):
+            if row.quirk == "shared":
+                own = own or arguments[0]
+            elif row.quirk == "paired":
+                own = own[::2] + own[1::2]
+            regions.append(Region(position, () if self.labelled[position] else own, row.terminator))
+        return regions[-1:] + regions[:-1] if row.quirk == "default" else regions
+
+    def _unprinted(self, printed: Printed) -> list[Region]:
+        lines = self.row.body and self.row.body(self.form.type, printed, self.form.attrs)
+        if not lines:
+            self.lacks_body = self.row.body is not None
+            return []
+        label, *operations = (Statement(*split_names(line), -1) for line in lines)
+        return [Region([Block(label, operations)])]

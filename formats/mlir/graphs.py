@@ -1,0 +1,298 @@
+"""One region as a graph. Its blocks lie one after another, and its terminators are operations."""
+
+import re
+from collections.abc import Iterator, Sequence
+from heapq import heappop, heappush
+from typing import NamedTuple
+
+from irdump.formats.mlir.attributes import Attributes, Decoder
+from irdump.formats.mlir.constants import Contents, Literal
+from irdump.formats.mlir.custom import CustomReader, full_name
+from irdump.formats.mlir.dialects import UNKNOWN, row_of
+from irdump.formats.mlir.forms import (
+    SUCCESSOR,
+    Argument,
+    Form,
+    Typed,
+    open_form,
+    read_generic,
+    read_label,
+)
+from irdump.formats.mlir.locations import Locations
+from irdump.formats.mlir.skeleton import Malformed
+from irdump.formats.mlir.statements import Block, Statement
+from irdump.formats.mlir.types import Type
+from irdump.model import GraphBuilder, Operand, Operation, Value
+
+Builder = GraphBuilder[str]
+
+_VALUE_KEYS = ("value", "values", "torch.onnx.value")
+_is_return = re.compile(r"(?:return|yield|condition|fetch)$").search
+
+
+class Plan(NamedTuple):
+    """A form, with all that is the same for each of its operations worked out."""
+
+    form: Form
+    attrs: dict[str, Value]
+    constant: Contents | None
+    """The contents of its only result."""
+    stored: list[tuple[str, Type, Contents]]
+    """Its other large tensors, each with the name of its attribute."""
+    plain: Type | None
+    """The type of its result, if it has exactly one and needs no more than the usual steps."""
+
+
+class Holder(NamedTuple):
+    """An operation that has regions or names a symbol. A function has no `Operation`."""
+
+    plan: Plan
+    statement: Statement
+    operation: Operation | None
+
+
+class Planner:
+    """Decodes each distinct form once, and keeps note of what could not be known."""
+
+    def __init__(self, decoder: Decoder) -> None:
+        self.decoder = decoder
+        self.plans: dict[object, Plan] = {}
+        self.unknown: dict[str, None] = {}
+        """Operations in a custom form that no table speaks for."""
+        self.untyped: dict[str, None] = {}
+        self.bodiless: dict[str, None] = {}
+        self._labels: dict[str, list[Argument]] = {}
+
+    def plan(self, statement: Statement, builder: Builder | None) -> Plan:
+        labelled = tuple(bool(blocks and blocks[0].label) for blocks in statement.regions)
+        key = (statement.text, labelled) if labelled else statement.text
+        if key in self.plans:
+            return self.plans[key]
+        form = open_form(statement.text, self.decoder)
+        is_unknown = not form.is_generic and row_of(full_name(form.type)) is UNKNOWN
+        if form.is_generic:
+            read_generic(form, self.decoder)
+        else:
+            unscoped = _unscoped(statement, builder) if is_unknown and not all(labelled) else ()
+            reader = CustomReader(form, self.decoder, labelled, unscoped)
+            reader.read()
+            self.unknown.update({form.type: None} if is_unknown else {})
+            self.untyped.update({form.type: None} if Type() in form.types else {})
+            self.bodiless.update({form.type: None} if reader.lacks_body else {})
+        plan = self._complete(form)
+        # There the reading depends on which names are in scope.
+        if not (is_unknown and labelled):
+            self.plans[key] = plan
+        return plan
+
+    def label(self, statement: Statement) -> list[Argument]:
+        if statement.text not in self._labels:
+            self._labels[statement.text] = read_label(statement.text, self.decoder)
+        return self._labels[statement.text]
+
+    def values(self, attrs: Attributes | None) -> dict[str, Value]:
+        return {key: self.decoder.plain(value) for key, value in (attrs or {}).items()}
+
+    def _complete(self, form: Form) -> Plan:
+        attrs, constant, stored = dict(form.attrs), None, []
+        is_source = len(form.results) == 1 and not form.inputs
+        for key, attribute in form.attrs.items():
+            is_value = is_source and key in _VALUE_KEYS and constant is None
+            if isinstance(attribute, Literal):
+                contents = self.decoder.constants.contents(attribute)
+                if is_value:
+                    constant = contents
+                    del attrs[key]
+                    attrs.update({} if contents.splat is None else {"splat": contents.splat})
+                elif key == "initial_value" or (contents.value is None and contents.splat is None):
+                    stored.append((key, attribute.type, contents))
+                    del attrs[key]
+                    attrs.update({} if contents.splat is None else {"splat": contents.splat})
+            elif is_value and ".const" in form.type and isinstance(attribute, int | float):
+                constant = Contents(attribute)
+                del attrs[key]
+        is_plain = len(form.types) == 1 and not (stored or form.successors or form.regions)
+        is_plain = is_plain and not (constant and constant.resource) and not references(attrs)
+        plain = form.types[0] if is_plain and isinstance(form.types[0], Type) else None
+        return Plan(form, self.values(attrs), constant, stored, plain)
+
+
+def references(attrs: Attributes | dict[str, Value]) -> list[tuple[str, str]]:
+    """Return the key and the symbol for each function that an operation runs."""
+    found = []
+    for key in ("callee", "decomposition", "entry_points", "called_computations"):
+        value = attrs.get(key)
+        symbols = value if isinstance(value, list) else [value]
+        found += [(key, name) for name in symbols if isinstance(name, str) and name[:1] == "@"]
+    return found
+
+
+def is_function(plan: Plan, statement: Statement) -> bool:
+    """Return whether it defines a function. A declaration does not."""
+    return "function_type" in plan.attrs and "sym_name" in plan.attrs and any(statement.regions)
+
+
+def _unscoped(statement: Statement, builder: Builder | None) -> set[int]:
+    unscoped = set(range(len(statement.names)))
+    while builder is not None:
+        unscoped = {position for position in unscoped if statement.names[position] not in builder}
+        builder = builder.parent
+    return unscoped
+
+
+class RegionReader:
+    """Fills the graphs of one skeleton, one region at a time."""
+
+    def __init__(self, planner: Planner, locations: Locations) -> None:
+        self.planner = planner
+        self.locations = locations
+        self.offset = 0
+        """Where the statement at hand starts, for errors."""
+        self.resource_users: dict[str, list[Operand]] = {}
+
+    def fill(self, builder: Builder, blocks: list[Block]) -> list[Holder]:
+        """Add the blocks to the graph, and return the operations that lead to other graphs."""
+        holders: list[Holder] = []
+        numbers = _block_numbers(blocks)
+        graph = builder.graph
+        for number in _block_order(blocks, numbers):
+            label, statements = blocks[number]
+            if label:
+                self.offset = label.offset
+                self.add_arguments(builder, self.planner.label(label), label.names, number)
+            first = len(graph.operations)
+            holders += self._operations(builder, statements, numbers)
+            for operation in graph.operations[first:] if number else ():
+                operation.attrs["block"] = number
+            last = graph.operations[-1] if len(graph.operations) > first else None
+            if last and not last.outputs and _is_return(last.type):
+                graph.outputs = list(last.inputs)
+        return holders
+
+    def add_arguments(
+        self, builder: Builder, arguments: Sequence[Argument], names: list[str], block: int = 0
+    ) -> None:
+        graph = builder.graph
+        for argument in arguments:
+            type = _resolved(argument.type, builder.parent, names)
+            operand = builder.define(names[argument.name], _operand(type, "input"))
+            if block:
+                operand.notes["block"] = block
+                continue
+            graph.inputs.append(operand.id)
+            if argument.location is not None and builder.parent is None:
+                place = self.locations.place(names[argument.location])
+                if place.name and not place.frames:
+                    operand.notes["value"], operand.name = f"%{operand.name}", place.name
+
+    def _operations(
+        self, builder: Builder, statements: list[Statement], blocks: dict[str, int]
+    ) -> Iterator[Holder]:
+        """Add the operations of one block. Every line of a file passes here."""
+        plans, origin = self.planner.plans, self.locations.origin
+        operations, operands = builder.graph.operations, builder.graph.operands
+        for statement in statements:
+            text, names, offset, _ = statement
+            if (plan := plans.get(text)) is None:
+                self.offset = offset if offset >= 0 else self.offset
+                plan = self.planner.plan(statement, builder)
+                if is_function(plan, statement):
+                    yield Holder(plan, statement, None)
+                    continue
+            form, attrs, constant, _, plain = plan
+            inputs = [builder[names[position]] for position in form.inputs]
+            operation = Operation(len(operations), form.type, None, inputs, [], attrs.copy())
+            operations.append(operation)
+            if form.location is not None:
+                found = origin(names[form.location])
+                operation.scope, operation.location, operation.stack, operation.phase = found
+            if plain and (name := names[0]) not in builder:
+                builder[name] = result_id = len(operands)
+                dtype, shape, layout, quantization = plain
+                result = Operand(result_id, name, dtype, shape, None, layout, quantization)
+                operands.append(result)
+                operation.outputs.append(result_id)
+                if constant:
+                    self._store(result, constant)
+                continue
+            self.offset = offset if offset >= 0 else self.offset
+            self._results(builder, plan, names, operation)
+            if form.successors:
+                operation.attrs["successors"] = _successors(form, blocks)
+            if form.regions or references(attrs):
+                yield Holder(plan, statement, operation)
+
+    def _results(
+        self, builder: Builder, plan: Plan, names: list[str], operation: Operation
+    ) -> None:
+        form = plan.form
+        for position, ((at, suffix), type) in enumerate(zip(form.results, form.types, strict=True)):
+            name = names[at] + suffix
+            # A name that is defined twice stays one operand, so that `check` reports it.
+            result = builder.find(name)
+            if result is None or result.role == "capture":
+                result = builder.define(name)
+            fields = _resolved(type, builder, names)
+            result.dtype, result.shape, result.layout, result.quantization = fields
+            if form.results[position + 1 : position + 2] == [(at, "#1")]:
+                result.name = f"{name}#0"
+            if isinstance(type, int) and type not in form.inputs:
+                result.updates = builder[names[type]]
+            if plan.constant:
+                self._store(result, plan.constant)
+            operation.outputs.append(result.id)
+        for key, type, contents in plan.stored:
+            tensor = builder.define(f"{operation.id} {key}", _operand(type, None))
+            tensor.name = str(plan.attrs.get("sym_name", key))
+            self._store(tensor, contents)
+            operation.dependencies.append(tensor.id)
+
+    def _store(self, operand: Operand, contents: Contents) -> None:
+        operand.value, operand.size, operand.digest, splat, resource = contents
+        is_stored = resource or (operand.value is None and splat is None)
+        operand.role = "parameter" if is_stored else "constant"
+        if resource:
+            operand.notes["resource"] = resource
+            self.resource_users.setdefault(resource, []).append(operand)
+
+
+def _operand(type: Type, role: str | None) -> Operand:
+    return Operand(0, None, type.dtype, type.shape, role, type.layout, type.quantization)
+
+
+def _resolved(type: Typed, builder: Builder | None, names: list[str]) -> Type:
+    if isinstance(type, Type):
+        return type
+    other = builder.find(names[type]) if builder is not None else None
+    return Type(other.dtype, other.shape, other.layout, other.quantization) if other else Type()
+
+
+def _block_numbers(blocks: list[Block]) -> dict[str, int]:
+    labels = (block.label and SUCCESSOR.match(block.label.text) for block in blocks)
+    return {label[0]: number for number, label in enumerate(labels) if label}
+
+
+def _successors(form: Form, blocks: dict[str, int]) -> list[Value]:
+    for name in form.successors:
+        if name not in blocks:
+            raise Malformed(f"branches to {name}, and its region has no such block")
+    return [blocks[name] for name in form.successors]
+
+
+def _block_order(blocks: list[Block], numbers: dict[str, int]) -> list[int]:
+    """Return the printed order, but with a block after the one that first leads to it.
+
+    A value's block lies on every way to its uses, so its definition then comes before them.
+    """
+    if len(blocks) < 2:
+        return list(range(len(blocks)))
+    order, waiting, seen = [], [0], {0}
+    while waiting:
+        order.append(heappop(waiting))
+        for statement in blocks[order[-1]].statements[-1:]:
+            for number in {
+                numbers.get(name, 0) for name in SUCCESSOR.findall(statement.text)
+            } - seen:
+                seen.add(number)
+                heappush(waiting, number)
+    return order + [number for number in range(len(blocks)) if number not in seen]

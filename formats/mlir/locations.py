@@ -1,0 +1,131 @@
+"""Where an operation came from: the names and the source positions in its `loc(...)`.
+
+    loc("jit(f)/attention/dot"(callsite("project"("m.py":31:8) at "f"("m.py":36:4))))
+
+Here the path is `jit(f)/attention/dot`, and the frames are `m.py:31` and its caller `m.py:36`.
+Of `fused[...]`, the first part that says anything is taken.
+"""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from irdump.formats.mlir.skeleton import STRING, unescape
+from irdump.model.scopes import Scope
+from irdump.model.walks import postorder
+
+MAX_FRAMES = 64
+"""Each operation gets its own stack and path, so endless ones would take quadratic room."""
+
+_TOKEN = re.compile(
+    rf"fused\s*+<(?:{STRING}|[^\"\[])*>|(#[\w$.-]++)|({STRING})(?:\s*+:\s*+([0-9]++))?|([\[\],])"
+)
+_is_framework = re.compile(r"(?:^|-packages/)(?:jax|jaxlib|torch)/|(?:^|/)jax/_src/").search
+_TRANSFORM = re.compile(r"(?<!\w)(?:jvp|transpose|vmap|pmap)\(")
+_is_differentiated = re.compile(r"(?<!\w)jvp\(").search
+
+
+class Place(NamedTuple):
+    name: str | None = None
+    """The outermost name. For an argument it is the Python path."""
+    paths: tuple[str, ...] = ()
+    """The names with a `/`, innermost first. An inlined operation has its callers' too."""
+    frames: tuple[str, ...] = ()
+    """Each `file:line`, innermost first."""
+
+
+class Origin(NamedTuple):
+    """The fields of an operation that its location gives."""
+
+    scope: Scope = ()
+    location: str | None = None
+    stack: tuple[str, ...] = ()
+    phase: str | None = None
+
+
+class Locations:
+    """Reads the locations of one skeleton, each distinct one once."""
+
+    def __init__(self, texts: list[str], aliases: Mapping[str, str]) -> None:
+        self._texts = texts
+        self._aliases = aliases
+        self._places: dict[str, Place] = {}
+        self._seen: set[str] = set()
+        self._origins: dict[str, Origin] = {}
+
+    def place(self, number: str) -> Place:
+        """Return what the location with that number says."""
+        is_known = number.isdigit() and len(number) < 20 and int(number) < len(self._texts)
+        text = self._texts[int(number)] if is_known else ""
+        for inner in postorder([text], self._referred, self._seen):
+            self._places[inner] = self._read(inner)
+        return self._places[text]
+
+    def origin(self, number: str) -> Origin:
+        if number not in self._origins:
+            place = self.place(number)
+            paths = [path.rpartition("/")[0] for path in place.paths[:1]] + [*place.paths[1:]]
+            self._origins[number] = Origin(
+                scope_of("/".join(reversed(paths))),
+                next((frame for frame in place.frames if not _is_framework(frame)), None),
+                place.frames[::-1] if len(place.frames) > 1 else (),
+                phase_of("/".join(place.paths) or place.name or ""),
+            )
+        return self._origins[number]
+
+    def _referred(self, text: str) -> list[str]:
+        return [
+            self._aliases[token[0]] for token in _TOKEN.findall(text) if token[0] in self._aliases
+        ]
+
+    def _read(self, text: str) -> Place:
+        name: str | None = None
+        paths: list[str] = []
+        frames: list[str] = []
+        # For each open `fused[`, how much had been found before it.
+        marks: list[int] = []
+        skipped_depth = 0
+        for alias, string, line, mark in _TOKEN.findall(text):
+            found = len(paths) + len(frames)
+            if mark == "[":
+                marks.append(found)
+            elif mark == "]" and marks:
+                skipped_depth = 0 if skipped_depth == len(marks) else skipped_depth
+                marks.pop()
+            elif skipped_depth:
+                continue
+            elif mark == "," and marks and found > marks[-1]:
+                skipped_depth = len(marks)
+            elif alias:
+                inner = self._places.get(self._aliases.get(alias, ""), _NOWHERE)
+                name = name or inner.name
+                paths += inner.paths
+                frames += inner.frames
+            elif line:
+                frames.append(f"{unescape(string[1:-1])}:{line}")
+            elif string:
+                label = unescape(string[1:-1])
+                name = name or label
+                paths += [label] if "/" in label else []
+        return Place(name, tuple(paths[:MAX_FRAMES]), tuple(frames[:MAX_FRAMES]))
+
+
+_NOWHERE = Place()
+
+
+def phase_of(path: str) -> str | None:
+    """Return the phase. Under a gradient JAX names them `jvp(...)` and `transpose(jvp(...))`."""
+    if "transpose(jvp(" in path:
+        return "backward"
+    return "forward" if _is_differentiated(path) else None
+
+
+def scope_of(path: str) -> Scope:
+    """Return `("encoder", "mlp")` for `jit(step)/transpose(jvp(encoder))/mlp`."""
+    parts = []
+    for part in path.split("/"):
+        bare, count = _TRANSFORM.subn("", part)
+        bare = bare[: len(bare) - count] if bare.endswith(")" * count) else bare
+        if bare and not bare.startswith(("jit(", "pjit(")):
+            parts.append(bare)
+    return tuple(parts)

@@ -1,0 +1,150 @@
+"""The text with all that differs from line to line taken out, so that equal forms are equal text.
+
+    %7 = foo.op %a, %b#1 {note = "x // y"} : i32 loc("f.py":3:1)  // A comment
+    % = foo.op %, % {note = "0"} : i32 loc%
+
+The names are then `7`, `a`, `b#1` and `0`, the number of the location. What is left holds no
+comment, and no bracket or `%` inside a string.
+"""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from irdump.errors import ReadError
+from irdump.notation.literals import printable
+
+STRING = r'"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"'
+
+# Each branch starts with a rare character, which keeps the search quick.
+_MASKED = re.compile(
+    rf'"(?P<blob>0x[^"]{{256,}}+)"|{STRING}|//[^\n]*+'
+    r"|\((?<=\bloc\()(?P<location>#[\w$.-]++\)|)"
+    r'|\[(?<=dense<\[)(?P<elements>[^>"/]{256,}+)(?=>)'
+)
+_PARENTHESIS = re.compile(rf'(?:[^()"]++|{STRING})*+([()])')
+# `%a#0` is `%a`.
+_NAME = re.compile(r"%((?:[0-9]++|[\w$.-]*[\w$.]|)(?:#[1-9][0-9]*+)?+)(?:#0)?+", re.ASCII)
+_NUMBERED = re.compile(r'"([0-9]++)"')
+_ESCAPE = re.compile(rb"\\([0-9a-fA-F]{2}|.)")
+_ESCAPED = {b"n": b"\n", b"t": b"\t"}
+_EXCERPT = 60
+
+
+class Malformed(Exception):
+    """Text that makes no sense. Whoever knows its place turns this into a `ReadError`."""
+
+
+def split_names(text: str) -> tuple[str, list[str]]:
+    """Return `("% = neg %", ["b", "a"])` for `%b = neg %a`."""
+    parts = _NAME.split(text)
+    return "%".join(parts[::2]), parts[1::2]
+
+
+def unescape(raw: str) -> str:
+    """Return the content of a string. `\\22` stands for one byte of UTF-8."""
+    if "\\" not in raw:
+        return raw
+    return _ESCAPE.sub(_unescaped, raw.encode()).decode(errors="backslashreplace")
+
+
+def _unescaped(escape: re.Match[bytes]) -> bytes:
+    code = escape[1]
+    return bytes([int(code, 16)]) if len(code) == 2 else _ESCAPED.get(code, code)
+
+
+class Skeleton:
+    """One stretch of a file, masked. Long constants stay where they are, and are not copied."""
+
+    def __init__(self, original: str, start: int, end: int) -> None:
+        self.original = original
+        self._start, self._end = start, end
+        self._strings: list[str | slice] = []
+        self._numbers: dict[str, str] = {}
+        self._locations: dict[str, int] = {}
+        self.text, self.names = split_names("".join(piece for piece, _ in self._pieces()))
+        self.locations = list(self._locations)
+
+    def _pieces(self) -> Iterator[tuple[str, int]]:
+        """Yield the masked text piece by piece, each with its offset in the original."""
+        original, position, end = self.original, self._start, self._end
+        while found := _MASKED.search(original, position, end):
+            start = found.start()
+            yield original[position:start], position
+            position, kind = found.end(), found.lastgroup
+            if kind == "location":
+                position = position if found[kind] else self._closing(position)
+                text = original[start + 1 : position - 1]
+                yield f"%{self._locations.setdefault(text, len(self._locations))} ", start
+            elif kind:
+                self._strings.append(slice(*found.span(kind if kind == "blob" else 0)))
+                yield f'"{len(self._strings) - 1}"', start
+            elif original[start] == '"':
+                yield self._numbers.get(found[0]) or self._number(found[0]), start
+        yield original[position:end], position
+
+    def _number(self, string: str) -> str:
+        self._numbers[string] = f'"{len(self._strings)}"'
+        self._strings.append(string[1:-1])
+        return self._numbers[string]
+
+    def _closing(self, start: int) -> int:
+        """Return the end of the parenthesis that is open at that offset."""
+        position, depth = start, 1
+        while depth:
+            found = _PARENTHESIS.match(self.original, position, self._end)
+            if not found:
+                raise self._error_at("this location is never closed", start - len("loc("))
+            position, depth = found.end(), depth + (1 if found[1] == "(" else -1)
+        return position
+
+    def span(self, token: str) -> tuple[str, int, int]:
+        """Return a text, and the range in it that a token such as `"3"` stands for."""
+        found = _NUMBERED.fullmatch(token)
+        if not found or len(token) > 20 or int(found[1]) >= len(self._strings):
+            raise Malformed("expected a string")
+        entry = self._strings[int(found[1])]
+        if isinstance(entry, slice):
+            return self.original, entry.start, entry.stop
+        return entry, 0, len(entry)
+
+    def raw(self, token: str) -> str:
+        """Return what stood between the quotes of a token such as `"3"`."""
+        text, start, end = self.span(token)
+        return text[start:end]
+
+    def string(self, token: str) -> str:
+        return unescape(self.raw(token))
+
+    def unmasked(self, text: str) -> str:
+        """Return a part of the skeleton with its strings back in place."""
+        return _NUMBERED.sub(lambda token: f'"{self.raw(token[0])}"', text)
+
+    def error(self, cause: str, offset: int) -> ReadError:
+        """Return an error with the line and column of that offset in the skeleton."""
+        return self._error_at(cause, self._original_offset(offset))
+
+    def line(self, offset: int) -> int:
+        """Return the file's line for an offset in the skeleton. It masks the text again."""
+        return self.original.count("\n", 0, self._original_offset(offset)) + 1
+
+    def _original_offset(self, offset: int) -> int:
+        again = Skeleton.__new__(Skeleton)
+        again.__dict__.update(self.__dict__, _strings=[], _numbers={}, _locations={})
+        pieces = list(again._pieces())
+        masked = "".join(piece for piece, _ in pieces)
+        names = islice(_NAME.finditer(masked), self.text.count("%", 0, offset))
+        offset += sum(len(name[0]) - 1 for name in names)
+        for piece, start in pieces:
+            if offset < len(piece):
+                return start + offset
+            offset -= len(piece)
+        return self._end
+
+    def _error_at(self, cause: str, offset: int) -> ReadError:
+        text = self.original
+        line, line_start = text.count("\n", 0, offset) + 1, text.rfind("\n", 0, offset) + 1
+        before = printable(text[max(line_start, offset - _EXCERPT) : offset])
+        after = printable(text[offset : offset + _EXCERPT].partition("\n")[0])
+        place = f"line {line}, column {offset - line_start + 1}"
+        return ReadError(cause, place, f"{before}{after}\n{' ' * len(before)}^")

@@ -1,0 +1,136 @@
+"""Links each call to the graph of its function, and hands the caller's origin on to it."""
+
+import re
+from collections.abc import Iterator
+from itertools import count
+from typing import NamedTuple
+
+from irdump.formats.mlir.graphs import references
+from irdump.formats.mlir.locations import MAX_FRAMES
+from irdump.model import CALL, Graph, Operation
+from irdump.model.walks import cycles, postorder
+
+Path = tuple[int | str, ...]
+"""The symbols that something lies in, outermost first. A number stands for a nameless module."""
+
+_PART = re.compile(r'@(?:"([^"]*+)"|([^:]++))')
+_ROLES = {"callee": CALL, "decomposition": CALL, "entry_points": "dispatch"}
+
+
+class _Reference(NamedTuple):
+    operation: Operation
+    path: Path
+    caller: Graph | None
+
+
+class Symbols:
+    """The functions of a file, and the operations that name them."""
+
+    def __init__(self) -> None:
+        self.members: dict[int, list[Graph]] = {}
+        """For a function's `id`, its graph and those of all the regions in it."""
+        self._numbers = count()
+        self._whole: set[int | str] = set()
+        self._functions: dict[Path, Graph] = {}
+        self._declared: set[Path] = set()
+        self._branching: set[str] = set()
+        self._references: list[_Reference] = []
+        self._calls: dict[str, list[tuple[Operation, Graph | None]]] = {}
+
+    def open_root(self, is_whole: bool) -> Path:
+        """Return the path of a new outermost module. One that is not whole may lack callees."""
+        root = next(self._numbers)
+        self._whole.update([root] if is_whole else [])
+        return (root,)
+
+    def enter(self, path: Path, name: str | None) -> Path:
+        return (*path, next(self._numbers) if name is None else name)
+
+    @staticmethod
+    def spell(path: Path) -> str:
+        return "::".join(part for part in path if isinstance(part, str))
+
+    def define(self, path: Path, graph: Graph, is_branching: bool) -> None:
+        self._functions.setdefault(path, graph)
+        # IREE's `@executable::@export` means the function of that name in a nameless module there.
+        if len(path) > 3 and isinstance(path[-2], int):
+            self._functions.setdefault((*path[:-2], path[-1]), graph)
+        self._branching.update([graph.name] if is_branching else [])
+
+    def declare(self, path: Path) -> None:
+        self._declared.add(path)
+
+    def refer(self, operation: Operation, path: Path, caller: Graph | None) -> None:
+        self._references.append(_Reference(operation, path, caller))
+
+    def main(self) -> Graph | None:
+        """Return `main`, or else the first outermost function that is public and never called."""
+        outermost = [
+            graph
+            for path, graph in self._functions.items()
+            if len(path) == 2 or all(isinstance(part, int) for part in path[:-1])
+        ]
+        return min(outermost, key=self._rank, default=None)
+
+    def _rank(self, graph: Graph) -> tuple[bool, ...]:
+        is_hidden = graph.notes.get("visibility") != "public"
+        return graph.name != "main", is_hidden, graph.name in self._calls
+
+    def link(self) -> None:
+        """Turn each reference into a subgraph. One within a recursion stays an attribute."""
+        found = [(reference, list(self._targets(reference))) for reference in self._references]
+        callees: dict[str, list[str]] = {graph.name: [] for graph in self._functions.values()}
+        for reference, targets in found:
+            if reference.caller and reference.caller.name in callees:
+                callees[reference.caller.name] += [name for _, name in targets if name in callees]
+        groups = cycles(callees, callees.__getitem__)
+        recursion = {name: number for number, group in enumerate(groups) for name in group}
+        for (operation, _, caller), targets in found:
+            own = recursion.get(caller.name) if caller else None
+            if not targets or any(recursion.get(name, -1) == own for _, name in targets):
+                continue
+            for position, (key, name) in enumerate(targets):
+                role = _ROLES.get(key, "called")
+                role = "callee" if role == CALL and name in self._branching else role
+                operation.subgraphs[f"{role}{position}" if len(targets) > 1 else role] = name
+                operation.attrs.pop(key, None)
+                self._calls.setdefault(name, []).append((operation, caller))
+        graphs = {graph.name: graph for graph in self._functions.values()}
+        for name in reversed(list(postorder(callees, callees.__getitem__))):
+            if name in self._calls:
+                calls = [operation for operation, _ in self._calls[name]]
+                _hand_on(calls, self.members[id(graphs[name])])
+
+    def _targets(self, reference: _Reference) -> Iterator[tuple[str, str]]:
+        """Yield the key and the graph's name for each symbol, unless one is defined elsewhere."""
+        targets = []
+        for key, symbol in references(reference.operation.attrs):
+            parts = [quoted or bare for quoted, bare in _PART.findall(symbol)]
+            paths = [(*reference.path[:end], *parts) for end in range(len(reference.path), 0, -1)]
+            graph = next((self._functions[path] for path in paths if path in self._functions), None)
+            is_elsewhere = reference.path[0] not in self._whole or len(parts) > 1
+            if graph is None and (is_elsewhere or not self._declared.isdisjoint(paths)):
+                return
+            # A name that leads nowhere is kept, so that `check` reports it.
+            targets.append((key, graph.name if graph else symbol))
+        yield from targets
+
+
+def _hand_on(calls: list[Operation], graphs: list[Graph]) -> None:
+    """Complete the origins in a function, which are relative, with what all its calls agree on."""
+    first = calls[0]
+    scope = first.scope
+    for call in calls:
+        while call.scope[: len(scope)] != scope:
+            scope = scope[:-1]
+    phase = first.phase if all(call.phase == first.phase for call in calls) else None
+    location = first.location if all(call.location == first.location for call in calls) else None
+    stack = first.stack if all(call.stack == first.stack for call in calls) else ()
+    scopes: dict[tuple[str, ...], tuple[str, ...]] = {}
+    for graph in graphs if scope or phase or location else ():
+        for operation in graph.operations:
+            own = operation.scope
+            operation.scope = scopes.get(own) or scopes.setdefault(own, (scope + own)[:MAX_FRAMES])
+            operation.phase = phase if phase == "backward" else operation.phase or phase
+            if operation.location is None:
+                operation.location, operation.stack = location, stack
