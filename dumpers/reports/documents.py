@@ -6,21 +6,23 @@ from dataclasses import is_dataclass
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from irdump.analysis.compare.changes import Occurrence
     from irdump.analysis.compare.diff import Diff
 
 
 def as_json(report: object) -> list[str]:
-    """Standard JSON in ASCII, through `json` because sums of sizes may pass 64 bits."""
+    """Return standard JSON in ASCII, through `json` because sums of sizes may pass 64 bits."""
     return [json.dumps(plain(report), indent=1), "\n"]
 
 
 def plain(value: Any) -> Any:
+    """Return the value with dataclasses as dicts, and with None for NaN and the infinities."""
     if is_dataclass(value):
         return {name: plain(getattr(value, name)) for name in value.__dataclass_fields__}
     if isinstance(value, dict):
-        return {key: plain(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [plain(item) for item in value]
+        return {key: plain(entry) for key, entry in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(element) for element in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
@@ -34,12 +36,23 @@ def diff_json(result: "Diff") -> list[str]:
             "after": change.after,
             **({"one_sided": True} if change.is_one_sided else {}),
             **({"attributes_vary": True} if change.attributes_vary else {}),
-            "occurrences": [
-                {key: value for key, value in plain(occurrence).items() if value is not None}
-                for occurrence in change.occurrences
-            ],
+            **({"scopes": change.scopes} if change.scopes else {}),
+            **({"locations": change.locations} if change.locations else {}),
+            "occurrences": list(map(_occurrence, change.occurrences)),
         }
         for change in result.changes
     ]
-    uncompared = result.weights_not_compared
-    return as_json({"equal": result.equal, "weights_not_compared": uncompared, "changes": changes})
+    report = {"equal": result.equal, "weights_not_compared": result.weights_not_compared}
+    graphs_a, graphs_b = (len(module.graphs) for module in result.modules)
+    counts = {"graphs": {"a": graphs_a, "b": graphs_b}} if graphs_a != graphs_b else {}
+    return as_json({**report, **counts, "changes": changes})
+
+
+def _occurrence(occurrence: "Occurrence") -> dict[str, Any]:
+    found = stated(plain(occurrence))
+    return found | {side: {"graph": None} | stated(found[side]) for side in ("a", "b")}
+
+
+def stated(entries: dict[str, Any]) -> dict[str, Any]:
+    """Return the entries whose value is not None."""
+    return {key: value for key, value in entries.items() if value is not None}

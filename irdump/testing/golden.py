@@ -35,9 +35,8 @@ class IrRegression:
         """
         __tracebackhide__ = True
         ignored = ignored_names(ignore)
-        if not isinstance(source, Module):
-            source = load(source, digests="weights" not in ignored, **options)
-        module = canonical(source, ignore=ignored)
+        digests = "weights" not in ignored
+        module = source if isinstance(source, Module) else load(source, digests=digests, **options)
 
         def compare(obtained: Path, golden: Path) -> None:
             __tracebackhide__ = True
@@ -51,14 +50,18 @@ class IrRegression:
             result = diff(expected, module, ignore=ignored)
             if not result.equal:
                 raise AssertionError(f"the graph differs from {kept}\n\n{result}\n{advice}")
-            if (
-                result.weights_not_compared
-                > diff(module, module, ignore=ignored).weights_not_compared
-            ):
+            # Earlier releases gave a folded constant no digest.
+            excused = sum(
+                operand.digest is None and (operand.name or "").startswith("fuse(")
+                for graph in expected.graphs
+                for operand in graph.operands
+            )
+            lacking = result.weights_not_compared - excused
+            if lacking > 0 and lacking > diff(module, module, ignore=ignored).weights_not_compared:
                 raise AssertionError(f"{kept} lacks the digests of the weights.\n{advice}")
 
         self._files.check(
-            dumps(module),
+            dumps(canonical(module, ignore=ignored)),
             encoding="utf-8",
             newline="\n",
             basename=basename,

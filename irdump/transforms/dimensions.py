@@ -4,16 +4,18 @@ import ast
 import math
 import operator
 import re
-from collections.abc import Callable, Mapping
+import warnings
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from fractions import Fraction
 from functools import cache
 from typing import Any
 
-from irdump.errors import UsageError
-from irdump.model import Dimension, Module, Operand, Shape
+from irdump.errors import IrdumpWarning, UsageError
+from irdump.model import Dimension, Module, Operand, Shape, Value
 from irdump.notation.excerpts import suggestion
-from irdump.notation.literals import quote
+from irdump.notation.literals import printable, quote
+from irdump.operators.made_up import is_made_up_dimension
 
 UNNAMED = "?"
 
@@ -41,44 +43,106 @@ _ARITHMETIC: dict[object, Callable[..., Any]] = {
 
 
 def bind_dimensions(module: Module, sizes: Mapping[str, int]) -> Module:
-    """A module with those names replaced in every shape, and `2*n` and the like worked out.
+    """Return a module with those names replaced in every shape, and `2*n` and the like worked out.
 
-    The name `?` stands for every dimension that is unknown and has no name.
+    The name `?` stands for every dimension that is unknown, and has no name or a made-up one.
     """
-    met: set[str] = set()
+    check_dimension_names(sizes, dimension_names(module))
+    for name, size in _profiled(module).items():
+        if sizes.get(name, size) != size:
+            raise UsageError(f"the profile ran with {printable(name)}={size}; leave out --dim")
+    negative: dict[str, int] = {}
 
-    @cache
-    def bind(dimension: Dimension) -> Dimension:
-        if isinstance(dimension, int):
-            return dimension
-        name = UNNAMED if dimension is None else dimension
-        met.update((name, *_NAME.findall(name)))
-        if name in sizes:
-            return sizes[name]
-        bound = _NAME.sub(lambda match: str(sizes.get(match[0], match[0])), name)
-        return dimension if bound == name else _simplified(bound)
+    def bind(dimension: str | None) -> Dimension:
+        if dimension is not None and dimension in sizes:
+            return sizes[dimension]
+        if UNNAMED in sizes and _is_unnamed(dimension):
+            return sizes[UNNAMED]
+        if dimension is None:
+            return None
+        bound = _NAME.sub(lambda match: str(sizes.get(match[0], match[0])), dimension)
+        size = dimension if bound == dimension else _simplified(bound)
+        if isinstance(size, int) and size < 0:
+            negative[dimension] = size
+            return bound
+        return size
 
-    @cache
-    def bind_type(dtype: str | None, shape: Shape | None) -> tuple[str | None, Shape | None]:
-        def inner(match: re.Match[str]) -> str:
-            return ",".join(str(bind(each)) for each in match[0].split(","))
+    module = _with_dimensions(module, bind)
+    for expression, size in list(negative.items())[:1]:
+        others = f", and so do {len(negative) - 1} more" if len(negative) > 1 else ""
+        message = f"the dimension {quote(expression)} comes to a negative size, {size}{others}"
+        warnings.warn(f"{message}; it stays unknown", IrdumpWarning, stacklevel=2)
+    if UNNAMED in sizes:
+        module = replace(module, notes=module.notes | {"guessed_size": sizes[UNNAMED]})
+    return module
 
-        return dtype and _INNER_SHAPE.sub(inner, dtype), shape and tuple(map(bind, shape))
 
-    def bound(operand: Operand) -> Operand:
-        dtype, shape = bind_type(operand.dtype, operand.shape)
-        is_same = (dtype, shape) == (operand.dtype, operand.shape)
-        return operand if is_same else replace(operand, dtype=dtype, shape=shape)
+def dimension_names(module: Module) -> set[str]:
+    """Return the names that `bind_dimensions` takes for this module."""
+    names = set(_profiled(module))
 
-    graphs = [replace(graph, operands=list(map(bound, graph.operands))) for graph in module.graphs]
-    for name in sorted(sizes.keys() - met):
-        hint = suggestion(name, met, 3) or ("" if met else "; no dimension here is symbolic")
+    def note(dimension: str | None) -> Dimension:
+        names.update([dimension, *_NAME.findall(dimension)] if dimension else [])
+        names.update([UNNAMED] if _is_unnamed(dimension) else [])
+        return dimension
+
+    _with_dimensions(module, note)
+    return names
+
+
+def check_dimension_names(given: Iterable[str], known: set[str]) -> None:
+    """Raise `UsageError` for a name that is not known."""
+    for name in sorted(set(given) - known):
+        hint = suggestion(name, known, 3) or ("" if known else "; no dimension here is symbolic")
         raise UsageError(f"no dimension is named {quote(name)}{hint}")
+
+
+def without_made_up_dimensions(module: Module) -> Module:
+    """Return the module with `unk__7` and the like as unknown sizes."""
+    return _with_dimensions(module, lambda name: None if _is_unnamed(name) else name)
+
+
+def _profiled(module: Module) -> Mapping[str, Value]:
+    """Return the sizes that a profile has bound already."""
+    sizes = module.notes.get("profiled_dimensions")
+    return sizes if isinstance(sizes, Mapping) else {}
+
+
+def _is_unnamed(dimension: str | None) -> bool:
+    return dimension is None or is_made_up_dimension(dimension)
+
+
+def _with_dimensions(module: Module, change: Callable[[str | None], Dimension]) -> Module:
+    """Return the module with `change` applied to each dimension that is no number."""
+
+    @cache
+    def changed(dimension: Dimension) -> Dimension:
+        return dimension if isinstance(dimension, int) else change(dimension)
+
+    def inner_dimension(text: str) -> str:
+        size = text if text.isdigit() else changed(None if text == UNNAMED else text)
+        return UNNAMED if size is None else str(size)
+
+    def inner_shape(match: re.Match[str]) -> str:
+        return ",".join(map(inner_dimension, match[0].split(",")))
+
+    @cache
+    def new_type(dtype: str | None, shape: Shape | None) -> tuple[str | None, Shape | None] | None:
+        new = dtype and _INNER_SHAPE.sub(inner_shape, dtype), shape and tuple(map(changed, shape))
+        return None if new == (dtype, shape) else new
+
+    def retyped(operand: Operand) -> Operand:
+        new = new_type(operand.dtype, operand.shape)
+        return replace(operand, dtype=new[0], shape=new[1]) if new else operand
+
+    graphs = [
+        replace(graph, operands=list(map(retyped, graph.operands))) for graph in module.graphs
+    ]
     return replace(module, graphs=graphs)
 
 
 def _simplified(expression: str) -> Dimension:
-    """The whole number that plain arithmetic comes to. Anything else stays text, and is not run."""
+    """Return the whole number that plain arithmetic comes to, or else the text. Nothing is run."""
     if len(expression) > _LONGEST_EXPRESSION:
         return expression
     try:

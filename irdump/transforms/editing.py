@@ -1,32 +1,104 @@
 """What every rewrite of a module has to put right afterwards.
 
 A rewrite never changes its input. The result shares the records that stay the same.
+
+A rewrite can bring an accident of the source to where comparisons look: the name of a temporary
+becomes that of an input. The listing keeps such things for its reader, and one of the notes below
+tells `diff` and the canonical form to pass over them.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import TypeVar
 
-from irdump.model import Graph, Module, Operation
+from irdump.model import Graph, Module, Operand, Placement
 from irdump.model.index import call_graph
 from irdump.model.walks import reach
 
+R = TypeVar("R", Graph, Operand)
 
-def renumber_steps(operations: list[Operation]) -> list[Operation]:
-    """The operations with their steps counted from 0 again."""
-    steps = sorted({each.step for each in operations if each.step is not None})
-    rank: dict[int | None, int] = {step: at for at, step in enumerate(steps) if step != at}
-    return [replace(op, step=rank[op.step]) if op.step in rank else op for op in operations]
+CUT = "cut"
+"""On an operand that became an input or output. Its place among those means nothing."""
+INNER_NAME = "inner_name"
+"""On an operand or graph whose name no comparison read before the rewrite."""
+FOLDED = "folded"
+"""On a folded constant that has no digest, since none was asked for: the digest."""
+
+
+def noted(record: R, *keys: str) -> R:
+    """Return a copy with those notes set."""
+    return replace(record, notes=record.notes | dict.fromkeys(keys, True))
+
+
+def arenas_in_steps(module: Module) -> set[str]:
+    """Return the arenas whose stated lifetimes count steps, as some there are not stated."""
+    kinds = {
+        (placement.arena, placement.first is None or placement.last is None)
+        for graph in module.graphs
+        for operand in graph.operands
+        for placement in operand.placements
+    }
+    return {arena for arena, is_derived in kinds if is_derived and (arena, False) in kinds}
+
+
+def retimed(
+    operand: Operand, arenas: set[str], first: Callable[[int], int], last: Callable[[int], int]
+) -> Operand:
+    """Return the operand with the two ends of its lifetimes in those arenas mapped to new steps."""
+
+    def moved(placement: Placement) -> Placement:
+        return replace(
+            placement,
+            first=None if placement.first is None else first(placement.first),
+            last=None if placement.last is None else last(placement.last),
+        )
+
+    placements = [moved(old) if old.arena in arenas else old for old in operand.placements]
+    return replace(operand, placements=placements) if placements else operand
+
+
+def renumber_steps(module: Module) -> Module:
+    """Return the module with its steps counted from 0 again, and stated lifetimes to match.
+
+    A step at which a lifetime begins or ends keeps a number, even if its operation is gone.
+    """
+    arenas = arenas_in_steps(module)
+    return replace(module, graphs=[_renumbered(graph, arenas) for graph in module.graphs])
+
+
+def _renumbered(graph: Graph, arenas: set[str]) -> Graph:
+    steps = {operation.step for operation in graph.operations if operation.step is not None}
+    ends = {
+        end
+        for operand in graph.operands
+        for placement in operand.placements
+        for end in (placement.first, placement.last)
+        if end is not None and placement.arena in arenas
+    }
+    rank = {step: position for position, step in enumerate(sorted(steps | ends))}
+    # Backward steps follow the forward ones on one timeline, and a lifetime may span both.
+    is_fixed = ends and any(operation.backward_step is not None for operation in graph.operations)
+    if not steps or is_fixed or list(rank) == list(rank.values()):
+        return graph
+    operations = [
+        operation if operation.step is None else replace(operation, step=rank[operation.step])
+        for operation in graph.operations
+    ]
+    new_step = rank.__getitem__
+    operands = [retimed(operand, arenas, new_step, new_step) for operand in graph.operands]
+    return replace(graph, operands=operands, operations=operations)
 
 
 def top_level(module: Module) -> list[Graph]:
-    """The graphs that nothing calls, the main one first. Recursion cannot hide a graph."""
+    """Return the graphs that nothing calls, the main one first. Recursion cannot hide a graph."""
     calls = call_graph(module)
     called = {name for names in calls.values() for name in names} - {module.main.name}
-    reached = reach(calls.keys() - called, calls.__getitem__)
-    return [each for each in module.graphs if each.name not in called or each.name not in reached]
+    hidden = called & reach(calls.keys() - called, calls.__getitem__)
+    return [graph for graph in module.graphs if graph.name not in hidden]
 
 
 def without_uncalled(module: Module, graphs: list[Graph]) -> Module:
-    """The module with these graphs, less those whose last caller the rewrite removed."""
+    """Return the module with these graphs, less those whose last caller the rewrite removed."""
     rewritten = replace(module, graphs=graphs)
     kept = reach([graph.name for graph in top_level(module)], call_graph(rewritten).__getitem__)
     return replace(module, graphs=[graph for graph in graphs if graph.name in kept])

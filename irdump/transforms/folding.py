@@ -2,15 +2,26 @@
 
 from dataclasses import replace
 
+from irdump.analysis.compare.computations import Computations
 from irdump.errors import UsageError
 from irdump.model import Graph, Module, Operand, Operation
 from irdump.model.collector import paused_collector
-from irdump.model.index import CONSTANT_ROLES, Index, data_reads, present, reads
+from irdump.model.index import CONSTANT_ROLES, Index, call_graph, data_reads, present, reads
 from irdump.model.walks import postorder, reach
 from irdump.notation.literals import quote
-from irdump.transforms.editing import renumber_steps, without_uncalled
+from irdump.operators.randomness import is_random
+from irdump.transforms.editing import (
+    FOLDED,
+    INNER_NAME,
+    noted,
+    renumber_steps,
+    top_level,
+    without_uncalled,
+)
 
 _SMALL_GROUP = 64
+# One step of a walk costs about as much as copying this many members of a set.
+_MEMBERS_PER_STEP = 32
 
 
 class Sources:
@@ -28,6 +39,7 @@ class Sources:
         self.upstream: dict[int, int] = {}
         self.visited: set[int] = set()
         self.texts: dict[int, str] = {}
+        self.steps_walked = 0
 
     def text(self, operand_id: int) -> str:
         operations = self.index.graph.operations
@@ -37,11 +49,22 @@ class Sources:
             self.upstream[position] = self._join({self._group(read, position) for read in inputs})
         group = self._group(operand_id, len(operations))
         if group not in self.texts:
-            parts = reach([group], lambda each: self.joins.get(each, ()))
-            self.members[group] = frozenset().union(*(self.members[each] for each in parts))
-            self.joins.pop(group, None)
+            self._spell_out(group)
             self.texts[group] = ",".join(sorted(name for *_, name in self.members[group]))
         return self.texts[group]
+
+    def _spell_out(self, group: int) -> None:
+        parts = reach([group], lambda part: self.joins.get(part, ()))
+        self.members[group] = frozenset().union(*(self.members[part] for part in parts))
+        self.joins.pop(group, None)
+        # Asked from its end, a chain is walked again for each link. Once that has cost as much as
+        # spelling out every group on the way, do so. Older groups have lower numbers.
+        self.steps_walked += len(parts)
+        if self.steps_walked > len(parts) * max(2, len(self.members[group]) // _MEMBERS_PER_STEP):
+            self.steps_walked = 0
+            for part in sorted(filter(self.joins.__contains__, parts)):
+                joined = frozenset().union(*(self.members[inner] for inner in self.joins.pop(part)))
+                self.members[part] = self.members[self._group_of(joined)]
 
     def _producers(self, position: int) -> list[int]:
         inputs = present(self.index.graph.operations[position].inputs)
@@ -68,16 +91,16 @@ class Sources:
         if len(groups) < 2:
             return max(groups, default=0)
         if all(
-            each not in self.joins and len(self.members[each]) <= _SMALL_GROUP for each in groups
+            part not in self.joins and len(self.members[part]) <= _SMALL_GROUP for part in groups
         ):
-            return self._group_of(frozenset().union(*(self.members[each] for each in groups)))
+            return self._group_of(frozenset().union(*(self.members[part] for part in groups)))
         self.joins[len(self.members)] = groups
         self.members.append(frozenset())
         return len(self.members) - 1
 
 
 def fused_name(graph: Graph, operand_id: int) -> str:
-    """`fuse(<parameters upstream>):<name>@<id>`, as MegEngine names a folded parameter."""
+    """Return `fuse(<parameters upstream>):<name>@<id>`, as MegEngine names a folded parameter."""
     sources = graph.derived(Sources)
     operand = sources.index.operands.get(operand_id)
     if operand is None:
@@ -86,48 +109,96 @@ def fused_name(graph: Graph, operand_id: int) -> str:
 
 
 def fold_constants(module: Module) -> Module:
-    """A module in which each computation on constants alone is one constant: see `fused_name`."""
+    """Return a module in which each computation on constants alone is one constant.
+
+    Its name is from `fused_name`, and comparisons go by a digest of the computation.
+    """
     with paused_collector():
-        return without_uncalled(module, [_fold(graph) for graph in module.graphs])
+        folder = Folder(module)
+        return renumber_steps(without_uncalled(module, list(map(folder.fold, module.graphs))))
 
 
-def _fold(graph: Graph) -> Graph:
-    graph = replace(graph)
-    index = graph.derived(Sources).index
-    constants = _fixed_operands(index)
-    computed: set[int] = set()
-    folded: set[int] = set()
-    for position in postorder(range(len(graph.operations)), index.producers.__getitem__):
-        operation = graph.operations[position]
-        if _is_foldable(operation, index, constants):
-            folded.add(position)
-            constants.update(present(operation.outputs))
-            computed.update(present(operation.outputs if data_reads(operation) else ()))
+class Folder:
+    def __init__(self, module: Module) -> None:
+        self.computations = Computations(module)
+        self.top_level = {graph.name for graph in top_level(module)}
+        self.has_digests = any(
+            operand.digest for graph in module.graphs for operand in graph.operands
+        )
+        self.random_graphs = {
+            graph.name for graph in module.graphs if any(map(is_random, graph.operations))
+        }
+        calls = call_graph(module)
+        for name in postorder(calls, calls.__getitem__):
+            if self.random_graphs.intersection(calls[name]):
+                self.random_graphs.add(name)
 
-    kept = [each for position, each in enumerate(graph.operations) if position not in folded]
+    def fold(self, graph: Graph) -> Graph:
+        graph = replace(graph)
+        index = graph.derived(Sources).index
+        constants = _fixed_operands(index)
+        given: set[int] = set()
+        computed: set[int] = set()
+        folded: set[int] = set()
+        for position in postorder(range(len(graph.operations)), index.producers.__getitem__):
+            operation = graph.operations[position]
+            if _is_foldable(operation, index, constants) and not self._is_random(operation):
+                folded.add(position)
+                constants.update(present(operation.outputs))
+                (computed if data_reads(operation) else given).update(present(operation.outputs))
+
+        digests = self.computations.digests(graph.name, folded) if computed else {}
+        named_outputs = set(graph.outputs if graph.name in self.top_level else ())
+        gone = _needless(index, folded, computed)
+        operands = []
+        for operand in graph.operands:
+            if operand.id in gone:
+                continue
+            if operand.id in computed:
+                operand = self._as_constant(graph, operand, digests[operand.id])
+            elif operand.id in given and operand.role == "constant":
+                operand = operand if operand.id in named_outputs else noted(operand, INNER_NAME)
+            operands.append(operand)
+        kept = [graph.operations[at] for at in range(len(graph.operations)) if at not in folded]
+        return replace(graph, operands=operands, operations=kept)
+
+    def _is_random(self, operation: Operation) -> bool:
+        calls_random = not self.random_graphs.isdisjoint(operation.subgraphs.values())
+        return calls_random or is_random(operation)
+
+    def _as_constant(self, graph: Graph, operand: Operand, digest: str) -> Operand:
+        return replace(
+            operand,
+            name=fused_name(graph, operand.id),
+            role="constant",
+            placements=[],
+            view_of=None,
+            storage=None,
+            digest=digest if self.has_digests else None,
+            notes=operand.notes if self.has_digests else operand.notes | {FOLDED: digest},
+        )
+
+
+def _needless(index: Index, folded: set[int], computed: set[int]) -> set[int | None]:
+    """Return the operands that only the folded operations had a use for."""
+    graph = index.graph
     needed = {*graph.inputs, *graph.outputs}
-    for operation in kept:
-        needed.update(reads(operation), operation.outputs)
-    touched = {
-        operand_id
-        for position in folded
-        for operand_id in (*graph.operations[position].outputs, *reads(graph.operations[position]))
-    }
+    touched: set[int | None] = set()
+    for position, operation in enumerate(graph.operations):
+        (touched if position in folded else needed).update(reads(operation), operation.outputs)
+        # A computation that nothing reads stays in sight, as a constant that nothing reads.
+        if not index.consumers[position] and needed.isdisjoint(operation.outputs):
+            needed.update(operation.outputs)
     for operand in graph.operands:
         if operand.id in needed and operand.id not in computed:
             needed.update((index.origin(operand.id), operand.view_of, operand.updates))
-    operands = [
-        _as_constant(graph, operand) if operand.id in computed else operand
-        for operand in graph.operands
-        if operand.id in needed or operand.id not in touched
-    ]
-    return replace(graph, operands=operands, operations=renumber_steps(kept))
+    return touched - needed
 
 
 def _fixed_operands(index: Index) -> set[int]:
-    """Constants, less the weights that training or an in-place write changes."""
+    """Return the constants, less the weights that training or an in-place write changes."""
     operands = index.graph.operands
-    changing = {link for each in operands for link in (each.gradient_of, each.updates)}
+    changing = {link for operand in operands for link in (operand.gradient_of, operand.updates)}
     return {
         operand.id
         for operand in operands
@@ -140,16 +211,11 @@ def _fixed_operands(index: Index) -> set[int]:
 
 def _is_foldable(operation: Operation, index: Index, constants: set[int]) -> bool:
     inputs, outputs = data_reads(operation), present(operation.outputs)
-    results = [index.operands.get(each) for each in outputs]
-    if not outputs or any(len(index.writers[each]) > 1 for each in outputs):
+    results = map(index.operands.get, outputs)
+    if not outputs or any(len(index.writers[output]) > 1 for output in outputs):
         return False
     if not inputs:
         return constants.issuperset(outputs)
-    return all(index.origin(each) in constants for each in inputs) and all(
+    return all(index.origin(read) in constants for read in inputs) and all(
         result and result.id not in index.given and result.updates is None for result in results
     )
-
-
-def _as_constant(graph: Graph, operand: Operand) -> Operand:
-    name = fused_name(graph, operand.id)
-    return replace(operand, name=name, role="constant", placements=[], view_of=None)

@@ -14,6 +14,7 @@ from irdump.model.names import matching
 from irdump.model.walks import reach
 from irdump.notation.excerpts import suggestion
 from irdump.notation.literals import quote
+from irdump.transforms.editing import CUT, INNER_NAME, noted, top_level
 from irdump.transforms.origins import frames, matching_frames, matching_scopes
 
 Patterns = str | Iterable[str]
@@ -42,19 +43,24 @@ def select(
     scope: Patterns = (),
     source: Patterns = (),
 ) -> Module:
-    """The operations that meet every criterion given, with the subgraphs that they call.
+    """Return the operations that meet every criterion given, with the subgraphs that they call.
 
     `around`, `upstream` and `downstream` take `%7`, `@3`, a name or a glob; `source` takes
     `FILE[:LINE]`, and the others a name or a glob. Each takes one or several. Ids are kept, and cut
     edges become inputs and outputs.
     """
-    names = _matching(_listed(graph), [each.name for each in module.graphs], "graph is named")
-    graphs = [each for each in module.graphs if each.name in names or not graph]
+    names = _matching(_listed(graph), [part.name for part in module.graphs], "graph is named")
+    graphs = [part for part in module.graphs if part.name in names or not graph]
     operations = [operation for part in graphs for operation in part.operations]
     filters: dict[str, Set[object]] = {
         field: _matching(
             _listed(patterns),
-            {name for each in graphs for op in each.operations for name in _named(each, op, field)},
+            {
+                name
+                for part in graphs
+                for operation in part.operations
+                for name in _named(part, operation, field)
+            },
             f"operation has the {field}",
         )
         for field, patterns in (("type", op), ("backend", backend), ("phase", phase))
@@ -71,29 +77,31 @@ def select(
     }
     parts = {}
     with paused_collector():
-        for each in graphs:
-            index = Index(each)
+        for part in graphs:
+            index = Index(part)
             chosen = {
                 position
-                for position, operation in enumerate(each.operations)
-                if all(
-                    not names.isdisjoint(_named(each, operation, f)) for f, names in filters.items()
-                )
+                for position, operation in enumerate(part.operations)
+                if _passes(part, operation, filters)
             }
             lone: set[int] = set()
             for walk, seeds in walks.items():
-                chosen &= _walk(index, seeds[each.name], walk, radius)
-                lone = seeds[each.name].operands if len(walks) == 1 and not filters else set()
+                chosen &= _walk(index, seeds[part.name], walk, radius)
+                lone = seeds[part.name].operands if len(walks) == 1 and not filters else set()
             if not (walks or filters):
-                parts[each.name] = each
+                parts[part.name] = part
             elif chosen or lone:
-                parts[each.name] = _cut(index, chosen, lone)
+                parts[part.name] = _cut(index, chosen, lone)
     if not parts:
         hint = "; to go from A to B, use --downstream A --upstream B" * bool(
             upstream and downstream
         )
         raise UsageError(f"no operation meets all of these criteria{hint}")
-    return _with_callees(module, parts)
+    return _with_callees(module, parts, names)
+
+
+def _passes(graph: Graph, operation: Operation, filters: dict[str, Set[object]]) -> bool:
+    return not any(filters[field].isdisjoint(_named(graph, operation, field)) for field in filters)
 
 
 def _named(graph: Graph, operation: Operation, field: str) -> list[Any]:
@@ -107,7 +115,7 @@ def _listed(patterns: Patterns) -> list[str]:
 
 
 def _matching(patterns: list[str], candidates: Iterable[str | None], what: str) -> set[str]:
-    """The candidates that the patterns name. An exact match wins, as names may hold brackets."""
+    """Return the candidates that the patterns name, or raise for a pattern that names none."""
     names = {name for name in candidates if name is not None}
     found: set[str] = set()
     for pattern in patterns:
@@ -135,7 +143,7 @@ def _by_length(name: str) -> tuple[int, str]:
 
 
 def _seeds(graphs: list[Graph], patterns: list[str]) -> dict[str, Seeds]:
-    """A name is looked for in every graph. An id means something only in one: the first."""
+    """Return what the patterns name in each graph. An id is looked for only in the first."""
     records: list[Operand | Operation] = []
     for graph in graphs:
         records += [*graph.operands, *graph.operations]
@@ -156,7 +164,7 @@ def _seeds(graphs: list[Graph], patterns: list[str]) -> dict[str, Seeds]:
         if pattern[0] == "%" and first.operand(number):
             seeds[first.name].operands.add(number)
         elif pattern[0] == "@" and first.operation(number):
-            positions = (at for at, each in enumerate(first.operations) if each.id == number)
+            positions = (at for at, found in enumerate(first.operations) if found.id == number)
             seeds[first.name].operations.update(positions)
         else:
             raise UsageError(f"graph {quote(first.name)} has no {pattern}")
@@ -164,13 +172,13 @@ def _seeds(graphs: list[Graph], patterns: list[str]) -> dict[str, Seeds]:
 
 
 def _walk(index: Index, seeds: Seeds, direction: str, radius: int) -> set[int]:
-    writers = {at for each in seeds.operands for at in index.writers.get(index.origin(each), ())}
+    writers = {at for seed in seeds.operands for at in index.writers.get(index.origin(seed), ())}
     readers = {
         position
         for position, operation in enumerate(index.graph.operations)
         if any(
-            each in seeds.operands or index.origin(each) in seeds.operands
-            for each in reads(operation)
+            read in seeds.operands or index.origin(read) in seeds.operands
+            for read in reads(operation)
         )
     }
     if direction == "up":
@@ -189,9 +197,9 @@ def _walk(index: Index, seeds: Seeds, direction: str, radius: int) -> set[int]:
 def _cut(index: Index, chosen: set[int], lone: set[int]) -> Graph:
     graph = index.graph
     operations = [graph.operations[position] for position in sorted(chosen)]
-    written = {each for operation in operations for each in present(operation.outputs)}
+    written = {result for operation in operations for result in present(operation.outputs)}
     kept = written | lone
-    entering = {index.origin(each) for each in lone if index.origin(each) not in written}
+    entering = set(map(index.origin, lone)) - written
     leaving = written.intersection(map(index.origin, present(graph.outputs)))
     for position, operation in enumerate(graph.operations):
         for read in reads(operation):
@@ -209,16 +217,16 @@ def _cut(index: Index, chosen: set[int], lone: set[int]) -> Graph:
 
     kept = reach(kept, source)
     # What was never defined stays undefined, so that a broken graph does not look mended.
-    new_inputs = {each for each in entering - index.given if each in index.writers}
-    new_inputs &= index.operands.keys()
-    inputs: list[int | None] = [each for each in graph.inputs if each in kept]
+    new_inputs = (entering - index.given) & index.writers.keys() & index.operands.keys()
+    inputs: list[int | None] = [end for end in graph.inputs if end in kept]
     inputs += sorted(new_inputs)
-    outputs: list[int | None] = [each for each in graph.outputs if each in written]
+    outputs: list[int | None] = [end for end in graph.outputs if end in written]
     new_outputs = leaving.difference(outputs)
-    lifetimes = Lifetimes(graph) if any(each.placements for each in graph.operands) else None
+    lifetimes = Lifetimes(graph) if any(operand.placements for operand in graph.operands) else None
 
+    graph_inputs = set(graph.inputs)
     operands = []
-    for operand in (index.operands[each] for each in kept & index.operands.keys()):
+    for operand in map(index.operands.__getitem__, kept & index.operands.keys()):
         operand = replace(operand, role="input" if operand.id in new_inputs else operand.role)
         for link in LINKS:
             if getattr(operand, link) in index.operands and getattr(operand, link) not in kept:
@@ -228,17 +236,23 @@ def _cut(index: Index, chosen: set[int], lone: set[int]) -> Graph:
             operand.id in new_inputs or operand.id in new_outputs or owner != operand.id
         ):
             _state_lifetime(operand, lifetimes.spans.get(owner, []), graph)
+        if operand.id in new_inputs or operand.id in new_outputs:
+            operand = noted(operand, CUT)
+        # Without its operation, a constant looks like a stored one, whose name counts.
+        is_bared = operand.id in entering and operand.id in index.writers
+        if operand.role not in ("parameter", "state") and operand.id not in graph_inputs:
+            operand = noted(operand, INNER_NAME) if is_bared or CUT in operand.notes else operand
         operands.append(operand)
     outputs += sorted(new_outputs)
     return replace(graph, inputs=inputs, outputs=outputs, operands=operands, operations=operations)
 
 
 def _state_lifetime(operand: Operand, spans: list[Span], graph: Graph) -> None:
-    """A cut edge would seem live from the start or to the end, and so to overlap its neighbours."""
-    stated = [each for each in operand.placements if each.first is not None or each.holds]
+    """State a cut edge's lifetime, or it would seem to last throughout and overlap others."""
+    stated = [place for place in operand.placements if place.first is not None or place.holds]
     if not stated and len(spans) == 1 and operand.view_of is None and graph.derived(_is_scheduled):
         first, last = spans[0].first, spans[0].last
-        stated = [replace(each, first=first, last=last) for each in operand.placements]
+        stated = [replace(place, first=first, last=last) for place in operand.placements]
     operand.placements = stated
 
 
@@ -246,7 +260,8 @@ def _is_scheduled(graph: Graph) -> bool:
     return any(operation.step is not None for operation in graph.operations)
 
 
-def _with_callees(module: Module, parts: dict[str, Graph]) -> Module:
+def _with_callees(module: Module, parts: dict[str, Graph], asked_for: set[str]) -> Module:
+    """Return a module of the parts and of what they call. `asked_for` were chosen by name."""
     calls = call_graph(module)
     direct = [
         name
@@ -256,25 +271,32 @@ def _with_callees(module: Module, parts: dict[str, Graph]) -> Module:
         if name in calls
     ]
     whole = reach(direct, calls.__getitem__)
+    tops = {graph.name for graph in top_level(module)}
     graphs = [
-        graph if graph.name in whole else _standing_alone(parts[graph.name])
-        for graph in module.graphs
-        if graph.name in whole or graph.name in parts
+        _standing_alone(part, name in tops, name in asked_for)
+        for name, part in parts.items()
+        if name not in whole
     ]
-    graphs.sort(key=lambda graph: graph.name in whole)
+    graphs += [graph for graph in module.graphs if graph.name in whole]
     used = {
-        place.arena for each in graphs for operand in each.operands for place in operand.placements
+        place.arena for part in graphs for operand in part.operands for place in operand.placements
     }
     return replace(
-        module, graphs=graphs, arenas=[each for each in module.arenas if each.name in used]
+        module, graphs=graphs, arenas=[arena for arena in module.arenas if arena.name in used]
     )
 
 
-def _standing_alone(graph: Graph) -> Graph:
-    """Without its caller, a graph's captures are inputs."""
+def _standing_alone(graph: Graph, was_top: bool, is_asked_for: bool) -> Graph:
+    """Return the graph as it is without a caller: its captures are inputs."""
+    ends = set() if was_top else {*graph.inputs, *graph.outputs}
     captures = [operand.id for operand in graph.operands if operand.role == "capture"]
-    operands = [
-        replace(operand, role="input", outer=None) if operand.role == "capture" else operand
-        for operand in graph.operands
-    ]
-    return replace(graph, inputs=[*graph.inputs, *captures], operands=operands)
+
+    def freed(operand: Operand) -> Operand:
+        if operand.role == "capture":
+            return noted(replace(operand, role="input", outer=None), CUT, INNER_NAME)
+        is_inner = operand.id in ends and operand.role not in ("parameter", "state")
+        return noted(operand, INNER_NAME) if is_inner else operand
+
+    operands = list(map(freed, graph.operands))
+    graph = replace(graph, inputs=[*graph.inputs, *captures], operands=operands)
+    return graph if was_top or is_asked_for else noted(graph, INNER_NAME)

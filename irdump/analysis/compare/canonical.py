@@ -1,32 +1,45 @@
-"""The canonical form: the same bytes for the same graph, and few changed lines for a small edit."""
+"""The canonical form: the same bytes for the same graph, and few changed lines for a small edit.
+
+The order comes from net.py. Names must come from structure too, but numbering the operations would
+let one insertion rename all that follow. So the count starts again at every weight. A temporary is
+named after its anchor, the type of its operation, and how many such came before it:
+
+    x -> MatMul ------> Relu -------> Relu ---------> MatMul ------> Relu
+         fc1.w~MatMul   fc1.w~Relu    fc1.w~Relu#2    fc2.w~MatMul   fc2.w~Relu
+
+The anchor is the weight that the operation reads, or else that of the argument with the most
+weights behind it. An edit then renames nothing beyond the next weight. A matrix with no name of its
+own is counted from the last real name, among those that the same type reads: `x~MatMul_2`.
+"""
 
 from collections import Counter, deque
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import NamedTuple
 
-from irdump.analysis.compare.fields import MARK, ignored_names, without
-from irdump.analysis.compare.net import NODE_MASK, OVERWRITES, Net, nets
+from irdump.analysis.compare.comparable import comparable, top_level_names
+from irdump.analysis.compare.fields import MARK, folded_parts, ignored_names
+from irdump.analysis.compare.net import NODE_MASK, Net, nets
 from irdump.model import LINKS, Graph, Module, Operand, UniqueNames
 from irdump.model.collector import paused_collector
 from irdump.model.index import present
-from irdump.model.walks import postorder
 from irdump.notation.full import declared_operands
 from irdump.transforms.editing import renumber_steps
 
 
 def canonical(module: Module, *, ignore: str | Iterable[str] = ()) -> Module:
-    """The module with ids, unstated order and the names of temporaries all made from its structure.
+    """Return the module with ids, unstated order and temporaries' names made from its structure.
 
-    Times and notes are dropped, and so is what `ignore` names, as for `diff`.
+    Times, scopes and notes are dropped, and so is what `ignore` names, as for `diff`.
     """
     with paused_collector():
-        module = without(module, ignored_names(ignore))
+        module = renumber_steps(comparable(module, ignored_names(ignore)))
         all_nets = nets(module)
-        tops = sorted(name for name, net in all_nets.items() if net.is_top)
-        tops.sort(key=lambda name: name != module.main.name)
+        tops = top_level_names(module, all_nets, as_noted=True)
+        main, *others = tops
         unique = UniqueNames()
-        new_names = {name: unique.take(name) for name in tops}
-        queue: deque[tuple[str, Form | None]] = deque((name, None) for name in tops)
+        new_names = {tops[name]: unique.take(name) for name in (main, *sorted(others))}
+        queue: deque[tuple[str, Form | None]] = deque((name, None) for name in new_names)
         graphs = []
         while queue:
             name, caller = queue.popleft()
@@ -41,13 +54,17 @@ def canonical(module: Module, *, ignore: str | Iterable[str] = ()) -> Module:
         return Module(module.format, None, module.attrs, graphs, arenas, canonical=True)
 
 
-class Form:
-    """The names, ids and order of one graph.
+class Anchor(NamedTuple):
+    name: str
+    real_name: str
+    """The last name on the way here that was not made up."""
+    depth: int = 0
+    """How many weights lie on the longest path to here."""
+    is_weight: bool = False
 
-    A temporary is named after its anchor, the type of its operation, and how many such came
-    before it. The anchor is the weight or input that the operation reads, or else the anchor of
-    its first argument. So an edit renames nothing beyond the next weight.
-    """
+
+class Form:
+    """The names, ids and order of one graph."""
 
     def __init__(self, net: Net, caller: "Form | None") -> None:
         self.net = net
@@ -56,25 +73,9 @@ class Form:
         self.node_names: dict[int, str] = {}
         self._unique = UniqueNames()
         self._uses: Counter[str] = Counter()
-        self.nodes = self._operation_order()
+        self.nodes = net.run_order()
         self._name_temporaries(self._name_anchors())
         self.ids = self._number()
-
-    def _operation_order(self) -> list[int]:
-        net, operations = self.net, self.net.operations
-        stated = [node for node, each in enumerate(operations) if each.step is not None]
-        stated.sort(key=lambda node: operations[node].step or 0)
-        # Where an operand is written twice, the order of the lines says which write a read means.
-        fields = (field for links in net.links.values() for _, field in links)
-        if not net.graph.single_assignment or OVERWRITES in fields:
-            return list(range(len(operations)))
-        fixed = set(stated)
-
-        def unscheduled_upstream(node: int) -> list[int]:
-            return [other for other in net.upstream[node] if other not in fixed]
-
-        order = postorder([*stated, *net.order], unscheduled_upstream) if stated else net.order
-        return [node for node in order if node < len(operations)]
 
     def _take_real(self, name: str) -> str:
         self._uses[name] += 1
@@ -86,7 +87,7 @@ class Form:
         return self._unique.take(f"{anchor}{MARK}{f'_{word}' if word.isdigit() else word}")
 
     def _name_anchors(self) -> dict[int, str]:
-        """Name what has a real name or a fixed position. Gives the nodes that others go by."""
+        """Name what has a real name or a fixed position. Return those nodes' names."""
         net = self.net
         anchors: dict[int, str] = {}
         for node in net.order:
@@ -108,14 +109,42 @@ class Form:
                 self.names[operand.id] = self._take_real(name)
         return anchors
 
+    def _anchors(self, named: dict[int, str]) -> dict[int, str]:
+        """Return the anchor of each node that has a weight or an input upstream."""
+        net = self.net
+        anchors = {
+            node: Anchor(name.removeprefix(MARK), name.removeprefix(MARK), 0, self._is_weight(node))
+            for node, name in named.items()
+            # A scalar is more often a part of the code than of the model, and comes and goes.
+            if not (self._is_weight(node) and net.operands[net.operand_id(node)].shape == ())
+        }
+        matrices: Counter[str] = Counter()
+        for node in net.order:
+            if node in anchors:
+                continue
+            arguments = [anchors[other] for other in net.upstream[node] if other in anchors]
+            deepest = max(arguments, key=lambda anchor: anchor.depth, default=Anchor("", ""))
+            weight = next((anchor for anchor in arguments if anchor.is_weight), None)
+            matrix = next(filter(self._is_nameless_matrix, net.upstream[node]), None)
+            if weight is None and matrix is not None and net.operation(node):
+                stem = f"{deepest.real_name}{MARK}{net.kind(node).replace(MARK, '')}"
+                matrices[stem] += 1
+                name = self._unique.take(f"{stem}_{matrices[stem]}")
+                self.names[net.operand_id(matrix)] = name
+                weight = Anchor(name.removeprefix(MARK), deepest.real_name)
+            if weight:
+                # A weight that is transposed or dequantised for one reader is still that weight.
+                is_weight = len(net.readers[node]) == 1 and all(
+                    anchor.is_weight for anchor in arguments
+                )
+                anchors[node] = Anchor(weight.name, weight.real_name, deepest.depth + 1, is_weight)
+            elif arguments:
+                anchors[node] = deepest
+        return {node: anchor.name for node, anchor in anchors.items()}
+
     def _name_temporaries(self, named: dict[int, str]) -> None:
         net = self.net
-        anchors = {node: name.removeprefix(MARK) for node, name in named.items()}
-        for node in net.order:
-            upstream = [other for other in net.upstream[node] if other in anchors]
-            if node not in anchors and upstream:
-                weights = (other for other in upstream if other in named and self._is_weight(other))
-                anchors[node] = anchors[next(weights, upstream[0])]
+        anchors = self._anchors(named)
         # A constant has nothing upstream, so it goes by the first operation that uses it.
         borrowed: dict[int, str] = {}
         for node in reversed(net.order):
@@ -124,43 +153,58 @@ class Form:
         for node in net.order:
             anchor = anchors.get(node) or borrowed.get(node, "")
             operation, results = net.operation(node), net.results[node]
-            operands = [net.operands.get(each) for each in results]
+            operands = list(map(net.operands.get, results))
             if operation:
                 self.node_names[node] = self._make_up(anchor, operation.type)
             for slot, operand in enumerate(operands):
                 if operand is None or operand.id in self.names:
                     continue
                 if operation is None:
-                    name = self._make_up(anchor, net.role(operand) or "operand")
+                    name = self._source_name(node, anchor, net.role(operand) or "operand")
                 elif len(results) == 1:
                     name = self.node_names[node]
                 else:
                     name = self._unique.take(f"{self.node_names[node]}.{slot}")
                 self.names[operand.id] = name
 
+    def _source_name(self, node: int, anchor: str, role: str) -> str:
+        """Return a name for a nameless operand that no operation gives."""
+        kinds = Counter(map(self.net.kind, self.net.readers[node]))
+        if kinds.total() < 2 or not self._is_weight(node):
+            return self._make_up(anchor, role)
+        # Renaming what many read would change many lines, so it goes by no single place.
+        return self._make_up("", f"{max(sorted(kinds), key=kinds.__getitem__)}.{role}")
+
+    def _is_nameless_matrix(self, node: int) -> bool:
+        net = self.net
+        if not net.is_source(node) or len(net.readers[node]) > 1 or not self._is_weight(node):
+            return False
+        operand = net.operands[net.operand_id(node)]
+        return operand.id not in self.names and (operand.shape is None or len(operand.shape) > 1)
+
     def _is_weight(self, node: int) -> bool:
         operand = self.net.operand(node)
         return operand is not None and operand.role in ("parameter", "constant", "state")
 
     def _number(self) -> dict[int | None, int | None]:
-        """Ids in the order in which the text declares operands, which is how it reads back."""
+        """Return new ids, in the order in which the text declares operands and so reads back."""
         net = self.net
-        position = {each: at for at, each in enumerate(net.graph.inputs)}
+        position = {end: at for at, end in enumerate(net.graph.inputs)}
         declared = sorted(
             declared_operands(net.graph),
-            key=lambda each: (
-                each.role != "input",
-                position.get(each.id, len(position)),
-                self.names[each.id],
+            key=lambda operand: (
+                operand.role != "input",
+                position.get(operand.id, len(position)),
+                self.names[operand.id],
             ),
         )
-        results = [each for node in self.nodes for each in net.results[node]]
+        results = [result for node in self.nodes for result in net.results[node]]
         ordered = dict.fromkeys([*(operand.id for operand in declared), *results])
-        known = [each for each in ordered if each in net.operands]
+        known = filter(net.operands.__contains__, ordered)
         ids: dict[int | None, int | None] = {old: new for new, old in enumerate(known)}
         ids[None] = None
         # An id that names no operand is negative, so that it cannot come to name one.
-        dangling = (each for node in net.order for each in net.results[node] if each not in ids)
+        dangling = (old for node in net.order for old in net.results[node] if old not in ids)
         ids.update({old: -1 - at for at, old in enumerate(dict.fromkeys(dangling))})
         return ids
 
@@ -173,12 +217,12 @@ class Form:
                 old,
                 id=position,
                 name=None,
-                inputs=[ids[each] for each in old.inputs],
-                outputs=[ids[each] for each in old.outputs],
+                inputs=[ids[read] for read in old.inputs],
+                outputs=[ids[result] for result in old.outputs],
                 subgraphs={
                     role: graph_names.get(name, name) for role, name in old.subgraphs.items()
                 },
-                dependencies=present(ids[each] for each in net.needs.get(node, ())),
+                dependencies=present(ids[need] for need in net.needs.get(node, ())),
                 seconds=None,
                 notes={},
                 scope=(),
@@ -189,10 +233,10 @@ class Form:
         return replace(
             net.graph,
             name=graph_names[net.graph.name],
-            inputs=[ids[each] for each in net.graph.inputs],
-            outputs=[ids[each] for each in net.graph.outputs],
+            inputs=[ids[end] for end in net.graph.inputs],
+            outputs=[ids[end] for end in net.graph.outputs],
             operands=list(map(self._operand, net.graph.operands)),
-            operations=renumber_steps(operations),
+            operations=operations,
             notes={},
         )
 
@@ -209,6 +253,6 @@ class Form:
             setattr(operand, field, self.ids[getattr(old, field)])
         if self.caller and old.outer is not None:
             operand.outer = self.caller.ids.get(old.outer, -1)
-        if old.value is not None:
+        if old.value is not None and not folded_parts(old.digest):
             operand.digest = None
         return operand

@@ -1,7 +1,11 @@
 """What `diff` reports, and the grouping of equal changes into one entry."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from dataclasses import field as dataclass_field
+
+from irdump.model.reprs import short_repr
+from irdump.model.scopes import folded_names
 
 
 @dataclass(slots=True)
@@ -9,8 +13,11 @@ class Place:
     """Where a change lies on one side. `graph` is None for the module itself."""
 
     graph: str | None = None
-    operations: list[int] = field(default_factory=list)
-    operands: list[int] = field(default_factory=list)
+    operations: list[int] = dataclass_field(default_factory=list)
+    operands: list[int] = dataclass_field(default_factory=list)
+    scope: str | None = None
+    """Such as `encoder/layer.0/attention`, where the source says."""
+    location: str | None = None
 
 
 @dataclass(slots=True)
@@ -22,8 +29,13 @@ class Occurrence:
     old: str | None = None
     new: str | None = None
 
+    @property
+    def origin(self) -> Place:
+        """The side that tells where this is in the source: the new one, if it can."""
+        return self.b if self.b.scope or self.b.location else self.a
 
-@dataclass(slots=True)
+
+@dataclass(slots=True, repr=False)
 class Change:
     """`count` equal changes. `before` and `after` are the operation types of the first."""
 
@@ -37,9 +49,22 @@ class Change:
     """What changed, in a word or two: an operation type, a role, `graph`."""
     is_one_sided: bool = False
     """The values do not conflict: only one side knows them."""
-    attributes: Hashable = None
+    attributes: Hashable = dataclass_field(default=None, repr=False)
     """Those of the first occurrence's operations, for a rewrite."""
     attributes_vary: bool = False
+
+    __repr__ = short_repr
+
+    @property
+    def scopes(self) -> list[str]:
+        """Where the occurrences are, with numbered layers as one: `encoder/layer.{0..5}/mlp`."""
+        return folded_names(filter(None, (found.origin.scope for found in self.occurrences)))
+
+    @property
+    def locations(self) -> list[str]:
+        """The source lines of the occurrences, each once."""
+        locations = (found.origin.location for found in self.occurrences)
+        return list(dict.fromkeys(filter(None, locations)))
 
 
 # What a compiler decides is listed before what follows from it.

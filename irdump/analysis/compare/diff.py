@@ -5,17 +5,19 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from irdump.analysis.compare.changes import Change, Changes, Occurrence, Place
-from irdump.analysis.compare.fields import ignored_names, without
+from irdump.analysis.compare.comparable import as_stated, top_level_names, without_traces
+from irdump.analysis.compare.fields import ignored_names
 from irdump.analysis.compare.graphs import GraphPair
 from irdump.analysis.compare.net import Net, nets
 from irdump.analysis.compare.records import ABSENT, Difference, differences, entry_differences
 from irdump.analysis.compare.wording import diff_lines
 from irdump.model import Module
 from irdump.model.collector import paused_collector
+from irdump.model.reprs import short_repr
 from irdump.notation.literals import quote
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, repr=False)
 class Diff:
     equal: bool
     weights_not_compared: int
@@ -23,8 +25,10 @@ class Diff:
     changes: list[Change]
     modules: tuple[Module, Module] = field(repr=False, compare=False)
 
+    __repr__ = short_repr
+
     def text(self, *, each: bool = False) -> str:
-        """The report that the command prints: one example of each change, or `each` occurrence."""
+        """Return the command's report: one example of each change, or `each` occurrence."""
         return "".join(diff_lines(self.changes, *self.modules, self.weights_not_compared, each))
 
     def __str__(self) -> str:
@@ -32,26 +36,36 @@ class Diff:
 
 
 def diff(a: Module, b: Module, *, ignore: str | Iterable[str] = ()) -> Diff:
-    """What differs between two modules, whatever their ids, temporaries' names and unstated order.
+    """Return how two modules differ, whatever their ids, made-up names and unstated order.
 
     `ignore` names what to leave out: `weights`, `shape`, `backend`, `placement`, `order`,
     `dtype`, `quantization` or `attrs`.
     """
     ignored = ignored_names(ignore)
+    with paused_collector():
+        stated_a, stated_b = as_stated(a, ignored), as_stated(b, ignored)
+        left, right = without_traces(stated_a), without_traces(stated_b)
+        changes, uncompared = _compare(left, right, as_noted=True)
+        # Text without notes has lost what a rewrite noted, and still equals what it was made from.
+        if changes and (left is stated_a) != (right is stated_b):
+            plain = _compare(stated_a, stated_b, as_noted=False)
+            changes, uncompared = min((changes, uncompared), plain, key=lambda found: len(found[0]))
+    return Diff(not changes, 0 if "weights" in ignored else uncompared, changes, (a, b))
+
+
+def _compare(a: Module, b: Module, as_noted: bool) -> tuple[list[Change], int]:
+    """Return the changes, and how many weights could not be compared."""
     changes = Changes()
     uncompared = 0
-    with paused_collector():
-        left, right = without(a, ignored), without(b, ignored)
-        for pair in _graph_pairs(left, right, changes):
-            pair.compare()
-            uncompared += pair.weights_not_compared
-        for difference in differences(left, right):
-            _note(changes, "module", difference)
-        sizes = ({arena.name: arena.size for arena in each.arenas} for each in (left, right))
-        for name, old, new, _ in entry_differences("", *sizes):
-            _note(changes, f"arena {quote(name[1:])}", Difference("arenas", old, new))
-    listed = changes.listed()
-    return Diff(not listed, 0 if "weights" in ignored else uncompared, listed, (a, b))
+    for pair in graph_pairs(a, b, changes, as_noted):
+        pair.compare()
+        uncompared += pair.weights_not_compared
+    for difference in differences(a, b):
+        _note(changes, "module", difference)
+    sizes = ({arena.name: arena.size for arena in side.arenas} for side in (a, b))
+    for name, old, new, _ in entry_differences("", *sizes):
+        _note(changes, f"arena {quote(name[1:])}", Difference("arenas", old, new))
+    return changes.listed(), uncompared
 
 
 def _note(
@@ -62,12 +76,15 @@ def _note(
     changes.add((subject, found), Change("changed", found.field, 1, [], [], [occurrence], subject))
 
 
-def _graph_pairs(a: Module, b: Module, changes: Changes) -> Iterator[GraphPair]:
-    """Top-level graphs pair by name, and subgraphs through the operations that call them."""
+def graph_pairs(
+    a: Module, b: Module, changes: Changes, as_noted: bool = True
+) -> Iterator[GraphPair]:
+    """Yield the pairs of graphs: top-level ones by name, and subgraphs through their callers."""
     nets_a, nets_b = nets(a), nets(b)
+    tops = top_level_names(a, nets_a, as_noted), top_level_names(b, nets_b, as_noted)
     queue: deque[tuple[Net, Net, GraphPair | None, tuple[int, int]]] = deque(
         (nets_a[one], nets_b[other], None, (0, 0))
-        for one, other in _top_level_pairs(a, b, nets_a, nets_b, changes)
+        for one, other in _top_level_pairs(*tops, changes)
     )
     seen = {(one.graph.name, other.graph.name) for one, other, _, _ in queue}
     while queue:
@@ -84,6 +101,8 @@ def _graph_pairs(a: Module, b: Module, changes: Changes) -> Iterator[GraphPair]:
                     if (name_a, name_b) not in seen:
                         seen.add((name_a, name_b))
                         queue.append((nets_a[name_a], nets_b[name_b], pair, nodes))
+                elif one.type != other.type:
+                    continue  # The change of type says it all.
                 elif name_a != name_b or name_a in nets_a or name_b in nets_b:
                     old, new = _callee(name_a, nets_a), _callee(name_b, nets_b)
                     pair.changed(nodes, Difference(f"subgraphs.{role}", old, new))
@@ -94,23 +113,21 @@ def _callee(name: str | None, known: dict[str, Net]) -> str:
 
 
 def _top_level_pairs(
-    a: Module, b: Module, nets_a: dict[str, Net], nets_b: dict[str, Net], changes: Changes
+    tops_a: dict[str, str], tops_b: dict[str, str], changes: Changes
 ) -> list[tuple[str, str]]:
-    tops_a = dict.fromkeys(each.name for each in a.graphs if nets_a[each.name].is_top)
-    tops_b = dict.fromkeys(each.name for each in b.graphs if nets_b[each.name].is_top)
-    pairs = [(name, name) for name in tops_a if name in tops_b]
+    pairs = [(tops_a[name], tops_b[name]) for name in tops_a if name in tops_b]
     only_a = [name for name in tops_a if name not in tops_b]
     only_b = [name for name in tops_b if name not in tops_a]
-    if a.main.name != b.main.name and (a.main.name in tops_b or b.main.name in tops_a):
-        _note(changes, "module", Difference("main", quote(a.main.name), quote(b.main.name)))
+    main_a, main_b = next(iter(tops_a)), next(iter(tops_b))
+    if main_a != main_b and (main_a in tops_b or main_b in tops_a):
+        _note(changes, "module", Difference("main", quote(main_a), quote(main_b)))
     for one, other in zip(only_a, only_b, strict=False):
-        pairs.append((one, other))
-        renamed = Difference("name", quote(one), quote(other))
-        _note(changes, "graph", renamed, one, other)
+        pairs.append((tops_a[one], tops_b[other]))
+        _note(changes, "graph", Difference("name", quote(one), quote(other)), *pairs[-1])
     for name in only_a[len(only_b) :]:
-        whole = [Occurrence(Place(name), Place())]
+        whole = [Occurrence(Place(tops_a[name]), Place())]
         changes.add("graph removed", Change("removed", None, 1, [], [], whole, "graph"))
     for name in only_b[len(only_a) :]:
-        whole = [Occurrence(Place(), Place(name))]
+        whole = [Occurrence(Place(), Place(tops_b[name]))]
         changes.add("graph added", Change("added", None, 1, [], [], whole, "graph"))
     return pairs

@@ -38,9 +38,9 @@ IGNORABLE = tuple(
 
 
 def ignored_names(ignore: str | Iterable[str]) -> set[str]:
-    """The names in a list, or in a string with commas."""
+    """Return the names in a list, or in a string with commas."""
     listed = [ignore] if isinstance(ignore, str) else ignore
-    names = {name.strip() for each in listed for name in each.split(",")} - {""}
+    names = {name.strip() for text in listed for name in text.split(",")} - {""}
     for name in sorted(names.difference(IGNORABLE)):
         hint = suggestion(name, IGNORABLE) or f"; use {', '.join(IGNORABLE)}"
         raise UsageError(f"{quote(name)} cannot be ignored{hint}")
@@ -48,11 +48,15 @@ def ignored_names(ignore: str | Iterable[str]) -> set[str]:
 
 
 def without(module: Module, ignored: set[str]) -> Module:
-    """The module as if its source had never given those things."""
+    """Return the module as if its source had never given those things."""
     if not ignored:
         return module
     blanks = {
-        kind: [f for f in fields_of(kind).values() if ignored.intersection(f.about.ignored_with)]
+        kind: [
+            field
+            for field in fields_of(kind).values()
+            if ignored.intersection(field.about.ignored_with)
+        ]
         for kind in (*BY_VALUE, Placement)
     }
 
@@ -61,8 +65,10 @@ def without(module: Module, ignored: set[str]) -> Module:
 
     def operand(original: Operand) -> Operand:
         copy = blanked(original)
-        if "weights" in ignored and copy.role in ("parameter", "state") and not _is_shape(copy):
+        if "weights" in ignored and is_weight(copy):
             copy.value = None
+        if parts := folded_parts(original.digest):
+            copy.digest = folded_digest({key: parts[key] for key in parts if key not in ignored})
         copy.placements = list(map(blanked, copy.placements))
         return copy
 
@@ -77,10 +83,26 @@ def without(module: Module, ignored: set[str]) -> Module:
     return replace(blanked(module), graphs=graphs)
 
 
-def _is_shape(operand: Operand) -> bool:
-    """Model files store shapes, axes and permutations among their weights."""
+def is_weight(operand: Operand) -> bool:
+    """Return whether its value is a weight, and not a shape or axis that is stored among them."""
     is_index = operand.dtype in ("i32", "i64") and operand.quantization is None
-    return is_index and operand.role == "parameter"
+    return operand.role == "state" or (operand.role == "parameter" and not is_index)
+
+
+# The digest of a folded constant is `folded=1c4e09a2 shape=77b0d3f1 weights=5d2a6e08`: a hash of
+# its computation, and one for each thing in that which can be ignored.
+COMPUTATION = "folded"
+
+
+def folded_digest(parts: dict[str, str]) -> str:
+    return " ".join(f"{key}={part}" for key, part in parts.items())
+
+
+def folded_parts(digest: str | None) -> dict[str, str]:
+    """Return the parts of a folded constant's digest. Any other digest has none."""
+    if not digest or not digest.startswith(f"{COMPUTATION}="):
+        return {}
+    return dict(part.partition("=")[::2] for part in digest.split())
 
 
 # In the canonical form, `weight~Add` is a made-up name and `weight~2` a second real `weight`.
@@ -89,7 +111,7 @@ _NUMBERED = re.compile(rf"(?s)(.*){MARK}[0-9]+")
 
 
 def real_name(name: str | None, is_canonical: bool) -> str | None:
-    """The name as the source gave it. An empty name is as good as none."""
+    """Return the name as the source gave it. An empty name is as good as none."""
     if not name or not is_canonical or MARK not in name:
         return name or None
     numbered = _NUMBERED.fullmatch(name)

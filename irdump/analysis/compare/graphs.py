@@ -2,9 +2,11 @@
 
 from bisect import bisect_right
 from collections.abc import Hashable, Iterator
+from itertools import islice
 
 from irdump.analysis.compare.changes import Change, Changes, Occurrence, Place
-from irdump.analysis.compare.matching import UNPAIRED, Matching
+from irdump.analysis.compare.fields import real_name
+from irdump.analysis.compare.matching import UNPAIRED, match
 from irdump.analysis.compare.net import NODE_MASK, Net
 from irdump.analysis.compare.records import (
     ABSENT,
@@ -17,6 +19,8 @@ from irdump.analysis.compare.records import (
 )
 from irdump.analysis.compare.rewrites import Rewrite, Rewrites, is_constant
 from irdump.model import Operand, exact
+from irdump.model.index import present
+from irdump.model.scopes import scope_text
 from irdump.notation.brief import format_operand_brief
 from irdump.notation.literals import format_value
 
@@ -25,6 +29,7 @@ _GROUPED_ACROSS_TYPES = ("backend", "stream", "phase", "step", "backward_step", 
 _GROUPED_WHATEVER_THE_VALUES = {
     *("digest", "value", "quantization", "placements", "name", "flops", "step", "backward_step"),
     *("inputs", "dependencies", "gradient_of", "view_of", "updates", "overwrites", "outer"),
+    "subgraphs",
 }
 
 
@@ -41,7 +46,7 @@ class GraphPair:
     ) -> None:
         self.a, self.b, self.changes = a, b, changes
         self.caller, self.call = caller, call
-        self.matching = Matching(a, b)
+        self.matching = match(a, b)
         partner = self.matching.a.partner
         self.pairs = [(node, partner[node]) for node in a.order if partner[node] != UNPAIRED]
         self.compared: set[tuple[int, int]] = set()
@@ -72,7 +77,7 @@ class GraphPair:
         self._compare_order("backward_step")
 
     def _edges(self, one: int, other: int) -> Iterator[tuple[str, int, int]]:
-        """The edges that both nodes have, each with its field."""
+        """Yield the edges that both nodes have, each with its field."""
         a, b = self.a, self.b
         field = "outputs" if one == a.outputs_node else "inputs"
         if len(a.inputs[one]) == len(b.inputs[other]):
@@ -86,18 +91,19 @@ class GraphPair:
             partner = self.matching.a.partner
             mapped = {partner[value & NODE_MASK] | value & ~NODE_MASK: value for value in needs_a}
             shared = mapped.keys() & needs_b
-            kept = {mapped[each] for each in shared}
+            kept = {mapped[value] for value in shared}
             left = [value for value in needs_a if value not in kept]
-            for values in zip(left, [each for each in needs_b if each not in shared], strict=True):
+            right = [value for value in needs_b if value not in shared]
+            for values in zip(left, right, strict=True):
                 yield "dependencies", *values
 
     @staticmethod
     def _own_needs(net: Net, node: int) -> list[int]:
-        """Its dependencies, less the captures, which are compared inside the subgraph."""
+        """Return its dependencies, less the captures, which are compared inside the subgraph."""
         if node not in net.needs:
             return []
         captured = set(net.captured(node))
-        return [value for each, value in net.needs[node].items() if each not in captured]
+        return [value for need, value in net.needs[node].items() if need not in captured]
 
     def _compare_nodes(self, pair: tuple[int, int]) -> None:
         a, b = self.a, self.b
@@ -145,15 +151,26 @@ class GraphPair:
         found = operand_differences(one, other)
         # Many sources type only the outputs, so becoming one is no news about a value's type.
         if (one.id in self.outputs[0]) != (other.id in self.outputs[1]):
-            found = [each for each in found if not each.is_one_sided]
+            found = [difference for difference in found if not difference.is_one_sided]
         found += _differing("role", a.role(one), b.role(other))
         if a.role(one) == b.role(other):
-            found += _differing("name", a.given_name(one, pair[0]), b.given_name(other, pair[1]))
+            names = a.given_name(one, pair[0]), b.given_name(other, pair[1])
+            found += self._renaming(one, other, *names)
         if not self._capture_alike(one, other):
             old, new = format_operand_brief(one.outer), format_operand_brief(other.outer)
             found.append(Difference("outer", old, new))
         for difference in found:
             self.changed(pair, difference, (one, other))
+
+    def _renaming(
+        self, one: Operand, other: Operand, name_a: str | None, name_b: str | None
+    ) -> list[Difference]:
+        """Return the change of a name that counts. It shows a made-up name as it is."""
+        if name_a == name_b:
+            return []
+        old = name_a or real_name(one.name, self.a.is_canonical)
+        new = name_b or real_name(other.name, self.b.is_canonical)
+        return _differing("name", old, new) or _differing("name", name_a, name_b)
 
     def _capture_alike(self, one: Operand, other: Operand) -> bool:
         caller = self.caller
@@ -196,13 +213,18 @@ class GraphPair:
             if len(a.graph.outputs) != len(b.graph.outputs) or values in rewired:
                 continue
             if one and other and not a.given_name(one, values[0] & NODE_MASK):
-                for difference in _differing("name", a.output_name(one), b.output_name(other)):
+                for difference in self._renaming(
+                    one, other, a.output_name(one), b.output_name(other)
+                ):
                     self.changed(ends, difference, (one, other))
 
     def _compare_order(self, field: str) -> None:
         """Report the fewest operations that, by moving, turn one stated order into the other."""
         a, b = self.a, self.b
-        stating = [any(getattr(op, field) is not None for op in net.operations) for net in (a, b)]
+        stating = [
+            any(getattr(operation, field) is not None for operation in net.operations)
+            for net in (a, b)
+        ]
         if not any(stating):
             return
         steps = {
@@ -244,7 +266,8 @@ class GraphPair:
             subject = "output" if is_output else self.a.role(operands[0]) or "result"
         # A backend and the like change for one reason across types; attributes do not.
         is_across_types = before and not operands and field in _GROUPED_ACROSS_TYPES
-        values = None if field in _GROUPED_WHATEVER_THE_VALUES else (old, new)
+        is_any_value = field.partition(".")[0] in _GROUPED_WHATEVER_THE_VALUES
+        values = None if is_any_value else (old, new)
         key: object = (field, "operation" if is_across_types else subject, values)
         if is_one_sided:
             key, subject = "one-sided", "operand"
@@ -281,14 +304,21 @@ def _attributes(net: Net, nodes: list[int]) -> Hashable:
 
 def _located(net: Net, nodes: list[int]) -> tuple[Place, list[str]]:
     operations = [operation for node in nodes if (operation := net.operation(node))]
-    sources = [net.results[node][0] for node in nodes if net.is_source(node)]
-    ids = [each for each in sources if each is not None]
-    place = Place(net.graph.name, [operation.id for operation in operations], ids)
+    sources = present(net.results[node][0] for node in nodes if net.is_source(node))
+    place = Place(net.graph.name, [operation.id for operation in operations], sources)
+    # A weight lies where it is first used.
+    users = (
+        net.operation(user) for node in nodes if node != net.nothing for user in net.readers[node]
+    )
+    for operation in operations[::-1] or filter(None, islice(users, 1)):
+        if operation.scope or operation.location:
+            place.scope, place.location = scope_text(operation.scope) or None, operation.location
+            break
     return place, [operation.type for operation in operations]
 
 
 def _ids(net: Net, operand_ids: list[int | None]) -> str:
-    marks = ["" if each is None or each in net.operands else "!" for each in operand_ids]
+    marks = ["" if number is None or number in net.operands else "!" for number in operand_ids]
     labels = map(format_operand_brief, operand_ids)
     return ", ".join(label + mark for label, mark in zip(labels, marks, strict=True)) or ABSENT
 
@@ -299,7 +329,7 @@ def _differing(field: str, old: str | None, new: str | None) -> list[Difference]
 
 
 def _longest_rise(numbers: list[int]) -> list[int]:
-    """The positions of a longest subsequence that never falls."""
+    """Return the positions of a longest subsequence that never falls."""
     ends: list[int] = []
     previous = []
     for at, number in enumerate(numbers):

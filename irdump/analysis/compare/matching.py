@@ -1,12 +1,22 @@
 """Pairs the nodes of two nets.
 
-Sure pairs come first, and each pair proposes its neighbours. Whatever is paired is compared
-afterwards, so a poor pair can lengthen the report but never hide a difference.
+The idea: begin with the pairs that are sure, and let each pair propose its neighbours. The inputs
+and outputs are sure, and so is a weight whose name or digest occurs once on each side.
+
+    a:   x --> MatMul --> Relu ----------> MatMul --> output
+         |       |         |                 |          |        pairs spread from both ends,
+    b:   x --> MatMul --> Relu --> Clip --> MatMul --> output    and leave the edit between them
+
+Where that stalls, weaker evidence starts it again: an equal past, equal surroundings, the same
+arguments, and at last a run of equal nodes as in a line diff. A name can mislead, as when a layer
+is put into a numbered list, so structure alone gets a try too and the closer fit wins.
+
+Whatever is paired is compared afterwards, so a poor pair can lengthen the report but never hide a
+difference.
 """
 
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from functools import cached_property
 from itertools import product, takewhile
 
 from irdump.analysis.compare.net import NODE_MASK, SLOT_SHIFT, Net
@@ -16,13 +26,17 @@ UNPAIRED = -1
 # How far to look past an edit for a run of nodes that agree again, and how long a run counts.
 _WINDOW = 8
 _RUN = 4
+_MANY = 32
 
 
 class Side:
-    def __init__(self, net: Net, label_numbers: dict[Hashable, int]) -> None:
+    def __init__(self, net: Net, label_numbers: dict[Hashable, int], by_name: bool) -> None:
         self.net = net
+        labels = (
+            net.labels if by_name else [_bare_label(net, node) for node in range(len(net.order))]
+        )
         number = label_numbers.setdefault
-        self.labels = [number(label, len(label_numbers)) for label in net.labels]
+        self.labels = [number(label, len(label_numbers)) for label in labels]
         self.partner = [UNPAIRED] * len(net.order)
 
     def unpaired(self) -> list[int]:
@@ -30,28 +44,27 @@ class Side:
         return [node for node in self.net.order if partner[node] == UNPAIRED]
 
     def gap(self, start: int) -> Iterator[int]:
-        """The unpaired nodes from that place in the order on."""
+        """Return the unpaired nodes from that place in the order on."""
         nodes = map(self.net.order.__getitem__, range(start, len(self.partner)))
         return takewhile(lambda node: self.partner[node] == UNPAIRED, nodes)
 
-    @cached_property
+    @property
     def readers(self) -> list[list[int]]:
-        readers: list[list[int]] = [[] for _ in self.partner]
-        upstream = self.net.upstream
-        for node in self.net.order:
-            for other in upstream[node]:
-                readers[other].append(node)
-        return readers
+        return self.net.readers
+
+    def is_private(self, node: int) -> bool:
+        """Return whether it is a weight or constant with a single reader."""
+        return not self.net.edges[node] and len(self.readers[node]) == 1
 
     def pasts(self) -> list[int]:
-        """For each node, a hash of it and of all that lies upstream."""
+        """Return, for each node, a hash of it and of all that lies upstream."""
         hashes, upstream = self.labels.copy(), self.net.upstream
         for node in self.net.order:
             hashes[node] = hash((hashes[node], *[hashes[other] for other in upstream[node]]))
         return hashes
 
     def surroundings(self, pair_numbers: Iterable[int]) -> list[int]:
-        """For each unpaired node, a hash of all around it, up to the nearest pairs."""
+        """Return, for each unpaired node, a hash of all around it, up to the nearest pairs."""
         hashes, unpaired = [-2 - number for number in pair_numbers], self.unpaired()
         for node in unpaired:
             hashes[node] = self.labels[node]
@@ -59,25 +72,47 @@ class Side:
             readers = sorted([hashes[reader] for reader in self.readers[node]])
             hashes[node] = hash((hashes[node], *readers))
         for node in unpaired:
-            hashes[node] = hash((hashes[node], *[hashes[n] for n in self.net.upstream[node]]))
+            hashes[node] = hash(
+                (hashes[node], *[hashes[other] for other in self.net.upstream[node]])
+            )
         return hashes
 
 
+def match(a: Net, b: Net) -> "Matching":
+    """Return the pairs that names and digests suggest, unless structure alone fits better."""
+    by_name = Matching(a, b, by_name=True)
+    if by_name.are_same or _identities(by_name.a) == _identities(by_name.b):
+        return by_name
+    return min(by_name, Matching(a, b, by_name=False), key=Matching.misfit)
+
+
 class Matching:
-    def __init__(self, a: Net, b: Net) -> None:
+    def __init__(self, a: Net, b: Net, by_name: bool) -> None:
         label_numbers: dict[Hashable, int] = {}
-        self.a, self.b = Side(a, label_numbers), Side(b, label_numbers)
+        self.a, self.b = Side(a, label_numbers, by_name), Side(b, label_numbers, by_name)
         self.fresh: deque[tuple[int, int]] = deque()
         self.doubtful: deque[tuple[int, int]] = deque()
         self.disagreeing: list[tuple[int, int]] = []
-        if self._are_same():
+        self.are_same = self._are_same()
+        if self.are_same:
             for one, other in zip(a.order, b.order, strict=True):
                 self.a.partner[one], self.b.partner[other] = other, one
         else:
-            self._search()
+            self._search(by_name)
 
     def corresponds(self, value_a: int, value_b: int) -> bool:
         return self.a.partner[value_a & NODE_MASK] | value_a & ~NODE_MASK == value_b
+
+    def misfit(self) -> int:
+        """Return how many nodes have no partner, plus how many edges of pairs disagree."""
+        a, b = self.a, self.b
+        seams = sum(
+            not self.corresponds(*values)
+            for node, other in enumerate(a.partner)
+            if other != UNPAIRED
+            for values in zip(a.net.edges[node], b.net.edges[other], strict=False)
+        )
+        return a.partner.count(UNPAIRED) + b.partner.count(UNPAIRED) + seams
 
     def _are_same(self) -> bool:
         a, b = self.a, self.b
@@ -88,14 +123,15 @@ class Matching:
             for one, other in zip(a.net.order, b.net.order, strict=True)
         )
 
-    def _search(self) -> None:
+    def _search(self, by_name: bool) -> None:
         a, b = self.a, self.b
         for end in ("nothing", "inputs_node", "outputs_node"):
             self._pair(getattr(a.net, end), getattr(b.net, end))
         # Every node reads or may read "nothing", which therefore says nothing of its readers.
         self.fresh.popleft()
-        self._pair_unique(_given_names)
-        self._pair_unique(_digest)
+        if by_name:
+            self._pair_unique(_given_names)
+            self._pair_unique(_digest)
         self._pair_positions()
         pasts = {a: a.pasts(), b: b.pasts()}
         self._pair_unique(lambda side, node: pasts[side][node])
@@ -116,6 +152,8 @@ class Matching:
         self._align_gaps()
         self._pair_replacements()
         self._pair_unique(_isolated)
+        self._slide(a, b)
+        self._slide(b, a)
 
     def _pair(self, one: int, other: int) -> None:
         # A view has edges as an operation does, and may look like one from its neighbours.
@@ -159,7 +197,7 @@ class Matching:
                 self._pair(one, other)
 
     def _arguments(self, side: Side, node: int) -> tuple[int, ...] | None:
-        """A node's edges in side b's numbering, if it has some and all lead to paired nodes."""
+        """Return a node's edges in side b's numbering, if it has some and all lead to pairs."""
         edges = side.net.edges[node]
         if not edges or any(side.partner[value & NODE_MASK] == UNPAIRED for value in edges):
             return None
@@ -228,6 +266,28 @@ class Matching:
         )
         self._spread(doubtfully=True)
 
+    def _slide(self, side: Side, opposite: Side) -> None:
+        """Mend where an inserted Add was taken for the Add next to it, which then seemed new."""
+        net = side.net
+        for spare in side.unpaired():
+            for taken in (net.upstream[spare] + net.readers[spare])[:_WINDOW]:
+                wanted = side.partner[taken]
+                if side.labels[taken] != side.labels[spare] or side.partner[spare] != UNPAIRED:
+                    continue
+                if wanted == UNPAIRED or net.readers[taken][_MANY:] or net.readers[spare][_MANY:]:
+                    continue
+                near = {taken, spare, *net.readers[taken], *net.readers[spare]}
+                before = _seams(side, opposite, near)
+                side.partner[taken], side.partner[spare] = UNPAIRED, wanted
+                if _seams(side, opposite, near) >= before:
+                    side.partner[taken], side.partner[spare] = wanted, UNPAIRED
+                    continue
+                for leaf in filter(side.is_private, net.upstream[taken]):
+                    if side.partner[leaf] != UNPAIRED:
+                        opposite.partner[side.partner[leaf]] = side.partner[leaf] = UNPAIRED
+                self._pair(*((spare, wanted) if side is self.a else (wanted, spare)))
+                self._spread(doubtfully=True)
+
     def _align_gaps(self) -> None:
         """Get past edits that cut a region off from every pair, as a line diff would."""
         order, partner = self.a.net.order, self.a.partner
@@ -254,7 +314,36 @@ class Matching:
                     self._pair(one, other)
 
 
-_SKIPS = sorted(product(range(_WINDOW), repeat=2), key=lambda s: (max(s), abs(s[0] - s[1])))
+_SKIPS = sorted(product(range(_WINDOW), repeat=2), key=lambda skips: (max(skips), -min(skips)))
+
+
+def _seams(side: Side, opposite: Side, nodes: set[int]) -> int:
+    """Return how many different disagreements there are in what the paired ones of these read."""
+    seams = set()
+    for node in nodes:
+        if (other := side.partner[node]) != UNPAIRED:
+            for own, theirs in zip(
+                side.net.upstream[node], opposite.net.upstream[other], strict=False
+            ):
+                # A constant follows its only reader.
+                if side.is_private(own) and opposite.is_private(theirs):
+                    agree = side.labels[own] == opposite.labels[theirs]
+                else:
+                    agree = side.partner[own] == theirs
+                seams.update(() if agree else [(own, theirs)])
+    return len(seams)
+
+
+def _bare_label(net: Net, node: int) -> Hashable:
+    """Return the node's label, with a weight's shape in place of its name."""
+    operand = net.operand(node)
+    if operand is None or net.inputs[node] or operand.role not in ("parameter", "state"):
+        return net.labels[node]
+    return net.kind(node), operand.role, operand.shape
+
+
+def _identities(side: Side) -> set[Hashable]:
+    return {_given_names(side, node) or _digest(side, node) for node in side.net.order}
 
 
 def _given_names(side: Side, node: int) -> Hashable:

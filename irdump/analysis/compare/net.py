@@ -1,4 +1,14 @@
-"""A graph as bare dataflow, in an order that owes nothing to ids, names or the order of lines."""
+"""A graph as bare dataflow, in an order that owes nothing to ids, names or the order of lines.
+
+The idea: the outputs are in order, and so are the arguments of every operation. A walk that goes
+depth first from the outputs, and lists a node once its arguments are listed, has no choice to make.
+
+    x --> Relu --(0)--> Sub --> output          x, Relu, Tanh, Sub
+    x --> Tanh --(1)--/                         whichever line the file has first
+
+What reaches no output hangs from nodes that nothing reads. Those are sorted by a hash of all that
+lies upstream of them, and symmetry.py settles the ties.
+"""
 
 from collections import Counter
 from collections.abc import Hashable, Mapping
@@ -7,8 +17,9 @@ from functools import cached_property
 from irdump.analysis.compare.fields import BY_VALUE, real_name
 from irdump.analysis.compare.symmetry import distinguish, mix
 from irdump.model import LINKS, Graph, Module, Operand, Operation, exact
-from irdump.model.index import GIVEN_ROLES, call_graph
+from irdump.model.index import GIVEN_ROLES, call_graph, present
 from irdump.model.walks import postorder
+from irdump.operators.made_up import is_made_up
 from irdump.transforms.editing import top_level
 
 # A value is one output of a node: the node's number, with the output's position in the high bits.
@@ -46,11 +57,13 @@ class Net:
         self.is_top = is_top
         self.is_canonical = is_canonical
         self.callees = callees
-        self.operands: dict[int | None, Operand] = {each.id: each for each in graph.operands}
+        self.operands: dict[int | None, Operand] = {
+            operand.id: operand for operand in graph.operands
+        }
         self.operations = graph.operations
         count = len(self.operations)
         self.inputs_node, self.outputs_node, self.nothing = count, count + 1, count + 2
-        self.results: list[list[int | None]] = [each.outputs for each in self.operations]
+        self.results: list[list[int | None]] = [operation.outputs for operation in self.operations]
         self.results += [[], [], []]
         self.inputs: list[list[int]] = [[] for _ in self.results]
         self.links: dict[int, dict[tuple[int, str], int]] = {}
@@ -81,19 +94,24 @@ class Net:
         return None if operand.role == "temporary" else operand.role
 
     def given_name(self, operand: Operand, node: int) -> str | None:
-        """The name of a weight or of the model's input. Other names are a temporary's."""
+        """Return the name of a weight or of the model's input, if it is one that someone chose."""
+        is_input = self.is_top and (operand.role == "input" or operand.id in self._input_ids)
         counts = (
-            operand.role in ("parameter", "state")
+            is_input
+            or operand.role in ("parameter", "state")
             or (operand.role == "constant" and self.is_source(node))
-            or (self.is_top and (operand.role == "input" or operand.id in self._input_ids))
         )
-        return real_name(operand.name, self.is_canonical) if counts else None
+        return self._meant_name(operand, is_input) if counts else None
 
     def output_name(self, operand: Operand | None) -> str | None:
-        """The name by which callers of the model know this output."""
+        """Return the name by which callers of the model know this output, if someone chose it."""
         if operand is None or not self.is_top or operand.role == "temporary":
             return None
-        return real_name(operand.name, self.is_canonical)
+        return self._meant_name(operand, operand.id in self._input_ids)
+
+    def _meant_name(self, operand: Operand, is_input: bool) -> str | None:
+        name = real_name(operand.name, self.is_canonical)
+        return None if name is None or is_made_up(name, is_input=is_input) else name
 
     @cached_property
     def _input_ids(self) -> set[int | None]:
@@ -119,11 +137,11 @@ class Net:
                 linked.add(operand.id)
         for operand_id in linked & valued:
             self._link(current[operand_id], 0, operand_id, current)
-        self.inputs[self.inputs_node] = [current[each] for each in graph.inputs]
+        self.inputs[self.inputs_node] = [current[end] for end in graph.inputs]
         for node, operation in enumerate(self.operations):
-            self.inputs[node] = [current[each] for each in operation.inputs]
+            self.inputs[node] = [current[read] for read in operation.inputs]
             if operation.dependencies:
-                self.needs[node] = {each: current[each] for each in operation.dependencies}
+                self.needs[node] = {need: current[need] for need in operation.dependencies}
             for slot, operand_id in enumerate(operation.outputs):
                 if operand_id in linked:
                     self._link(node, slot, operand_id, current)
@@ -132,7 +150,7 @@ class Net:
                 if operand_id is not None:
                     current[operand_id] = node | slot << SLOT_SHIFT
                     valued.add(operand_id)
-        self.inputs[self.outputs_node] = [current[each] for each in graph.outputs]
+        self.inputs[self.outputs_node] = [current[end] for end in graph.outputs]
 
     def _link(self, node: int, slot: int, operand_id: int | None, current: Current) -> None:
         for field in LINKS:
@@ -145,35 +163,35 @@ class Net:
             edges[node] = edges[node] + [links[key] for key in sorted(links)]
         for node, needs in self.needs.items():
             # A source lists these by id or by line, and neither may decide the order here.
-            alike = sorted(needs, key=lambda each: ascii(self.labels[needs[each] & NODE_MASK]))
-            ordered = (each for each in (*self.captured(node), *alike) if each in needs)
-            self.needs[node] = {each: needs[each] for each in ordered}
+            alike = sorted(needs, key=lambda need: ascii(self.labels[needs[need] & NODE_MASK]))
+            ordered = (need for need in (*self.captured(node), *alike) if need in needs)
+            self.needs[node] = {need: needs[need] for need in ordered}
             edges[node] = [*edges[node], *self.needs[node].values()]
         return edges
 
     def captured(self, node: int) -> list[int]:
-        """The operands of this graph that the operation's subgraphs capture."""
+        """Return the operands of this graph that the operation's subgraphs capture."""
         subgraphs = self.operations[node].subgraphs
         callees = (self.callees.get(subgraphs[role]) for role in sorted(subgraphs))
         return [outer for callee in callees if callee for outer in callee.captures]
 
     def captured_value(self, operand_id: int, node: int) -> int | None:
-        """What a subgraph of that operation gets when it captures the operand."""
+        """Return what a subgraph of that operation gets when it captures the operand."""
         return self.needs.get(node, {}).get(operand_id, self._current.get(operand_id))
 
     @cached_property
     def captures(self) -> list[int]:
         sources = (self.operand(node) for node in self.order if self.is_source(node))
-        return [each.outer for each in sources if each and each.outer is not None]
+        return [source.outer for source in sources if source and source.outer is not None]
 
     def kind(self, node: int) -> str:
-        """The least that two nodes must share to be taken for one."""
+        """Return the least that two nodes must share to be taken for one."""
         if node < len(self.operations):
             return self.operations[node].type
         return "<operand>" if self.is_source(node) else f"<{node - len(self.operations)}>"
 
     def _labels(self) -> list[Hashable]:
-        """What each node is, from the fields that any source would know."""
+        """Return what each node is, from the fields that any source would know."""
         labels: list[Hashable] = []
         for node, operation in enumerate(self.operations):
             label: Hashable = (operation.type, len(operation.inputs), len(operation.outputs))
@@ -185,10 +203,13 @@ class Net:
 
     def _identities(self, node: int) -> Hashable:
         operands = filter(None, map(self.operands.get, self.results[node]))
-        return tuple((self.role(o), self.given_name(o, node), exact(o.value)) for o in operands)
+        return tuple(
+            (self.role(operand), self.given_name(operand, node), exact(operand.value))
+            for operand in operands
+        )
 
     def _contents(self, node: int) -> int:
-        """A hash of all that is compared about a node, other than what its edges lead to."""
+        """Return a hash of all that is compared about a node, but not of what its edges lead to."""
         parts: list[object] = [self.labels[node], sorted(self.links.get(node, ()))]
         if operation := self.operation(node):
             parts += [exact(getattr(operation, field)) for field in BY_VALUE[Operation]]
@@ -215,13 +236,42 @@ class Net:
             rank[node] = position
         return rank
 
+    @cached_property
+    def readers(self) -> list[list[int]]:
+        """For each node, those that have an edge to it, in order."""
+        readers: list[list[int]] = [[] for _ in self.order]
+        for node in self.order:
+            for other in self.upstream[node]:
+                readers[other].append(node)
+        return readers
+
     def wiring(self, node: int) -> list[int]:
-        """The node's edges, with each node that they lead to numbered by its place in `order`."""
+        """Return the node's edges, with the nodes numbered by their place in `order`."""
         rank = self.rank
         return [rank[value & NODE_MASK] | value & ~NODE_MASK for value in self.edges[node]]
 
+    def run_order(self) -> list[int]:
+        """Return the operations in their stated order, and elsewhere in the order of the net."""
+        operations = self.operations
+        # Where an operand is written twice, the order of the lines says which write a read means.
+        fields = (field for links in self.links.values() for _, field in links)
+        if not self.graph.single_assignment or OVERWRITES in fields:
+            return list(range(len(operations)))
+        order = [node for node in self.order if node < len(operations)]
+        stated = [node for node in order if operations[node].step is not None]
+        if not stated:
+            return order
+        stated.sort(key=lambda node: operations[node].step or 0)
+        fixed = set(stated)
+
+        def unscheduled_upstream(node: int) -> list[int]:
+            return [other for other in self.upstream[node] if other not in fixed]
+
+        nodes = postorder([*stated, *order], unscheduled_upstream)
+        return [node for node in nodes if node < len(operations)]
+
     def _order(self) -> list[int]:
-        """Depth first from the outputs, which leaves no choice because arguments are ordered."""
+        """Return every node, in the order that the head of this file describes."""
         seen: set[int] = set()
         upstream = self.upstream.__getitem__
         order = list(postorder([self.nothing, self.inputs_node, self.outputs_node], upstream, seen))
@@ -242,7 +292,7 @@ class Net:
         return order
 
     def _cones(self, nodes: list[int]) -> dict[int, int]:
-        """For each node, a hash of it and of those of `nodes` that lie upstream."""
+        """Return, for each node, a hash of it and of those of `nodes` that lie upstream."""
         cones = {node: self._contents(node) for node in nodes}
         readers: dict[int, list[int]] = {node: [] for node in nodes}
         waiting = dict.fromkeys(nodes, 0)
@@ -265,7 +315,7 @@ class Net:
         self, nodes: list[int], cones: dict[int, int], rank: dict[int, int]
     ) -> dict[int, int]:
         neighbours: dict[int, list[tuple[int, int]]] = {node: [] for node in nodes}
-        steps = sorted({each.step for each in self.operations if each.step is not None})
+        steps = sorted(set(present(operation.step for operation in self.operations)))
         step_rank: dict[int | None, int] = {step: at for at, step in enumerate(steps)}
         colours = {}
         for node in nodes:
@@ -280,12 +330,11 @@ class Net:
             operation = self.operation(node)
             steps_of = operation and (step_rank.get(operation.step), operation.backward_step)
             colours[node] = mix(cones[node], placed, steps_of)
-        distinguish(colours, neighbours)
-        return colours
+        return distinguish(colours, neighbours)
 
 
 def nets(module: Module) -> dict[str, Net]:
-    """A net for each graph. Callees come first, as a caller's order may depend on theirs."""
+    """Return a net for each graph. Callees come first, as a caller's order may depend on theirs."""
     graphs = {graph.name: graph for graph in module.graphs}
     top = {graph.name for graph in top_level(module)}
     calls = call_graph(module)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from irdump.analysis.compare.fields import BY_VALUE
+from irdump.analysis.compare.fields import BY_VALUE, folded_parts
 from irdump.model import Operand, Operation, Shape, exact
 from irdump.model.index import CONSTANT_ROLES
 from irdump.notation.full import format_placement
@@ -24,7 +24,7 @@ class Difference(NamedTuple):
 
 
 def are_plainly_equal(one: Operand | Operation, other: Operand | Operation) -> bool:
-    """A quick yes for most pairs. `==` cannot be trusted with numbers: see `exact`."""
+    """Return True for most equal pairs, quickly. `==` cannot judge numbers: see `exact`."""
     if _values[type(one)](one) != _values[type(one)](other):
         return False
     if isinstance(one, Operand):
@@ -33,7 +33,7 @@ def are_plainly_equal(one: Operand | Operation, other: Operand | Operation) -> b
 
 
 def differences(one: Any, other: Any) -> Iterator[Difference]:
-    """Each field that differs. A map, such as `attrs`, gives a difference for each key."""
+    """Yield each field that differs. A map, such as `attrs`, gives a difference for each key."""
     for field in BY_VALUE[type(one)]:
         old, new = getattr(one, field), getattr(other, field)
         if exact(old) == exact(new):
@@ -47,7 +47,7 @@ def differences(one: Any, other: Any) -> Iterator[Difference]:
 def entry_differences(field: str, old: dict[str, Any], new: dict[str, Any]) -> Iterator[Difference]:
     for key in sorted(old.keys() | new.keys()):
         if (key in old, exact(old.get(key))) != (key in new, exact(new.get(key))):
-            values = (format_value(each[key]) if key in each else ABSENT for each in (old, new))
+            values = (format_value(side[key]) if key in side else ABSENT for side in (old, new))
             yield Difference(f"{field}.{key}", next(values), next(values))
 
 
@@ -55,36 +55,52 @@ def operation_differences(one: Operation, other: Operation) -> list[Difference]:
     found = list(differences(one, other))
     # Another type has other attributes, and the two lines show them.
     if one.type != other.type:
-        return [each for each in found if not each.field.startswith("attrs.")]
+        return [difference for difference in found if not difference.field.startswith("attrs.")]
     return found
 
 
 def operand_differences(one: Operand, other: Operand) -> list[Difference]:
-    found = {each.field: each for each in differences(one, other)}
+    found = {difference.field: difference for difference in differences(one, other)}
     if "dtype" in found and None in (one.dtype, other.dtype):
         found["dtype"] = found["dtype"]._replace(is_one_sided=True)
     if "shape" in found and _agree(one.shape, other.shape):
         found["shape"] = found["shape"]._replace(is_one_sided=True)
-    is_retyped = any(not found[each].is_one_sided for each in found.keys() & {"dtype", "shape"})
+    is_retyped = any(not found[field].is_one_sided for field in found.keys() & {"dtype", "shape"})
     is_constant = one.role in CONSTANT_ROLES and other.role in CONSTANT_ROLES
     # The contents give one difference at most, and none where one side lacks them.
     for field in _CONTENTS:
         is_lacking = is_constant and None in (getattr(one, field), getattr(other, field))
         if is_retyped or is_lacking:
             found.pop(field, None)
-    if "size" in found or (one.value is not None and other.value is not None):
-        found.pop("digest", None)
+    if "digest" in found and ("size" in found or not _digests_differ(one, other)):
+        del found["digest"]
     return list(found.values())
+
+
+def _digests_differ(one: Operand, other: Operand) -> bool:
+    """Return whether two unequal digests tell of a difference that nothing else does."""
+    parts, other_parts = folded_parts(one.digest), folded_parts(other.digest)
+    if not (parts and other_parts):
+        return one.value is None or other.value is None
+    if "weights" in parts and "weights" in other_parts:
+        return True
+    return parts | {"weights": ""} != other_parts | {"weights": ""}
 
 
 def has_uncompared_contents(one: Operand, other: Operand) -> bool:
     if one.role not in CONSTANT_ROLES or other.role not in CONSTANT_ROLES:
         return False
-    return None in (one.digest, other.digest) and (one.value is None or other.value is None)
+    is_lacking = _lacks_digest(one) or _lacks_digest(other)
+    return is_lacking and (one.value is None or other.value is None)
+
+
+def _lacks_digest(operand: Operand) -> bool:
+    parts = folded_parts(operand.digest)
+    return "weights" not in parts if parts else operand.digest is None
 
 
 def _agree(one: Shape | None, other: Shape | None) -> bool:
-    """Whether the shapes differ only in what one of them does not know."""
+    """Return whether the shapes differ only in what one of them does not know."""
     if one is None or other is None:
         return True
     pairs = zip(one, other, strict=False)

@@ -57,7 +57,7 @@ class Rewrites:
                     if not sides[at].net.edges[above[1]]:
                         claimed.add(above)
         seen: set[Member] = set()
-        groups = (list(postorder([each], self.joined.__getitem__, seen)) for each in self.joined)
+        groups = (list(postorder([start], self.joined.__getitem__, seen)) for start in self.joined)
         self.groups = [group for group in groups if group]
         self.group_of = {member: at for at, group in enumerate(self.groups) for member in group}
         self._arguments: dict[int, set[Member]] = {}
@@ -67,7 +67,7 @@ class Rewrites:
         self.joined[other].append(one)
 
     def explains(self, value_a: int, value_b: int) -> bool:
-        """Whether a seam follows from a rewrite, rather than being a change of wiring as well."""
+        """Return whether a seam follows from a rewrite, and is no change of wiring as well."""
         values = (value_a, value_b)
         members = [(at, value & NODE_MASK) for at, value in enumerate(values)]
         new = [at for at in (0, 1) if members[at] in self.joined]

@@ -1,14 +1,16 @@
-"""The text of a diff: a heading for each change, and the lines of an example under it."""
+"""The text of a diff: a heading for each change, where it is, and the lines of an example."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from irdump.analysis.compare.changes import Change, Occurrence, Place
 from irdump.model import Graph, Module
-from irdump.notation.full import GraphText
+from irdump.notation.full import GraphText, short_graph_text
 from irdump.notation.literals import counted, printable, quote
+from irdump.notation.short import short_text
 
 _TYPES_SHOWN = 12
+_PLACES_SHOWN = 3
 _LONGEST_VALUE = 100
 _FIELD_WORDS = {"arenas": "size", "step": "order", "backward_step": "backward order"}
 
@@ -19,25 +21,40 @@ def diff_lines(
     graphs_a, graphs_b = ({graph.name: graph for graph in side.graphs} for side in (a, b))
     for change in changes:
         caveat = " (attributes vary; see --each)" if change.attributes_vary and not each else ""
-        yield f"{printable(_heading(change))}{caveat}\n"
+        yield f"{printable(heading(change))}{caveat}\n"
+        if not each:
+            yield from _where(change.scopes, change.locations)
         is_alike = _values(change) is not None
         for occurrence in change.occurrences if each else change.occurrences[:1]:
+            if each:
+                yield from _where([occurrence.origin.scope], [occurrence.origin.location])
             if change.field and not is_alike:
                 yield f"    {_from_to(occurrence)}\n"
-            yield from _lines("-", occurrence.a, a, graphs_a, each)
-            yield from _lines("+", occurrence.b, b, graphs_b, each)
+            # Where an operation was added, the other side has a graph and nothing to show in it.
+            shows_graph = change.subject == "graph" or bool(change.field)
+            yield from _lines("-", occurrence.a, a, graphs_a, each, shows_graph)
+            yield from _lines("+", occurrence.b, b, graphs_b, each, shows_graph)
+    copies = "" if changes else copies_note(len(a.graphs), len(b.graphs))
+    yield f"{conclusion(changes, uncompared)}{copies and f'; {copies}'}\n"
+
+
+def conclusion(changes: list[Change], uncompared: int) -> str:
+    """Return `12 changes of 3 kinds` or `no difference`, with what could not be compared."""
     total = sum(change.count for change in changes)
-    yield (
-        f"{counted(total, 'change')} of {counted(len(changes), 'kind')}"
-        if changes
-        else "no difference"
-    )
-    if uncompared:
-        yield f"; {counted(uncompared, 'weight')} not compared, for want of a digest on both sides"
-    yield "\n"
+    text = f"{counted(total, 'change')} of {counted(len(changes), 'kind')}"
+    caveat = f"; {counted(uncompared, 'weight')} not compared, for want of a digest on both sides"
+    return (text if changes else "no difference") + (caveat if uncompared else "")
 
 
-def _heading(change: Change) -> str:
+def copies_note(graphs_a: int, graphs_b: int) -> str:
+    """Return what explains that two equal modules have these numbers of graphs, if they differ."""
+    cause = "copied for their callers" if graphs_b > graphs_a else "merged"
+    note = f"{graphs_a} -> {graphs_b} graphs, since equal ones were {cause}"
+    return "" if graphs_a == graphs_b else note
+
+
+def heading(change: Change) -> str:
+    """Return text like `rewritten 6 x {MatMul, Add} -> Gemm`."""
     start = f"{change.kind:<9} {change.count} x"
     if change.is_one_sided:
         return f"{start} a dtype or shape that only one side knows"
@@ -47,56 +64,73 @@ def _heading(change: Change) -> str:
         return f"{start} {change.subject} {field}{f': {values}' if values else ''}"
     if change.kind == "rewritten":
         before, after = (
-            _types(each) or "stored constant" for each in (change.before, change.after)
+            listed_types(types) or "stored constant" for types in (change.before, change.after)
         )
         return f"{start} {before} -> {after}"
-    return f"{start} {_types(change.before + change.after) or change.subject}"
+    return f"{start} {listed_types(change.before + change.after) or change.subject}"
 
 
-def _values(change: Change) -> str | None:
-    """`old -> new`, if that is the same for every occurrence."""
-    first = change.occurrences[0]
-    is_alike = all((each.old, each.new) == (first.old, first.new) for each in change.occurrences)
-    return _from_to(first) if is_alike and not change.is_one_sided else None
-
-
-def _from_to(occurrence: Occurrence) -> str:
-    values = (value or "" for value in (occurrence.old, occurrence.new))
-    return " -> ".join(
-        v if len(v) <= _LONGEST_VALUE else f"{v[:_LONGEST_VALUE]}..." for v in values
-    )
-
-
-def _types(types: list[str]) -> str:
+def listed_types(types: list[str]) -> str:
+    """Return `Relu`, `{Mul, Add, Mul}` or, where a type comes often, `{3 fusion, copy}`."""
     if len(types) < 2:
         return "".join(types)
-    if len(types) > _TYPES_SHOWN:
-        types = [name if n == 1 else f"{n} {name}" for name, n in Counter(types).items()]
+    counts = Counter(types)
+    if len(counts) == 1:
+        return f"{{{len(types)} {types[0]}}}"
+    if len(types) > _TYPES_SHOWN or max(counts.values()) > 2:
+        types = [name if count == 1 else f"{count} {name}" for name, count in counts.items()]
     return f"{{{', '.join(types[:_TYPES_SHOWN])}{', ...' if types[_TYPES_SHOWN:] else ''}}}"
 
 
+def _where(scopes: Sequence[str | None], locations: Sequence[str | None]) -> Iterator[str]:
+    parts = [
+        f"{word} {', '.join(shown[:_PLACES_SHOWN])}"
+        + (f" and {len(shown) - _PLACES_SHOWN} more" if shown[_PLACES_SHOWN:] else "")
+        for word, places in (("in", scopes), ("at", locations))
+        if (shown := list(filter(None, places)))
+    ]
+    if parts:
+        yield f"    {printable(' '.join(parts))}\n"
+
+
+def _values(change: Change) -> str | None:
+    """Return `old -> new`, if that is the same for every occurrence."""
+    values = {(occurrence.old, occurrence.new) for occurrence in change.occurrences}
+    return _from_to(change.occurrences[0]) if len(values) == 1 and not change.is_one_sided else None
+
+
+def _from_to(occurrence: Occurrence) -> str:
+    values = (occurrence.old, occurrence.new)
+    return " -> ".join(short_text(value or "", _LONGEST_VALUE) for value in values)
+
+
 def _lines(
-    sign: str, place: Place, module: Module, graphs: dict[str, Graph], whole: bool
+    sign: str,
+    place: Place,
+    module: Module,
+    graphs: dict[str, Graph],
+    whole: bool,
+    shows_graph: bool,
 ) -> Iterator[str]:
-    """The lines of a place, or only the last, which gives a rewrite's result."""
+    """Yield the lines of a place, or only the last, which gives a rewrite's result."""
     if place.graph is None:
         return
     graph = graphs[place.graph]
-    text = graph.derived(_canonical_text if module.canonical else GraphText)
+    text = graph.derived(_canonical_text if module.canonical else short_graph_text)
     where = f"  // in {quote(graph.name)}" if graph is not module.main else ""
     operations = list(filter(None, map(graph.operation, place.operations)))
-    results = {each for operation in operations for each in operation.outputs}
-    operands = [each for each in place.operands if each not in results]
+    results = {result for operation in operations for result in operation.outputs}
     lines = [
-        text.operand(text.operands[each]) if each in text.operands else text.labels[each]
-        for each in operands
+        text.operand(text.operands[number]) if number in text.operands else text.labels[number]
+        for number in place.operands
+        if number not in results
     ]
-    lines += map(text.operation, operations)
-    if not (place.operands or place.operations) and where:
+    lines += map(text.operation, operations if whole else operations[-1:])
+    if not lines and where and shows_graph:
         yield f"  {sign} graph {quote(graph.name)}\n"
     for line in lines if whole else lines[-1:]:
         yield f"  {sign} {line}{where}\n"
 
 
 def _canonical_text(graph: Graph) -> GraphText:
-    return GraphText(graph, ids=False)
+    return GraphText(graph, ids=False, short=True)

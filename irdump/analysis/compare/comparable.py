@@ -1,0 +1,111 @@
+"""Takes out of a module what a comparison must not see. Ids and the names of graphs stay."""
+
+from dataclasses import replace
+from itertools import count
+
+from irdump.analysis.compare.fields import MARK, without
+from irdump.analysis.compare.net import Net, nets
+from irdump.model import Graph, Module, Operand, Operation, exact
+from irdump.model.index import present
+from irdump.transforms.dimensions import without_made_up_dimensions
+from irdump.transforms.editing import CUT, FOLDED, INNER_NAME, arenas_in_steps, renumber_steps
+
+
+def comparable(module: Module, ignored: set[str]) -> Module:
+    """Return the module without what is ignored, and without the traces of rewrites."""
+    return without_traces(as_stated(module, ignored))
+
+
+def as_stated(module: Module, ignored: set[str]) -> Module:
+    """Return the module without what is ignored, and with `unk__7` as the unknown size it is."""
+
+    def with_digest(operand: Operand) -> Operand:
+        digest = operand.notes.get(FOLDED)
+        return replace(operand, digest=digest) if isinstance(digest, str) else operand
+
+    if any(FOLDED in operand.notes for graph in module.graphs for operand in graph.operands):
+        graphs = [
+            replace(graph, operands=list(map(with_digest, graph.operands)))
+            for graph in module.graphs
+        ]
+        module = replace(module, graphs=graphs)
+    return without(without_made_up_dimensions(module), ignored)
+
+
+def without_traces(module: Module) -> Module:
+    """Return the module with what transforms/editing.py notes put right, or else the same one."""
+    if arenas_in_steps(module):
+        renumbered = renumber_steps(module)
+        if any(old is not new for old, new in zip(module.graphs, renumbered.graphs, strict=True)):
+            module = renumbered
+    if not any(map(_has_traces, module.graphs)):
+        return module
+    graphs = list(map(_without_inner_names, module.graphs))
+    open_nets = nets(replace(module, graphs=list(map(_opened, graphs))))
+    return replace(module, graphs=[_closed(graph, open_nets[graph.name]) for graph in graphs])
+
+
+def _has_traces(graph: Graph) -> bool:
+    return INNER_NAME in graph.notes or any(
+        CUT in operand.notes or INNER_NAME in operand.notes for operand in graph.operands
+    )
+
+
+def _without_inner_names(graph: Graph) -> Graph:
+    operands = [
+        replace(operand, name=None) if INNER_NAME in operand.notes else operand
+        for operand in graph.operands
+    ]
+    return replace(graph, operands=operands)
+
+
+def _cut_ids(graph: Graph) -> set[int | None]:
+    return {operand.id for operand in graph.operands if CUT in operand.notes}
+
+
+def _opened(graph: Graph) -> Graph:
+    """Return the graph with its cut ends in no list, so that structure alone orders them."""
+    cut = _cut_ids(graph)
+    free_ids = count(max((operation.id for operation in graph.operations), default=0) + 1)
+    readers = [
+        Operation(next(free_ids), "<output>", inputs=[end]) for end in graph.outputs if end in cut
+    ]
+    return replace(
+        graph,
+        inputs=[end for end in graph.inputs if end not in cut],
+        outputs=[end for end in graph.outputs if end not in cut],
+        operations=graph.operations + readers,
+    )
+
+
+def _closed(graph: Graph, opened: Net) -> Graph:
+    """Return the graph with its cut ends last, in the order in which the net meets them."""
+    cut = _cut_ids(graph)
+    met = dict.fromkeys(end for node in opened.order for end in present(opened.results[node]))
+    inputs, outputs = cut.intersection(graph.inputs), cut.intersection(graph.outputs)
+    return replace(
+        graph,
+        inputs=opened.graph.inputs + [end for end in met if end in inputs],
+        outputs=opened.graph.outputs + [end for end in met if end in outputs],
+    )
+
+
+def top_level_names(module: Module, all_nets: dict[str, Net], as_noted: bool) -> dict[str, str]:
+    """Return the top-level graphs' names, by the name that each goes by. The main one is first.
+
+    A subgraph that lost its caller to a selection goes by `~part1`, and equal ones count once.
+    """
+    tops = [graph for graph in module.graphs if all_nets[graph.name].is_top]
+    parts = {}
+    names = {}
+    for graph in tops:
+        if as_noted and INNER_NAME in graph.notes:
+            net = all_nets[graph.name]
+            steps = [operation.step for operation in filter(None, map(net.operation, net.order))]
+            rest = ascii((graph.kind, exact(graph.attrs), steps))
+            parts[tuple(map(net.kind, net.order)), net.fingerprint, rest] = graph.name
+        else:
+            names[graph.name] = graph.name
+    return names | {
+        f"{MARK}part{number}": parts[key] for number, key in enumerate(sorted(parts), 1)
+    }
