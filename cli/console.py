@@ -3,7 +3,8 @@
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from typing import TextIO
 
 import click
 
@@ -20,7 +21,14 @@ _PATIENCE_SECONDS = 0.7
 
 def say(label: str, message: object) -> None:
     lines = map(printable, str(message).split("\n"))
-    click.echo(f"irdump: {label}: " + "\n".join(lines), err=True)
+    # With nowhere to say it, the exit status is all that is left.
+    with suppress(OSError):
+        click.echo(f"irdump: {label}: " + "\n".join(lines), err=True)
+
+
+def is_terminal(stream: TextIO | None) -> bool:
+    """Python has None for a standard stream that was closed before it started."""
+    return stream is not None and stream.isatty()
 
 
 def is_debugging(ctx: click.Context) -> bool:
@@ -44,7 +52,7 @@ def reporting(ctx: click.Context) -> Iterator[None]:
                 import traceback
 
                 traceback.print_exc()
-            say("error", _describe(error))
+            say("error", describe(error))
             ctx.exit(TROUBLE)
 
 
@@ -54,7 +62,7 @@ def progress(activity: str | Callable[[], str]) -> Iterator[None]:
 
     An activity that is a function is asked again as the work goes on.
     """
-    if not sys.stderr.isatty():
+    if not is_terminal(sys.stderr):
         yield
         return
     from threading import Event, Thread
@@ -89,7 +97,8 @@ def progress(activity: str | Callable[[], str]) -> Iterator[None]:
         thread.join()
 
 
-def _describe(error: Exception) -> str:
+def describe(error: Exception) -> str:
+    """Return the one message that a failure ends with."""
     if isinstance(error, IrdumpError):
         return str(error)
     if isinstance(error, MemoryError):

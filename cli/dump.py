@@ -10,7 +10,7 @@ import click
 import irdump
 from irdump.api.registry import emitters
 from irdump.api.writing import emitted, format_of
-from irdump.cli.console import TROUBLE, progress
+from irdump.cli.console import TROUBLE, is_terminal, progress
 from irdump.cli.inputs import (
     FILE,
     Files,
@@ -74,7 +74,7 @@ def command(
         "--ignore needs --canonical": ignore and not canonical,
         "this format is binary; use -o or a pipe": emitter.binary
         and not output
-        and sys.stdout.isatty(),
+        and is_terminal(sys.stdout),
     }
     for message in filter(misuses.get, misuses):
         raise click.UsageError(message)

@@ -4,15 +4,16 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 import click
 
 import irdump
 from irdump.api.registry import adapters
 from irdump.cli.console import is_debugging, progress, say
-from irdump.errors import IrdumpError
+from irdump.errors import IrdumpError, UsageError
 from irdump.model import Module
+from irdump.plugin.files import on_open
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -134,17 +135,22 @@ def read(
         if "around" not in selection:
             raise click.UsageError("--radius needs --around")
         selection["radius"] = radius
-    output = click.get_current_context().params.get("output")
-    with suppress(OSError):
-        if output and os.path.samefile(output, file):  # noqa: PTH121 - pathlib slows the start
-            raise click.UsageError("-o names the input, and would replace it")
-    source = sys.stdin.buffer if file == "-" else file
+    source = standard_input() if file == "-" else file
     keywords = {
         key: value for key, value in given.items() if value is not None and value is not False
     }
     with progress(f"reading {file}"):
         module = irdump.load(source, source_format, digests=digests, **adapter_options | keywords)
         return rewritten(module, dimensions, flatten, fold_constants, selection)
+
+
+def standard_input() -> IO[bytes]:
+    if sys.stdin is None:
+        raise UsageError("standard input is closed")
+    if tell := on_open.get():
+        with suppress(OSError):  # It may be no real file, as in a test.
+            tell("standard input", os.fstat(sys.stdin.fileno()))
+    return sys.stdin.buffer
 
 
 def rewritten(

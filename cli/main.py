@@ -1,5 +1,6 @@
 """The `irdump` command: finds the subcommand, and turns errors into messages and exit statuses."""
 
+import errno
 import gc
 import os
 import signal
@@ -12,7 +13,7 @@ import click
 
 from irdump import __version__
 from irdump.cli.adapter_flags import add_adapter_flags
-from irdump.cli.console import reporting
+from irdump.cli.console import TROUBLE, describe, reporting, say
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
@@ -102,13 +103,34 @@ def run() -> None:
     gc.disable()
     if hasattr(signal, "SIGPIPE"):
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    # An exception lets `-o` remove its scratch file.
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    for name in ("SIGTERM", "SIGHUP"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
+            # An exception lets `-o` remove its scratch file.
+            signal.signal(getattr(signal, name), lambda number, frame: sys.exit(128 + number))
+    if sys.stderr is None:
+        # Or else click would write its complaints to standard output.
+        sys.stderr = open(os.devnull, "w")  # noqa: PTH123, SIM115 - it stays open to the end
     try:
+        if sys.stdout is None and {"--help", "-h", "--version"}.intersection(sys.argv):
+            raise OSError(errno.EBADF, "standard output is closed")
         main(prog_name="irdump")
+    except OSError as error:  # From click's own output: help, and usage errors.
+        say("error", describe(error))
+        sys.exit(TROUBLE)
     except SystemExit as stop:
         # Freeing a large graph takes a tenth of the run. The exception holds the frames that hold
         # the graph, so tie it in a cycle which the collector is told to pass over.
         stop.__cause__ = stop
         gc.freeze()
         raise
+    finally:
+        _discard_unwritable()
+
+
+def _discard_unwritable() -> None:
+    """Python would try again at its exit, complain, and change the status to 120."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -1,14 +1,38 @@
 """Where results go, and whether they are coloured."""
 
 import os
+import stat
 import sys
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import click
 
 from irdump.api.writing import format_of, write
+from irdump.cli.console import is_terminal
 from irdump.cli.inputs import options, remembered
+from irdump.errors import UsageError, WriteError
+from irdump.notation.literals import printable
+from irdump.plugin.files import on_open
+
+
+def _guarded(ctx: click.Context, param: click.Parameter, path: str | None) -> str | None:
+    """Return the path for output, and refuse to go on if the command opens it as an input."""
+    if path is None or path == "-":
+        return None
+    try:
+        output = os.stat(path)  # noqa: PTH116 - importing pathlib slows the start
+    except OSError:
+        return path
+
+    def refuse(name: str, status: os.stat_result) -> None:
+        if stat.S_ISREG(status.st_mode) and os.path.samestat(status, output):
+            raise UsageError(f"-o names the input {printable(name)}, and would replace it")
+
+    ctx.find_root().call_on_close(partial(on_open.reset, on_open.set(refuse)))
+    return path
+
 
 color_option: Callable[[Any], Any] = remembered(
     "--color",
@@ -20,7 +44,7 @@ output_option: Callable[[Any], Any] = click.option(
     "--output",
     "-o",
     type=click.Path(dir_okay=False, allow_dash=True, readable=False),
-    callback=lambda ctx, param, path: None if path == "-" else path,
+    callback=_guarded,
     help="Write to this file. Its extension picks the format.",
 )
 
@@ -44,7 +68,7 @@ def wants_color(output: str | None) -> bool:
     if choice != "auto":
         return bool(choice == "always")
     is_declined = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
-    return output is None and not is_declined and sys.stdout.isatty()
+    return output is None and not is_declined and is_terminal(sys.stdout)
 
 
 def emit(pieces: Iterable[Any], output: str | None, *, is_listing: bool = False) -> None:
@@ -53,5 +77,10 @@ def emit(pieces: Iterable[Any], output: str | None, *, is_listing: bool = False)
         from irdump.cli.highlighting import highlight
 
         pieces = map(highlight, pieces)
-    write(pieces, output or sys.stdout.buffer)
-    sys.stdout.flush()
+    if output:
+        write(pieces, output)
+    elif sys.stdout is None:
+        raise WriteError("standard output is closed")
+    else:
+        write(pieces, sys.stdout.buffer)
+        sys.stdout.flush()

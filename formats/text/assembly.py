@@ -1,6 +1,7 @@
 """Joins the lines of a graph: declares operands, resolves references and counts steps."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ from lark import Token
 from irdump.decoding.grammars import Fault
 from irdump.formats.text import spellings
 from irdump.model import LINKS, Graph, Module, Operand, Operation
+from irdump.model.index import present
 
 
 class Head(NamedTuple):
@@ -32,12 +34,29 @@ class OperationLine:
     is_named_alike: bool = False
 
 
+class PlainLines(NamedTuple):
+    """Operations and their results, whose ids and inputs need no resolving."""
+
+    operands: list[Operand]
+    operations: list[Operation]
+    unscheduled: set[int]
+
+
 class Scope:
     """The operands of one graph. Those declared by name alone are numbered as they come."""
 
-    def __init__(self, heads: list[Head]) -> None:
-        self.operands: dict[int, Operand] = {}
-        self.ids_by_name: dict[str, list[int]] = {}
+    def __init__(self, heads: list[Head], plain: list[Operand], place: Token) -> None:
+        self.operands = {operand.id: operand for operand in plain}
+        self.plain_count = len(self.operands)
+        ids_by_name: dict[str, int] = {}
+        if plain and (
+            any(isinstance(head.reference, str) for head in heads)
+            or (
+                len(self.operands) < len(plain)
+                and any(self.operands[one.id] != one for one in plain)
+            )
+        ):
+            raise Fault(place, "the order of these declarations matters")
         taken = {head.reference for head in heads}
         free_ids = (number for number in count() if number not in taken)
         for token, key, is_dangling, operand in heads:
@@ -45,15 +64,22 @@ class Scope:
                 continue
             if isinstance(key, str):
                 operand.name = key
-                key = self.ids_by_name[key][0] if key in self.ids_by_name else next(free_ids)
+                key = ids_by_name[key] if key in ids_by_name else next(free_ids)
             operand.id = key
             first = self.operands.get(key)
             if first is None:
                 self.operands[key] = operand
                 if operand.name is not None:
-                    self.ids_by_name.setdefault(operand.name, []).append(key)
+                    ids_by_name.setdefault(operand.name, key)
             elif first is not operand and first != operand:
                 raise Fault(token, "this operand is declared differently on an earlier line")
+
+    @cached_property
+    def ids_by_name(self) -> dict[str | None, list[int]]:
+        found: dict[str | None, list[int]] = {}
+        for operand in self.operands.values():
+            found.setdefault(operand.name, []).append(operand.id)
+        return found
 
     def resolve(self, key: spellings.Reference, token: Token) -> int | None:
         if not isinstance(key, str):
@@ -66,7 +92,7 @@ class Scope:
     def one(self, token: Token) -> int | None:
         return self.resolve(spellings.reference(token), token)
 
-    def each(self, token: Token) -> list[int | None]:
+    def all(self, token: Token) -> list[int | None]:
         keys = spellings.references(token)
         return [key if type(key) is int else self.resolve(key, token) for key in keys]
 
@@ -74,11 +100,15 @@ class Scope:
 def assemble_graph(name: str, kind: str, inputs: Token, outputs: Token, lines: list[Any]) -> Graph:
     graph = Graph(name, kind)
     heads: list[Head] = []
-    operations: list[OperationLine] = []
+    operations: list[OperationLine | PlainLines] = []
+    plain: list[Operand] = []
     scheduled = False
     for line in lines:
         if type(line) is OperationLine:
             heads += line.heads
+            operations.append(line)
+        elif type(line) is PlainLines:
+            plain += line.operands
             operations.append(line)
         elif type(line) is Head:
             heads.append(line)
@@ -89,32 +119,43 @@ def assemble_graph(name: str, kind: str, inputs: Token, outputs: Token, lines: l
         else:
             setattr(graph, *line)
 
-    scope = Scope(heads)
-    graph.inputs, graph.outputs = scope.each(inputs), scope.each(outputs)
+    scope = Scope(heads, plain, inputs)
+    graph.inputs, graph.outputs = scope.all(inputs), scope.all(outputs)
     graph.operands = list(scope.operands.values())
-    for operand in graph.operands:
+    # Plain lines come first, and have no links.
+    for operand in graph.operands[scope.plain_count :]:
         for link in LINKS:
             if (token := getattr(operand, link)) is not None:
                 setattr(operand, link, scope.one(token))
 
     next_step = 0
-    for position, line in enumerate(operations):
-        operation = line.operation
-        if not line.is_numbered:
-            operation.id = position
-        operation.inputs = scope.each(line.arguments)
-        operation.outputs = [scope.resolve(head.reference, head.token) for head in line.heads]
-        if line.is_named_alike:
-            operation.name = line.heads[0].operand.name if line.heads else None
-            if operation.name is None:
-                raise Fault(line.arguments, '"named alike" needs a first result with a name')
-        if line.needs:
-            operation.dependencies = [each for each in scope.each(line.needs) if each is not None]
-        if scheduled and not line.unscheduled:
-            operation.step = next_step if operation.step is None else operation.step
-            next_step = operation.step + 1
-        graph.operations.append(operation)
+    for line in operations:
+        if isinstance(line, PlainLines):
+            added, unscheduled = line.operations, line.unscheduled
+        else:
+            added = [_resolved(line, scope, len(graph.operations))]
+            unscheduled = {line.operation.id} if line.unscheduled else set()
+        for operation in added if scheduled else ():
+            if operation.id not in unscheduled:
+                operation.step = next_step if operation.step is None else operation.step
+                next_step = operation.step + 1
+        graph.operations += added
     return graph
+
+
+def _resolved(line: OperationLine, scope: Scope, position: int) -> Operation:
+    operation = line.operation
+    if not line.is_numbered:
+        operation.id = position
+    operation.inputs = scope.all(line.arguments)
+    operation.outputs = [scope.resolve(head.reference, head.token) for head in line.heads]
+    if line.is_named_alike:
+        operation.name = line.heads[0].operand.name if line.heads else None
+        if operation.name is None:
+            raise Fault(line.arguments, '"named alike" needs a first result with a name')
+    if line.needs:
+        operation.dependencies = present(scope.all(line.needs))
+    return operation
 
 
 def link_captures(module: Module) -> None:

@@ -2,12 +2,15 @@
 
 import re
 from functools import cache
+from pathlib import Path
+from typing import Any, cast
 
-from lark import Lark, Token
+from lark import Lark, Token, UnexpectedInput
 
-from irdump.decoding.grammars import run_parser
+from irdump.decoding.grammars import Fault, run_parser
 from irdump.errors import ReadError
 from irdump.formats.native.document import check_version
+from irdump.formats.text import plain_lines
 from irdump.formats.text.records import Records
 from irdump.model import Module
 from irdump.notation.excerpts import error_at, skipped_lines
@@ -41,6 +44,17 @@ def _parser() -> Lark:
     return Lark.open("grammar.lark", rel_to=__file__, parser="lalr", transformer=Records())
 
 
+@cache
+def _quick_parser() -> Lark:
+    """Return a parser that also knows plain lines. Its errors are not fit to show."""
+    grammar = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")
+    records = Records()
+    starts = ["start", "clauses"]
+    parser = Lark(grammar + plain_lines.GRAMMAR, parser="lalr", start=starts, transformer=records)
+    records.parse_clauses = lambda text: cast(Any, parser.parse(f"{text}\n", "clauses"))
+    return parser
+
+
 def parse(source: Source, opening: re.Pattern[str]) -> Module:
     text = source.text
     first = opening.search(text)
@@ -49,7 +63,11 @@ def parse(source: Source, opening: re.Pattern[str]) -> Module:
         check_version(int(version[1]))
     end = _end_of_dump(text, start, opening)
     part = f"{text[start:end]}\n"
-    parsed: tuple[Module, int | None] = run_parser(_parser(), part, text, start, _unexpected)
+    parsed: tuple[Module, int | None]
+    try:
+        parsed = cast(Any, _quick_parser().parse(part, "start"))
+    except (Fault, UnexpectedInput):
+        parsed = run_parser(_parser(), part, text, start, _unexpected)
     module, stated_count = parsed
     if stated_count and stated_count > len(module.graphs):
         source.warn(f"is cut short: it has {len(module.graphs)} of its {stated_count} graphs")
@@ -59,7 +77,7 @@ def parse(source: Source, opening: re.Pattern[str]) -> Module:
 
 
 def _end_of_dump(text: str, start: int, opening: re.Pattern[str]) -> int:
-    """After the last `}`, unless what follows is a graph that was cut short."""
+    """Return the place after the last `}`, unless a graph that was cut short follows it."""
     end = start
     for closing in re.compile(r"(?m)^[ \t]*\}[ \t]*$").finditer(text, start):
         end = closing.end()

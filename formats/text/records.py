@@ -8,7 +8,14 @@ from lark import Token, Transformer
 from irdump.decoding.grammars import Fault
 from irdump.formats.native.contents import content_of
 from irdump.formats.text import spellings
-from irdump.formats.text.assembly import Head, OperationLine, assemble_graph, link_captures
+from irdump.formats.text.assembly import (
+    Head,
+    OperationLine,
+    PlainLines,
+    assemble_graph,
+    link_captures,
+)
+from irdump.formats.text.plain_lines import read_plain_lines
 from irdump.limits import MAX_VALUE_DEPTH
 from irdump.model import Arena, Module, Operand, Operation, Placement, Ref, Value
 from irdump.model.fields import later_fields
@@ -65,6 +72,9 @@ def _later_field(record: type) -> Any:
 
 
 class Records(Transformer[Token, Any]):
+    parse_clauses: Callable[[str], OperationLine]
+    """Set by the parser that has plain lines."""
+
     origin = _pair("format")
     canonical = _flag("canonical", True)
     producer = _pair("producer", spellings.name)
@@ -146,10 +156,19 @@ class Records(Transformer[Token, Any]):
             if type(clause) is Result:
                 line.results.append(clause)
             else:
-                setattr(operation if clause[0] in _OPERATION_FIELDS else line, *clause)
+                _set_clause(line, clause)
         if line.results:
             _describe_results(declared.values(), line.results)
         return line
+
+    def clauses(self, children: Children) -> OperationLine:
+        line = OperationLine(Operation(0, ""), True, [], Token("", ""))
+        for clause in children:
+            _set_clause(line, clause)
+        return line
+
+    def plain_lines(self, children: Children) -> PlainLines:
+        return read_plain_lines(children[0], self.parse_clauses)
 
     def named(self, children: Children) -> Pair:
         spelled = children[0].strip().removeprefix("named").lstrip()
@@ -191,7 +210,7 @@ class Records(Transformer[Token, Any]):
         return spellings.number(children[0])
 
     def numbers(self, children: Children) -> Value:
-        return [spellings.number(each) for each in children[0][1:-1].split(", ")]
+        return [spellings.number(number) for number in children[0][1:-1].split(", ")]
 
     def word(self, children: Children) -> Value:
         return KEYWORD_VALUES.get(children[0], str(children[0]))
@@ -212,6 +231,10 @@ class Records(Transformer[Token, Any]):
         return _within_depth(*children)
 
 
+def _set_clause(line: OperationLine, clause: Pair) -> None:
+    setattr(line.operation if clause[0] in _OPERATION_FIELDS else line, *clause)
+
+
 def _head(token: Token) -> Head:
     role, reference, dtype, shape, name = spellings.declaration(token)
     operand = Operand(0, name, dtype, shape, None if role == "operand" else role)
@@ -221,7 +244,7 @@ def _head(token: Token) -> Head:
 def _within_depth(bracket: Token, value: Any) -> Value:
     level = [value]
     for _ in range(MAX_VALUE_DEPTH):
-        inner = (item for each in level for item in (each.values() if type(each) is dict else each))
+        inner = (item for part in level for item in (part.values() if type(part) is dict else part))
         level = [item for item in inner if type(item) in (list, dict)]
         if not level:
             checked: Value = value

@@ -49,11 +49,11 @@ def references(token: str) -> list[Reference]:
     try:
         return list(map(int, token[2:-1].split(", %")))
     except ValueError:  # Not plain ids as irdump spaces them, which nearly all lists are.
-        return [reference(each) for each in _find_references(token)]
+        return [reference(label) for label in _find_references(token)]
 
 
 def declaration(token: str) -> tuple[str | None, str, str | None, Shape | None, str | None]:
-    """The role, reference, dtype, shape and name in `input %0: f32[1,8] "x"`."""
+    """Return the role, reference, dtype, shape and name in `input %0: f32[1,8] "x"`."""
     role, label, dtype, shape, quoted = _split_declaration(token)[0]
     return role or None, label, *_tensor_type(dtype, shape), name(quoted) if quoted else None
 

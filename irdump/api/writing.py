@@ -3,12 +3,12 @@
 import io
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from itertools import islice
 from typing import IO, Any
 
+from irdump.api.output_files import output_file
 from irdump.api.registry import emitters
-from irdump.errors import UsageError, WriteError
+from irdump.errors import UsageError
 from irdump.model import Module
 from irdump.model.collector import paused_collector
 from irdump.notation.literals import printable
@@ -18,7 +18,20 @@ from irdump.plugin.interfaces import DumpOptions, Emitter
 _PIECES_PER_WRITE = 1024
 
 # Text under one of these names would be a surprise, and might replace a model.
-_FOREIGN_EXTENSIONS = (".png", ".jpg", ".pdf", ".onnx", ".tflite", ".circle", ".pt2", ".pte")
+_FOREIGN_EXTENSIONS = (
+    ".png",
+    ".jpg",
+    ".pdf",
+    ".onnx",
+    ".ort",
+    ".tflite",
+    ".circle",
+    ".pt2",
+    ".pte",
+    ".bpte",
+    ".mlmodel",
+    ".mlpackage",
+)
 
 
 def dumps(
@@ -29,7 +42,7 @@ def dumps(
     names: bool = False,
     depth: int | None = None,
 ) -> str:
-    """The module in a text format."""
+    """Return the module in a text format."""
     if emitters[format].binary:
         raise UsageError(f"{format} is not text; use dump() with a path or a binary stream")
     buffer = io.StringIO()
@@ -68,8 +81,16 @@ def emitted(
     return emitter.write(module, options)
 
 
+def notebook_html(module: Module) -> str:
+    """Return the module's page in a frame of its own."""
+    from irdump.api.checking import check
+    from irdump.dumpers.html import notebook_frame
+
+    return notebook_frame(module, DumpOptions(findings=check(module)))
+
+
 def format_of(path: str) -> str:
-    """The output format that a file name asks for."""
+    """Return the output format that a file name asks for."""
     lowered = path.lower()
     for name in emitters:
         if lowered.endswith(emitters[name].extensions):
@@ -87,7 +108,7 @@ def write(
 ) -> None:
     """Write text as UTF-8 with `\\n` line ends, whatever the locale and platform."""
     if isinstance(target, str | os.PathLike):
-        with _replacing(os.fspath(target)) as file:
+        with output_file(os.fspath(target)) as file:
             write(pieces, file)
         return
     encode = not isinstance(target, io.TextIOBase) and not hasattr(target, "encoding")
@@ -98,28 +119,3 @@ def write(
             if encode and isinstance(joined, str):
                 joined = joined.encode(errors="backslashreplace")
             target.write(joined)
-
-
-@contextmanager
-def _replacing(path: str) -> Iterator[IO[bytes]]:
-    from pathlib import Path
-
-    try:
-        if Path(path).exists() and not Path(path).is_file():
-            # A device or a pipe is written to, never replaced.
-            with Path(path).open("wb") as file:
-                yield file
-            return
-        target = Path(path).resolve()
-        scratch = target.with_name(f".irdump-{os.urandom(6).hex()}.tmp")
-        try:
-            with scratch.open("xb") as file:
-                if target.exists():
-                    scratch.chmod(target.stat().st_mode)
-                yield file
-            scratch.replace(target)
-        finally:
-            scratch.unlink(missing_ok=True)
-    except OSError as error:
-        reason = (error.strerror or str(error)).lower()
-        raise WriteError(f"{printable(path)}: cannot be written: {reason}") from error

@@ -6,6 +6,7 @@ fields.py what a declaration drives. New fields go last, since callers may pass 
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from importlib import import_module
 from operator import attrgetter
 from typing import Annotated, Any, TypeVar
 
@@ -229,6 +230,12 @@ class Module(Record):
     @property
     def main(self) -> Graph:
         return self.graphs[0]
+
+    def _repr_html_(self) -> str:
+        """Return the module's page, which a notebook shows in its place."""
+        # By name, since the model imports nothing above itself.
+        page: str = import_module("irdump.api.writing").notebook_html(self)
+        return page
 
     def graph(self, name: str) -> Graph | None:
         """Return the graph with that name, or None. It searches the list, and keeps no table."""

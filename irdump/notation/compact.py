@@ -5,8 +5,8 @@ from collections.abc import Callable, Container, Mapping
 from functools import cached_property, lru_cache
 from typing import Protocol
 
-from irdump.model import Graph, Operand, Operation, Value, element_count, exact
-from irdump.model.index import CONSTANT_ROLES, Index, present, reads
+from irdump.model import Graph, Operand, Operation, Ref, Value, element_count, exact
+from irdump.model.index import CONSTANT_ROLES, Index, present
 from irdump.notation.literals import format_type, printable, word
 from irdump.notation.short import short_list, short_text, short_value
 
@@ -69,12 +69,10 @@ class CompactText:
         if len(operation.outputs) == 1 and operation.outputs[0] in self._expressions:
             return f"{results} = {self._expressions[operation.outputs[0]]}"
         scope = operation.scope if implied is None else implied
-        inputs = operation.inputs[: len(operation.inputs) - _omitted_at_the_end(operation)]
-        arguments = short_list(inputs, lambda read: self.argument(read, scope))
-        if not operation.inputs and len(operation.outputs) == 1:
-            result = operation.outputs[0]
-            arguments = self.argument(result, scope) if self._is_constant(result) else ""
-        return f"{results}{' = ' * bool(results)}{self._call(operation, arguments)}"
+        # An operation that only holds a constant shows it as its argument.
+        reads = operation.inputs or list(filter(self._is_constant, operation.outputs))
+        call = self._call(operation, reads, lambda read: self.argument(read, scope))
+        return f"{results} = {call}" if results else call
 
     def types(self, position: int) -> str:
         """Return the types of the operation's results, where they are known."""
@@ -100,10 +98,27 @@ class CompactText:
                 return value
         return " ".join(filter(None, (name, type_text(operand)))) or self.label(operand_id)
 
-    def _call(self, operation: Operation, arguments: str) -> str:
+    def _call(
+        self, operation: Operation, reads: list[int | None], show: Callable[[int | None], str]
+    ) -> str:
+        """An input that an attribute refers to is shown there: `view(%4, size=[%2,64])`."""
+        referred: set[int] = set()
+
+        def spelled(value: Value) -> str:
+            if (
+                isinstance(value, Ref)
+                and type(value.target) is int
+                and 0 <= value.target < len(reads)
+            ):
+                referred.add(value.target)
+                return show(reads[value.target])
+            if isinstance(value, list):
+                return f"[{short_list(value, spelled, ',')}]"
+            return _number_text(short_value(value, ","))
+
         defaults = self.operators.defaults(operation) if operation.attrs else {}
         attrs = [
-            f"{word(key)}={short_text(_number_text(short_value(value, ',')), _LONGEST_ATTRIBUTE)}"
+            f"{word(key)}={short_text(spelled(value), _LONGEST_ATTRIBUTE)}"
             for key, value in sorted(operation.attrs.items())
             if key not in defaults or exact(defaults[key]) != exact(value)
         ]
@@ -111,7 +126,10 @@ class CompactText:
             f"{word(role)}={word(self.callee(name))}"
             for role, name in sorted(operation.subgraphs.items())
         ]
-        listed = ", ".join(filter(None, (arguments, short_list(attrs, str))))
+        arguments = [read for at, read in enumerate(reads) if at not in referred]
+        while arguments and arguments[-1] is None:
+            arguments.pop()
+        listed = ", ".join(filter(None, (short_list(arguments, show), short_list(attrs, str))))
         return f"{printable(operation.type).removesuffix('.default')}({listed})"
 
     def _is_constant(self, operand_id: int | None) -> bool:
@@ -145,11 +163,15 @@ class CompactText:
         if operator in self.operators.rearrangements and inputs[0] in known:
             text = known[inputs[0]]
         else:
-            arguments = short_list(inputs, lambda read: known.get(read) or self.argument(read))
-            text = self._call(operation, arguments)
+            text = self._call(operation, operation.inputs, self._inlined)
         if len(text) > _LONGEST_EXPRESSION:
             text = f"{printable(operation.type)}(...sizes of {self.label(source)})"
         known[results[0]], self._sources[results[0]] = text, source
+
+    def _inlined(self, operand_id: int | None) -> str:
+        if operand_id is not None and operand_id in self._expressions:
+            return self._expressions[operand_id]
+        return self.argument(operand_id)
 
     def _is_small(self, operand_id: int) -> bool:
         return self._is_constant(operand_id) and self.index.operands[operand_id].value is not None
@@ -161,16 +183,12 @@ class CompactText:
         for operation in self.graph.operations:
             needed.update(operation.dependencies)
             if not (operation.outputs and operation.outputs[0] in self._expressions):
-                needed.update(read for read in reads(operation) if read in self._expressions)
+                needed.update(read for read in operation.inputs if read in self._expressions)
         return needed
 
 
 def type_text(operand: Operand) -> str:
     return short_text(format_type(operand.dtype, operand.shape), _LONGEST_TYPE)
-
-
-def _omitted_at_the_end(operation: Operation) -> int:
-    return next((at for at, read in enumerate(reversed(operation.inputs)) if read is not None), 0)
 
 
 def _number_text(text: str) -> str:

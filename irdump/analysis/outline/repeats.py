@@ -133,9 +133,12 @@ def _cut_costs(wiring: Wiring, path: list[int], reached: dict[int, int]) -> list
     """
     changes = [0] * (len(path) + 2)
     consumers = wiring.consumers
-    for position, first in reached.items():
-        last = max([reached.get(consumer, 0) for consumer in consumers[position]], default=0)
-        if 0 < first < last:
+    # An operation beside the path runs with the next one on it.
+    times = {position: count + 1 for position, count in reached.items() if count}
+    times |= {position: reached[position] for position in path}
+    for position, first in times.items():
+        last = max([times.get(consumer, 0) for consumer in consumers[position]], default=0)
+        if first < last:
             changes[first] += 1
             changes[last] -= 1
     forks = [0, *(-len(consumers[position]) for position in path)]

@@ -33,7 +33,9 @@ class Wiring:
         fixed: set[int | None] = {
             operand.id
             for operand in graph.operands
-            if operand.role in CONSTANT_ROLES and operand.id not in index.writers
+            if (operand.role in CONSTANT_ROLES and operand.id not in index.writers)
+            # A size that is passed on says no more than the shapes do, and sums come in any order.
+            or (operand.shape == () and operand.dtype == "i64" and operand.value is None)
         }
         for position, weight in self.aliases.items():
             for result in graph.operations[position].outputs:
