@@ -2,6 +2,7 @@
 
 import click
 
+from irdump.api.profiles import profile_readers
 from irdump.api.registry import adapters, emitters
 from irdump.cli.outputs import color_option, emit, wants_color
 from irdump.dumpers.reports.tables import Table, render
@@ -17,8 +18,10 @@ def command() -> None:
     writes = [
         (name, emitters[name].description, " ".join(emitters[name].extensions)) for name in emitters
     ]
+    profiles = [(name, profile_readers[name].description) for name in profile_readers]
     tables = [
         Table(("--from", "reads", "options"), reads),
         Table(("--format", "writes", "extensions"), writes),
+        Table(("--profile", "reads"), profiles),
     ]
     emit(render(tables, wants_color(None)), None)

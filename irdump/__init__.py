@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from irdump.notation.brief import dump_graph, format_operand_brief
     from irdump.notation.full import dump_lowered_graph, format_operand, format_operation
     from irdump.plugin.interfaces import Adapter, DumpOptions, Emitter, Finding, Option
+    from irdump.plugin.profiles import Profile, ProfileReader, Timing
     from irdump.plugin.source import Source
     from irdump.transforms.dimensions import bind_dimensions
     from irdump.transforms.flattening import flatten
@@ -52,6 +53,7 @@ _HOMES = {
     "notation.brief": ("dump_graph format_operand_brief"),
     "notation.full": ("dump_lowered_graph format_operand format_operation"),
     "plugin.interfaces": ("Adapter DumpOptions Emitter Finding Option"),
+    "plugin.profiles": ("Profile ProfileReader Timing"),
     "plugin.source": ("Source"),
     "transforms.dimensions": ("bind_dimensions"),
     "transforms.flattening": ("flatten"),
@@ -81,10 +83,13 @@ __all__ = [
     "Option",
     "Outline",
     "Placement",
+    "Profile",
+    "ProfileReader",
     "ReadError",
     "Ref",
     "Source",
     "Summary",
+    "Timing",
     "UsageError",
     "WriteError",
     "bind_dimensions",

@@ -129,10 +129,11 @@ def _times(summary: Summary, module: Module) -> Iterator[Table | str]:
         for copy in summary.transfers
     ]
     yield "\n".join(lines)
+    whole = summary.seconds + (summary.unplaced_seconds or 0)
     yield Table(
         ("time by backend", "seconds ", "share "),
         [
-            (name, f"{seconds:.6f}", f"{summary.seconds and seconds / summary.seconds:.1%}")
+            (name, f"{seconds:.6f}", f"{whole and seconds / whole:.1%}")
             for name, seconds in summary.seconds_by_backend.items()
         ],
     )

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from lark import Token
@@ -127,6 +128,8 @@ def assemble_graph(name: str, kind: str, inputs: Token, outputs: Token, lines: l
         for link in LINKS:
             if (token := getattr(operand, link)) is not None:
                 setattr(operand, link, scope.one(token))
+
+    graph.operands.sort(key=attrgetter("id"))
 
     next_step = 0
     for line in operations:

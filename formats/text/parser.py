@@ -63,17 +63,15 @@ def parse(source: Source, opening: re.Pattern[str]) -> Module:
         check_version(int(version[1]))
     end = _end_of_dump(text, start, opening)
     part = f"{text[start:end]}\n"
-    parsed: tuple[Module, int | None]
     try:
-        parsed = cast(Any, _quick_parser().parse(part, "start"))
+        module, stated_count = cast(Any, _quick_parser().parse(part, "start"))
     except (Fault, UnexpectedInput):
-        parsed = run_parser(_parser(), part, text, start, _unexpected)
-    module, stated_count = parsed
+        module, stated_count = run_parser(_parser(), part, text, start, _unexpected)
     if stated_count and stated_count > len(module.graphs):
         source.warn(f"is cut short: it has {len(module.graphs)} of its {stated_count} graphs")
     if warning := skipped_lines(text, start, end):
         source.warn(warning)
-    return module
+    return cast(Module, module)
 
 
 def _end_of_dump(text: str, start: int, opening: re.Pattern[str]) -> int:

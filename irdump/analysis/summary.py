@@ -107,6 +107,8 @@ def summary_with(module: Module, costs: Costs, top: int) -> Summary:
         if operation.backend is not None:
             by_backend.setdefault(operation.backend, []).append(operation.type)
     backends = _ranked({name: len(types) for name, types in by_backend.items()})
+    times = Times(module, costs)
+    elsewhere = {backend for timed in times.unplaced if (backend := timed.operation.backend)}
     summary = Summary(
         format=module.format,
         graphs=len(module.graphs),
@@ -119,7 +121,7 @@ def summary_with(module: Module, costs: Costs, top: int) -> Summary:
         fallbacks=_ranked(
             operation.type
             for graph in module.graphs
-            for operation in _fallbacks(graph, costs.dialect, backends)
+            for operation in _fallbacks(graph, costs.dialect, backends.keys() | elsewhere)
         ),
         crossings=_crossings(module) if backends else [],
         weights=_weights(module),
@@ -127,7 +129,7 @@ def summary_with(module: Module, costs: Costs, top: int) -> Summary:
         conversions=_conversions(module, costs.dialect),
     )
     _add_costs(summary, module, costs, top)
-    _add_times(summary, module, costs, top)
+    _add_times(summary, module, times, costs.dialect, top)
     return summary
 
 
@@ -143,7 +145,7 @@ def _phases(graph: Graph) -> list[str]:
     return [phase for operation in operations for phase in phases(graph, operation)]
 
 
-def _fallbacks(graph: Graph, dialect: Dialect, backends: Mapping[str, int]) -> list[Operation]:
+def _fallbacks(graph: Graph, dialect: Dialect, backends: set[str]) -> list[Operation]:
     """A delegate is a backend that runs a whole subgraph, or an opaque payload, in one call."""
     if last_resorts := set(filter(dialect.is_fallback_backend, backends)):
         return [
@@ -158,7 +160,7 @@ def _fallbacks(graph: Graph, dialect: Dialect, backends: Mapping[str, int]) -> l
         for operation in graph.operations
         if operation.backend and (CALL in operation.subgraphs or "payload" in operation.attrs)
     }
-    others = backends.keys() - delegates if delegates else ()
+    others = backends - delegates if delegates else ()
     return [operation for operation in graph.operations if operation.backend in others]
 
 
@@ -236,21 +238,21 @@ def _add_costs(summary: Summary, module: Module, costs: Costs, top: int) -> None
         summary.float_products = sorted(in_float, key=lambda product: -(product.macs or 0))
 
 
-def _add_times(summary: Summary, module: Module, costs: Costs, top: int) -> None:
+def _add_times(summary: Summary, module: Module, times: Times, dialect: Dialect, top: int) -> None:
     unplaced = module.notes.get("unplaced_seconds")
     summary.unplaced_seconds = unplaced if isinstance(unplaced, float) else None
-    times, dialect = Times(module, costs), costs.dialect
-    if not times.timed:
+    if not (times.timed or times.unplaced):
         return
     summary.seconds = times.total
-    summary.macs_per_second = times.of("", times.timed).macs_per_second
+    summary.macs_per_second = times.whole().macs_per_second
     summary.slowest_operations = times.slowest(top)
     summary.slowest_types = times.by(attrgetter("type"))[:top]
     summary.slowest_scopes = times.by(layer_of)[:top]
-    by_backend = times.by(attrgetter("backend"))
+    by_backend = times.by(attrgetter("backend"), unplaced=True)
     summary.seconds_by_backend = {timing.type: timing.seconds for timing in by_backend}
     summary.transfers = times.by(
-        lambda operation: (
+        unplaced=True,
+        key=lambda operation: (
             operation.type if dialect.operator(operation) in dialect.transfers else None
-        )
+        ),
     )

@@ -1,11 +1,11 @@
 """Where the time of a profiled run went: by operation, type, scope and backend."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from irdump.analysis.cost import Costs
-from irdump.model import Module, Operation
+from irdump.model import UNKNOWN_TYPE, Module, Operation
 from irdump.model.scopes import scope_text
 
 
@@ -45,36 +45,54 @@ class Times:
             if operation.seconds is not None
         ]
         self.total = sum(timed.seconds for timed in self.timed)
+        self.unplaced = list(_unplaced(module))
+        """What the profile has and the model lacks, such as copies that the runtime inserted."""
 
-    def by(self, key: Callable[[Operation], str | None]) -> list[Timing]:
+    def by(self, key: Callable[[Operation], str | None], *, unplaced: bool = False) -> list[Timing]:
         """Return a timing for each value of the key, slowest first."""
+        extra = self.unplaced if unplaced else []
+        total = self.total + sum(timed.seconds for timed in extra)
         groups: dict[str, list[Timed]] = {}
-        for timed in self.timed:
+        for timed in self.timed + extra:
             if (name := key(timed.operation)) is not None:
                 groups.setdefault(name, []).append(timed)
-        timings = [self.of(name, group) for name, group in groups.items()]
+        timings = [_timing(name, group, total) for name, group in groups.items()]
         return sorted(timings, key=lambda timing: (-timing.seconds, timing.type))
 
     def slowest(self, top: int) -> list[Timing]:
         timings = []
         for timed in sorted(self.timed, key=lambda timed: -timed.seconds)[:top]:
-            timings.append(timing := self.of(timed.operation.type, [timed]))
+            timings.append(timing := _timing(timed.operation.type, [timed], self.total))
             timing.graph, timing.operation = timed.graph, timed.operation.id
         return timings
 
-    def of(self, name: str, group: list[Timed]) -> Timing:
-        seconds = sum(timed.seconds for timed in group)
-        counted = [timed for timed in group if timed.macs is not None]
-        return Timing(
-            name,
-            len(group),
-            seconds,
-            share=self.total and seconds / self.total,
-            flops_per_second=_rate(sum(timed.operation.flops or 0 for timed in group), seconds),
-            macs_per_second=_rate(
-                sum(timed.macs or 0 for timed in counted), sum(timed.seconds for timed in counted)
-            ),
-        )
+    def whole(self) -> Timing:
+        return _timing("", self.timed, self.total)
+
+
+def _unplaced(module: Module) -> Iterator[Timed]:
+    listed = module.notes.get("unplaced")
+    for entry in listed if isinstance(listed, list) else ():
+        match entry:
+            case {"seconds": float(seconds), **rest}:
+                backend = str(rest["backend"]) if "backend" in rest else None
+                operation = Operation(0, str(rest.get("type", UNKNOWN_TYPE)), backend=backend)
+                yield Timed("", operation, seconds, None)
+
+
+def _timing(name: str, group: list[Timed], total: float) -> Timing:
+    seconds = sum(timed.seconds for timed in group)
+    counted = [timed for timed in group if timed.macs is not None]
+    return Timing(
+        name,
+        len(group),
+        seconds,
+        share=total and seconds / total,
+        flops_per_second=_rate(sum(timed.operation.flops or 0 for timed in group), seconds),
+        macs_per_second=_rate(
+            sum(timed.macs or 0 for timed in counted), sum(timed.seconds for timed in counted)
+        ),
+    )
 
 
 def _rate(work: int, seconds: float) -> float | None:

@@ -38,6 +38,8 @@ class Dialect(Sharing):
     """Operators that read the shape of their input and none of its elements."""
     transfers: Container[str] = ()
     """Operators that copy a tensor from one backend to another."""
+    allows_unused = False
+    """Whether a sound graph may have inputs and results that nothing reads."""
 
     def __init__(self, module: Module) -> None:
         self.module = module

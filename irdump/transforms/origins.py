@@ -96,5 +96,5 @@ def _file_and_line(frame: str) -> tuple[str, int | None]:
 def _is_same_file(file: str, wanted: str) -> bool:
     """Either may have the longer path: the model was often exported on another machine."""
     wanted = wanted.removeprefix("./")
-    ends_alike = f"/{file}".endswith(f"/{wanted}") or wanted.endswith(f"/{file}")
+    ends_alike = f"/{file}".endswith(f"/{wanted}") or wanted.endswith(f"/{file.lstrip('/')}")
     return ends_alike or fnmatchcase(f"/{file}", f"*/{wanted}")

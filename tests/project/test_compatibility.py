@@ -2,6 +2,8 @@
 
 import inspect
 import json
+import runpy
+from copy import deepcopy
 from dataclasses import MISSING, fields, is_dataclass
 
 import click
@@ -13,6 +15,8 @@ from irdump.analysis.checks import links, wiring
 from irdump.analysis.compare.fields import IGNORABLE
 from irdump.api.registry import adapters, emitters
 from irdump.cli.main import main
+from irdump.model import VERSION
+from irdump.model.fields import later_fields
 from irdump.testing.golden import IrRegression
 
 from support import FIXTURES, ROOT, run
@@ -62,6 +66,49 @@ def test_files_of_version_1_open_whole(name):
     assert irdump.load(FIXTURES / "version1" / name) == VERSION_1
 
 
+def version_2():
+    module = deepcopy(VERSION_1)
+    for graph in module.graphs:
+        graph.operands[1].storage = "w"
+    module.main.operands[2].storage = "a b"
+    operation = module.main.operations[0]
+    operation.scope, operation.location = ("encoder", "layer.0", "a/b c"), "/src/net.py:12"
+    operation.stack = ("train.py:3", "/src/net.py:12")
+    return module
+
+
+@pytest.mark.parametrize("name", ["module.json", "module.msgpack", "module.txt"])
+def test_files_of_version_2_open_whole(name):
+    assert irdump.load(FIXTURES / "version2" / name) == version_2()
+
+
+@pytest.mark.parametrize("kind", [Module, Graph, Operand, Operation, Arena, Placement])
+def test_newest_frozen_files_hold_every_later_field(kind):
+    document = (FIXTURES / f"version{VERSION}/module.json").read_text(encoding="utf-8")
+    assert [name for name in later_fields(kind) if f'"{name}":' not in document] == []
+
+
+def test_file_states_the_lowest_version_that_holds_its_content():
+    def versions(module):
+        texts = [irdump.dumps(module), irdump.dumps(module, notes=True)]
+        return [int(text.split()[1]) for text in texts] + [
+            json.loads(irdump.dumps(module, "json"))["irdump"]
+        ]
+
+    assert versions(VERSION_1) == [1, 1, 1]
+    module = version_2()
+    assert versions(module) == [2, 2, 2]
+    for graph in module.graphs:
+        graph.operands[1].storage = None
+    assert versions(module) == [1, 2, 2]
+    assert irdump.dumps(module) == irdump.dumps(VERSION_1)
+
+
+def test_json_schema_is_current():
+    generate = runpy.run_path(str(ROOT / "scripts/generate_json_schema.py"))
+    assert json.loads(generate["TARGET"].read_text()) == generate["schema"]()
+
+
 def test_canonical_text_of_version_1_is_still_the_same_graph():
     result = irdump.diff(irdump.load(FIXTURES / "version1/canonical.txt"), VERSION_1)
     assert result.equal, result.text()
@@ -93,7 +140,12 @@ def library():
                 yield f"{name}(#{at} {each.name}{default})"
         elif inspect.isfunction(thing) or issubclass(thing, tuple):
             yield from parameters(name, thing)
-    for method in (Graph.operand, Graph.operation, Graph.forget, IrRegression.check):
+    methods = [Graph.operand, Graph.operation, Graph.forget, IrRegression.check]
+    methods += [Graph.producer, Graph.users, Graph.find, Module.graph, irdump.Source.sibling]
+    methods += [
+        getattr(irdump.GraphBuilder, name) for name in vars(irdump.GraphBuilder) if name[0] != "_"
+    ]
+    for method in methods:
         yield from parameters(method.__qualname__, method)
 
 
@@ -121,6 +173,8 @@ def report_keys():
         ("summary", sequence),
         ("summary", "missing", lowered),
         ("memory", lowered),
+        ("outline", lowered),
+        ("summary", FIXTURES / "onnx/encoder.onnx", "--dim", "batch=1"),
     ]
     pending = [(f"{each[0]} json ", json.loads(run(*each, "-f", "json").stdout)) for each in runs]
     for path, record in pending:

@@ -1,0 +1,170 @@
+import json
+from itertools import groupby
+from random import Random
+
+import pytest
+
+import irdump
+from irdump import Operand, Operation
+from irdump.analysis.outline.blocks import block_trees
+from irdump.analysis.outline.periods import stretches
+
+from layered_graphs import network, shuffled, stripped
+from support import fixture_files, fixture_id, load_quietly, parsed, run
+
+
+def rows(module):
+    return [(row.name, row.repeats) for row in irdump.outline(module).blocks]
+
+
+def repeats(module):
+    return [row.repeats for row in irdump.outline(module).blocks if row.macs and row.operations > 4]
+
+
+def test_equal_layers_fold_with_the_figures_of_one():
+    root = irdump.outline(network())
+    assert rows(network()) == [("embed", 1), ("layers.{0..3}", 4), ("head", 1)]
+    layer = root.blocks[1]
+    assert (layer.operations, layer.weight_bytes, layer.macs) == (7, 2 * 4 * 8 * 16, 2 * 8 * 16)
+    assert [inner.name for inner in layer.blocks] == ["up", "down"]
+    assert irdump.outline(network(), depth=1).blocks[1].blocks == []
+
+
+def rewired():
+    module = network()
+    subtraction = [op for op in module.main.operations if op.type == "Sub"][2]
+    subtraction.inputs.reverse()
+    return module
+
+
+def with_attribute():
+    module = network()
+    [op for op in module.main.operations if op.type == "Relu"][2].attrs["alpha"] = 1
+    return module
+
+
+@pytest.mark.parametrize(
+    "module",
+    [
+        network(activation=lambda layer: "Tanh" if layer == 2 else "Relu"),
+        network(width=lambda layer: 16 + (layer == 2)),
+        rewired(),
+        with_attribute(),
+    ],
+    ids=["type", "shape", "wiring", "attribute"],
+)
+def test_layer_that_differs_is_shown_apart(module):
+    assert rows(module)[1:3] == [("layers.{0..1,3}", 3), ("layers.2", 1)]
+    assert max(repeats(stripped(module))) <= 3
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_layers_are_found_in_any_order_with_names_or_without(seed):
+    module = shuffled(network(6), Random(seed))
+    assert ("layers.{0..5}", 6) in rows(module)
+    assert repeats(stripped(module)) == [6]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_equal_blocks_list_corresponding_operations(seed):
+    module = shuffled(network(), Random(seed))
+    operations = module.main.operations
+    layers = [block for block in block_trees(module)["net"].blocks if "layers" in block.name]
+    assert len({tuple(operations[at].type for at in layer.walk()) for layer in layers}) == 1
+
+
+@pytest.mark.parametrize("which", [0, -1])
+def test_extra_operations_on_the_first_or_last_copy_stay_outside(which):
+    module = stripped(network(6))
+    graph = module.main
+    source = [op for op in graph.operations if op.type == "Relu"][which].outputs[0]
+    graph.operands += [Operand(900), Operand(901)]
+    graph.operations += [
+        Operation(900, "Abs", None, [source], [900]),
+        Operation(901, "Exp", None, [900], [901]),
+    ]
+    graph.outputs.append(901)
+    assert repeats(module) == [6]
+
+
+def test_layers_of_different_sizes_are_found_and_not_folded():
+    module = stripped(network(5, width=lambda layer: 16 + layer))
+    assert repeats(module) == [1] * 5
+
+
+def test_operation_without_a_scope_joins_the_layer_around_it():
+    module = network()
+    [op for op in module.main.operations if op.type == "Relu"][1].scope = ()
+    assert ("layers.{0..3}", 4) in rows(module)
+
+
+def test_weight_that_layers_share_counts_once_around_them():
+    module = network()
+    for operand in module.main.find("*.up.weight"):
+        operand.storage = "up"
+    root = irdump.outline(module)
+    assert (root.blocks[1].repeats, root.blocks[1].weight_bytes) == (4, 512)
+    assert root.weight_bytes == 256 + 512 + 4 * 512
+
+
+def test_time_is_the_mean_of_the_copies():
+    module = network(2)
+    for operation in module.main.operations:
+        operation.seconds = {("layers.0", "up"): 1.0, ("layers.1", "up"): 2.0}.get(operation.scope)
+    root = irdump.outline(module)
+    assert (root.seconds, root.blocks[0].seconds, root.blocks[1].blocks[0].seconds) == (
+        3.0,
+        None,
+        1.5,
+    )
+
+
+@pytest.mark.parametrize("path", fixture_files(), ids=fixture_id)
+def test_totals_are_those_of_summary(path):
+    module = load_quietly(path)
+    root, summary = irdump.outline(module), irdump.summarize(module)
+    assert (root.operations, root.macs, root.macs_unknown) == (
+        summary.operations,
+        summary.macs,
+        summary.macs_unknown,
+    )
+    assert root.weight_bytes == sum(weights.bytes for weights in summary.weights)
+    assert root.seconds == pytest.approx(summary.seconds or None) or not root.seconds
+    waiting = [root]
+    for row in waiting:
+        assert sum(inner.operations * inner.repeats for inner in row.blocks) <= row.operations
+        waiting += row.blocks
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_stretches_agree_with_a_plain_search(seed):
+    random = Random(seed)
+    text = "".join(random.choice(["a", "b", "ab", "abc", "abcabc"]) for _ in range(12))
+    expected = {}
+    for period in range(1, len(text)):
+        places = range(len(text) - period)
+        for is_equal, run_of in groupby(places, lambda at, p=period: text[at] == text[at + p]):
+            if is_equal and len(matched := list(run_of)) >= period:
+                expected.setdefault((matched[0], matched[-1] + 1 + period), period)
+    assert {(start, end): period for start, end, period in stretches(text)} == expected
+
+
+def test_report_fits_a_screen_and_says_what_it_left_out():
+    text = irdump.dumps(network(200, width=lambda layer: 9 + layer), "json")
+    lines = run("outline", "-", input=text).stdout.splitlines()
+    assert 50 < len(lines) < 60
+    assert "more blocks" in "".join(lines)
+    assert lines[-1].startswith("Left out: ")
+    assert len(run("outline", "-", "--depth", 1, input=text).stdout.splitlines()) >= 203
+
+
+def test_json_and_scope():
+    text = irdump.dumps(network(), "json")
+    root = json.loads(run("outline", "-", "--scope", "layers.2", "-f", "json", input=text).stdout)
+    assert root.keys() >= {"name", "repeats", "blocks", "operations", "weight_bytes", "seconds"}
+    assert (root["macs"], [row["name"] for row in root["blocks"]]) == (256, ["layers.2"])
+
+
+def test_unknown_cost_is_not_zero():
+    module = parsed("input %0", "%9 = Mystery(%0)")
+    assert (irdump.outline(module).macs, irdump.outline(module).macs_unknown) == (None, 1)

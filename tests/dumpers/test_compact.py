@@ -1,0 +1,76 @@
+import click
+
+import irdump
+
+from layered_graphs import network, stripped
+from support import run
+
+
+def compact(module):
+    return [" ".join(line.split()) for line in irdump.dumps(module, "compact").splitlines()]
+
+
+def onnx(*lines):
+    head = ["irdump 1 from onnx", "attr opsets={ai.onnx=17}", 'graph "g" (%0) -> (%9) {']
+    return irdump.loads("\n".join([*head, *lines, "}"]))
+
+
+def test_repeated_block_is_shown_once_with_short_names_and_source_lines():
+    lines = compact(network())
+    assert "does not read back" in lines[0]
+    assert lines[6:14] == [
+        "layers.{0..3} x 4: // net.py:1",
+        "%4 = Sigmoid(%3) f32[1,8]",
+        "%5 = Mul(%4, %1) f32[1,8]",
+        "%7 = MatMul(%3, up.weight f32[8,16]) f32[1,16] // up",
+        "%8 = Relu(%7) f32[1,16] // :11",
+        "%10 = MatMul(%8, down.weight f32[16,8]) f32[1,8] // down",
+        "%11 = Sub(%10, %5) f32[1,8] // :1",
+        "%12 = Add(%11, %3) f32[1,8]",
+    ]
+    assert lines[14:] == [
+        "// 3 more like it, which give %39",
+        "%40 = Softmax(%39) f32[1,8] // head",
+    ]
+
+
+def test_layers_without_names_fold_too():
+    assert sum("Relu(" in line for line in compact(stripped(network(6)))) == 1
+
+
+def test_constants_defaults_and_shape_arithmetic_take_no_lines():
+    module = onnx(
+        "input %0",
+        "%1 = Shape(%0)",
+        "constant %2: i64[] = Constant(), %2 = 0",
+        "%3 = Gather(%1, %2) {axis=0}",
+        "constant %4: i64[1] = [-1]",
+        "%5 = Concat(%3, %4) {axis=0}",
+        "%6 = Reshape(%0, %5) {allowzero=0}",
+        "%9 = Clip(%6, %77, %?)",
+    )
+    assert compact(module)[4:] == [
+        "%5 = Concat(Gather(Shape(%0), 0), [-1], axis=0)",
+        "%6 = Reshape(%0, %5)",
+        "%9 = Clip(%6, %77!)",
+    ]
+
+
+def test_value_that_differs_between_copies_is_not_shown_as_that_of_all():
+    lines = ["input %0"]
+    for layer in (0, 1):
+        first, scope = 10 * layer + 10, f"scope [layer.{layer}]"
+        lines += [
+            f'parameter %{first}: f32[] "layer.{layer}.gain" = {layer}.5',
+            f"%{first + 1} = Mul(%{13 * layer}, %{first}) {scope}",
+            f"%{first + 2} = Exp(%{first + 1}) {scope}",
+            f"%{first + 3} = Neg(%{first + 2}) {scope}",
+        ]
+    assert "%11 = Mul(%0, gain f32[])" in compact(onnx(*lines))
+
+
+def test_colour_changes_no_text():
+    text = irdump.dumps(network(), "json")
+    coloured = run("-", "-f", "compact", "--color", "always", input=text).stdout
+    assert "\x1b[" in coloured
+    assert click.unstyle(coloured) == irdump.dumps(network(), "compact")

@@ -1,0 +1,47 @@
+import pytest
+
+import irdump
+
+from layered_graphs import network, stripped
+
+
+def scopes(**selection):
+    return {"/".join(op.scope) for op in irdump.select(network(12), **selection).main.operations}
+
+
+@pytest.mark.parametrize("pattern", ["layers.1", "layers/1", "*layers.1", "/layers.1/", "l*s.1"])
+def test_scope_takes_all_that_is_inside_it_and_no_longer_number(pattern):
+    assert scopes(scope=pattern) == {"layers.1", "layers.1/up", "layers.1/down"}
+
+
+def test_scope_is_also_tried_below_the_root_and_combines():
+    assert len(scopes(scope="up")) == 12
+    assert scopes(scope=["layers.2", "embed"], op="MatMul") == {
+        "embed",
+        "layers.2/up",
+        "layers.2/down",
+    }
+
+
+def test_scope_that_matches_nothing_gets_the_nearest():
+    with pytest.raises(irdump.UsageError, match=r'nearest are "layers.3/down"'):
+        scopes(scope="*layers.3.dwon")
+    with pytest.raises(irdump.UsageError, match="no operation a scope"):
+        irdump.select(stripped(network()), scope="a")
+
+
+@pytest.mark.parametrize(
+    "source", ["net.py:10", "src/net.py:10", "/elsewhere/src/net.py:10", "n*.py:10"]
+)
+def test_source_takes_the_end_of_a_path(source):
+    assert {scope.rpartition("/")[2] for scope in scopes(source=source)} == {"up"}
+
+
+def test_source_takes_any_frame_of_the_stack():
+    module = network()
+    module.main.operations[1].stack = ("train.py:7", "/src/net.py:1")
+    assert [op.id for op in irdump.select(module, source="train.py").main.operations] == [1]
+    with pytest.raises(irdump.UsageError, match="nearest lines are 7"):
+        irdump.select(module, source="train.py:8")
+    with pytest.raises(irdump.UsageError, match=r'did you mean "net\.py"'):
+        irdump.select(module, source="et.py")
