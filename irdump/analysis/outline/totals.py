@@ -11,7 +11,7 @@ from irdump.model.collector import paused_collector
 from irdump.model.index import Index, present
 from irdump.model.reprs import short_repr
 
-# A smaller subgraph, such as a fusion, counts as part of the operation that calls it.
+# A subgraph that is small, or holds no product, counts as part of the operation that calls it.
 _FEWEST_IN_A_SUBGRAPH = 16
 _DEEPEST_SUBGRAPH = 40
 
@@ -89,11 +89,13 @@ class _Totals:
             one_run[graph.name] = sum(present(costs.macs[graph.name])) + called
         callers: dict[str, list[tuple[str, int, int]]] = {}
         shown: set[str] = set()
+        tenth = sum(len(graph.operations) for graph in costs.graphs) / 10
         for graph in costs.graphs:
             sites = callers.get(graph.name, [])
             blocks = [self.homes[caller][position] for caller, position, _ in sites]
             if not sites or (
                 len(graph.operations) >= _FEWEST_IN_A_SUBGRAPH
+                and (costs.dtypes[graph.name] or one_run[graph.name] or len(graph.operations) >= tenth)
                 and len(set(blocks)) == 1
                 and shown.issuperset(caller for caller, _, _ in sites)
                 and len(self._path(blocks[0])) < _DEEPEST_SUBGRAPH
