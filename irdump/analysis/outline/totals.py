@@ -95,7 +95,11 @@ class _Totals:
             blocks = [self.homes[caller][position] for caller, position, _ in sites]
             if not sites or (
                 len(graph.operations) >= _FEWEST_IN_A_SUBGRAPH
-                and (costs.dtypes[graph.name] or one_run[graph.name] or len(graph.operations) >= tenth)
+                and (
+                    costs.dtypes[graph.name]
+                    or one_run[graph.name]
+                    or len(graph.operations) >= tenth
+                )
                 and len(set(blocks)) == 1
                 and shown.issuperset(caller for caller, _, _ in sites)
                 and len(self._path(blocks[0])) < _DEEPEST_SUBGRAPH
