@@ -14,12 +14,12 @@ _TRUTH = {"true": True, "1": True, "false": False, "0": False}
 
 
 def set_literal(operand: Operand, type: Type, text: str, digests: bool) -> bool:
-    """Give the operand its value or its size. False where the text is not an array of that type."""
+    """Give the operand its value or size. Return False if the text is no array of that type."""
     count = element_count(type.shape)
     operand.size = type.size
     if text == "{...}":
         return True
-    if count is None:
+    if count is None or type.dtype is None:
         return False
     if count > MAX_KEPT_ELEMENTS and not digests:
         return True

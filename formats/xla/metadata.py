@@ -1,25 +1,37 @@
 """What `metadata={...}` says: where an instruction came from, and the phase of training."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import NamedTuple
 
+from irdump.decoding.jax_names import is_framework, phase, scope
 from irdump.formats.xla.values import STRING, attribute_value
 from irdump.model import Value
+from irdump.model.scopes import Scope
 
-# Each instruction gets its own stack, so an endless one would take quadratic room.
-MAX_FRAMES = 32
+# Each frame has a stack of its own, so endless ones would take quadratic room.
+MAX_FRAMES = 128
+MAX_NOTED_FRAMES = 32
 
 _ROW = re.compile(rf"([0-9]++)[ \t]++({STRING}|\{{[^{{}}]*+\}})")
-_is_differentiated = re.compile(r"(?<!\w)jvp\(").search
 
 
-def phase(op_name: Value) -> str | None:
-    """Under a gradient JAX names the two passes `jvp(...)` and `transpose(jvp(...))`."""
-    if not isinstance(op_name, str) or "jvp(" not in op_name:
-        return None
-    if "transpose(jvp(" in op_name:
-        return "backward"
-    return "forward" if _is_differentiated(op_name) else None
+class Origin(NamedTuple):
+    """The fields of an operation that its metadata fills."""
+
+    notes: dict[str, Value]
+    phase: str | None = None
+    scope: Scope = ()
+    location: str | None = None
+    stack: tuple[str, ...] = ()
+
+
+class _Stack(NamedTuple):
+    positions: tuple[str, ...]
+    """`file:line` for a frame and each of its callers, outermost first."""
+    location: str | None
+    note: list[str]
 
 
 class Frames:
@@ -34,46 +46,55 @@ class Frames:
         }
         # XLA prints each parent one too high, which makes the first frame its own parent.
         self.excess = int(self._field("StackFrames", 1, "parent_frame_id") == 1)
-        self.stacks: dict[int, tuple[str | None, list[str]]] = {}
+        self.stacks: dict[int, _Stack] = {}
+        self.places: dict[int, tuple[str, str]] = {}
 
-    def notes(self, text: str) -> dict[str, Value]:
-        """The metadata, with `source` for the position whichever way the version gives it."""
-        metadata = attribute_value("metadata", text)
-        if not isinstance(metadata, dict):
-            return {"metadata": metadata} if metadata else {}
-        notes: dict[str, Value] = metadata
+    def origin(self, text: str) -> Origin:
+        """Return what the metadata says. The note `source` is the position, in every version."""
+        notes = attribute_value("metadata", text)
+        if not isinstance(notes, dict):
+            return Origin({"metadata": notes} if notes else {})
+        location, positions = None, tuple[str, ...]()
         if "source_file" in notes and "source_line" in notes:
-            notes["source"] = f"{notes.pop('source_file')!s}:{notes.pop('source_line')!s}"
+            location = f"{notes.pop('source_file')!s}:{notes.pop('source_line')!s}"
+            notes["source"] = location
         if isinstance(frame := notes.get("stack_frame_id"), int):
-            if frame not in self.stacks:
-                self.stacks[frame] = self._stack(frame)
-            source, stack = self.stacks[frame]
-            if source:
+            stack = self._stack(frame)
+            if stack.positions:
                 del notes["stack_frame_id"]
-                notes.update(source=source, stack=list(stack))
-        return notes
+                notes.update(source=stack.positions[-1], stack=stack.note)
+                location, positions = stack.location, stack.positions
+        name = name if isinstance(name := notes.get("op_name"), str) else ""
+        return Origin(notes, phase(name), scope(name), location, positions if positions[1:] else ())
 
-    def _stack(self, frame: int) -> tuple[str | None, list[str]]:
-        """`file:line` of the frame, and a line for it and each of its callers."""
-        source = None
-        stack: list[str] = []
-        while location := self._field("StackFrames", frame, "file_location_id"):
-            if len(stack) == MAX_FRAMES:
-                stack.append("...")
-                break
-            file, function, line, column = (
-                self._field("FileLocations", location, key)
-                for key in ("file_name_id", "function_name_id", "line", "column")
-            )
-            position = f"{self._name('FileNames', file)}:{line}"
-            source = source or position
-            stack.append(f"{position}:{column} in {self._name('FunctionNames', function)}")
+    def _stack(self, frame: int) -> _Stack:
+        if frame not in self.stacks:
+            places = list(islice(self._callers(frame), MAX_FRAMES))
+            positions = [position for position, _ in places]
+            own = (position for position in positions if not is_framework(position))
+            note = [line for _, line in places[:MAX_NOTED_FRAMES]]
+            note += ["..."] if places[MAX_NOTED_FRAMES:] else []
+            location = next(own, positions[0] if positions else None)
+            self.stacks[frame] = _Stack(tuple(reversed(positions)), location, note)
+        return self.stacks[frame]
+
+    def _callers(self, frame: int) -> Iterator[tuple[str, str]]:
+        """Yield `file:line` and `file:line:column in function` for the frame and those above it."""
+        while place := self._field("StackFrames", frame, "file_location_id"):
+            if place not in self.places:
+                file, function, line, column = (
+                    self._field("FileLocations", place, key)
+                    for key in ("file_name_id", "function_name_id", "line", "column")
+                )
+                position = f"{self._name('FileNames', file)}:{line}"
+                in_full = f"{position}:{column} in {self._name('FunctionNames', function)}"
+                self.places[place] = position, in_full
+            yield self.places[place]
             parent = self._field("StackFrames", frame, "parent_frame_id") - self.excess
             frame = parent if parent < frame else 0
-        return source, stack
 
     def _field(self, table: str, number: int, key: str) -> int:
-        """0 for what is missing, as in XLA."""
+        """Return a number from a row, and 0 for what is missing, as XLA does."""
         row = self.tables.get(table, {}).get(number)
         value = row.get(key) if isinstance(row, dict) else None
         return value if isinstance(value, int) else 0

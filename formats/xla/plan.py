@@ -6,15 +6,14 @@ links. XLA states their lifetimes end to end, so that each hands its bytes to th
 
 import re
 from itertools import pairwise
-from pathlib import Path
 from typing import NamedTuple
 
 from irdump.errors import ReadError
 from irdump.formats.xla import side_files
-from irdump.formats.xla.shapes import Type, array_type
+from irdump.formats.xla.computations import Built
+from irdump.formats.xla.shapes import Type, parse_type
 from irdump.formats.xla.side_files import Allocation, Buffer, LiveRanges
-from irdump.formats.xla.syntax import Computation
-from irdump.model import Arena, Graph, Module, Operand, Operation, Placement
+from irdump.model import Arena, Module, Operand, Operation, Placement
 from irdump.notation.full import format_placement
 from irdump.notation.literals import counted, printable, quote
 from irdump.plugin.source import Source
@@ -27,7 +26,7 @@ _PURPOSES = {
     ", preallocated-temp": "temp",
 }
 _is_array = re.compile(
-    r"[a-z]\w*+\[(?:(?:(?:<=)?[0-9]{1,18}|\?)(?:,(?!\])|(?=\])))*+\].*"
+    r"[a-z]\w*+\[(?:(?:(?:<=)?[0-9]{1,18}|\?)(?:,(?!\])|(?=\])))*+\](?:\{.*)?"
 ).fullmatch
 
 
@@ -37,29 +36,27 @@ class Definition(NamedTuple):
     type: Type
 
 
-def add_plan(
-    source: Source, path: Path, module: Module, built: list[tuple[Graph, Computation]]
-) -> None:
-    """A fault in a side file costs what that file gives, and never the module."""
-    plan = Plan(module, built)
-    file = path.with_name(f"{path.stem}-buffer-assignment.txt")
+def add_plan(source: Source, stem: str, module: Module, built: list[Built]) -> None:
+    """Add the plan in the side files. A fault in one costs what it gives, and never the module."""
+    file = f"{stem}-buffer-assignment.txt"
     try:
-        text = side_files.read_text(file)
+        text = side_files.read_text(source, file)
         if text is None:
             return
+        plan = Plan(module, built)
         allocations = side_files.allocations(text)
         plan.check_buffers(allocations)
     except ReadError as error:
-        source.warn(f"{printable(file.name)} {error.cause}; the memory plan is left out")
+        source.warn(f"{printable(file)} {error.cause}; the memory plan is left out")
         return
 
-    assignment_name = printable(file.name)
+    assignment_name = printable(file)
     live = LiveRanges({}, {})
     try:
         # Older versions write both into one file.
         if "HloLiveRange" not in text:
-            file = path.with_name(f"{path.stem}-live-range.txt")
-            text = side_files.read_text(file)
+            file = f"{stem}-live-range.txt"
+            text = side_files.read_text(source, file)
         if text is None:
             raise ReadError("is missing")
         stated = side_files.live_ranges(text)
@@ -68,7 +65,7 @@ def add_plan(
     except ReadError as error:
         cause = error.cause
 
-    assigned = {buffer.position for each in allocations for buffer in each.buffers}
+    assigned = {buffer.position for allocation in allocations for buffer in allocation.buffers}
     if lost := [name for name, index in live.spans if (name, index) not in assigned]:
         source.warn(
             f"{assignment_name} is cut short or of another module: it has no place for"
@@ -79,7 +76,7 @@ def add_plan(
     may_be_cut = not live.is_whole and len(live.spans) < len(assigned)
     if plan.untimed or not live.times or may_be_cut:
         remark = f"; {counted(plan.untimed, 'offset')} with no lifetime went to the notes"
-        source.warn(f"{printable(file.name)} {cause}{remark if plan.untimed else ''}")
+        source.warn(f"{printable(file)} {cause}{remark if plan.untimed else ''}")
     if plan.hidden:
         source.warn(
             f"{assignment_name} places {counted(plan.hidden, 'value')} that the text does not"
@@ -88,14 +85,14 @@ def add_plan(
 
 
 class Plan:
-    def __init__(self, module: Module, built: list[tuple[Graph, Computation]]) -> None:
+    def __init__(self, module: Module, built: list[Built]) -> None:
         self.module = module
         self.defined = {
-            instruction.name: Definition(operation, result, instruction.type)
-            for graph, computation in built
+            str(result.name): Definition(operation, result, type)
+            for graph, types, _ in built
             if graph.operations and graph.operations[0].step is not None
-            for instruction, operation, result in zip(
-                computation.instructions, graph.operations, graph.operands, strict=False
+            for operation, result, type in zip(
+                graph.operations, graph.operands, types, strict=False
             )
         }
         # `x-start` may be short for an `async-start` whose computation is not printed.
@@ -114,10 +111,13 @@ class Plan:
                         raise _mismatch(f"it gives {quote(name)} another shape")
 
     def check_order(self, times: dict[str, int]) -> None:
-        for name in times:
-            self._is_shown(name)
+        # Where the text has `pair#0`, the schedule has the name that the instruction had.
+        if not any("#" in name for name in self.defined):
+            for name in times:
+                self._is_shown(name)
         for graph in self.module.graphs:
             names = [str(operand.name) for operand in graph.operands[: len(graph.operations)]]
+            names = [name for name in names if "#" not in name]
             if graph is self.module.main or (names and names[0] in times):
                 order = [times.get(name, -1) for name in names]
                 if any(earlier >= later for earlier, later in pairwise([-1, *order])):
@@ -149,9 +149,9 @@ class Plan:
         purposes += [f"color{n}" for n in re.findall(", color ([0-9]+)", allocation.flags)]
         arena = Arena(".".join([f"alloc{allocation.number}", *purposes]), allocation.size)
         self.module.arenas.append(arena)
-        buffers = [each for each in allocation.buffers if each.position[0] in self.defined]
+        buffers = [buffer for buffer in allocation.buffers if buffer.position[0] in self.defined]
         self.hidden += len(allocation.buffers) - len(buffers)
-        is_timed = all(each.position in live.spans for each in buffers)
+        is_timed = all(buffer.position in live.spans for buffer in buffers)
         for buffer in buffers:
             result = self.defined[buffer.position[0]].result
             placement = self._placement(arena, buffer)
@@ -182,10 +182,10 @@ def _index(placement: Placement) -> list[int]:
 
 
 def _is_of_type(shape: str, own: Type) -> bool:
-    """The arrays of a tuple are values of their own, and are compared as such."""
+    """Return whether they agree. The arrays of a tuple are values of their own, compared apart."""
     if own.depth:
         return shape.endswith(")")
-    return bool(_is_array(shape)) and array_type(shape)[:2] == own[:2]
+    return bool(_is_array(shape)) and parse_type(shape.partition("{")[0])[:2] == own[:2]
 
 
 def _mismatch(detail: str) -> ReadError:

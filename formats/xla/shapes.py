@@ -7,15 +7,16 @@ from typing import NamedTuple
 
 from irdump.errors import ReadError
 from irdump.limits import MAX_RANK, MAX_VALUE_DEPTH
-from irdump.model import Dimension, Shape, element_bits, element_count
+from irdump.model import Dimension, Shape, dtype_name, element_bits, element_count
 from irdump.notation.literals import format_type
 
-_DTYPES = {"pred": "bool", "f4e2m1fn": "f4e2m1", "f8e8m0fnu": "f8e8m0"}
+_IGNORED = re.compile(r"\s++|/\*[^*]*+\*/")
+_PART = re.compile(r"b?\(|\)|\w++\[[^\]]*+\](?:\{(?:[^{}]++|\{[^{}]*+\})*+\})?")
 _SHAPELESS = ("token", "opaque")
 
 
 class Type(NamedTuple):
-    dtype: str
+    dtype: str | None
     shape: Shape | None
     layout: str | None
     """None for row-major order with no tiles and no memory space."""
@@ -25,47 +26,65 @@ class Type(NamedTuple):
     depth: int = 0
 
     def at(self, index: Sequence[int]) -> "Type | None":
-        """The element that a path of tuple indices leads to."""
+        """Return the element that a path of tuple indices leads to, or None."""
         found = self
         for position in index:
-            if position >= len(found.elements):
+            if not 0 <= position < len(found.elements):
                 return None
             found = found.elements[position]
         return found
 
 
+UNKNOWN = Type(None, None, None, None)
+
+
 @lru_cache(maxsize=4096)
-def array_type(text: str) -> Type:
-    """From `s32[<=8,4]{0,1:T(8,128)}`."""
-    name, _, rest = re.sub(r"\s|/\*[^*]*\*/", "", text).partition("[")
+def parse_type(text: str) -> Type:
+    """Return the type for a shape that follows the grammar: `(s32[<=8,4]{0,1:T(8,128)}, f32[])`."""
+    open_tuples: list[tuple[str, list[Type]]] = [("", [])]
+    for part in _PART.findall(_IGNORED.sub("", text)):
+        if part.endswith("("):
+            open_tuples.append(("tuple" if part == "(" else "buffer", []))
+        else:
+            found = composite_type(*open_tuples.pop()) if part == ")" else _array_type(part)
+            open_tuples[-1][1].append(found)
+    return next(iter(open_tuples[0][1]), UNKNOWN)
+
+
+@lru_cache(maxsize=4096)
+def _array_type(text: str) -> Type:
+    name, _, rest = text.partition("[")
     dimensions, _, layout = rest.partition("]")
     if name in _SHAPELESS:
         return Type(name, None, None, 0)
-    dtype = _DTYPES.get(name) or re.sub(r"^s(?=[0-9])", "i", name)
     shape = tuple(map(_dimension, dimensions.split(","))) if dimensions else ()
     if len(shape) > MAX_RANK:
         raise ReadError(f"the rank is over the limit of {MAX_RANK}")
     row_major = ",".join(map(str, reversed(range(len(shape)))))
+    return array_type(dtype_name(name), shape, None if layout[1:-1] in ("", row_major) else layout)
+
+
+def array_type(dtype: str | None, shape: Shape, layout: str | None = None) -> Type:
     bits, count = element_bits(dtype), element_count(shape)
     size = None if bits is None or count is None else _within_64_bits((bits * count + 7) // 8)
-    return Type(dtype, shape, None if layout[1:-1] in ("", row_major) else layout, size)
+    return Type(dtype, shape, layout, size)
 
 
 def composite_type(name: str, elements: Sequence[Type]) -> Type:
-    depth = 1 + max((each.depth for each in elements), default=0)
+    depth = 1 + max((element.depth for element in elements), default=0)
     if depth > MAX_VALUE_DEPTH:
         raise ReadError(f"tuples are nested over the limit of {MAX_VALUE_DEPTH}")
-    spelled = [each.dtype if each.depth else format_type(*each[:2]) for each in elements]
+    spelled = [str(part.dtype) if part.depth else format_type(*part[:2]) for part in elements]
     layout = None
-    if any(each.layout for each in elements):
-        layout = f"({','.join(each.layout or '_' for each in elements)})"
-    sizes = [each.size for each in elements if each.size is not None]
+    if any(element.layout for element in elements):
+        layout = f"({','.join(element.layout or '_' for element in elements)})"
+    sizes = [element.size for element in elements if element.size is not None]
     size = _within_64_bits(sum(sizes)) if len(sizes) == len(elements) else None
     return Type(f"{name}<{','.join(spelled)}>", None, layout, size, tuple(elements), depth)
 
 
 def _dimension(text: str) -> Dimension:
-    """A bounded dynamic size keeps its spelling, `<=8`."""
+    """Return a size. A bounded dynamic one keeps its spelling, `<=8`."""
     return int(text) if text.isdigit() else None if text == "?" else text
 
 

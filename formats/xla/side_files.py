@@ -1,10 +1,9 @@
 """The buffer assignment and the live ranges that XLA dumps beside an optimised module."""
 
 import re
-from pathlib import Path
 from typing import NamedTuple
 
-from irdump.errors import ReadError
+from irdump.errors import MissingFileError, ReadError
 from irdump.limits import MAX_TEXT_BYTES
 from irdump.plugin.source import Source
 
@@ -44,16 +43,17 @@ class LiveRanges(NamedTuple):
     """Whether the heading that follows the last span is there."""
 
 
-def read_text(path: Path) -> str | None:
-    """None where there is no such file."""
+def read_text(source: Source, name: str) -> str | None:
+    """Return the text of the side file with that name, or None where there is none."""
     try:
-        if not path.is_file():
-            return None
-        if path.stat().st_size > MAX_TEXT_BYTES:
-            raise ReadError(f"is over the limit of {MAX_TEXT_BYTES >> 30} GiB for text")
-        return Source(path.read_bytes()).text
-    except OSError as error:
-        raise ReadError(f"cannot be read ({(error.strerror or str(error)).lower()})") from error
+        sibling = source.sibling(name)
+    except MissingFileError as error:
+        if error.cause != "is missing":
+            raise
+        return None
+    if len(sibling.data) > MAX_TEXT_BYTES:
+        raise ReadError(f"is over the limit of {MAX_TEXT_BYTES >> 30} GiB for text")
+    return sibling.text
 
 
 def allocations(text: str) -> list[Allocation]:

@@ -26,6 +26,7 @@ _has_long_integer = re.compile(r"[:,\[]\s*+(?:-[0-9]{19}|[0-9]{20})").search
 
 
 def attribute_value(key: str, text: str) -> Value:
+    """Return [0, 1] for `{0,1}`, a map for `{a=1 b=2}`, and the text where it has no reading."""
     text = text.strip()
     if key == "sharding":
         # It has a grammar of its own, and `{replicated}` only looks like a list.
@@ -62,7 +63,7 @@ def _atom(text: str) -> Value:
 
 
 def _per_dimension(text: str) -> Value:
-    """`3x3` is [3, 3], and `1_1x0_2` is [[1, 1], [0, 2]]."""
+    """Return [3, 3] for `3x3`, and [[1, 1], [0, 2]] for `1_1x0_2`."""
     if not _is_per_dimension(text):
         return text
     parts = text.split("x")
@@ -70,7 +71,7 @@ def _per_dimension(text: str) -> Value:
 
 
 def _json(text: str, strings_are_atoms: bool, otherwise: str) -> Value:
-    """The JSON value with its keys sorted, since XLA prints them in no fixed order."""
+    """Return the JSON value with its keys sorted, since XLA prints them in no fixed order."""
 
     def convert(value: Any, depth: int) -> Any:
         if depth >= MAX_VALUE_DEPTH - 1:
@@ -78,7 +79,7 @@ def _json(text: str, strings_are_atoms: bool, otherwise: str) -> Value:
         if isinstance(value, dict):
             return {key: convert(value[key], depth + 1) for key in sorted(value)}
         if isinstance(value, list):
-            return [convert(each, depth + 1) for each in value]
+            return [convert(element, depth + 1) for element in value]
         return _atom(value) if strings_are_atoms else value
 
     try:
@@ -89,7 +90,7 @@ def _json(text: str, strings_are_atoms: bool, otherwise: str) -> Value:
 
 
 def unquoted(text: str) -> str | bytes:
-    """What a string with C's escapes holds: bytes where that is not UTF-8."""
+    """Return what a string with C's escapes holds: bytes where that is not UTF-8."""
     if "\\" not in text:
         return text[1:-1]
     data = _ESCAPE.sub(_unescaped, text[1:-1].encode())

@@ -7,6 +7,8 @@ import pytest
 
 import irdump
 from irdump.errors import ReadError
+from irdump.formats.xla import ADAPTER
+from irdump.plugin.source import Source
 
 from support import assert_round_trips, errors, samples
 
@@ -77,9 +79,8 @@ def test_the_dump_equals_the_text_of_the_executable(path):
 
 
 @pytest.mark.parametrize("path", samples("xla/samples/*.mlir"))
-def test_stablehlo_is_refused(path):
-    with pytest.raises(ReadError, match="is StableHLO"):
-        irdump.load(path)
+def test_stablehlo_is_not_claimed(path):
+    assert not ADAPTER.detect(Source(path.read_bytes()))
 
 
 @pytest.mark.parametrize("path", samples("xla/samples/*_optimizations-*.txt"))

@@ -298,28 +298,16 @@ def test_a_module_that_is_cut_short_is_refused():
     ("line", "message"),
     [
         ("a = f32[x] rng()", "line 3, column 5: expected a shape"),
-        ("a = f32[] rng(), k={(1}}", "line 3, column 23: this bracket does not match"),
+        ("a = f32[] rng(), k={{{1}", "a bracket still open"),
+        ("a = f32[] rng(), k={} stray", "line 3, column 23: expected"),
+        (f"a = {'abs(' * 102}x{')' * 102}", "nested over the limit"),
         ('a = f32[] rng(), k="open', "line 3, column 20: this string is never closed"),
-        ("a = f32[] rng(), k=1, k=2", "the attribute k is given twice"),
+        ("a = f32[] rng(), k=1, k=2", "line 3, column 21: the attribute k is given twice"),
         (f"a = f32[{'1,' * 256}1] rng()", "line 3, column 5: the rank is over the limit"),
         (f"a = {'(' * 101}{')' * 101} rng()", "nested over the limit"),
-        ("}\nHloModule n\nENTRY e {", "line 4, column 1: a second module begins here"),
+        ("}\nENTRY e {", "line 1, column 1: this module has 2 ENTRY computations"),
     ],
 )
 def test_errors_give_the_place(line, message):
     with pytest.raises(ReadError, match=message):
         entry(line)
-
-
-@pytest.mark.parametrize(
-    "content",
-    [
-        (XLA / "mutation.stablehlo.mlir").read_bytes(),
-        b'"builtin.module"() ({\n  "func.func"() <{sym_name = "main"}> ({',
-        b"ML\xefR\x0dStableHLO_v1.0.0\x00\x01",
-    ],
-    ids=["text", "generic", "bytecode"],
-)
-def test_stablehlo_is_refused_by_name(content):
-    with pytest.raises(ReadError, match=r'StableHLO.*as_text\("hlo"\)'):
-        irdump.loads(content)
