@@ -1,4 +1,4 @@
-"""Writes formats/tflite/tables.json from the `tflite` and `circle-schema` packages.
+"""Writes formats/tflite/tables.json from the `ai-edge-litert` and `circle-schema` packages.
 
 To take in a newer schema, upgrade those packages and run this file.
 """
@@ -13,7 +13,7 @@ from pathlib import Path
 
 TARGET = Path(__file__).parent.parent / "formats" / "tflite" / "tables.json"
 
-PACKAGES = {"tflite": "tflite", "circle": "circle_schema.v0_10.circle"}
+PACKAGES = {"tflite": "ai_edge_litert.schema_py_generated", "circle": "circle_schema.v0_10.circle"}
 UNIONS = ("BuiltinOptions", "BuiltinOptions2", "QuantizationDetails")
 
 # The generated classes do not say which enum a field holds.
@@ -56,16 +56,21 @@ STRUCT_CODES = {
 
 
 def generated_class(package, name):
-    return getattr(import_module(f"{package}.{name}"), name)
+    """Return a class that flatc wrote, into one module or into a module of its own."""
+    module = import_module(package)
+    return getattr(
+        import_module(f"{package}.{name}") if hasattr(module, "__path__") else module, name
+    )
 
 
 def members(package, enum):
+    """Return the names of an enum by number."""
     constants = vars(generated_class(package, enum)).items()
     return {str(number): name for name, number in constants if not name.startswith("_")}
 
 
 def fields(package, table):
-    """`[name, slot, type, default, enum]` for each field, from the text of its accessor."""
+    """Yield `[name, slot, type, default, enum]` for each field, from the text of its accessor."""
     accessors = generated_class(package, table)
     builders = vars(sys.modules[accessors.__module__])
     for builder in builders:
@@ -89,7 +94,7 @@ def fields(package, table):
 
 
 def schema(package):
-    """Each enum as names by number, and each union as lists of fields by tag."""
+    """Return each enum as names by number, and each union as lists of fields by tag."""
     tables = {}
     enums = {"BuiltinOperator", "TensorType"}
     for union in UNIONS:
@@ -100,15 +105,10 @@ def schema(package):
 
 
 def generate():
-    """TFLite's tables, and the entries in which Circle's differ, one entry a line."""
+    """Return TFLite's tables, and the entries in which Circle's differ, one entry a line."""
     tflite, circle = schema(PACKAGES["tflite"]), schema(PACKAGES["circle"])
-    # Circle follows a later TFLite than the `tflite` package, and numbers its own operators
-    # below zero.
-    operators = {code: name for code, name in circle["BuiltinOperator"].items() if int(code) >= 0}
-    tflite["BuiltinOperator"] = operators | tflite["BuiltinOperator"]
-    tflite["BuiltinOptions2"] = circle["BuiltinOptions2"] | tflite["BuiltinOptions2"]
     changes = {
-        name: {key: item for key, item in table.items() if tflite.get(name, {}).get(key) != item}
+        name: {key: row for key, row in table.items() if tflite.get(name, {}).get(key) != row}
         for name, table in circle.items()
     }
     changes = {name: table for name, table in changes.items() if table}
@@ -116,9 +116,10 @@ def generate():
 
 
 def spelled(value):
+    """Return JSON with each entry of a map on a line of its own."""
     if not isinstance(value, dict):
         return json.dumps(value, separators=(",", ":"))
-    entries = ",\n".join(f'"{key}":{spelled(item)}' for key, item in value.items())
+    entries = ",\n".join(f'"{key}":{spelled(entry)}' for key, entry in value.items())
     return f"{{\n{entries}\n}}"
 
 

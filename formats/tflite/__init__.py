@@ -1,7 +1,9 @@
 """TensorFlow Lite (LiteRT) models, and Circle, which is Samsung ONE's extension of that schema."""
 
+from collections.abc import Iterable
+
 from irdump.model import Module
-from irdump.plugin.interfaces import Adapter
+from irdump.plugin.interfaces import Adapter, Finding
 from irdump.plugin.source import Source
 
 _FORMATS = {b"TFL3": "tflite", b"CIR0": "circle"}
@@ -17,4 +19,12 @@ def read(source: Source) -> Module:
     return read_model(source, _FORMATS.get(source.head[4:8], "tflite"))
 
 
-ADAPTER = Adapter("a TFLite (LiteRT) or Circle model", detect, read)
+def _check_scales(module: Module) -> Iterable[Finding]:
+    from irdump.formats.tflite.rules import scale_findings
+
+    return scale_findings(module)
+
+
+ADAPTER = Adapter(
+    "a TFLite (LiteRT) or Circle model", detect, read, rules={"quantization": _check_scales}
+)

@@ -1,22 +1,36 @@
 """A model, with its subgraphs, signatures and metadata."""
 
 from irdump.decoding.flatbuffer import File, Range, Tables
-from irdump.formats.tflite.operators import OperatorReader, stored_ranges, tensor_lists
+from irdump.formats.tflite.buffers import Buffers
+from irdump.formats.tflite.operators import OperatorReader, tensor_lists
+from irdump.formats.tflite.quantization import wire_scales
 from irdump.formats.tflite.schema import Schema
+from irdump.formats.tflite.scopes import set_scopes
+from irdump.formats.tflite.slots import (
+    CIRCLE_MODEL,
+    CIRCLE_SUBGRAPH,
+    METADATA,
+    MODEL,
+    SIGNATURE,
+    SUBGRAPH,
+    TENSOR_MAP,
+)
 from irdump.formats.tflite.tensors import TensorReader
-from irdump.model import Graph, Module, UniqueNames, Value
+from irdump.model import Graph, Module, Operation, UniqueNames, Value
+from irdump.model.index import present
 from irdump.notation.literals import quote
 from irdump.plugin.source import Source
 
-_VERSION, _OPERATOR_CODES, _SUBGRAPHS, _DESCRIPTION, _BUFFERS = range(5)
-_METADATA, _SIGNATURES = 6, 7
-_TENSORS, _INPUTS, _OUTPUTS, _OPERATORS, _NAME, _DATA_FORMAT = range(6)
-
 _MAX_METADATA_TEXT = 256
+# Arm's Vela compiler gives its operator a command stream, the weights, and two scratch tensors.
+_VELA_OPERATOR, _VELA_SCRATCH = "ethos-u", slice(2, 4)
 
 
 class GraphNames:
-    """By index. An index with no subgraph gets a name that no graph has, for `check` to find."""
+    """Returns a subgraph's name by its index.
+
+    An index with no subgraph gets a name that no graph has, for `check` to find.
+    """
 
     def __init__(self, file: File, stated: list[str | None]) -> None:
         self._file = file
@@ -34,53 +48,59 @@ class GraphNames:
 
 
 def read_model(source: Source, format: str) -> Module:
+    """Return the module in a file of that format, which is `tflite` or `circle`."""
     file = File(source)
     schema = Schema(file, format)
-    model = file.root()
-    [subgraphs] = model.table_vectors(_SUBGRAPHS)
-    buffers = stored_ranges(file, model.table_vectors(_BUFFERS)[0], slot=0, offset_slot=1)
-    names = GraphNames(file, subgraphs.strings(_NAME))
-    tensors = TensorReader(file, schema, buffers)
-    operators = OperatorReader(file, schema, model.table_vectors(_OPERATOR_CODES)[0], names)
+    model = file.root().expect(CIRCLE_MODEL if schema.is_circle else MODEL)
+    [subgraphs] = model.table_vectors(MODEL.subgraphs)
+    subgraphs.expect(CIRCLE_SUBGRAPH if schema.is_circle else SUBGRAPH)
+    buffers = Buffers(file, model, has_external=not schema.is_circle)
+    names = GraphNames(file, subgraphs.strings(SUBGRAPH.name))
+    tensors = TensorReader(schema, buffers)
+    operators = OperatorReader(file, schema, model.table_vectors(MODEL.operator_codes)[0], names)
     graphs = [
         Graph(names(index), "plain", inputs, outputs, operands, operations)
         for index, inputs, outputs, operands, operations in zip(
             range(len(subgraphs)),
-            tensor_lists(subgraphs, _INPUTS),
-            tensor_lists(subgraphs, _OUTPUTS),
-            map(tensors.read, subgraphs.table_vectors(_TENSORS)),
-            map(operators.read, subgraphs.table_vectors(_OPERATORS)),
+            tensor_lists(subgraphs, SUBGRAPH.inputs),
+            tensor_lists(subgraphs, SUBGRAPH.outputs),
+            map(tensors.read, subgraphs.table_vectors(SUBGRAPH.tensors)),
+            map(operators.read, subgraphs.table_vectors(SUBGRAPH.operators)),
             strict=True,
         )
     ]
     for graph in graphs:
         _set_roles(graph, file)
-    if format == "circle":
-        for graph, channels_first in zip(graphs, subgraphs.scalars(_DATA_FORMAT, "?"), strict=True):
+        wire_scales(graph)
+        set_scopes(graph)
+    buffers.finish()
+    if schema.is_circle:
+        formats = subgraphs.scalars(CIRCLE_SUBGRAPH.data_format, "?")
+        for graph, channels_first in zip(graphs, formats, strict=True):
             if channels_first:
                 graph.attrs["data_format"] = "CHANNELS_FIRST"
-    _add_signatures(graphs, model.table_vectors(_SIGNATURES)[0], file)
+    _add_signatures(graphs, model.table_vectors(MODEL.signature_defs)[0], file)
 
-    notes: dict[str, Value] = {"schema_version": model.scalars(_VERSION, "I")[0]}
-    if metadata := _metadata(model.table_vectors(_METADATA)[0], buffers, file):
+    notes: dict[str, Value] = {"schema_version": model.scalars(MODEL.version, "I")[0]}
+    if metadata := _metadata(model.table_vectors(MODEL.metadata)[0], buffers.ranges, file):
         notes["metadata"] = metadata
-    return Module(format, model.strings(_DESCRIPTION)[0] or None, graphs=graphs, notes=notes)
+    return Module(format, model.strings(MODEL.description)[0] or None, graphs=graphs, notes=notes)
 
 
 def _set_roles(graph: Graph, file: File) -> None:
-    """The roles that follow from how a tensor is used."""
+    """Give tensors the roles that follow from how they are used."""
     operands = graph.operands
     for index in graph.inputs:
         if index is not None and 0 <= index < len(operands) and operands[index].role != "state":
             operands[index].role = "input"
     for operation in graph.operations:
-        if operation.notes and isinstance(indices := operation.notes.get("intermediates"), list):
-            for index in indices:
+        if operation.notes or operation.type == _VELA_OPERATOR:
+            for index in _scratch_tensors(operation):
                 if 0 <= index < len(operands) and operands[index].role is None:
                     operands[index].role = "workspace"
     # A constant with no elements, such as the shape of a scalar, has no bytes to be known by.
-    empty = [each for each in operands if each.role is None and 0 in (each.shape or ())]
-    variables = [each.id for each in operands if each.role == "state"]
+    empty = [tensor for tensor in operands if tensor.role is None and 0 in (tensor.shape or ())]
+    variables = [tensor.id for tensor in operands if tensor.role == "state"]
     if empty or variables:
         written = {index for operation in graph.operations for index in operation.outputs}
         graph.single_assignment = written.isdisjoint(variables)
@@ -90,12 +110,20 @@ def _set_roles(graph: Graph, file: File) -> None:
                 file.set_contents(operand, 0, 0)
 
 
+def _scratch_tensors(operation: Operation) -> list[int]:
+    """Return the tensors that the kernel uses only while it runs."""
+    if operation.type == _VELA_OPERATOR:
+        return present(operation.inputs[_VELA_SCRATCH])
+    intermediates = operation.notes.get("intermediates")
+    return intermediates if isinstance(intermediates, list) else []
+
+
 def _add_signatures(graphs: list[Graph], signatures: Tables, file: File) -> None:
     for inputs, outputs, key, index in zip(
-        signatures.table_vectors(0),
-        signatures.table_vectors(1),
-        signatures.strings(2),
-        signatures.scalars(4, "I"),
+        signatures.expect(SIGNATURE).table_vectors(SIGNATURE.inputs),
+        signatures.table_vectors(SIGNATURE.outputs),
+        signatures.strings(SIGNATURE.signature_key),
+        signatures.scalars(SIGNATURE.subgraph_index, "I"),
         strict=True,
     ):
         if index >= len(graphs):
@@ -109,9 +137,10 @@ def _add_signatures(graphs: list[Graph], signatures: Tables, file: File) -> None
 
 
 def _tensor_map(graph: Graph, entries: Tables, file: File) -> dict[str, Value]:
-    """Tensors go by name where they have one, because a name outlasts a renumbering."""
+    """Return each argument's tensor, by name if it has one, since that outlasts a renumbering."""
     found: dict[str, Value] = {}
-    for key, index in zip(entries.strings(0), entries.scalars(1, "I"), strict=True):
+    keys = entries.expect(TENSOR_MAP).strings(TENSOR_MAP.name)
+    for key, index in zip(keys, entries.scalars(TENSOR_MAP.tensor_index, "I"), strict=True):
         name = graph.operands[index].name if index < len(graph.operands) else None
         file.spend(len(name or ""))
         found[key or ""] = name or index
@@ -119,9 +148,10 @@ def _tensor_map(graph: Graph, entries: Tables, file: File) -> dict[str, Value]:
 
 
 def _metadata(entries: Tables, buffers: list[Range], file: File) -> dict[str, Value]:
-    """Each entry's text, where it is a short one, or else its size."""
+    """Return each entry's text, where it is a short one, or else its size."""
     found: dict[str, Value] = {}
-    for name, index in zip(entries.strings(0), entries.scalars(1, "I"), strict=True):
+    names = entries.expect(METADATA).strings(METADATA.name)
+    for name, index in zip(names, entries.scalars(METADATA.buffer, "I"), strict=True):
         start, size = buffers[index] if index < len(buffers) else (0, 0)
         raw = file.data[start : start + size] if size <= _MAX_METADATA_TEXT else b""
         text = raw.rstrip(b"\0").decode("latin-1")

@@ -4,13 +4,12 @@ from collections.abc import Callable
 from itertools import count, repeat
 from typing import Any
 
-from irdump.decoding.flatbuffer import File, Range, Tables
+from irdump.decoding.flatbuffer import File, Tables
 from irdump.decoding.flexbuffer import decode
+from irdump.formats.tflite.buffers import stored_ranges
 from irdump.formats.tflite.schema import Schema
+from irdump.formats.tflite.slots import OPERATOR, OPERATOR_CODE
 from irdump.model import CALL, UNKNOWN_TYPE, Operation
-
-_OPCODE, _INPUTS, _OUTPUTS, _OPTIONS = range(4)
-_CUSTOM_OPTIONS, _MUTATING_INPUTS, _INTERMEDIATES, _LARGE_OFFSET, _OPTIONS_2 = 5, 7, 8, 9, 11
 
 # The options that hold a subgraph's index, or a list of them, and the role that it plays.
 _SUBGRAPH_ROLES = {
@@ -29,29 +28,37 @@ _SUBGRAPH_ROLES = {
 
 
 class OperatorReader:
+    """Reads the operators of one subgraph after another, with the model's table of codes."""
+
     def __init__(
         self, file: File, schema: Schema, codes: Tables, graph_name: Callable[[int], str]
     ) -> None:
         self.file = file
         self.schema = schema
         self.graph_name = graph_name
-        fields = codes.scalars(0, "b"), codes.scalars(3, "i"), codes.strings(1)
+        fields = (
+            codes.expect(OPERATOR_CODE).scalars(OPERATOR_CODE.deprecated_builtin_code, "b"),
+            codes.scalars(OPERATOR_CODE.builtin_code, "i"),
+            codes.strings(OPERATOR_CODE.custom_code),
+        )
         self.types = dict(enumerate(map(self._type, *fields)))
-        versions = enumerate(codes.scalars(2, "i", 1))
+        versions = enumerate(codes.scalars(OPERATOR_CODE.version, "i", 1))
         self.versions = {index: version for index, version in versions if version != 1}
 
     def read(self, operators: Tables) -> list[Operation]:
-        codes = operators.scalars(_OPCODE, "I")
+        """Return an operation for each operator, with its index for an id and a step."""
+        codes = operators.expect(OPERATOR).scalars(OPERATOR.opcode_index, "I")
         if (last := max(codes, default=-1)) >= len(self.types):
             self.file.warn("code", f"an operator names the code {last}, which does not exist")
         types = [self.types.get(code, UNKNOWN_TYPE) for code in codes]
         self.file.spend(sum(map(len, types)))
-        inputs, outputs = tensor_lists(operators, _INPUTS), tensor_lists(operators, _OUTPUTS)
+        inputs = tensor_lists(operators, OPERATOR.inputs)
+        outputs = tensor_lists(operators, OPERATOR.outputs)
         operations = list(map(Operation, count(), types, repeat(None), inputs, outputs))
         for operation in operations:
             operation.step = operation.id
-        self._add_options(operations, operators, _OPTIONS, "BuiltinOptions")
-        self._add_options(operations, operators, _OPTIONS_2, "BuiltinOptions2")
+        self._add_options(operations, operators, OPERATOR.builtin_options_type, "BuiltinOptions")
+        self._add_options(operations, operators, OPERATOR.builtin_options2_type, "BuiltinOptions2")
         if self.versions:
             for operation, code in zip(operations, codes, strict=True):
                 if code in self.versions:
@@ -60,7 +67,8 @@ class OperatorReader:
         return operations
 
     def _type(self, old_code: int, code: int, custom_code: str | None) -> str:
-        """A file may fill in either field. The old one stops at 127, and Circle's go below 0."""
+        """Return a builtin's name, or a custom operator's code."""
+        # A file may fill in either field. The old one stops at 127, and Circle's go below 0.
         number = old_code if old_code < 0 or not code else code
         name = self.schema.name("BuiltinOperator", number) or f"BUILTIN_{number}"
         return custom_code or name if name == "CUSTOM" else name
@@ -89,14 +97,15 @@ class OperatorReader:
         return {"custom_options": self.file.blob(start, size) if value is None else value}
 
     def _add_rare_fields(self, operations: list[Operation], operators: Tables) -> None:
-        if operators.has(_CUSTOM_OPTIONS) or operators.has(_LARGE_OFFSET):
-            ranges = stored_ranges(self.file, operators, _CUSTOM_OPTIONS, _LARGE_OFFSET)
+        inline, offset = OPERATOR.custom_options, OPERATOR.large_custom_options_offset
+        if operators.has(inline) or operators.has(offset):
+            ranges = stored_ranges(operators, inline, offset, OPERATOR.large_custom_options_size)
             for operation, (start, size) in zip(operations, ranges, strict=True):
                 if size:
                     operation.attrs |= self._custom_options(start, size)
         for key, slot, code in (
-            ("mutating_variable_inputs", _MUTATING_INPUTS, "?"),
-            ("intermediates", _INTERMEDIATES, "i"),
+            ("mutating_variable_inputs", OPERATOR.mutating_variable_inputs, "?"),
+            ("intermediates", OPERATOR.intermediates, "i"),
         ):
             if operators.has(slot):
                 for operation, items in zip(operations, operators.vectors(slot, code), strict=True):
@@ -105,19 +114,8 @@ class OperatorReader:
 
 
 def tensor_lists(tables: Tables, slot: int) -> list[list[int | None]]:
-    """Lists of tensor indices, in which -1 is an optional tensor that is left out."""
+    """Return each table's tensor indices, with None for -1, a tensor that is left out."""
     return [
         [None if index == -1 else index for index in indices] if -1 in indices else indices
         for indices in tables.vectors(slot, "i")
     ]
-
-
-def stored_ranges(file: File, tables: Tables, slot: int, offset_slot: int) -> list[Range]:
-    """Bytes lie in a vector, or after the FlatBuffer at an offset above 1 and with a size."""
-    offsets, sizes = tables.scalars(offset_slot, "Q"), tables.scalars(offset_slot + 1, "Q")
-    ranges = tables.ranges(slot)
-    for index, offset in enumerate(offsets):
-        if offset > 1:
-            file.check_range(offset, sizes[index], "a buffer")
-            ranges[index] = (offset, sizes[index])
-    return ranges

@@ -15,20 +15,21 @@ class Schema:
 
     def __init__(self, file: File, format: str) -> None:
         self.file = file
-        self.format = format
+        self.is_circle = format == "circle"
         tables = orjson.loads(pkgutil.get_data("irdump.formats.tflite", "tables.json") or b"")
         self._tables: dict[str, dict[str, Any]] = tables["tflite"]
         for name, changes in tables[format].items():
             self._tables.setdefault(name, {}).update(changes)
 
     def name(self, enum: str, number: int) -> str | None:
+        """Return the name of an enum's member, or warn and return None."""
         name: str | None = self._tables[enum].get(str(number))
         if name is None:
             self.file.warn(enum, f"{enum} {number} is new to irdump, and prints by number")
         return name
 
     def records(self, union: str, tag: int, tables: Tables) -> list[dict[str, Value]]:
-        """The fields of these members of a union, with names in place of enum numbers."""
+        """Return the fields of these members of a union, with names in place of enum numbers."""
         fields = self._tables[union].get(str(tag))
         if fields is None:
             self.file.warn(union, f"{union} {tag} is new to irdump; its fields are left out")
@@ -56,9 +57,10 @@ class Schema:
         if enum is None:
             return column
         if field.type.startswith("["):
-            return [[self.name(enum, number) or number for number in each] for each in column]
+            return [[self.name(enum, number) or number for number in row] for row in column]
         numbers = sorted(set(column) - {None})
-        return list(map({each: self.name(enum, each) or each for each in numbers}.get, column))
+        names = {number: self.name(enum, number) or number for number in numbers}
+        return list(map(names.get, column))
 
     def _flexbuffer(self, start: int, size: int) -> Value:
         value = decode(self.file, start, size)

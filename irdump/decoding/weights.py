@@ -27,7 +27,7 @@ _STRUCT_CODES = {
 }
 _COMPLEX_PARTS = {"c32": "f16", "c64": "f32", "c128": "f64"}
 # The name of a small float gives its exponent bits, its mantissa bits, and a bias that is unusual.
-_SMALL_FLOAT = re.compile(r"f(?:[468]|16)e([2-8])m([1-7])(?:b([0-9]{1,2}))?(fn|fnuz)?")
+_SMALL_FLOAT = re.compile(r"f(?:4|8|16)e([2-8])m([1-7])(?:b([0-9]{1,2}))?(fn|fnuz)?")
 
 Bytes = bytes | memoryview | mmap.mmap
 
@@ -106,8 +106,8 @@ def _small_float(form: re.Match[str], code: int) -> float:
     magnitude = code & (sign_bit - 1)
     exponent, mantissa = divmod(magnitude, 1 << mantissa_bits)
     sign = -1.0 if code & sign_bit else 1.0
-    # Each family spends other codes on what is not a finite number. Under 8 bits, none does.
-    if sign_bit >= 1 << 7:
+    # Each family spends other codes on what is not a finite number. With 4 bits, none does.
+    if exponent_bits + mantissa_bits > 3:
         if (family, code) == ("fnuz", sign_bit) or (family, magnitude) == ("fn", sign_bit - 1):
             return math.nan
         if family is None and exponent == (1 << exponent_bits) - 1:

@@ -1,5 +1,7 @@
 """Every code of every small type, against `ml_dtypes`."""
 
+import re
+
 import pytest
 
 from irdump.decoding.weights import decode_elements
@@ -10,8 +12,8 @@ pytestmark = pytest.mark.conformance
 
 def test_every_code_of_every_small_type_decodes_as_ml_dtypes_does():
     numpy, ml_dtypes = pytest.importorskip("numpy"), pytest.importorskip("ml_dtypes")
-    names = [name for name in ml_dtypes.__all__ if name[-1] != "_" and "info" not in name]
-    assert len(names) >= 16
+    names = [name for name in ml_dtypes.__all__ if re.match("b?float(?!6)|u?int", name)]
+    assert len(names) >= 14
     for name in names:
         dtype = dtype_name(name)
         bits = element_bits(dtype)

@@ -51,7 +51,7 @@ def test_fixture_is_sound_and_never_whole_when_cut(path):
 
 def test_subgraphs_have_roles():
     module = irdump.load(FOLDER / "while_loop.circle")
-    [loop] = [each for each in module.main.operations if each.type == "WHILE"]
+    [loop] = [operation for operation in module.main.operations if operation.type == "WHILE"]
     names = [graph.name for graph in module.graphs]
     assert (loop.subgraphs, loop.attrs) == ({"cond": names[1], "body": names[2]}, {})
 
@@ -84,6 +84,48 @@ def test_what_is_newer_than_the_tables_prints_by_number():
     [operation] = graph.operations
     assert (operation.type, operation.attrs) == ("BUILTIN_999", {"BuiltinOptions": 240})
     assert (graph.operands[0].dtype, len(caught)) == ("type_99", 3)
+
+
+@pytest.mark.parametrize(
+    ("table", "root"),
+    [
+        ("Model", {10: 1}),
+        ("SubGraph", {2: [{6: 1}]}),
+        ("Tensor", {2: [{0: [{11: 1}]}]}),
+        ("QuantizationParameters", {2: [{0: [{4: {7: 1}}]}]}),
+        ("Operator", {1: [{}], 2: [{3: [{14: 1}]}]}),
+        ("OperatorCode", {1: [{4: 1}]}),
+        ("Buffer", {4: [{3: 1}]}),
+        ("ExternalBuffer", {9: [{5: 1}]}),
+        ("SignatureDef", {7: [{5: 1}]}),
+        ("BuiltinOptions 1", {1: [{}], 2: [{3: [{3: 1, 4: {9: 1}}]}]}),
+    ],
+)
+def test_field_of_a_newer_schema_gives_a_warning(table, root):
+    with pytest.warns(irdump.IrdumpWarning, match=f"{table} has fields that are new to irdump"):
+        irdump.loads(flatbuffer({2: [{}]} | root, b"TFL3"))
+
+
+@pytest.mark.parametrize(
+    ("code", "raw", "dtype", "value"),
+    [
+        (19, b"\x1b", "i2", [-1, -2, 1, 0]),
+        (20, b"\x1f\x80", "u4", [15, 1, 0, 8]),
+        (21, b"\x38\xb8\x7e\0", "f8e4m3fn", [1.0, -1.0, 448.0, 0.0]),
+        (22, b"\x3c\xbc\x7c\0", "f8e5m2", [1.0, -1.0, math.inf, 0.0]),
+    ],
+)
+def test_narrow_types(code, raw, dtype, value):
+    operand = third_tensor({0: [4], 1: code, 2: 1}, buffers=[{0: raw}])
+    assert (operand.dtype, operand.value) == (dtype, value)
+
+
+def test_scratch_tensors_of_vela_are_workspace():
+    operands = irdump.load(FOLDER / "ethos_scratch.tflite").main.operands
+    assert [operand.name for operand in operands if operand.role == "workspace"] == [
+        "scratch",
+        "scratch_fast",
+    ]
 
 
 def test_options_have_defaults_and_enum_names():
@@ -132,7 +174,7 @@ def test_only_minus_one_is_an_omitted_input():
 def test_shapes():
     tensors = [{0: [1, 1, 1, 3], 7: [1, -1, -1, 3], 8: 1}, {0: [], 8: 1}, {0: []}, {0: [0], 8: 1}]
     operands = irdump.loads(model(tensors)).main.operands
-    assert [each.shape for each in operands] == [(1, None, None, 3), (), None, (0,)]
+    assert [operand.shape for operand in operands] == [(1, None, None, 3), (), None, (0,)]
     assert (operands[3].role, operands[3].value) == ("parameter", [])
     assert third_tensor({0: []}).shape == ()
 
@@ -159,9 +201,9 @@ def test_sparse_indices_count_in_the_digest():
         tensor = {0: [2, 2], 2: 1, 6: {0: [0, 1], 2: [{1: 2}, rows]}}
         return third_tensor(tensor, digests=True, buffers=[{0: bytes(4)}])
 
-    one, other = sparse(0), sparse(1)
-    assert (one.layout, one.size, one.value) == ("sparse(2,csr)", 4, None)
-    assert one.digest != other.digest
+    first, other = sparse(0), sparse(1)
+    assert (first.layout, first.size, first.value) == ("sparse(2,csr)", 4, None)
+    assert first.digest != other.digest
 
 
 def test_buffer_after_the_flatbuffer():
@@ -200,4 +242,4 @@ def test_shared_parts_cannot_expand_without_bound(root):
 @given(st.lists(st.tuples(st.text(max_size=5), st.lists(st.integers(1, 2**31 - 1), max_size=4))))
 def test_tensors_read_as_written(tensors):
     operands = irdump.loads(model([{0: shape, 3: name} for name, shape in tensors])).main.operands
-    assert [(each.name, list(each.shape)) for each in operands] == tensors
+    assert [(operand.name, list(operand.shape)) for operand in operands] == tensors

@@ -1,0 +1,139 @@
+"""Where the bytes of constants lie: in the FlatBuffer, after it, or in another file."""
+
+import struct
+from collections import defaultdict
+from itertools import pairwise
+from typing import NamedTuple
+
+from irdump.decoding.flatbuffer import MAX_KEPT_BYTES, File, Range, Tables
+from irdump.decoding.weights import MAX_KEPT_ELEMENTS, as_text
+from irdump.errors import MissingFileError
+from irdump.formats.tflite.slots import BUFFER, EXTERNAL_BUFFER, EXTERNAL_GROUP, MODEL
+from irdump.model import Operand, Value, element_count
+from irdump.notation.literals import quote
+
+
+class ExternalBuffer(NamedTuple):
+    location: str
+    offset: int
+    length: int
+    packing: str | None
+
+
+class Buffers:
+    """Gives tensors their contents. Call `finish` when all the subgraphs have been read."""
+
+    def __init__(self, file: File, model: Tables, has_external: bool) -> None:
+        self.file = file
+        buffers = model.table_vectors(MODEL.buffers)[0].expect(BUFFER)
+        self.ranges = stored_ranges(buffers, BUFFER.data, BUFFER.offset, BUFFER.size)
+        self._external = _external_buffers(model) if has_external else {}
+        # A converter shares equal weights by one buffer, or by two buffers with the same offset.
+        self._names: dict[Range, str] = {}
+        self._holders: dict[str, list[Operand]] = defaultdict(list)
+        self._by_location: dict[str, list[tuple[Operand, ExternalBuffer]]] = defaultdict(list)
+
+    def attach(self, operand: Operand, index: int, sparse_indices: list[Range]) -> None:
+        """Make the tensor a parameter, if the buffer with that index holds any bytes."""
+        if index >= len(self.ranges):
+            if index:
+                message = f"tensor {operand.id} names buffer {index}, which does not exist"
+                self.file.warn("buffer", message)
+            return
+        start, size = self.ranges[index]
+        if not size:
+            return
+        operand.role = "parameter"
+        self.file.set_contents(operand, start, size)
+        if strings := self._strings(operand, start, size):
+            operand.value, operand.size = strings if operand.shape else strings[0], None
+        if sparse_indices:
+            operand.digest = self.file.digest((start, size), *sparse_indices)
+        self._holders[self._names.setdefault((start, size), f"buffer_{index}")].append(operand)
+
+    def attach_external(self, operand: Operand, buffer_id: int) -> None:
+        """Make the tensor a parameter whose bytes lie in another file."""
+        operand.role = "parameter"
+        if (buffer := self._external.get(buffer_id)) is None:
+            message = f"tensor {operand.id} names external buffer {buffer_id}, which does not exist"
+            self.file.warn("external buffer", message)
+            return
+        location, offset, length, packing = buffer
+        self.file.spend(len(location) + len(packing or ""))
+        operand.external = {"location": location, "offset": offset, "length": length}
+        operand.size, operand.layout = length, packing or operand.layout
+        self._holders[f"{location}+{offset}:{length}"].append(operand)
+        self._by_location[location].append((operand, buffer))
+
+    def finish(self) -> None:
+        """Mark the tensors that share their bytes, and look into the other files."""
+        for name, holders in self._holders.items():
+            # A variable only starts with these bytes.
+            constants = [operand for operand in holders if operand.role == "parameter"]
+            if len(constants) > 1:
+                for operand in constants:
+                    operand.storage = name
+        for location, tensors in self._by_location.items():
+            self._read_external(location, tensors)
+
+    def _read_external(self, location: str, tensors: list[tuple[Operand, ExternalBuffer]]) -> None:
+        try:
+            weights = File(self.file.source.sibling(location))
+        except MissingFileError as error:
+            self.file.warn("weight file", f"the weight file {quote(location)} {error.cause}")
+            for operand, _ in tensors:
+                operand.notes["weight_file"] = error.cause
+            return
+        for operand, buffer in tensors:
+            if buffer.offset + buffer.length > len(weights.data):
+                problem = "does not hold all the bytes that the model places in it"
+                self.file.warn("short file", f"the weight file {quote(location)} {problem}")
+                operand.notes["stored_bytes"] = max(len(weights.data) - buffer.offset, 0)
+            elif self.file.source.digests:
+                operand.size = None
+                weights.set_contents(operand, buffer.offset, buffer.length)
+
+    def _strings(self, operand: Operand, start: int, size: int) -> list[Value] | None:
+        """Return the strings of a small string tensor, or None.
+
+        It is stored as a count, one offset more than that, and the characters.
+        """
+        if operand.dtype != "string" or size > MAX_KEPT_BYTES:
+            return None
+        count = element_count(operand.shape) or 0
+        if count > MAX_KEPT_ELEMENTS or size < 4 * (count + 2):
+            return None
+        self.file.spend(size)
+        raw = self.file.data[start : start + size]
+        stated, *offsets = struct.unpack_from(f"<{count + 2}I", raw)
+        if stated != count or offsets != sorted(offsets) or offsets[-1] > size:
+            return None
+        return [as_text(raw[first:end]) for first, end in pairwise(offsets)]
+
+
+def stored_ranges(
+    tables: Tables, vector_slot: int, offset_slot: int, size_slot: int
+) -> list[Range]:
+    """Return where each table's bytes lie: in its vector, or at its offset if that is above 1."""
+    offsets, sizes = tables.scalars(offset_slot, "Q"), tables.scalars(size_slot, "Q")
+    ranges = tables.ranges(vector_slot)
+    for index, offset in enumerate(offsets):
+        if offset > 1:
+            tables.buffer.file.check_range(offset, sizes[index], "a buffer")
+            ranges[index] = (offset, sizes[index])
+    return ranges
+
+
+def _external_buffers(model: Tables) -> dict[int, ExternalBuffer]:
+    """Return the external buffers by id. Each belongs to a group, which is named after its file."""
+    groups = model.table_vectors(MODEL.external_buffer_groups)[0].expect(EXTERNAL_GROUP)
+    locations = dict(enumerate(groups.strings(EXTERNAL_GROUP.name)))
+    buffers = model.table_vectors(MODEL.external_buffers)[0].expect(EXTERNAL_BUFFER)
+    described = map(
+        ExternalBuffer,
+        [locations.get(group) or "" for group in buffers.scalars(EXTERNAL_BUFFER.group, "I")],
+        buffers.scalars(EXTERNAL_BUFFER.offset, "Q"),
+        buffers.scalars(EXTERNAL_BUFFER.length, "Q"),
+        buffers.strings(EXTERNAL_BUFFER.packing),
+    )
+    return dict(zip(buffers.scalars(EXTERNAL_BUFFER.id, "I"), described, strict=True))
