@@ -1,36 +1,54 @@
 # Each target sets up what it needs in .venv. Only Python 3.11 or later has to be there.
 PYTHON ?= python3
-BIN := .venv/bin
+VENV ?= .venv
+BIN := $(VENV)/bin
 BENCH := .venv-bench/bin
 CORPUS ?= .corpus
+PYTEST := -m pytest -q --numprocesses auto --maxprocesses 4
 
-.PHONY: demo test lint test-install test-torch conformance bench scaling bench-install fuzz clean
+export ORT_DISABLE_TELEMETRY := 1
+export HF_HUB_DISABLE_TELEMETRY := 1
 
-demo: .venv/.has-golden
+.PHONY: demo test lint lint-page test-browser test-install test-oldest test-torch conformance
+.PHONY: bench scaling bench-install fuzz clean
+
+demo: $(VENV)/.has-golden
 	$(BIN)/irdump --format text fixtures/lowered.json
+	$(BIN)/irdump outline fixtures/examples/net.onnx
 	$(BIN)/irdump diff fixtures/onnx/encoder.onnx fixtures/onnx/encoder_optimized.onnx || test $$? = 1
 
-test: .venv/.has-test
-	$(BIN)/pytest -q
+test: $(VENV)/.has-test
+	$(BIN)/python $(PYTEST)
 
-lint: .venv/.has-lint
+lint: $(VENV)/.has-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test-install: .venv/.has-test
+lint-page:
+	scripts/lint_page.sh
+
+test-browser: $(VENV)/.has-browser
+	$(BIN)/pytest -q -m browser
+
+test-oldest:
+	$(PYTHON) -m venv .venv-oldest
+	$(PYTHON) scripts/lowest_versions.py > .venv-oldest/constraints.txt
+	$(MAKE) test VENV=.venv-oldest PIP_FLAGS="--constraint .venv-oldest/constraints.txt"
+
+test-install: $(VENV)/.has-test
 	$(BIN)/pytest -q -m install
 
-test-torch: .venv/.has-torch
-	$(BIN)/pytest -q -m torch
+test-torch: $(VENV)/.has-torch
+	$(BIN)/python $(PYTEST) -m torch
 
-conformance: .venv/.has-conformance
+conformance: $(VENV)/.has-conformance
 	$(BIN)/python benchmarks/corpus.py $(CORPUS) minilm onnx_suite mediapipe
-	IRDUMP_CORPUS=$(CORPUS) $(BIN)/pytest -q -m "conformance and not torch"
+	IRDUMP_CORPUS=$(CORPUS) $(BIN)/python $(PYTEST) -m "conformance and not torch"
 
 bench: bench-install
-	$(BENCH)/python benchmarks/corpus.py $(CORPUS) minilm chains heavy
+	$(BENCH)/python benchmarks/corpus.py $(CORPUS) minilm chains million heavy
 	$(BENCH)/python benchmarks/peers.py $(CORPUS) $(ARGS)
 
 scaling: bench-install
@@ -42,16 +60,16 @@ bench-install:
 	rm -rf build
 	$(BENCH)/python -m pip install --quiet '.[bench]'
 
-fuzz: .venv/.has-fuzz
+fuzz: $(VENV)/.has-fuzz
 	$(BIN)/python tests/helpers/fuzz.py $(ARGS)
 
 clean:
-	rm -rf .venv .venv-bench .corpus build dist *.egg-info
+	rm -rf .venv .venv-* .corpus build dist *.egg-info
 
 $(BIN)/python:
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 
-.PRECIOUS: .venv/.has-%
-.venv/.has-%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+.PRECIOUS: $(VENV)/.has-%
+$(VENV)/.has-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet $(PIP_FLAGS) --editable '.[$*]'
 	touch $@

@@ -41,6 +41,10 @@ def chains(folder):
     (folder / "chain_100k.tflite").write_bytes(models.tflite_chain(100_000))
 
 
+def million(folder):
+    (folder / "chain_1m.onnx").write_bytes(models.onnx_chain(1_000_000))
+
+
 def heavy(folder):
     """1.5 GiB of weights. Building it takes about 4 GB of memory."""
     (folder / "heavy.onnx").write_bytes(models.onnx_weights(layers=24, width=4096))
@@ -61,7 +65,7 @@ def _from_wheel(requirement, inside, suffix, target):
                     (target / name).write_bytes(archive.read(member.as_posix()))
 
 
-PARTS = {part.__name__: part for part in (minilm, onnx_suite, mediapipe, chains, heavy)}
+PARTS = {part.__name__: part for part in (minilm, onnx_suite, mediapipe, chains, million, heavy)}
 
 
 def main(folder, *names):

@@ -1,6 +1,7 @@
 """irdump beside its peers, from a file to the whole listing. Prints a Markdown table."""
 
 import argparse
+import lzma
 import subprocess
 import sys
 import tempfile
@@ -18,7 +19,28 @@ PEERS = {
         "from ai_edge_litert import _pywrap_analyzer_wrapper as analyzer;"
         " print(analyzer.ModelAnalyzer(FILE, True, False))"
     ),
+    "jaxlib's HLO parser": (
+        "from jaxlib import _hlo; print(_hlo.hlo_module_from_text(open(FILE).read()).to_string())"
+    ),
+    "jaxlib's MLIR parser": """
+from jaxlib.mlir import ir
+from jaxlib.mlir._mlir_libs import _jax_mlir_ext as jax_dialects
+from jaxlib.mlir.dialects import chlo, stablehlo
+registry = ir.DialectRegistry()
+jax_dialects.register_dialects(registry)
+with ir.Context() as context:
+    context.append_dialect_registry(registry)
+    chlo.register_dialect(context)
+    stablehlo.register_dialect(context)
+    print(ir.Module.parse(open(FILE).read()).operation.get_asm())
+""",
     "json.load alone": "import json; json.load(open(FILE))",
+}
+
+REAL_DUMPS = {
+    "megengine": ("MegEngine profile", "json.load alone", 1.0, 1638),
+    "hlo": ("HLO dump", "jaxlib's HLO parser", 2.0),
+    "mlir": ("MLIR dump", "jaxlib's MLIR parser", 1.5),
 }
 
 EDIT = """
@@ -39,7 +61,14 @@ class Row(NamedTuple):
     """A ratio below 1, and otherwise MiB."""
 
 
-def rows(corpus, megengine, scratch):
+def unpacked(file, scratch):
+    if file.suffix != ".xz":
+        return file
+    (scratch / file.stem).write_bytes(lzma.decompress(file.read_bytes()))
+    return scratch / file.stem
+
+
+def rows(corpus, dumps, scratch):
     def against(work, file, peer, *targets):
         program = f"import sys; FILE = sys.argv[1]\n{PEERS[peer]}"
         theirs = [sys.executable, "-W", "ignore", "-c", program, file]
@@ -50,22 +79,27 @@ def rows(corpus, megengine, scratch):
     yield against("lowered.json", lowered, "imports alone", 1.5)
     yield against("MiniLM, 90 MB", corpus / "minilm.onnx", "printable_graph", 0.5, 64)
     yield against("1.5 GiB of weights", corpus / "heavy.onnx", "printable_graph", 0.1, 64)
-    yield against("ONNX, 100,000 nodes", chain, "to_text", 1.3, 0.7)
+    yield against("ONNX, 100,000 nodes", chain, "to_text", 1.2, 0.6)
+    yield against("ONNX, 1,000,000 nodes", corpus / "chain_1m.onnx", "to_text", 1.2, 0.6)
     yield against("ONNX, 100,000 nodes", chain, "onnx-ir", 0.2)
     tflite = corpus / "chain_100k.tflite"
-    yield against("TFLite, 100,000 operators", tflite, "LiteRT's analyzer", 2.5)
-    if megengine:
-        work = f"MegEngine profile, {megengine.stat().st_size / 1e6:.0f} MB"
-        yield against(work, megengine, "json.load alone", 1.0, 1638)
+    yield against("TFLite, 100,000 operators", tflite, "LiteRT's analyzer", 1.8)
+    for option, (work, *peer_and_targets) in REAL_DUMPS.items():
+        if dumps[option]:
+            file = unpacked(dumps[option], scratch)
+            yield against(f"{work}, {file.stat().st_size / 1e6:.3g} MB", file, *peer_and_targets)
     for name, extension, target in (
         ("JSON", "json", 1),
         ("msgpack", "msgpack", 1),
-        ("text", "txt", 8),
+        ("text", "txt", 2),
     ):
         converted = scratch / f"chain.{extension}"
         subprocess.run([IRDUMP, chain, "-o", converted], check=True)
         work = f"our {name}, 100,000 operations"
         yield Row(work, [IRDUMP, converted], "irdump on the ONNX file", [IRDUMP, chain], target)
+    for command, target in (("check", 2), ("summary", 2), ("outline", 3)):
+        work = f"{command}, 100,000 operations"
+        yield Row(work, [IRDUMP, command, chain], "irdump printing it", [IRDUMP, chain], target)
     original, edited = scratch / "chain.json", scratch / "edited.json"
     subprocess.run([sys.executable, "-c", EDIT, original, edited], check=True)
     ours = [IRDUMP, "diff", original, edited]
@@ -78,7 +112,7 @@ def report(row, ours, theirs):
     if limit := row.memory_target:
         target += f", {limit:g} x memory" if limit < 1 else f", {limit:,} MiB"
         is_met &= ours.mebibytes <= (limit * theirs.mebibytes if limit < 1 else limit)
-    costs = [f"{each.seconds:.3f} s, {each.mebibytes:,.0f} MiB" for each in (ours, theirs)]
+    costs = [f"{cost.seconds:.3f} s, {cost.mebibytes:,.0f} MiB" for cost in (ours, theirs)]
     cells = row.work, costs[0], row.beside, costs[1], f"{ratio:.2f} x", target
     return f"| {' | '.join(cells)} | {'met' if is_met else 'missed'} |"
 
@@ -86,14 +120,17 @@ def report(row, ours, theirs):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path, help="the folder that corpus.py filled")
-    parser.add_argument("--megengine", type=Path, help="a large MegEngine profile, for its row")
+    for option, (work, *_) in REAL_DUMPS.items():
+        parser.add_argument(
+            f"--{option}", type=Path, help=f"a large {work}, for its row; may be .xz"
+        )
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--only", default="", help="only the rows whose work or peer holds this")
     arguments = parser.parse_args()
     print("| work | irdump | beside | its cost | time ratio | target | |")
     print("| --- " * 7 + "|")
     with tempfile.TemporaryDirectory() as scratch:
-        for row in rows(arguments.corpus, arguments.megengine, Path(scratch)):
+        for row in rows(arguments.corpus, vars(arguments), Path(scratch)):
             if arguments.only in row.work or arguments.only in row.beside:
                 statuses = (0, 1) if "diff" in row.ours else (0,)
                 costs = in_turn([row.ours, row.theirs], arguments.runs, statuses)
