@@ -7,6 +7,7 @@ from irdump.plugin.interfaces import Adapter
 from irdump.plugin.profiles import Profile, ProfileReader
 from irdump.plugin.source import Source
 
+_IDENTIFIER = b"ORTM"
 _TRACE = rb'(?m)^(\xef\xbb\xbf)?[ \t]*\[\s*\{\s*"'
 _EVENT = rb'"cat"\s*:\s*"(Session|Node)"'
 
@@ -22,11 +23,19 @@ def read_profile(source: Source) -> Profile:
     return read_events(source)
 
 
+def detect(source: Source) -> bool:
+    return source.head[4:8] == _IDENTIFIER or is_profile(source)
+
+
 def read(source: Source) -> Module:
+    if source.head[4:8] == _IDENTIFIER:
+        from irdump.formats.onnxruntime.model_file import read_model
+
+        return read_model(source)
     from irdump.formats.onnxruntime.bare_profile import bare_module
 
     return bare_module(read_profile(source))
 
 
-ADAPTER = Adapter("ONNX Runtime's profile", is_profile, read)
+ADAPTER = Adapter("ONNX Runtime's .ort model, or its profile alone", detect, read)
 PROFILEREADER = ProfileReader("ONNX Runtime's profile", is_profile, read_profile)

@@ -2,8 +2,8 @@
 
 from irdump.errors import ReadError
 from irdump.model import UNKNOWN_TYPE, Graph, Module, Operation, UniqueNames
-from irdump.model.scopes import scope_of_name
 from irdump.notation.literals import format_type
+from irdump.operators.onnx.scopes import Scopes
 from irdump.plugin.profiles import Profile, Timing
 
 
@@ -11,11 +11,12 @@ def bare_module(profile: Profile) -> Module:
     """Return a graph for the model, and one for each different graph that ran inside a node."""
     if not profile.timings:
         raise ReadError("holds no time of any operation; run the model before profiling ends")
-    names = UniqueNames()
+    names, scopes = UniqueNames(), Scopes()
     waiting = [(Graph(names.take("main"), "sequence"), profile.timings)]
     for graph, timings in waiting:
         for step, timing in enumerate(timings):
             operation = _operation(step, timing)
+            operation.scope = scopes.of_name(timing.name)
             graph.operations.append(operation)
             # Nothing in a profile says which branch ran.
             role = "branch" if timing.type == "If" else "body"
@@ -24,14 +25,13 @@ def bare_module(profile: Profile) -> Module:
                 is_only = len(timing.subgraphs) == 1
                 operation.subgraphs[role if is_only else f"{role}.{number}"] = subgraph.name
                 waiting.append((subgraph, inner))
-    runs = {run for timing in profile.timings for run in timing.seconds}
     graphs = [graph for graph, _ in waiting]
-    return Module("onnxruntime", graphs=graphs, notes={"profiled_runs": len(runs)})
+    return Module("onnxruntime", graphs=graphs, notes={"profiled_runs": profile.runs})
 
 
 def _operation(step: int, timing: Timing) -> Operation:
     operation = Operation(step, timing.type or UNKNOWN_TYPE, timing.name or None, step=step)
-    operation.backend, operation.scope = timing.backend, scope_of_name(timing.name)
+    operation.backend = timing.backend
     operation.seconds = timing.median(inner for graph in timing.subgraphs for inner in graph)
     if timing.position is not None:
         operation.notes["node_index"] = timing.position

@@ -15,10 +15,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
-import orjson
-
 from irdump.decoding.json_fields import optional, required, typed
-from irdump.decoding.json_loader import load_records
+from irdump.decoding.json_loader import escape_raw_strings, load_records
 from irdump.errors import ReadError
 from irdump.formats.onnxruntime.event_types import CommonTypes
 from irdump.limits import MAX_GRAPH_DEPTH
@@ -33,7 +31,7 @@ REMEDY = (
 
 _SUFFIX = "_kernel_time"
 _EXECUTE = "SequentialExecutor::Execute"
-_RAW_NAME = re.compile(r'(?<="name" :)"(.*?)"(?=,"args" : \{)')
+_RAW_NAME = r'(?<="name" :)"(.*?)"(?=,"args" : \{)'
 _LONGEST_MICROSECONDS = 2**63
 
 
@@ -96,7 +94,7 @@ def read_events(source: Source) -> Profile:
             " those that the host spent on each node"
         )
     timings = _timings(_tallies(runs.finished or [rest]))
-    return Profile(timings, REMEDY, runs.is_sequential)
+    return Profile(timings, REMEDY, runs.is_sequential, runs=len(runs.finished) or 1)
 
 
 def _events(source: Source) -> tuple[list[Any], bool]:
@@ -105,18 +103,16 @@ def _events(source: Source) -> tuple[list[Any], bool]:
     # name that parses may be wrong: `dir\name` has no line break in it.
     is_raw = '_fence_before","args" : {' in source.text
     try:
-        records = load_records(_escaped(source.text) if is_raw else source.text)
+        records = load_records(
+            escape_raw_strings(source.text, _RAW_NAME) if is_raw else source.text
+        )
     except ReadError:
         if is_raw:
             raise
-        records = load_records(_escaped(source.text))
+        records = load_records(escape_raw_strings(source.text, _RAW_NAME))
     if records.warning:
         source.warn(records.warning)
     return records.items, records.is_cut
-
-
-def _escaped(text: str) -> str:
-    return _RAW_NAME.sub(lambda name: orjson.dumps(name[1]).decode(), text)
 
 
 class Runs:

@@ -1,13 +1,36 @@
-"""Holds the place of the openvino adapter."""
+"""OpenVINO's IR, which is XML with its weights in a `.bin`, and its execution graph."""
 
-from irdump.errors import ReadError
+import re
+from contextlib import suppress
+
+from irdump.errors import MissingFileError
 from irdump.model import Module
 from irdump.plugin.interfaces import Adapter
 from irdump.plugin.source import Source
 
+_ROOT = rb"(?m)(^|>|\xef\xbb\xbf)\s*<net\s[^<]*?\bversion\s*="
+_DECLARED_ROOT = b"<!DOCTYPE net"
+
+
+def detect(source: Source) -> bool:
+    head = source.head
+    return _DECLARED_ROOT in head or (b"<net" in head and bool(re.search(_ROOT, head)))
+
 
 def read(source: Source) -> Module:
-    raise ReadError("this format is not read yet")
+    from irdump.formats.openvino.nets import read_net
+
+    return read_net(source)
 
 
-ADAPTER = Adapter("not read yet", lambda source: False, read)
+def explain(source: Source) -> str | None:
+    """Return the remedy for a `.bin` that lies beside its XML. It has no signature of its own."""
+    if source.name.endswith(".bin") and source.path:
+        name = source.path.with_suffix(".xml").name
+        with suppress(MissingFileError):
+            if detect(model := source.sibling(name)):
+                return f"holds the weights of an OpenVINO model, and no graph; give {model.name}"
+    return None
+
+
+ADAPTER = Adapter("OpenVINO's IR or execution graph (XML)", detect, read, explain=explain)

@@ -1,13 +1,70 @@
-"""Holds the place of the tensorrt adapter."""
+"""The JSON of TensorRT's engine inspector, and the profiles of `trtexec`."""
 
-from irdump.errors import ReadError
+import re
+from typing import Any
+
 from irdump.model import Module
 from irdump.plugin.interfaces import Adapter
+from irdump.plugin.profiles import Profile, ProfileReader
 from irdump.plugin.source import Source
+
+REMEDY = (
+    "build the engine with `trtexec --profilingVerbosity=detailed --exportLayerInfo=layers.json"
+    " --exportProfile=profile.json --separateProfileRun`"
+)
+TABLE_TITLE = "=== Profile ("
+
+_EXPORTED = rb'\[\s*\{\s*"count"\s*:\s*\d+\s*\}\s*(\]|,[^\]]*?"(name|averageMs)")'
+_LOG_MARK = b"TensorRT.trtexec"
+
+
+def engine_of(document: dict[str, Any]) -> dict[str, Any] | None:
+    """Return the inspector's object, which tools may have put under a key of their own."""
+    for candidate in (document, *document.values()):
+        if isinstance(candidate, dict) and isinstance(layers := candidate.get("Layers"), list):
+            is_detailed = layers and isinstance(layers[0], dict) and "LayerType" in layers[0]
+            if is_detailed or "Bindings" in candidate or "I/O Tensors" in candidate:
+                return candidate
+    return None
+
+
+def is_exported_profile(source: Source) -> bool:
+    return b'"count"' in source.head and bool(re.search(_EXPORTED, source.head))
+
+
+def is_profile(source: Source) -> bool:
+    is_log = _LOG_MARK in source.head or TABLE_TITLE.encode() in source.head
+    return is_exported_profile(source) or (is_log and TABLE_TITLE in source.text)
+
+
+def detect(source: Source) -> bool:
+    return engine_of(source.json) is not None or is_profile(source)
+
+
+def read_profile(source: Source) -> Profile:
+    from irdump.formats.tensorrt.profiles import read_times
+
+    return read_times(source)
 
 
 def read(source: Source) -> Module:
-    raise ReadError("this format is not read yet")
+    from irdump.formats.tensorrt.layers import read_engine, timed_names
+
+    if engine_of(source.json) is None and is_profile(source):
+        return timed_names(read_profile(source))
+    return read_engine(source)
 
 
-ADAPTER = Adapter("not read yet", lambda source: False, read)
+def explain(source: Source) -> str | None:
+    """Return the remedy for an engine, and for a log of trtexec that has no profile in it."""
+    if source.is_binary and source.head.startswith((b"ftrt", b"ptrt")):
+        return f"is a TensorRT engine, which only TensorRT can open; {REMEDY}, and give layers.json"
+    if _LOG_MARK in source.head:
+        return f"is a log of trtexec with no profile in it; {REMEDY}, and give layers.json"
+    return None
+
+
+ADAPTER = Adapter("TensorRT's layer information (JSON) or profile", detect, read, explain=explain)
+PROFILEREADER = ProfileReader(
+    "trtexec's --exportProfile or --dumpProfile", is_profile, read_profile
+)

@@ -1,5 +1,6 @@
 """Finds the reader of a profile, and joins what it reads to a module."""
 
+from irdump.api.detection import detect
 from irdump.api.registry import Registry
 from irdump.errors import ReadError
 from irdump.model import Module
@@ -9,6 +10,7 @@ from irdump.transforms.annotation import annotate
 
 PROFILE_READERS = {
     "onnxruntime": "irdump.formats.onnxruntime",
+    "tensorrt": "irdump.formats.tensorrt",
 }
 
 profile_readers = Registry(ProfileReader, "profile reader", "irdump.profiles", PROFILE_READERS)
@@ -28,5 +30,9 @@ def _reader(source: Source) -> ProfileReader:
             return profile_readers[claims[0]]
     if not source.is_folder and source.live is None and not source.head.strip():
         raise ReadError("is empty; a runtime writes its profile only when profiling ends")
-    known = "; ".join(profile_readers[name].description for name in profile_readers)
-    raise ReadError(f"is no profile that irdump knows. Those are: {known}")
+    try:
+        format = detect(source)
+    except ReadError:
+        known = "; ".join(profile_readers[name].description for name in profile_readers)
+        raise ReadError(f"is no profile that irdump knows. Those are: {known}") from None
+    raise ReadError(f"is a graph ({format}) and not a profile; read it on its own")

@@ -14,8 +14,8 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
-from itertools import chain, repeat
-from operator import or_
+from itertools import chain, islice, repeat
+from operator import itemgetter, or_
 from typing import Any, NamedTuple, TypeVar
 
 from irdump.decoding import weights
@@ -294,6 +294,35 @@ class Tables:
             positions = [place + offset for place, offset in zip(places, offsets, strict=True)]
             found.append(Tables(buffer, buffer.checked(positions)))
         return found
+
+    def children(self, slot: int) -> tuple["Tables", list[int]]:
+        """Return the tables in all those vectors as one, and the length of each vector."""
+        positions, lengths = self._pointed_to(slot)
+        self.buffer.file.spend(len(positions) * _TABLE_COST)
+        return Tables(self.buffer, positions), lengths
+
+    def string_vectors(self, slot: int) -> list[list[bytes]]:
+        """Return the list of strings in that field of each table, not decoded."""
+        buffer = self.buffer
+        positions, lengths = self._pointed_to(slot)
+        spans = [(at + 4, at + 4 + buffer.words[at >> 2]) for at in positions]
+        if spans and (last := max(spans, key=itemgetter(1)))[1] >= buffer.size:
+            raise buffer.damage(last[0] - 4, "a string runs past the end")
+        buffer.file.spend(sum(end - start for start, end in spans))
+        strings = (bytes(buffer.view[start:end]) for start, end in spans)
+        return [list(islice(strings, length)) for length in lengths]
+
+    def _pointed_to(self, slot: int) -> tuple[list[int], list[int]]:
+        """Return where the offsets in all those vectors point, and the length of each vector."""
+        targets, lengths = self._vectors(slot, 4)
+        self.buffer.file.spend(sum(lengths) * 4)
+        words = self.buffer.words
+        positions = [
+            place + words[place >> 2]
+            for at, length in zip(targets, lengths, strict=True)
+            for place in range(at + 4, at + 4 + 4 * length, 4)
+        ]
+        return self.buffer.checked(positions), lengths
 
     def members(self, slot: int) -> Iterator[tuple[int, list[int], "Tables"]]:
         """Yield each tag of a union, the indices of the tables that have it, and their members.

@@ -78,6 +78,14 @@ def load_records(text: str) -> Records:
     return Records(items, True)
 
 
+def escape_raw_strings(text: str, pattern: str) -> str:
+    """Return the text with each match as a JSON string of its first group.
+
+    This mends the output of a producer that puts names between quotes without escaping them.
+    """
+    return re.sub(pattern, lambda raw: orjson.dumps(raw[1]).decode(), text)
+
+
 def _integer(digits: str) -> int | float:
     """Return the number, as a float past 64 bits. So does orjson, and adapters see one thing."""
     return int(digits) if len(digits) <= 20 and -(2**63) <= int(digits) < 2**64 else float(digits)

@@ -54,6 +54,8 @@ class Profile(NamedTuple):
     """False where threads raced, so that the order is chance and identifies nothing."""
     final_format: str | None = None
     """A format whose graphs run as they are. One of those must have just these operations."""
+    runs: int | None = None
+    """How many runs were measured, where that is known."""
 
 
 class ProfileReader(NamedTuple):

@@ -34,7 +34,8 @@ def annotate(module: Module, profile: Profile, warn: Callable[[str], None]) -> M
     pairings, timed = _time_graphs(module, main)
     graphs = [_reordered(graph, timed.get(graph.name, [])) for graph in module.graphs]
     notes = {key: note for key, note in module.notes.items() if not key.startswith("unplaced")}
-    notes["profiled_runs"] = len({run for timing in timings for run in timing.seconds})
+    if profile.runs is not None:
+        notes["profiled_runs"] = profile.runs
     if unplaced:
         notes["unplaced_seconds"] = round(sum(timing.median() for timing in unplaced), 12)
         notes["unplaced"] = list(map(_as_note, unplaced))

@@ -13,6 +13,7 @@ Otherwise it is another model.
 
 from collections import Counter
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from irdump.model import Graph, Operand, Operation, element_count
@@ -45,7 +46,8 @@ def pair_up(graph: Graph, timings: Sequence[Timing], is_sequential: bool) -> Pai
     by_position = [
         (timing, positions[timing.position]) for timing in timings if timing.position in positions
     ]
-    pairs = _as_it_ran(timings, operations, by_position, is_sequential)
+    is_numbered = any("node_index" in operation.notes for operation in operations[:1])
+    pairs = _as_it_ran(timings, operations, by_position, is_sequential and not is_numbered)
     if pairs is not None:
         return Pairing(graph, pairs, True, _other_sizes(graph, pairs, _is_static(graph)))
     for timing, operation in by_position:
@@ -60,11 +62,11 @@ def pair_up(graph: Graph, timings: Sequence[Timing], is_sequential: bool) -> Pai
 
 
 def computing(graph: Graph) -> list[Operation]:
-    """Return the operations that take time, which leaves out those that only hold a constant."""
+    """Return the operations in the order of their file, but for those that hold a constant."""
     constants = {operand.id for operand in graph.operands if operand.role in CONSTANT_ROLES}
     return [
         operation
-        for operation in graph.operations
+        for operation in sorted(graph.operations, key=attrgetter("id"))
         if operation.inputs or not (operation.outputs and constants.issuperset(operation.outputs))
     ]
 

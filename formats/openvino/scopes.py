@@ -1,0 +1,40 @@
+"""Scopes, from the names that OpenVINO's converters give to layers."""
+
+from irdump.model import Graph, Operation
+from irdump.model.index import Index
+from irdump.model.scopes import Scope, module_path, shared_scope
+from irdump.operators.onnx.scopes import Scopes
+
+# From PyTorch a name is `__module.encoder.layer.0/aten::linear/MatMul`.
+_MODULE = "__module."
+
+
+def set_scopes(graph: Graph, scopes: Scopes) -> None:
+    """Give each operation the scope in its name, or else the one that all around it share.
+
+    OpenVINO's own rewrites make layers with names such as `Convert_512`, a weight's
+    decompression among them. Such a layer lies inside whatever holds both its users and its
+    producers.
+    """
+    operations = graph.operations
+    for operation in operations:
+        operation.scope = _named_scope(operation, scopes)
+    if not any(operation.scope for operation in operations):
+        return
+    index = Index(graph)
+    for position in reversed(range(len(operations))):
+        if "/" not in (operations[position].name or "") and not operations[position].scope:
+            users = [operations[user].scope for user in index.consumers[position]]
+            producers = [operations[producer].scope for producer in index.producers[position]]
+            around = [*users, *filter(None, producers)]
+            operations[position].scope = shared_scope(around)
+
+
+def _named_scope(operation: Operation, scopes: Scopes) -> Scope:
+    fused = operation.notes.get("originalLayersNames")
+    for name in [operation.name or "", *(map(str, fused) if isinstance(fused, list) else ())]:
+        if name.startswith(_MODULE):
+            return module_path(name.removeprefix(_MODULE).partition("/")[0])
+        if "/" in name and not name.startswith(("aten::", "prim::")):
+            return scopes.of_name(name)
+    return ()

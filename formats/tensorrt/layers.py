@@ -1,0 +1,168 @@
+"""An engine's layers, as `IEngineInspector` of TensorRT 8 to 10.16 lists them."""
+
+import re
+from typing import Any, NamedTuple
+
+from irdump.decoding.json_fields import optional, required, typed
+from irdump.errors import ReadError
+from irdump.formats.tensorrt import REMEDY, engine_of
+from irdump.formats.tensorrt.tensors import Tensor, Tensors, dtype_in, read_tensors
+from irdump.limits import MAX_VALUE_DEPTH
+from irdump.model import UNKNOWN_TYPE, Graph, Module, Operand, Operation, Value
+from irdump.model.scopes import Scope, shared_scope
+from irdump.operators.onnx.scopes import Scopes
+from irdump.plugin.profiles import Profile
+from irdump.plugin.source import Source
+
+# They change from build to build.
+_NOTES = ("LayerType", "TacticName", "TacticValue", "ConvolutionTacticIndex")
+_FIELDS = ("Name", "Inputs", "Outputs", "ParameterType", "StreamId", "Metadata")
+
+_REFORMAT = "Reformatting CopyNode for "
+_BETWEEN_PARTS = re.compile(
+    rf" \+ | \|\| |, |\.\.\.|PWN\(|\{{ForeignNode\["
+    rf"|^{_REFORMAT}\w+ Tensor \d+ to |^reshape_(?:before|after)_"
+)
+
+
+class Layer(NamedTuple):
+    stated: dict[str, Any]
+    place: str
+    inputs: list[Tensor]
+    outputs: list[Tensor]
+
+
+def read_engine(source: Source) -> Module:
+    engine = engine_of(source.read_json())
+    if engine is None:
+        raise ReadError('lacks the list "Layers" that the engine inspector writes')
+    layers = [_layer(stated, f"Layers[{step}]") for step, stated in enumerate(engine["Layers"])]
+    if any(isinstance(stated, str) for stated in engine["Layers"]):
+        source.warn(f"has only the names of its layers; for their types and edges, {REMEDY}")
+    graph = Graph(kind="lowered")
+    reads = [tensor for layer in layers for tensor in layer.inputs]
+    tensors = Tensors(graph, reads, [tensor for layer in layers for tensor in layer.outputs])
+    bindings = _bindings(engine)
+    for name in bindings:
+        if name in tensors.reads and name not in tensors.writes:
+            tensors.whole(name).role = "input"
+            graph.inputs.append(tensors.whole(name).id)
+    scopes = Scopes()
+    written: set[str] = set()
+    for step, layer in enumerate(layers):
+        operation = _operation(step, layer, scopes)
+        _connect(operation, layer, tensors, written)
+        _add_attributes(operation, layer, graph)
+        graph.operations.append(operation)
+    graph.outputs = [tensors.whole(name).id for name in bindings if name in tensors.writes]
+    # Only an edge tells an input from an output.
+    if idle := [name for name in bindings if name not in tensors.builder]:
+        graph.notes["bindings"] = idle
+    known = ("Layers", "Bindings", "I/O Tensors")
+    notes = {key: _value(engine[key], key) for key in engine if key not in known}
+    return Module("tensorrt", graphs=[graph], notes=notes)
+
+
+def timed_names(profile: Profile) -> Module:
+    """Return the module for a profile alone, which has names and times and nothing else."""
+    graph, scopes = Graph(kind="lowered"), Scopes()
+    for step, timing in enumerate(profile.timings):
+        graph.operations.append(_operation(step, _layer(timing.name, ""), scopes))
+        graph.operations[-1].seconds = timing.median()
+    return Module("tensorrt", graphs=[graph], notes={"profiled_runs": profile.runs})
+
+
+def _layer(stated: Any, place: str) -> Layer:
+    stated = {"Name": stated} if isinstance(stated, str) else typed(stated, dict, place)
+    inputs, outputs = [read_tensors(stated, key, place) for key in ("Inputs", "Outputs")]
+    return Layer(stated, place, inputs, outputs)
+
+
+def _bindings(engine: dict[str, Any]) -> list[str]:
+    key = "Bindings" if "Bindings" in engine else "I/O Tensors"
+    names = [
+        required(entry, "Name", str, key) if isinstance(entry, dict) else typed(entry, str, key)
+        for entry in optional(engine, key, list, "") or ()
+    ]
+    return list(dict.fromkeys(names))
+
+
+def _operation(step: int, layer: Layer, scopes: Scopes) -> Operation:
+    stated, place = layer.stated, layer.place
+    name = required(stated, "Name", str, place)
+    kernel = optional(stated, "LayerType", str, place)
+    by_name = "Reformat" if name.startswith(_REFORMAT) else UNKNOWN_TYPE
+    type = optional(stated, "ParameterType", str, place) or kernel or by_name
+    operation = Operation(step, type, name or None, step=step)
+    operation.backend = None if not kernel else "dla" if kernel == "DLA" else "gpu"
+    operation.stream = optional(stated, "StreamId", int, place)
+    operation.notes = {key: _value(stated[key], place) for key in _NOTES if key in stated}
+    metadata = optional(stated, "Metadata", str, place) or ""
+    if nodes := _onnx_nodes(metadata):
+        operation.notes["onnx_nodes"] = nodes
+    elif metadata:
+        operation.notes["Metadata"] = metadata
+    operation.scope = _common_scope(nodes or _BETWEEN_PARTS.split(name), scopes)
+    return operation
+
+
+def _onnx_nodes(metadata: str) -> list[str]:
+    """Return `["a", "b"]` for `[ONNX Layer: a]<separator>[ONNX Layer: b]`."""
+    return [entry.rpartition("]")[0] for entry in metadata.split("[ONNX Layer: ")[1:]]
+
+
+def _common_scope(names: list[str], scopes: Scopes) -> Scope:
+    """Return the innermost scope that holds all the nodes that were fused into a layer."""
+    return shared_scope([scopes.of_name(name) for name in names if "/" in name])
+
+
+def _connect(operation: Operation, layer: Layer, tensors: Tensors, written: set[str]) -> None:
+    is_generated = operation.type.islower()
+    for tensor in layer.inputs:
+        operation.inputs.append(tensors.read(tensor).id)
+        whole = tensors.whole(tensor.name)
+        # The graph compiler's kernels take their weights as tensors that no layer writes.
+        if is_generated and whole.role is None and tensor.name not in tensors.writes:
+            whole.role = "constant"
+    for tensor in layer.outputs:
+        whole = tensors.whole(tensor.name)
+        operation.outputs.append(whole.id)
+        if tensor.shape != whole.shape and tensor.shape is not None and tensor is layer.outputs[0]:
+            operation.attrs["WritesPart"] = list(tensor.shape)
+        # Whatever reads the whole needs the parts that were written before.
+        if tensor.name in written:
+            operation.dependencies.append(whole.id)
+    written.update(tensor.name for tensor in layer.outputs)
+
+
+def _add_attributes(operation: Operation, layer: Layer, graph: Graph) -> None:
+    """Make an input of each weight, `{"Type": "Half", "Count": 64}`, and keep the rest."""
+    weights = {}
+    for key, value in layer.stated.items():
+        place = f"{layer.place}.{key}"
+        if isinstance(value, dict) and value.keys() == {"Type", "Count"}:
+            dtype = dtype_in(required(value, "Type", str, place))
+            weights[key] = dtype, required(value, "Count", int, place)
+        elif key not in _FIELDS and key not in _NOTES:
+            operation.attrs[key] = _value(value, place)
+    for key in sorted(weights, key=lambda key: (key != "Weights", key)):
+        dtype, count = weights[key]
+        if count:
+            operation.inputs.append(len(graph.operands))
+            graph.operands.append(Operand(len(graph.operands), key, dtype, (count,), "parameter"))
+
+
+def _value(value: Any, place: str) -> Value:
+    """Return the JSON value, once it is known to be within the limit of nesting."""
+    level = [value]
+    for _ in range(MAX_VALUE_DEPTH):
+        containers = [inner for inner in level if isinstance(inner, dict | list)]
+        if not containers:
+            checked: Value = value
+            return checked
+        level = [
+            inner
+            for container in containers
+            for inner in (container.values() if isinstance(container, dict) else container)
+        ]
+    raise ReadError(f"is nested deeper than the limit of {MAX_VALUE_DEPTH}", place)
