@@ -1,13 +1,42 @@
-"""Holds the place of the coreml adapter."""
+"""Core ML's ML Programs: `.mlpackage` and `.mlmodelc` folders, `.mlmodel` and `model.mil` files."""
 
-from irdump.errors import ReadError
+import re
+
 from irdump.model import Module
 from irdump.plugin.interfaces import Adapter
 from irdump.plugin.source import Source
 
+# A specification opens with its version and its description, as many other protobuf files do.
+_OPENING = rb"\x08[\x01-\x3f]\x12|(\xef\xbb\xbf)?(\s|//.*\n)*+program\s*\(\s*[0-9]+\.[0-9]"
+
+
+def _may_be_model(source: Source) -> bool:
+    return source.is_folder or bool(re.match(_OPENING, source.head))
+
+
+def detect(source: Source) -> bool:
+    if not _may_be_model(source):
+        return False
+    from irdump.formats.coreml.files import holds_program
+
+    return holds_program(source)
+
+
+def explain(source: Source) -> str | None:
+    if not _may_be_model(source):
+        is_manifest = b'"itemInfoEntries"' in source.head and "rootModelIdentifier" in source.json
+        return "is the manifest of a Core ML package; give its folder" if is_manifest else None
+    from irdump.formats.coreml.files import other_model
+
+    return other_model(source)
+
 
 def read(source: Source) -> Module:
-    raise ReadError("this format is not read yet")
+    from irdump.formats.coreml.modules import read_module
+
+    return read_module(source)
 
 
-ADAPTER = Adapter("not read yet", lambda source: False, read)
+ADAPTER = Adapter(
+    "a Core ML program (.mlpackage, .mlmodel, .mlmodelc, model.mil)", detect, read, explain=explain
+)
