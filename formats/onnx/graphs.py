@@ -8,7 +8,7 @@ from irdump.decoding.protobuf.columns import Table, tables
 from irdump.decoding.protobuf.messages import Messages
 from irdump.decoding.protobuf.schema import Message, text, texts
 from irdump.formats.onnx.attributes import Attribute, Attributes
-from irdump.formats.onnx.origins import Scopes, set_origin
+from irdump.formats.onnx.origins import set_origin
 from irdump.formats.onnx.rules import DUPLICATE, note_declaration, note_duplicates, note_shadows
 from irdump.formats.onnx.schema import as_notes, entries, notes_of
 from irdump.formats.onnx.tensors import Tensors
@@ -27,6 +27,7 @@ from irdump.model.index import CONSTANT_ROLES
 from irdump.notation.literals import quote
 from irdump.operators.onnx import STANDARD_DOMAIN
 from irdump.operators.onnx.dtypes import named_dtype
+from irdump.operators.onnx.scopes import Scopes
 
 _ROLES = {"then_branch": "then", "else_branch": "else", CALL: f"{CALL}_attribute"}
 _SIGNATURE = ("domain", "op_type", "overload")

@@ -1,7 +1,8 @@
 """Fills in missing types with onnx-shape-inference, which `irdump[shapes]` installs."""
 
+import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -26,9 +27,9 @@ _MADE_UP = re.compile(r"\b(?:unk__|_d)\d+\b")
 _is_number = re.compile(r"[0-9]{1,18}").fullmatch
 # The encoding of `data_location: EXTERNAL`.
 _STORED_ELSEWHERE = bytes((14 << 3, EXTERNAL))
+_SILENCE = logging.NullHandler()
 _RUNTIME_DOMAIN = "com.microsoft"
 _FIRST_WITH_LAYER_NORM = 17
-_PASSED_OVER = "PassedOver"
 
 MAX_FAILED_NODES = 10
 """Inference starts again after each node that it fails at, up to this many times."""
@@ -38,11 +39,12 @@ def fill_in_types(module: Module, reader: GraphReader) -> None:
     """Give each operand the type that the file leaves out, and note each fault that is met."""
     inference = Inference(module, reader)
     outcome = inference.run("strict")
-    if outcome.faults or outcome.failure:
+    if outcome.failure or _guesses(outcome.nodes, inference.ir):
+        outcome = inference.run_without_guesses()
         # Strict inference stops at a stale shape. Only a run that replaces it finds the true one.
-        outcome = inference.run("override")
-        if not inference.note_faults(outcome):
-            outcome = inference.run("refine")
+        judged = inference.run("override")
+        if inference.note_faults(judged):
+            outcome = judged
     if outcome.failure:
         inference.source.warn(f"shape inference stopped early: {outcome.failure}")
     if outcome.model is None:
@@ -63,8 +65,10 @@ def fill_in_types(module: Module, reader: GraphReader) -> None:
 class Outcome(NamedTuple):
     model: Any
     """The library's model, with what it inferred, or None if it could not read the file."""
+    nodes: dict[str, Any]
+    """Its nodes, by the names that `_prepare_graphs` gave them."""
     faults: dict[str, str]
-    """What is wrong with each node at fault, by the name that `_prepare_graphs` gave it."""
+    """What is wrong with each node at fault."""
     failure: str | None = None
     """Why some node was not inferred, where that may be no fault of the model's."""
 
@@ -79,10 +83,14 @@ class Inference:
         except ImportError as error:
             remedy = "pip install 'irdump[shapes]'"
             raise UsageError(f"inferring shapes needs an extra package: {remedy}") from error
+        for name in names:
+            # They log what `check` reports, which Python would print if nothing took it.
+            logging.getLogger(name).addHandler(_SILENCE)
         self.module, self.reader, self.source = module, reader, reader.messages.source
         shapes = [module.main.operands[at].shape or () for at in present(module.main.inputs)]
         self.given = {size for shape in shapes for size in shape if isinstance(size, str)}
         """The symbolic dimensions of the model's inputs."""
+        self._guessers: dict[str, list[Any]] = {}
 
     @cached_property
     def _proto(self) -> Message:
@@ -93,14 +101,19 @@ class Inference:
     def run(self, policy: str) -> Outcome:
         """Infer under that policy for stated types. A node that fails is passed over next time."""
         model = failure = None
+        nodes: dict[str, Any] = {}
         faults: dict[str, str] = {}
         try:
             model = self.ir.from_proto(self._proto)
             nodes = _prepare_graphs(model, self.ir)
+            for name, node in nodes.items():
+                # The library takes what a loop carries to keep its first shape.
+                if name in self._guessers or (policy == "override" and node.op_type == "Loop"):
+                    _pass_over(node, self._guessers.get(name, ()))
             for _ in range(1 if policy == "strict" else MAX_FAILED_NODES):
                 try:
                     self.library.infer_symbolic_shapes(model, policy=policy, warn_on_missing=False)
-                    return Outcome(model, faults, failure)
+                    return Outcome(model, nodes, faults, failure)
                 except (self.library.ShapeInferenceError, self.library.OpUsageError) as error:
                     is_usage = isinstance(error, self.library.OpUsageError)
                     node = error.node if is_usage else nodes[error.node_name]
@@ -108,11 +121,21 @@ class Inference:
                     failure = failure or f"{printable(node.op_type)}: {cause}"
                     if not (is_usage or error.__cause__):
                         faults[node.name] = cause
-                    node.op_type = _PASSED_OVER
+                    _pass_over(node, ())
         # A broken graph fails in any number of ways there, and still prints here.
         except Exception as error:
             failure = failure or _brief(error)
-        return Outcome(model, faults, failure)
+        return Outcome(model, nodes, faults, failure)
+
+    def run_without_guesses(self) -> Outcome:
+        """Infer until no node is left whose shape is a guess. Their element types are kept."""
+        for _ in range(MAX_FAILED_NODES):
+            outcome = self.run("refine")
+            guesses = _guesses(outcome.nodes, self.ir)
+            if not guesses:
+                break
+            self._guessers |= {node.name: [out.type for out in node.outputs] for node in guesses}
+        return outcome
 
     def types(self, graph: Graph, inferred: Any) -> Iterator[tuple[Operand, Type]]:
         """Yield each input and result of the graph with the type that the library gave it."""
@@ -120,16 +143,20 @@ class Inference:
         values |= {value.name: value for value in inferred.inputs}
         for operand in graph.operands:
             if operand.outer is None and (value := values.get(operand.name)) is not None:
-                encoded = self.ir.serde.serialize_value(value).type.SerializeToString()
+                try:
+                    encoded = self.ir.serde.serialize_value(value).type.SerializeToString()
+                except self.ir.serde.SerdeError:  # A sequence of what has no type.
+                    continue
                 yield operand, self.reader.types[encoded]
 
     def note_faults(self, outcome: Outcome) -> bool:
         """Leave a note on each node at fault and each stale shape. Return whether any is stale."""
         is_stale = False
         model = outcome.model
-        for graph, inferred, _ in (
-            _paired_graphs(self.module, model.graph, self.ir) if model else ()
-        ):
+        pairs = (
+            _paired_graphs(self.module, model.graph, self.ir, enters_loops=False) if model else ()
+        )
+        for graph, inferred, _ in pairs:
             for operation, node in zip(graph.operations, inferred, strict=False):
                 if node.name in outcome.faults:
                     operation.notes[INFERENCE_ERROR] = outcome.faults[node.name]
@@ -139,6 +166,34 @@ class Inference:
                     operand.notes[INFERRED_SHAPE] = sizes
                     is_stale = True
         return is_stale
+
+
+def _guesses(nodes: dict[str, Any], ir: Any) -> list[Any]:
+    """Return the nodes that the library gives a shape although it lacks what decides it."""
+
+    def is_guess(node: Any) -> bool:
+        decider = node.inputs[1] if len(node.inputs) > 1 else None
+        match node.op_type:
+            case "Split" | "Squeeze" if decider is not None:
+                return ir.convenience.get_const_tensor(decider) is None
+            case "Unique":
+                return "axis" in node.attributes
+            case "Scan":
+                return bool(node.inputs) and node.inputs[0] is None
+            case "If":
+                branches = [getattr(held.value, "outputs", ()) for held in node.attributes.values()]
+                pairs = zip(*branches, strict=False)
+                return any(len({value.shape is None for value in pair}) > 1 for pair in pairs)
+        return False
+
+    return [node for node in nodes.values() if not node.domain and is_guess(node)]
+
+
+def _pass_over(node: Any, types: Sequence[Any]) -> None:
+    node.op_type = "PassedOver"
+    for output, type in zip(node.outputs, types, strict=False):
+        if output.type is None:
+            output.type = type
 
 
 def _brief(cause: object) -> str:
@@ -208,6 +263,8 @@ def _prepare_graphs(model: Any, ir: Any) -> dict[str, Any]:
             if node.op_type == "Constant" and isinstance(stored, ir.ExternalTensor):
                 node.op_type = "ConstantWithoutValue"
                 node.outputs[0].dtype, node.outputs[0].shape = stored.dtype, stored.shape
+            elif node.op_type == "Mod":
+                _fold_remainder(node, ir)
             elif node.op_type == "Loop":
                 # The trip count and the condition are optional, and the library demands them.
                 for position, value in enumerate(node.inputs[:2]):
@@ -219,7 +276,20 @@ def _prepare_graphs(model: Any, ir: Any) -> dict[str, Any]:
     return nodes
 
 
-def _paired_graphs(module: Module, main: Any, ir: Any) -> Iterator[tuple[Graph, Any, Graph | None]]:
+def _fold_remainder(node: Any, ir: Any) -> None:
+    """The TorchScript exporter wraps a negative axis by a Mod, which the library cannot follow."""
+    tensors = [value and ir.convenience.get_const_tensor(value) for value in node.inputs]
+    if [tensor and (tensor.size, tensor.dtype) for tensor in tensors] == [
+        (1, ir.DataType.INT64)
+    ] * 2:
+        dividend, divisor = (tensor.numpy() for tensor in tensors)
+        if divisor.all() and not node.attributes.get_int("fmod", 0):
+            node.outputs[0].const_value = ir.tensor(dividend % divisor)
+
+
+def _paired_graphs(
+    module: Module, main: Any, ir: Any, *, enters_loops: bool = True
+) -> Iterator[tuple[Graph, Any, Graph | None]]:
     """Yield each of our graphs with the library's, and the graph around it.
 
     Functions are left alone, since their types differ from call to call.
@@ -230,6 +300,8 @@ def _paired_graphs(module: Module, main: Any, ir: Any) -> Iterator[tuple[Graph, 
         graph, inferred, _ = pair = waiting.pop()
         yield pair
         for operation, node in zip(graph.operations, inferred, strict=False):
+            if operation.type == "Loop" and not enters_loops:
+                continue
             for name, attribute in node.attributes.items():
                 nested = operation.subgraphs.get(role_of(name))
                 if nested and attribute.type == ir.AttributeType.GRAPH:

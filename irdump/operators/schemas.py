@@ -1,7 +1,7 @@
 """What operators take and give, in terms that name no format. `check` holds operations to these."""
 
 import re
-from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -97,9 +97,13 @@ class SchemaDialect(Dialect):
         """Return what to add to a finding about that attribute, input, output or element type."""
         return None
 
-    def faults(self, call: Call, schema: Schema) -> Iterator[Fault]:
-        """Yield what is wrong with an operation that fits its schema."""
-        return iter(())
+    def faults(self, call: Call, schema: Schema) -> Iterable[Fault]:
+        """Return what is wrong with an operation that fits its schema."""
+        return ()
+
+    def severity(self, call: Call, fault: Fault) -> str:
+        """Return `warning` for a fault that a runtime lets pass in this place."""
+        return fault.severity
 
     def result_dtypes(self, call: Call, schema: Schema, inputs: Dtypes) -> Dtypes:
         """Return the element type that each output must have, or None where that is open."""
@@ -153,7 +157,7 @@ def nearest_operator(name: str, known: Iterable[str]) -> str:
 
 def slot_at(slots: Sequence[Slot], position: int) -> Slot:
     """Return the slot that the input or output at that position goes by."""
-    return slots[min(position, len(slots) - 1)] if slots else Slot("")
+    return slots[min(position, len(slots) - 1)] if slots else Slot("", is_optional=True)
 
 
 def implied_dtypes(schema: Schema, inputs: Dtypes, count: int) -> list[str | None]:

@@ -75,10 +75,10 @@ def _weight_files(
         graph, operand = unopened[files[0], cause][0]
         others = f", like {counted(len(files) - 1, 'other')}" if files[1:] else ""
         count = sum(len(unopened[file, cause]) for file in files)
-        message = (
-            f"the weight file {quote(files[0])} {cause}{others};"
-            f" a runtime needs it for {counted(count, 'tensor')}"
+        file = (
+            f"the weight file {quote(files[0])}" if files[0] else f"the data of {_label(operand)}"
         )
+        message = f"{file} {cause}{others}; a runtime needs that for {counted(count, 'tensor')}"
         yield Finding("weight_file", "warning", message, graph.name, None, operand.id)
 
 

@@ -64,7 +64,8 @@ class Checker:
                 if fault.rule in ("element_type", "type_mismatch"):
                     # One cause gives one finding, so its readers are not judged by this type.
                     dtypes.update(dict.fromkeys(operation.outputs))
-                yield Finding(fault.rule, fault.severity, fault.message, graph.name, operation.id)
+                severity = dialect.severity(call, fault)
+                yield Finding(fault.rule, severity, fault.message, graph.name, operation.id)
 
     def _faults(self, call: Call, schema: Schema, inputs: Dtypes, outputs: Dtypes) -> list[Fault]:
         operation = call.operation
@@ -111,10 +112,10 @@ class Checker:
                 cause = f"cannot give {counted(count, noun)}; give {least} or {most}"
                 yield self._error(call, rule, str(count), cause)
             else:
-                for operand_id, slot in zip(ids, slots, strict=False):
-                    if operand_id is None and not slot.is_optional:
-                        cause = f"needs its {noun} `{slot.name}`, which is left out"
-                        yield Fault(rule, "error", f"{operation.type} {cause}")
+                omitted = [slot_at(slots, at) for at, given in enumerate(ids) if given is None]
+                for name in dict.fromkeys(slot.name for slot in omitted if not slot.is_optional):
+                    cause = f"needs its {noun} `{name}`, which is left out"
+                    yield Fault(rule, "error", f"{operation.type} {cause}")
 
     def _attributes(self, call: Call, schema: Schema) -> Iterator[Fault]:
         declared = schema.attributes

@@ -8,6 +8,7 @@ from irdump.model import CALL, Graph, Module, Operation
 from irdump.model.index import Index, data_reads, present, reads
 from irdump.model.walks import cycles, shortest_cycle
 from irdump.notation.literals import quote
+from irdump.operators import dialect_of
 from irdump.plugin.interfaces import Finding
 
 RULES = (
@@ -39,8 +40,11 @@ def findings(module: Module) -> Iterator[Finding]:
     for wiring in graphs:
         yield from wiring.findings()
     used_storage = {name for wiring in graphs for name in wiring.used_storage()}
+    allows_unused = dialect_of(module).allows_unused
     for wiring in graphs:
-        yield from wiring.leftovers(used_storage)
+        for finding in wiring.leftovers(used_storage):
+            if not (allows_unused and finding.severity == "warning"):
+                yield finding
 
 
 def shown_path(steps: list[str]) -> str:

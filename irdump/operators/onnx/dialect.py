@@ -1,6 +1,6 @@
 """The answers to what analyses ask of an ONNX operator."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 
 from irdump.model import CALL, Graph, Module, Operation, Value
@@ -8,11 +8,18 @@ from irdump.operators.calls import Call, Unknown
 from irdump.operators.dialect import Product, Runs
 from irdump.operators.onnx import STANDARD_DOMAIN, UNIMPORTED, tables
 from irdump.operators.onnx.dtypes import DTYPE_ATTRIBUTES, DTYPES
-from irdump.operators.onnx.faults import faults, holds_constant
+from irdump.operators.onnx.faults import first_fault, holds_constant
 from irdump.operators.onnx.opsets import look_up, missing_import, other_opsets
 from irdump.operators.onnx.products import PRODUCTS, UNCOUNTED
 from irdump.operators.onnx.results import RESULTS
-from irdump.operators.schemas import Dtypes, Fault, Lookup, Schema, SchemaDialect, kind_of
+from irdump.operators.schemas import (
+    Dtypes,
+    Fault,
+    Lookup,
+    Schema,
+    SchemaDialect,
+    kind_of,
+)
 
 _MS = "com.microsoft."
 # Exporters write a `while` as a Loop with the largest trip count that their integers hold.
@@ -168,23 +175,20 @@ class Onnx(SchemaDialect):
             for graph in self.module.graphs
         }
 
-    def faults(self, call: Call, schema: Schema) -> Iterator[Fault]:
-        return faults(call, schema, self._graphs, self._branches)
+    def faults(self, call: Call, schema: Schema) -> Iterable[Fault]:
+        fault = first_fault(call, schema, self._graphs)
+        return (fault,) if fault else ()
 
     @cached_property
     def _graphs(self) -> dict[str, Graph]:
         return {graph.name: graph for graph in self.module.graphs}
 
-    @cached_property
-    def _branches(self) -> set[str]:
-        """The graphs that run only if a condition holds, and all inside them."""
-        found: set[str] = set()
-        for graph in self.module.graphs if self.module.graphs[1:] else ():
-            for operation in graph.operations:
-                for role, name in operation.subgraphs.items():
-                    if role in _BRANCHES or (graph.name in found and role != CALL):
-                        found.add(name)
-        return found
+    def severity(self, call: Call, fault: Fault) -> str:
+        # A branch may be written for other shapes and never run, and a loop's shapes may change.
+        is_unsure = fault.rule == "shape_mismatch" and call.graph is not self.module.main
+        # onnxruntime turns a Constant into an initializer before it checks anything.
+        is_unseen = fault.rule == "unknown_attribute" and call.operation.type == "Constant"
+        return "warning" if is_unsure or (is_unseen and holds_constant(call)) else fault.severity
 
     def operator_names(self) -> Collection[str]:
         return tables.operator_names()
@@ -213,6 +217,16 @@ class Onnx(SchemaDialect):
         results = list(super().result_dtypes(call, schema, inputs))
         if results and results[0] is None and (rule := RESULTS.get(call.operation.type)):
             results[0] = rule(call, inputs)
+        subgraphs = call.operation.subgraphs
+        if graph := self._graphs.get(subgraphs.get("then") or subgraphs.get("body", "")):
+            # A Loop's body gives the condition first.
+            given = graph.outputs[call.operation.type == "Loop" :]
+            for position, output in enumerate(given[: len(results)]):
+                operand = None if output is None else graph.operand(output)
+                dtype = operand.dtype if operand else None
+                # Containers may be wrapped or unwrapped on the way.
+                if dtype in DTYPES.values() and call.operation.type in ("If", "Loop", "Scan"):
+                    results[position] = dtype
         return results
 
 

@@ -1,7 +1,8 @@
 """What a runtime refuses in an operation that fits its schema."""
 
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Callable, Mapping
 
+from irdump.limits import MAX_RANK
 from irdump.model import Graph
 from irdump.notation.literals import counted, quote
 from irdump.notation.short import short_value
@@ -17,23 +18,23 @@ _CHOICES = {
 }
 
 
-def faults(
-    call: Call, schema: Schema, graphs: Mapping[str, Graph], branches: Container[str]
-) -> Iterator[Fault]:
-    """Yield the first fault in its attributes' values, its subgraphs or its shapes."""
+def first_fault(call: Call, schema: Schema, graphs: Mapping[str, Graph]) -> Fault | None:
+    """Return a fault in how its parts go together, its attributes' values or its shapes."""
     operation = call.operation
     if schema.attributes is None:
-        return
-    if operation.type == "Constant" and not operation.attrs and not holds_constant(call):
-        yield Fault("missing_attribute", "error", "Constant needs the attribute `value`")
-    elif operation.attrs and (cause := _attribute_value(call)):
-        yield Fault("attribute_value", "error", f"{operation.type} {cause}")
-    elif operation.subgraphs and (fault := _subgraphs(call, graphs)):
-        yield fault
-    elif cause := _shapes(call):
-        # A branch may be written for shapes under which it is not taken, and never run.
-        severity = "warning" if call.graph.name in branches else "error"
-        yield Fault("shape_mismatch", severity, f"{operation.type} {cause}")
+        return None
+    found = None
+    if operation.type in _COMBINATIONS:
+        found = _COMBINATIONS[operation.type](call, schema)
+    elif operation.subgraphs:
+        found = _subgraphs(call, schema, graphs)
+    if not found and operation.attrs and (cause := _attribute_value(call)):
+        found = "attribute_value", cause
+    if not found and (cause := shapes.fault(call, schema)):
+        found = "shape_mismatch", cause
+    if not found and operation.notes and (noted := operation.notes.get(INFERENCE_ERROR)):
+        found = "shape_mismatch", f"fails shape inference: {noted!s}"
+    return found and Fault(found[0], "error", f"{operation.type} {found[1]}")
 
 
 def holds_constant(call: Call) -> bool:
@@ -42,19 +43,8 @@ def holds_constant(call: Call) -> bool:
     return result is None or result.role is not None
 
 
-def _shapes(call: Call) -> str | None:
-    operation = call.operation
-    if rule := shapes.RULES.get(operation.type):
-        inputs = [true_shape(call.operands.get(read)) for read in operation.inputs]
-        if cause := rule(call, inputs):
-            return cause
-    noted = operation.notes.get(INFERENCE_ERROR)
-    return f"fails shape inference: {noted}" if isinstance(noted, str) else None
-
-
 def _attribute_value(call: Call) -> str | None:
-    operation = call.operation
-    for name, value in operation.attrs.items():
+    for name, value in call.operation.attrs.items():
         if name == "to" and type(value) is int and value not in DTYPES:
             return f"has {value} for `to`, which is no element type"
         if name in _CHOICES and isinstance(value, str) and value not in (*_CHOICES[name], ""):
@@ -65,27 +55,96 @@ def _attribute_value(call: Call) -> str | None:
         elif name == "perm" and isinstance(value, list) and value:
             shape = true_shape(call.input(0))
             rank = len(value if shape is None else shape)
-            if len(value) != rank or sorted(map(str, value)) != sorted(map(str, range(rank))):
+            if len(value) != rank or not all(map(value.__contains__, range(min(rank, MAX_RANK)))):
                 return f"has {short_value(value)} for `perm`, which is no order of {rank} axes"
     return None
 
 
-def _subgraphs(call: Call, graphs: Mapping[str, Graph]) -> Fault | None:
+Found = tuple[str, str] | None
+"""A rule, and the cause to follow the operator's name."""
+
+
+def _subgraphs(call: Call, schema: Schema, graphs: Mapping[str, Graph]) -> Found:
     """A Loop's body takes the counter and condition too, and gives the condition."""
     operation = call.operation
     inputs, outputs = len(operation.inputs), len(operation.outputs)
-    wanted = {"If": (0, outputs), "Loop": (inputs, outputs + 1)}.get(operation.type)
+    # At opset 8, a Scan has the lengths of its sequences first, which it does not pass on.
+    scanned = inputs - ("directions" in (schema.attributes or ()))
+    wanted = {
+        "If": (0, outputs),
+        "Loop": (inputs, outputs + 1),
+        "Scan": (scanned, outputs),
+        "SequenceMap": (inputs, outputs),
+    }.get(operation.type)
     for role, name in operation.subgraphs.items():
-        if wanted is None or name not in graphs:
-            continue
-        graph = graphs[name]
-        # Before IR version 4, every initializer was listed among the inputs.
-        stored = sum(operand.role == "parameter" for operand in graph.operands)
-        for noun, count, least, most in (
-            ("input", len(graph.inputs), wanted[0], wanted[0] + stored),
-            ("output", len(graph.outputs), wanted[1], wanted[1]),
-        ):
-            if not least <= count <= most:
-                cause = f"needs {counted(least, noun)} of its {role} graph, which has {count}"
-                return Fault(f"{noun}_count", "error", f"{operation.type} {cause}")
+        if wanted and (graph := graphs.get(name)):
+            # Before IR version 4, every initializer was listed among the inputs.
+            stored = sum(operand.role == "parameter" for operand in graph.operands)
+            for noun, count, least, most in (
+                ("input", len(graph.inputs), wanted[0], wanted[0] + stored),
+                ("output", len(graph.outputs), wanted[1], wanted[1]),
+            ):
+                if not least <= count <= most:
+                    cause = f"needs {counted(least, noun)} of its {role} graph, which has {count}"
+                    return f"{noun}_count", cause
     return None
+
+
+def _constant(call: Call, schema: Schema) -> Found:
+    if call.operation.attrs or holds_constant(call):
+        return None
+    return "missing_attribute", "needs the attribute `value`"
+
+
+def _split(call: Call, schema: Schema) -> Found:
+    count, has_sizes = call.operation.attrs.get("num_outputs"), call.input(1) is not None
+    if "num_outputs" in (schema.attributes or ()) and has_sizes == (count is not None):
+        cause = (
+            "needs the input `split` or the attribute `num_outputs`, and not both, from opset 18"
+        )
+        return "missing_attribute", cause
+    sizes = call.operation.attrs.get("split", getattr(call.input(1), "value", None))
+    count = len(sizes) if isinstance(sizes, list) and sizes else count
+    if isinstance(count, int) and count != len(call.operation.outputs):
+        return "output_count", f"makes {count} parts, and has {len(call.operation.outputs)} outputs"
+    return None
+
+
+def _resize(call: Call, schema: Schema) -> Found:
+    if len(schema.inputs) > 2 and call.input(2) is None and call.input(3) is None:
+        return "input_count", "needs the input `scales` or the input `sizes`"
+    return None
+
+
+def _einsum(call: Call, schema: Schema) -> Found:
+    equation, count = call.operation.attrs.get("equation"), len(call.operation.inputs)
+    if isinstance(equation, str) and (terms := equation.count(",") + 1) != count:
+        return "input_count", f"has {counted(terms, 'term')} in `equation`, and {count} inputs"
+    return None
+
+
+def _batch_normalization(call: Call, schema: Schema) -> Found:
+    mode = call.operation.attrs.get("training_mode", 0)
+    if "training_mode" in (schema.attributes or ()) and isinstance(mode, int):
+        wanted, count = 3 if mode else 1, len(call.operation.outputs)
+        if count != wanted:
+            cause = f"gives {counted(wanted, 'output')} with training_mode={mode}, and has {count}"
+            return "output_count", cause
+    return None
+
+
+def _attention(call: Call, schema: Schema) -> Found:
+    missing = sorted({"q_num_heads", "kv_num_heads"} - call.operation.attrs.keys())
+    if missing and len(true_shape(call.input(0)) or ()) == 3:
+        return "missing_attribute", f"needs the attribute `{missing[0]}` for inputs of rank 3"
+    return None
+
+
+_COMBINATIONS: dict[str, Callable[[Call, Schema], Found]] = {
+    "Attention": _attention,
+    "BatchNormalization": _batch_normalization,
+    "Constant": _constant,
+    "Einsum": _einsum,
+    "Resize": _resize,
+    "Split": _split,
+}

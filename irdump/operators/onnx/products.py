@@ -1,14 +1,12 @@
 """The multiply-accumulates of ONNX's and onnxruntime's operators."""
 
-import re
 from collections.abc import Callable
 from functools import partial
 from math import prod
 
-from irdump.operators.calls import Call, Unknown
+from irdump.operators.calls import Call
 from irdump.operators.dialect import Product
-
-_EQUATION = re.compile(r"([A-Za-z.,]*)(?:->([A-Za-z.]*))?")
+from irdump.operators.einsum import einsum_macs
 
 
 def _matmul(call: Call) -> int:
@@ -30,38 +28,8 @@ def _transposed_convolution(call: Call, weight: int = 1) -> int:
 
 
 def _einsum(call: Call) -> int:
-    """Multiply from left to right, as PyTorch does. A pair that sums nothing is element-wise."""
-    equation = _EQUATION.fullmatch(call.attr("equation", "").replace(" ", ""))
-    if equation is None:
-        raise Unknown("malformed")
-    texts = equation[1].split(",")
-    terms = [_axes(text, call.input_shape(position)) for position, text in enumerate(texts)]
-    last_use = {axis: position for position, term in enumerate(terms) for axis in term}
-    result = equation[2]
-    if result is None:
-        result = "".join([axis for axis in set(equation[1]) if equation[1].count(axis) == 1]) + "."
-    total, left = 0, terms[0]
-    for position, right in enumerate(terms[1:], start=1):
-        shared = {axis for axis in right if left.get(axis, 1) != 1 and right[axis] != 1}
-        both = left | {axis: size for axis, size in right.items() if left.get(axis, 1) == 1}
-        left = {
-            axis: size
-            for axis, size in both.items()
-            if axis[0] in result or last_use[axis] > position
-        }
-        if summed := shared - left.keys():
-            total += prod(left.values()) * prod(both[axis] for axis in summed)
-    return total
-
-
-def _axes(term: str, shape: tuple[int, ...]) -> dict[str, int]:
-    """Return the size of each letter. The axes of an ellipsis are `.1`, `.2` from the right."""
-    before, ellipsis, after = term.partition("...")
-    hidden = len(shape) - len(before) - len(after)
-    if hidden < 0 or (hidden and not ellipsis):
-        raise Unknown("malformed")
-    names = [*before, *[f".{axis}" for axis in range(hidden, 0, -1)], *after]
-    return dict(zip(names, shape, strict=True))
+    shapes = [call.input_shape(position) for position in range(len(call.operation.inputs))]
+    return einsum_macs(call.attr("equation", ""), shapes)
 
 
 def _recurrent(call: Call) -> int:

@@ -80,16 +80,16 @@ def _schema(row: Any) -> Schema:
         most_inputs,
         least_outputs,
         most_outputs,
-        inputs=[_slot(spelled, row["types"]) for spelled in row["inputs"].split()],
-        outputs=[_slot(spelled, row["types"]) for spelled in row["outputs"].split()],
+        inputs=[_slot(spelled, row["types"], "?+") for spelled in row["inputs"].split()],
+        outputs=[_slot(spelled, row["types"], "?*+") for spelled in row["outputs"].split()],
         attributes=attributes,
         takes_any_attribute="any_attribute" in row,
         refused_output_counts=row.get("refused_output_counts", ()),
     )
 
 
-def _slot(spelled: str, types: dict[str, int]) -> Slot:
+def _slot(spelled: str, types: dict[str, int], optional_marks: str) -> Slot:
     name, _, marked = spelled.rpartition(":")
     variable = marked.rstrip("?*+")
     dtypes = frozenset(_tables()["types"][types[variable]].split())
-    return Slot(name, dtypes, None if "+" in marked else variable, marked != variable)
+    return Slot(name, dtypes, None if "+" in marked else variable, marked[-1] in optional_marks)
