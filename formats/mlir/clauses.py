@@ -12,13 +12,15 @@ from collections.abc import Iterator
 from irdump.formats.mlir.attributes import Attributes, Decoder
 from irdump.formats.mlir.brackets import cut, split, surface
 from irdump.formats.mlir.constants import NUMBER
-from irdump.formats.mlir.dialects import UNKNOWN
-from irdump.formats.mlir.dialects.rows import Group, Printed, Row
+from irdump.formats.mlir.dialects.rows import UNKNOWN, Group, Printed, Row
 from irdump.formats.mlir.statements import REGION
 from irdump.formats.mlir.types import SCALAR
 
 _TYPE = rf"(?:![\w$.-]++|tensor|memref|vector|complex|tuple|none|{SCALAR})(?![\w.])(?: ?<~*+>)?"
-_TIED = rf"(?:%[0-9]++ as )?{_TYPE}(?: in {_TYPE})?"
+# IREE's results may be `tensor<4xf32> in !stream.resource<*>`, `%0 as !stream.resource<*>` or `%0`.
+_TIED = (
+    rf"(?:({_TYPE}) in )?(?:(?:%[0-9]++ as )?({_TYPE})|(?:(?<=-> )|(?<= in )|^)%([0-9]++)(?!\[|::))"
+)
 _SYMBOL = r'@(?:[\w$.-]++|"[0-9]++")'
 _WORD = r"[A-Za-z_][\w$.]*+"
 _GROUP = r"\(~*+\)|\[~*+\]|\{~*+\}|<~*+>"
@@ -28,23 +30,24 @@ _VALUE = (
     rf"|\[~*+\](?: ?(?:x|->) ?\[~*+\])++|{_GROUP}|[#\w$.]++"
 )
 _CLAUSE = re.compile(
-    rf"(?P<connector>:|->|=>|\b(?:to|into|from)\b) ?(?P<types>{_TIED}(?: ?, ?{_TIED})*+"
-    rf"|(?<!to )\(~*+\)|(?<=-> )%[0-9]++)"
+    rf"(?P<connector>:|->|=>|\b(?:to|into|from|as)\b) ?(?P<types>{_TIED}(?: ?, ?{_TIED})*+"
+    rf"|(?<!to )(?<!to)(?<!from)(?<!as)\(~*+\))"
     rf"|(?P<key>{_WORD}) ?(?:=|:(?! ?\()) ?(?!>|{_TYPE})(?P<assigned>{_VALUE})"
     rf"|(?P<typed_key>{_WORD}) ?= ?(?P<assigned_type>{_TYPE})"
     rf"|(?!{_TYPE}|dense|sparse|array|affine_)"
     rf"(?P<keyword>{_WORD}) ?(?P<listed>\(~*+\)|\[~*+\]|<~*+>)"
-    rf"|loc%[0-9]++|(?P<value>{_VALUE}|=>|[^ ,])"
+    rf"|loc%[0-9]++|(?P<value>{_VALUE}|[-=]>|[^ ,])"
 )
-_one_type = re.compile(rf"(?:(?:%[0-9]++ as )?(?:({_TYPE}) in )?({_TYPE})|%([0-9]++))").fullmatch
+_one_type = re.compile(_TIED).fullmatch
+_is_type = re.compile(_TYPE).fullmatch
 _follows = re.compile(rf" ?: ?({_TYPE})").match
 # Operands and nothing else that tells, but for their types.
-_is_wiring = re.compile(
-    r"(?:%[0-9]++|[][(), ]|\b(?:for|to|init ?:|r[ow]|wo)(?!\w))*+(?::(?P<types>.*))?"
-).fullmatch
+_WIRES = r"(?:%[0-9]++|[, ]|\b(?:for|to|init ?:|r[ow]|wo)(?!\w))"
+_is_wiring = re.compile(rf"(?:{_WIRES}|[][()])*+|{_WIRES}*+:(?P<types>.*)").fullmatch
 _VISIBILITIES = ("public", "private", "nested")
 _FILLERS = frozenset(
-    f"{REGION} = => : attributes to into from in step for as across reducer cond do else".split()
+    f"""{REGION} = => -> : attributes to into from in step for as
+    across reducer cond do else default""".split()
 )
 _MOST_REPEATS = 40
 
@@ -82,6 +85,9 @@ class Clauses:
                 self._listed(found["keyword"], value)
             elif kind and pending:
                 self._set(pending, value, type)
+            elif kind and _is_type(found[0]) and groups:
+                groups.append(Group("", [value]))
+                self._left.append(value)
             elif kind and value not in row.names:
                 self._unnamed(value, type)
             pending = row.names.get(value) if kind == "value" and not pending else None

@@ -10,8 +10,9 @@ from collections.abc import Container
 from irdump.formats.mlir.attributes import Decoder
 from irdump.formats.mlir.brackets import cut, split, surface
 from irdump.formats.mlir.clauses import Clauses
-from irdump.formats.mlir.dialects import UNKNOWN, row_of
-from irdump.formats.mlir.dialects.rows import Printed, Row
+from irdump.formats.mlir.dialects import row_of
+from irdump.formats.mlir.dialects.orders import OPERAND, ordered
+from irdump.formats.mlir.dialects.rows import UNKNOWN, Printed, Row
 from irdump.formats.mlir.forms import NAME, SUCCESSOR, Argument, Form, Region, read_argument
 from irdump.formats.mlir.skeleton import Malformed, split_names
 from irdump.formats.mlir.statements import REGION, Block, Statement
@@ -25,13 +26,12 @@ _SIGNATURE = re.compile(
     r'(?P<name>@(?:[\w$.-]++|"[0-9]++")) ?\((?P<arguments>~*+)\)'
     r"(?: ?-> ?(?P<results>\(~*+\)|(?:%[0-9]++ as )?[%!\w$.-]++(?:<~*+>)?))?"
 )
-_OPERAND = re.compile(r"(?<!loc)%([0-9]++)")
 _SIZES = re.compile(r"\{ ?%[0-9]++(?: ?, ?%[0-9]++)*+ ?\}")
-_ARROW = re.compile(r"-> ?(?:%[0-9]++|\(~*+\))")
+_ARROW = re.compile(r"-> ?(?:(?:tensor<~*+> in )?%[0-9]++(?!\[|::)|\(~*+\))")
 # A list in parentheses, or the induction variable of a loop.
 _BINDING = re.compile(
     r"(?P<keyword>\w*+) ?\((?P<listed>~*+)\)(?P<ranges> ?= ?(?=\()| in (?=\())?"
-    r"|%(?P<variable>[0-9]++) ?(?==(?!>) ?(?:%(?P<start>[0-9]++))?)"
+    r"|(?<!-> )%(?P<variable>[0-9]++) ?(?==(?!>) ?(?:%(?P<start>[0-9]++))?)"
 )
 _ASSIGNED = re.compile(r"%([0-9]++) ?= ?(%([0-9]++).*)")
 _RENAMED = re.compile(r"(%[0-9]++) as (%[0-9]++ ?:.*)")
@@ -66,7 +66,7 @@ class CustomReader:
         decoder.operands = {}
         segments = form.text.split(REGION)
         arguments: list[list[Argument]] = [[] for _ in segments]
-        if form.type.endswith((".func", ".named_sequence")):
+        if form.type.endswith((".func", ".named_sequence", "vm.import")):
             segments[0] = self._signature(segments[0], arguments[0])
         for position, is_labelled in enumerate(self.labelled):
             if not is_labelled or "=" in segments[position]:
@@ -120,28 +120,29 @@ class CustomReader:
         for found in _BINDING.finditer(surface(text)):
             if found["variable"]:
                 start, end, rest = *found.span(), ""
-                type = int(found["start"]) if found["start"] else index
+                type = int(found["start"]) if found["start"] and index.dtype else index
                 arguments.append(Argument(int(found["variable"]), type))
+            elif found["keyword"] in _OPERAND_LISTS or text.endswith("->", 0, found.start()):
+                continue
             elif found["ranges"] and all(map(NAME.fullmatch, split(cut(text, found, "listed")))):
                 start, end, rest = *found.span("listed"), ""
                 arguments += [Argument(int(name), index) for name in NAME.findall(text, start, end)]
-            elif found["keyword"] not in _OPERAND_LISTS:
+            else:
                 start, end = found.span("listed")
                 parts = [self._binding(part, arguments) for part in split(text[start:end])]
                 rest = ", ".join(filter(None, parts))
-            else:
-                continue
             pieces += [text[shown:start], rest]
             shown = end
         text = "".join(pieces) + text[shown:]
-        loose = [name for name in map(int, _OPERAND.findall(text)) if name in self.unscoped]
+        loose = [name for name in map(int, OPERAND.findall(text)) if name in self.unscoped]
         arguments += [Argument(name, self.decoder.type(None)) for name in loose]
-        return _OPERAND.sub(lambda name: "" if int(name[1]) in self.unscoped else name[0], text)
+        return OPERAND.sub(lambda name: "" if int(name[1]) in self.unscoped else name[0], text)
 
     def _binding(self, text: str, arguments: list[Argument]) -> str:
         """Take `%a = %b`, `%b as %a: type` or `%a: type`, and return the operands in it."""
         if assigned := _ASSIGNED.fullmatch(text):
-            arguments.append(Argument(int(assigned[1]), int(assigned[3])))
+            type = self.decoder.type(None) if self.row is UNKNOWN else int(assigned[3])
+            arguments.append(Argument(int(assigned[1]), type))
             return assigned[2]
         if renamed := _RENAMED.fullmatch(text):
             arguments.append(read_argument(_SIZES.sub("", renamed[2]), self.decoder))
@@ -154,15 +155,11 @@ class CustomReader:
 
     def _inputs(self, text: str, bare: str) -> list[int]:
         """Return the operands in their true order. In `-> %x` the result only overwrites `%x`."""
-        ranks = dict.fromkeys(map(int, _OPERAND.findall(text)), 0)
-        for rank, pattern in enumerate(self.row.last, 1):
-            for found in re.finditer(pattern, text):
-                ranks.update(dict.fromkeys(map(int, _OPERAND.findall(found[0])), rank))
+        tied = set()
         if self.form.type.startswith(_TIED_DIALECTS) and "->" in bare:
-            for found in _ARROW.finditer(surface(bare)):
-                for name in _OPERAND.findall(cut(bare, found)):
-                    ranks.pop(int(name), None)
-        return sorted(ranks, key=ranks.__getitem__)
+            results = (cut(bare, found) for found in _ARROW.finditer(surface(bare)))
+            tied = {int(name) for result in results for name in OPERAND.findall(result)}
+        return [name for name in ordered(text, self.row.order) if name not in tied]
 
     def _regions(self, arguments: list[list[Argument]]) -> list[Region]:
         row: Row = self.row

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from irdump.formats.mlir.attributes import Attributes, Decoder
 from irdump.formats.mlir.constants import Contents, Literal
 from irdump.formats.mlir.custom import CustomReader, full_name
-from irdump.formats.mlir.dialects import UNKNOWN, row_of
+from irdump.formats.mlir.dialects import row_of
+from irdump.formats.mlir.dialects.rows import UNKNOWN
 from irdump.formats.mlir.forms import (
     SUCCESSOR,
     Argument,

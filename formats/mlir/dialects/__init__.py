@@ -1,11 +1,11 @@
 """The exceptions to the general method, as a table for each dialect.
 
-A key lists operations without their dialect, and `*` is the row of all the others. A dialect that
-is listed here is known: its files get no warning.
+A key lists operations without their dialect. `*` is the row of all the others, and without it they
+are read by the general method alone.
 """
 
 from irdump.formats.mlir.dialects import iree, linalg, stablehlo, upstream
-from irdump.formats.mlir.dialects.rows import Row, cautious
+from irdump.formats.mlir.dialects.rows import UNKNOWN, Row
 
 _TABLES = {**upstream.TABLES, **stablehlo.TABLES, **linalg.TABLES, **iree.TABLES}
 _ROWS = {
@@ -16,13 +16,9 @@ _ROWS = {
 }
 _PLAIN = Row()
 
-UNKNOWN = Row(cautious, quirk="shared")
-"""The row of an operation that no table speaks for."""
-
 
 def row_of(operation: str) -> Row:
     dialect = operation.partition(".")[0]
     if dialect not in _TABLES:
         return UNKNOWN
-    row = _ROWS.get(operation) or _ROWS.get(f"{dialect}.*", _PLAIN)
-    return UNKNOWN if row.results is cautious else row
+    return _ROWS.get(operation) or _ROWS.get(f"{dialect}.*", _PLAIN)

@@ -3,7 +3,7 @@
 import re
 
 from irdump.formats.mlir.attributes import Attributes
-from irdump.formats.mlir.dialects.rows import Printed, Row, general, inside
+from irdump.formats.mlir.dialects.rows import Printed, Row, inside
 from irdump.formats.mlir.types import element_text
 
 # The scalar operation for floats, and that for integers.
@@ -106,6 +106,6 @@ TABLES: dict[str, dict[str, Row]] = {
         "index": Row(words=("dim",)),
         "softmax": Row(),
         "winograd_filter_transform winograd_input_transform winograd_output_transform": Row(),
-        "pack unpack": Row(general, last=(r"padding_value ?\(.*?\)", r"inner_tiles ?= ?\[.*?\]")),
+        "pack unpack": Row(order="values padding_value inner_tiles"),
     }
 }

@@ -42,7 +42,8 @@ Rule = Callable[[Printed], list[str | int]]
 def general(printed: Printed) -> list[str | int]:
     """Return the last types after `->`, or else after `:`, `to` or `into`; then those of `=>`."""
     connectors = ("->",) if printed.has("->") else (":", "to", "into")
-    return (printed.after(*connectors) + printed.after("=>"))[-printed.result_count :]
+    awaited = [type for group in printed.groups if group.connector == "=>" for type in group.types]
+    return (printed.after(*connectors) + awaited)[-printed.result_count :]
 
 
 def cautious(printed: Printed) -> list[str | int]:
@@ -85,17 +86,12 @@ def inside(keyword: str) -> Rule:
     return lambda printed: printed.after("->") or printed.lists.get(keyword, [])
 
 
-def like(position: int) -> Rule:
-    """Return a rule that gives the type of that input."""
-    return lambda printed: [*printed.inputs[position:][:1]]
-
-
 class Row(NamedTuple):
     """How one operation's custom form departs from the general method."""
 
     results: Rule = general
-    last: tuple[str, ...] = ()
-    """Patterns. The operands that each one covers move to the end, pattern after pattern."""
+    order: str = ""
+    """The kinds of operand in their true order, if that is not as printed. See orders.py."""
     words: tuple[str, ...] = ()
     """The names of the attributes that are printed without one, in order."""
     names: Mapping[str, str] = MappingProxyType({})
@@ -115,6 +111,8 @@ class Row(NamedTuple):
     and meant as all the first and then all the second. `default`: the last region is the first."""
 
 
+UNKNOWN = Row(cautious, quirk="shared")
+"""The row of an operation that no table speaks for. A file with one gets a warning."""
 INDEX = Row(always("index"))
 SYMBOL = Row(words=("sym_name",))
 CALL = Row(words=("callee",))

@@ -3,7 +3,7 @@
 import re
 
 from irdump.formats.mlir.attributes import Attributes
-from irdump.formats.mlir.dialects.rows import SYMBOL, Printed, Row, cautious
+from irdump.formats.mlir.dialects.rows import SYMBOL, UNKNOWN, Printed, Row
 from irdump.formats.mlir.types import element_text
 from irdump.model import Value
 
@@ -111,9 +111,7 @@ _HLO = {
     "get_tuple_element": Row(words=("index",), adjust=_index),
     "custom_call": Row(words=("call_target_name",), adjust=_target),
     "composite": Row(words=("name",)),
-    "reduce": Row(
-        last=(r"init ?: ?%\d+",), names={"applies": "applies"}, body=_reducer, quirk="paired"
-    ),
+    "reduce": Row(order="values init", names={"applies": "applies"}, body=_reducer, quirk="paired"),
     "while": Row(roles=("cond", "body"), quirk="shared"),
     "case": Row(roles=("branch{}",)),
     "if": Row(roles=("then", "else")),
@@ -123,7 +121,7 @@ _HLO = {
 TABLES: dict[str, dict[str, Row]] = {
     "stablehlo": _HLO,
     "mhlo": _HLO,
-    "chlo": {"constant": Row(words=("value",)), "scan": Row(cautious)},
+    "chlo": {"constant": Row(words=("value",)), "scan": UNKNOWN},
     "sdy": {
         "mesh": SYMBOL._replace(names={"=": "mesh"}),
         "constant": Row(words=("value",)),

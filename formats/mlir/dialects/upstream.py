@@ -7,12 +7,11 @@ from irdump.formats.mlir.dialects.rows import (
     CALL,
     INDEX,
     SYMBOL,
+    UNKNOWN,
     Row,
     always,
-    cautious,
     element,
     first,
-    like,
     mask,
     with_flag,
 )
@@ -36,7 +35,7 @@ _SHAPES = {
     "collapse_shape": Row(words=("reassociation",)),
     "expand_shape": Row(words=("reassociation",), names={"output_shape": "static_output_shape"}),
 }
-_PACK = Row(last=(r"padding_value ?\(.*?\)", r"inner_tiles ?= ?\[.*?\]"))
+_PACK = Row(order="values padding_value inner_tiles")
 _SCF, _AFFINE = Row(terminator="scf.yield"), Row(terminator="affine.yield")
 
 TABLES: dict[str, dict[str, Row]] = {
@@ -61,7 +60,9 @@ TABLES: dict[str, dict[str, Row]] = {
         "while": Row(roles=("cond", "body")),
         "parallel": Row(terminator="scf.reduce"),
         "forall": Row(terminator="scf.forall.in_parallel"),
-        "index_switch": _SCF._replace(roles=("default", "branch{}"), quirk="default"),
+        "index_switch": _SCF._replace(
+            roles=("default", "branch{}"), quirk="default", names={"case": "case"}
+        ),
     },
     "affine": {
         "for": _AFFINE._replace(names={"=": "lower_bound", "to": "upper_bound", "step": "step"}),
@@ -88,15 +89,15 @@ TABLES: dict[str, dict[str, Row]] = {
         "alloca_scope": Row(terminator="memref.alloca_scope.return"),
     },
     "bufferization": {
-        "*": Row(cautious),
+        "*": UNKNOWN,
         "alloc_tensor clone to_tensor to_buffer dealloc_tensor": Row(),
     },
     "vector": {
-        "*": Row(cautious),
+        "*": UNKNOWN,
         "transfer_read load broadcast splat shape_cast transpose reduction multi_reduction": Row(),
         "contract insert fma store bitcast create_mask constant_mask yield print step": Row(),
         "extract_strided_slice insert_strided_slice from_elements maskedload maskedstore": Row(),
-        "transfer_write": Row(like(1)),
+        "transfer_write": Row(lambda printed: printed.after(":")[-1:]),
         "extract": Row(first),
     },
     "tosa": {
