@@ -7,15 +7,25 @@ import click
 
 import irdump
 from irdump.cli.console import FOUND, progress
-from irdump.cli.inputs import FILE, ignore_option, read, reading_options
-from irdump.cli.outputs import emit, report_format, report_options
+from irdump.cli.inputs import FILE, ignore_option, options, read, reading_options, rewritten
+from irdump.cli.outputs import emit, report_format, report_options, wants_color
+from irdump.model import Module
 
 EXAMPLES = """\b
 Examples:
   irdump diff model.onnx optimized.onnx
   irdump diff golden.txt model.tflite --ignore weights
   irdump diff onert.log onert.log --stage-a before --stage-b after
+  irdump diff passes.log passes.log --dump-a 16 --dump-b 17
+  irdump diff old.onnx new.onnx --profile-a old.json --profile-b new.json --slower
 """
+
+# Options of reading that each side can have for itself.
+SIDED = {
+    "stage": ("before|after", "onert: the stage of {}."),
+    "dump": ("N|PASS", "mlir: the dump of {}, if it is a pass log."),
+    "profile": ("FILE", "The profile of {}."),
+}
 
 
 @click.command("diff", epilog=EXAMPLES)
@@ -23,8 +33,14 @@ Examples:
 @click.argument("b", type=FILE)
 @ignore_option
 @click.option("--each", is_flag=True, help="List every occurrence, not one example of each.")
-@click.option("--stage-a", metavar="before|after", help="onert: the stage of A.")
-@click.option("--stage-b", metavar="before|after", help="onert: the stage of B.")
+@click.option("--slower", is_flag=True, help="Compare times: what got slower, and what faster.")
+@options(
+    *(
+        click.option(f"--{name}-{side}", metavar=metavar, help=text.format(side.upper()))
+        for name, (metavar, text) in SIDED.items()
+        for side in "ab"
+    )
+)
 @report_options()
 @reading_options
 def command(
@@ -32,28 +48,64 @@ def command(
     b: str,
     ignore: tuple[str, ...],
     each: bool,
-    stage_a: str | None,
-    stage_b: str | None,
+    slower: bool,
     format: str | None,
     output: str | None,
     **reading: Any,
 ) -> None:
     """Explain how B differs from A, by structure. The status is 1 if it does."""
     from irdump.analysis.compare.fields import ignored_names
+    from irdump.dumpers.reports.documents import as_json, diff_json
 
     if a == b == "-":
         raise click.UsageError("only one side can be standard input")
-    stage = reading.pop("stage", None)
-    digests = "weights" not in ignored_names(ignore)
-    left = read(a, stage=stage_a or stage, digests=digests, **reading)
-    right = read(b, stage=stage_b or stage, digests=digests, **reading)
+    left, right = _read_both(a, b, not slower and "weights" not in ignored_names(ignore), reading)
+    format = report_format(format, output)
+    if slower:
+        from irdump.analysis.compare.times import diff_times
+        from irdump.dumpers.reports.times import times_text
+
+        with progress("comparing"):
+            times = diff_times(left, right)
+        report = (
+            as_json(times) if format == "json" else times_text(times, wants_color(output), each)
+        )
+        emit(report, output)
+        return
     with progress("comparing"):
         result = irdump.diff(left, right, ignore=ignore)
-    if report_format(format, output) == "json":
-        from irdump.dumpers.reports.documents import diff_json
-
+    if format == "json":
         emit(diff_json(result), output)
     else:
         emit([result.text(each=each)], output, is_listing=True)
     if not result.equal:
         sys.exit(FOUND)
+
+
+def _read_both(a: str, b: str, digests: bool, reading: dict[str, Any]) -> list[Module]:
+    """Return the two modules. A name of `--dim` needs to be known on one side only."""
+    from irdump.transforms.dimensions import check_dimension_names, dimension_names
+
+    sides = [{name: reading.pop(f"{name}_{side}") for name in SIDED} for side in "ab"]
+    as_read: dict[str, Any] = reading | {
+        "dimensions": {},
+        "flatten": False,
+        "fold_constants": False,
+    }
+    modules = [
+        read(file, digests=digests, **as_read | {key: own[key] for key in own if own[key]})
+        for file, own in zip((a, b), sides, strict=True)
+    ]
+    sizes = reading["dimensions"]
+    known = [dimension_names(module) if sizes else set() for module in modules]
+    check_dimension_names(sizes, known[0] | known[1])
+    with progress("rewriting"):
+        return [
+            rewritten(
+                module,
+                {name: sizes[name] for name in sizes if name in names},
+                reading["flatten"],
+                reading["fold_constants"],
+            )
+            for module, names in zip(modules, known, strict=True)
+        ]

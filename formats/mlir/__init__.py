@@ -1,10 +1,12 @@
 """MLIR as text, in the generic form and in the custom forms: StableHLO, TOSA, linalg and more."""
 
 import re
+from collections.abc import Iterable
 
 from irdump.errors import ReadError
 from irdump.model import Module
-from irdump.plugin.interfaces import Adapter
+from irdump.plugin.dumps import Dump
+from irdump.plugin.interfaces import Adapter, Option
 from irdump.plugin.source import Source
 
 # What a file's first operation looks like: a module, a function, another symbol with a region,
@@ -23,17 +25,27 @@ def detect(source: Source) -> bool:
     if source.is_binary:
         return False
     head = source.data[:_SEARCHED_BYTES].decode("utf-8-sig", "replace")
+    if " IR Dump " in head and _dumps(source):
+        return True
     opening = re.search(_OPENING, head)
     # HLO may quote a kernel's MLIR.
     return opening is not None and "HloModule " not in head[: opening.start()]
 
 
-def read(source: Source) -> Module:
+def read(source: Source, dump: str | int | None = None) -> Module:
     from irdump.formats.mlir.assembly import read_module
+    from irdump.formats.mlir.dumps import chosen
 
     if source.is_binary:
         raise ReadError("is a binary file, and no MLIR text")
+    source = chosen(source, None if dump is None else str(dump))
     return read_module(source, source.text)
+
+
+def _dumps(source: Source) -> Iterable[Dump] | None:
+    from irdump.formats.mlir.dumps import in_log
+
+    return in_log(source)
 
 
 def explain(source: Source) -> str | None:
@@ -50,4 +62,11 @@ def explain(source: Source) -> str | None:
     )
 
 
-ADAPTER = Adapter("MLIR text: StableHLO, TOSA, linalg and any other", detect, read, explain=explain)
+ADAPTER = Adapter(
+    "MLIR text: StableHLO, TOSA, linalg and any other",
+    detect,
+    read,
+    options={"dump": Option(str, "The dump of a pass log to read.", "N|PASS")},
+    explain=explain,
+    dumps=_dumps,
+)

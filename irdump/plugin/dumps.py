@@ -1,13 +1,41 @@
 """One state of a program among the many that a compiler writes as its passes run."""
 
+from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
+from irdump.model import Module
 from irdump.plugin.source import Source
 
 
+class Part(NamedTuple):
+    """Says that a dump holds only the symbol that its pass ran on, such as one function."""
+
+    symbol: str
+    earlier: Source | None
+    """The same symbol as it stood until then, or None if no dump has shown it."""
+    whole: Callable[[], Source]
+    """Returns the whole program, with this part in its place."""
+
+
 class Dump(NamedTuple):
-    """The program after one pass."""
+    """The program at one pass. `Adapter.dumps` yields these in order, and parses none."""
 
     name: str
     open: Callable[[], Source]
+    label: str | None = None
+    """What the user knows it by, if that is not its position: the number in a file's name."""
+    file: str | None = None
+    """Its own file, if it has one."""
+    module: str | None = None
+    """Which program it is of, where a folder holds several."""
+    step: str | None = None
+    """Says more of the moment: a step within the pass, or `before`."""
+    changed_by: str | None = None
+    """The pass that made any change that is first seen here, if that is not `name`."""
+    part: Part | None = None
+    has_failed: bool = False
+    fault: str | None = None
+    """Why it cannot be read, where that is known without reading it."""
+    census: Callable[[Module], Counter[str]] | None = None
+    """Returns the operations by type as the compiler counts them, if irdump counts otherwise."""

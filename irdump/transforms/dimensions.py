@@ -14,7 +14,7 @@ from typing import Any
 from irdump.errors import IrdumpWarning, UsageError
 from irdump.model import Dimension, Module, Operand, Shape, Value
 from irdump.notation.excerpts import suggestion
-from irdump.notation.literals import printable, quote
+from irdump.notation.literals import format_value, printable, quote
 from irdump.operators.made_up import is_made_up_dimension
 
 UNNAMED = "?"
@@ -50,7 +50,9 @@ def bind_dimensions(module: Module, sizes: Mapping[str, int]) -> Module:
     check_dimension_names(sizes, dimension_names(module))
     for name, size in _profiled(module).items():
         if sizes.get(name, size) != size:
-            raise UsageError(f"the profile ran with {printable(name)}={size}; leave out --dim")
+            raise UsageError(
+                f"the profile ran with {printable(name)}={format_value(size)}; leave out --dim"
+            )
     negative: dict[str, int] = {}
 
     def bind(dimension: str | None) -> Dimension:

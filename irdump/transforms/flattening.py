@@ -233,17 +233,18 @@ class Flattener:
         call.dependencies = [need for need in call.dependencies if need not in captured]
         defaults = callee.attrs.get("defaults")
         arguments = {**(defaults if isinstance(defaults, Mapping) else {}), **call.attrs}
-        # An operation that only stands for an input has no part in the caller.
-        operations = (
-            operation
-            for operation in self._ordered(
-                callee, call.step is not None or callee.name in self.timed
-            )
-            if operation.inputs or not operation.outputs or not given.issuperset(operation.outputs)
-        )
+        ordered = self._ordered(callee, call.step is not None or callee.name in self.timed)
+        operations = (inner for inner in ordered if not _is_border(inner, callee, given))
         roots = {operation.scope[:1] for operation in callee.operations}
         is_relative = bool(call.scope) and call.scope[:1] not in roots
         return Frame(operations, ids, call, arguments, is_relative)
+
+
+def _is_border(operation: Operation, callee: Graph, given: set[int | None]) -> bool:
+    """Return whether it only stands for an input or the outputs, and has no part in the caller."""
+    if operation.outputs:
+        return not operation.inputs and given.issuperset(operation.outputs)
+    return operation.inputs == callee.outputs and operation.type.endswith("return")
 
 
 def _copy_operands(

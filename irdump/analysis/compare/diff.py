@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from irdump.analysis.compare.changes import Change, Changes, Occurrence, Place
 from irdump.analysis.compare.comparable import as_stated, top_level_names, without_traces
@@ -16,6 +16,8 @@ from irdump.model.collector import paused_collector
 from irdump.model.reprs import short_repr
 from irdump.notation.literals import quote
 
+Pairs = dict[tuple[str, int], tuple[str, int]]
+
 
 @dataclass(slots=True, repr=False)
 class Diff:
@@ -24,6 +26,8 @@ class Diff:
     """How many paired weights lacked a digest or a value on one side or both."""
     changes: list[Change]
     modules: tuple[Module, Module] = field(repr=False, compare=False)
+    paired: Pairs = field(default_factory=dict, repr=False, compare=False)
+    """For each operation of A that has a partner, its partner in B: a graph's name and an id."""
 
     __repr__ = short_repr
 
@@ -45,27 +49,30 @@ def diff(a: Module, b: Module, *, ignore: str | Iterable[str] = ()) -> Diff:
     with paused_collector():
         stated_a, stated_b = as_stated(a, ignored), as_stated(b, ignored)
         left, right = without_traces(stated_a), without_traces(stated_b)
-        changes, uncompared = _compare(left, right, as_noted=True)
+        result = _compare(left, right, as_noted=True)
         # Text without notes has lost what a rewrite noted, and still equals what it was made from.
-        if changes and (left is stated_a) != (right is stated_b):
+        if result.changes and (left is stated_a) != (right is stated_b):
             plain = _compare(stated_a, stated_b, as_noted=False)
-            changes, uncompared = min((changes, uncompared), plain, key=lambda found: len(found[0]))
-    return Diff(not changes, 0 if "weights" in ignored else uncompared, changes, (a, b))
+            result = min(result, plain, key=lambda found: len(found.changes))
+    uncompared = 0 if "weights" in ignored else result.weights_not_compared
+    return replace(result, weights_not_compared=uncompared, modules=(a, b))
 
 
-def _compare(a: Module, b: Module, as_noted: bool) -> tuple[list[Change], int]:
-    """Return the changes, and how many weights could not be compared."""
+def _compare(a: Module, b: Module, as_noted: bool) -> Diff:
     changes = Changes()
     uncompared = 0
-    for pair in graph_pairs(a, b, changes, as_noted):
+    paired: Pairs = {}
+    for pair in graph_pairs(a, b, changes, as_noted=as_noted):
         pair.compare()
         uncompared += pair.weights_not_compared
+        paired.update(pair.operation_pairs())
     for difference in differences(a, b):
         _note(changes, "module", difference)
     sizes = ({arena.name: arena.size for arena in side.arenas} for side in (a, b))
     for name, old, new, _ in entry_differences("", *sizes):
         _note(changes, f"arena {quote(name[1:])}", Difference("arenas", old, new))
-    return changes.listed(), uncompared
+    listed = changes.listed()
+    return Diff(not listed, uncompared, listed, (a, b), paired)
 
 
 def _note(
@@ -77,10 +84,14 @@ def _note(
 
 
 def graph_pairs(
-    a: Module, b: Module, changes: Changes, as_noted: bool = True
+    a: Module,
+    b: Module,
+    changes: Changes,
+    known: tuple[dict[str, Net], dict[str, Net]] | None = None,
+    as_noted: bool = True,
 ) -> Iterator[GraphPair]:
     """Yield the pairs of graphs: top-level ones by name, and subgraphs through their callers."""
-    nets_a, nets_b = nets(a), nets(b)
+    nets_a, nets_b = known or (nets(a), nets(b))
     tops = top_level_names(a, nets_a, as_noted), top_level_names(b, nets_b, as_noted)
     queue: deque[tuple[Net, Net, GraphPair | None, tuple[int, int]]] = deque(
         (nets_a[one], nets_b[other], None, (0, 0))

@@ -76,6 +76,13 @@ class GraphPair:
         self._compare_order("step")
         self._compare_order("backward_step")
 
+    def operation_pairs(self) -> Iterator[tuple[tuple[str, int], tuple[str, int]]]:
+        """Yield each pair of operations, as the names of their graphs and their ids."""
+        a, b = self.a.graph, self.b.graph
+        for one, other in self.pairs:
+            if one < len(a.operations):
+                yield (a.name, a.operations[one].id), (b.name, b.operations[other].id)
+
     def _edges(self, one: int, other: int) -> Iterator[tuple[str, int, int]]:
         """Yield the edges that both nodes have, each with its field."""
         a, b = self.a, self.b
@@ -281,7 +288,8 @@ class GraphPair:
         kind = "added" if rewrite.added else "removed"
         if rewrite.is_constant_moved or (rewrite.added and rewrite.removed):
             kind = "rewritten"
-        net, nodes = (self.a, rewrite.removed) if rewrite.removed else (self.b, rewrite.added)
+        is_of_a = rewrite.removed and not (before and rewrite.added)
+        net, nodes = (self.a, rewrite.removed) if is_of_a else (self.b, rewrite.added)
         operand = net.operand(nodes[0])
         subject = (net.role(operand) if operand else None) or "operand"
         if before and after:

@@ -91,6 +91,7 @@ class Matching:
         label_numbers: dict[Hashable, int] = {}
         self.a, self.b = Side(a, label_numbers, by_name), Side(b, label_numbers, by_name)
         self.fresh: deque[tuple[int, int]] = deque()
+        self.likely: deque[tuple[int, int]] = deque()
         self.doubtful: deque[tuple[int, int]] = deque()
         self.disagreeing: list[tuple[int, int]] = []
         self.are_same = self._are_same()
@@ -211,19 +212,32 @@ class Matching:
 
     def _spread(self, doubtfully: bool = False) -> None:
         """Pair the neighbours of fresh pairs: equal ones, and `doubtfully` those of one type."""
-        while self.fresh or (doubtfully and self.doubtful):
+        while self.fresh or self.likely or (doubtfully and self.doubtful):
             if self.fresh:
                 one, other = self.fresh.popleft()
                 self._propose_upstream(one, other)
                 self._propose_downstream(one, other)
             else:
-                one, other = self.doubtful.popleft()
+                one, other = (self.likely or self.doubtful).popleft()
                 if self._are_free(one, other):
                     self._pair(one, other)
 
+    def _read_alike(self, one: int, other: int) -> bool:
+        """Return whether each two arguments are a pair, or look as if they will be."""
+        a, b = self.a, self.b
+        return all(
+            a.partner[above_a] == above_b
+            or (self._are_free(above_a, above_b) and a.net.kind(above_a) == b.net.kind(above_b))
+            for above_a, above_b in zip(a.net.upstream[one], b.net.upstream[other], strict=False)
+        )
+
     def _propose(self, one: int, other: int) -> None:
         if self.a.labels[one] == self.b.labels[other]:
-            self._pair(one, other)
+            # One wrong pair in a stack of equal layers would spread, so the surer ones go first.
+            if self._read_alike(one, other):
+                self._pair(one, other)
+            else:
+                self.likely.append((one, other))
         elif self.a.net.kind(one) == self.b.net.kind(other):
             self.doubtful.append((one, other))
         else:
@@ -319,14 +333,15 @@ _SKIPS = sorted(product(range(_WINDOW), repeat=2), key=lambda skips: (max(skips)
 
 def _seams(side: Side, opposite: Side, nodes: set[int]) -> int:
     """Return how many different disagreements there are in what the paired ones of these read."""
-    seams = set()
+    seams: set[tuple[int, int]] = set()
     for node in nodes:
         if (other := side.partner[node]) != UNPAIRED:
             for own, theirs in zip(
                 side.net.upstream[node], opposite.net.upstream[other], strict=False
             ):
-                # A constant follows its only reader.
-                if side.is_private(own) and opposite.is_private(theirs):
+                # A constant follows its only reader, and equal spare nodes will be paired next.
+                are_spare = side.partner[own] == opposite.partner[theirs] == UNPAIRED
+                if are_spare or (side.is_private(own) and opposite.is_private(theirs)):
                     agree = side.labels[own] == opposite.labels[theirs]
                 else:
                     agree = side.partner[own] == theirs

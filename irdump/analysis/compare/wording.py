@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from irdump.analysis.compare.changes import Change, Occurrence, Place
 from irdump.model import Graph, Module
+from irdump.model.index import CONSTANT_ROLES
 from irdump.notation.full import GraphText, short_graph_text
 from irdump.notation.literals import counted, printable, quote
 from irdump.notation.short import short_text
@@ -63,9 +64,9 @@ def heading(change: Change) -> str:
         field = _FIELD_WORDS.get(change.field or "", change.field)
         return f"{start} {change.subject} {field}{f': {values}' if values else ''}"
     if change.kind == "rewritten":
-        before, after = (
-            listed_types(types) or "stored constant" for types in (change.before, change.after)
-        )
+        is_stored = change.subject in (*CONSTANT_ROLES, "operand", "operations")
+        source = "stored constant" if is_stored else change.subject
+        before, after = (listed_types(types) or source for types in (change.before, change.after))
         return f"{start} {before} -> {after}"
     return f"{start} {listed_types(change.before + change.after) or change.subject}"
 

@@ -1,0 +1,253 @@
+"""Tells which operation of one dump each operation of the next one was.
+
+Three kinds of evidence, the strongest first:
+
+1. The name, if this pass kept names: most of what `diff` pairs has the same name on both sides.
+2. The pairs of `diff`.
+3. For what was fused, inlined, cloned or hoisted, and so lies in another graph now: an operation
+   that looks the same, with the same things upstream of it for as many steps as possible. These
+   steps go through calls, so that a fusion's border makes no difference:
+
+       before:  x -> Mul -> Add              after:  x -> fusion
+                                                          `- parameter -> Mul -> Add
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from irdump.analysis.compare.changes import Changes
+from irdump.analysis.compare.diff import graph_pairs
+from irdump.analysis.compare.net import NODE_MASK, SLOT_SHIFT, nets
+from irdump.model import CALL, Module, Operand, exact
+from irdump.model.walks import reach
+
+Node = tuple[str, int]
+"""The name of a graph, and a node of its net."""
+
+_STEPS_UPSTREAM = 4
+_MOST_CALLS_CROSSED = 64
+_MOST_CANDIDATES = 32
+
+
+class Kin(NamedTuple):
+    how: str
+    """`kept`, `moved`, `cloned`, or `made` for what is new."""
+    earlier: list[Node]
+    """What it may have been, the likeliest first. For what is new, what it stands in place of."""
+    is_guess: bool = False
+    """For what is new: that it is only a step towards the result which replaces those."""
+
+
+class State:
+    """One dump, as nodes."""
+
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self.nets = nets(module)
+        self.nodes = [
+            (name, node)
+            for name, net in self.nets.items()
+            for node in net.order
+            if net.operation(node) or net.is_source(node)
+        ]
+
+    def kind(self, node: Node) -> str:
+        net = self.nets[node[0]]
+        operand = net.operand(node[1]) if net.is_source(node[1]) else None
+        return operand.role or "operand" if operand else net.kind(node[1])
+
+    def name(self, node: Node) -> str | None:
+        """Return the name of the operation, or else that of its result."""
+        net = self.nets[node[0]]
+        operation, result = net.operation(node[1]), net.operand(node[1])
+        return (operation and operation.name) or (result.name if result else None)
+
+    def has_name(self, node: Node) -> bool:
+        """Return whether its name may outlast a pass. A number only counts the lines."""
+        return not (self.name(node) or "0")[0].isdigit()
+
+    @cached_property
+    def named(self) -> dict[str | None, Node]:
+        """The nodes that have a name which no other has."""
+        names = [(self.name(node), node) for node in self.nodes if self.has_name(node)]
+        uses = Counter(name for name, _ in names)
+        return {name: node for name, node in names if uses[name] == 1}
+
+    @cached_property
+    def callers(self) -> dict[str, list[Node]]:
+        callers: dict[str, list[Node]] = {}
+        for name, net in self.nets.items():
+            for node, operation in enumerate(net.operations):
+                for callee in operation.subgraphs.values():
+                    callers.setdefault(callee, []).append((name, node))
+        return callers
+
+    def marks(self, node: Node) -> object:
+        """Return what a pass is least likely to change: its place in the source, and its type."""
+        net = self.nets[node[0]]
+        operation, result = net.operation(node[1]), net.operand(node[1])
+        return operation and (operation.scope, operation.location), result and _contents(result)
+
+    def callees(self, name: str) -> Iterator[str]:
+        return iter(self.nets[name].callees)
+
+    @cached_property
+    def looks(self) -> list[dict[Node, int]]:
+        """For 0, 1, 2 and so on steps, a hash of each node with what lies that far upstream."""
+        arguments = {
+            node: [self._source(node[0], value) for value in self.nets[node[0]].inputs[node[1]]]
+            for node in self.nodes
+        }
+        own = {node: hash(self._look(node)) for node in self.nodes}
+        looks = [own]
+        for _ in range(_STEPS_UPSTREAM):
+            last = looks[-1].get
+            looks.append({node: hash((own[node], *map(last, arguments[node]))) for node in own})
+        return looks
+
+    def _look(self, node: Node) -> object:
+        net = self.nets[node[0]]
+        operation = net.operation(node[1])
+        results = filter(None, map(net.operands.get, net.results[node[1]]))
+        attrs = operation and exact(operation.attrs)
+        return self.kind(node), attrs, *map(_contents, results)
+
+    def _source(self, graph: str, value: int) -> Node:
+        """Return the node that really gives a value, looking into calls and out of them."""
+        for _ in range(_MOST_CALLS_CROSSED):
+            net = self.nets[graph]
+            operation, callers = net.operation(value & NODE_MASK), self.callers.get(graph, [])
+            callee = operation and net.callees.get(operation.subgraphs.get(CALL, ""))
+            position = self._input_positions[graph].get(value)
+            if callee and value >> SLOT_SHIFT < len(callee.inputs[callee.outputs_node]):
+                graph, value = (
+                    callee.graph.name,
+                    callee.inputs[callee.outputs_node][value >> SLOT_SHIFT],
+                )
+            elif position is not None and len(callers) == 1:
+                outer, call = self.nets[callers[0][0]], callers[0][1]
+                if CALL not in outer.operations[call].subgraphs or position >= len(
+                    outer.inputs[call]
+                ):
+                    break
+                graph, value = callers[0][0], outer.inputs[call][position]
+            else:
+                break
+        return graph, value & NODE_MASK
+
+    @cached_property
+    def _input_positions(self) -> dict[str, dict[int, int]]:
+        return {
+            name: {value: position for position, value in enumerate(net.inputs[net.inputs_node])}
+            for name, net in self.nets.items()
+        }
+
+
+def _contents(operand: Operand) -> object:
+    return operand.dtype, operand.shape, exact(operand.value) or operand.digest
+
+
+def kinship(old: State, new: State) -> dict[Node, Kin]:
+    """Return what each node of the new dump was in the old one."""
+    paired: dict[Node, Node] = {}
+    replaced: dict[Node, Kin] = {}
+    old_graphs: dict[str, str] = {}
+    for pair in graph_pairs(old.module, new.module, Changes(), (old.nets, new.nets)):
+        name_a, name_b = pair.a.graph.name, pair.b.graph.name
+        old_graphs.setdefault(name_b, name_a)
+        for one, other in pair.pairs:
+            if pair.a.kind(one) == pair.b.kind(other):
+                paired.setdefault((name_b, other), (name_a, one))
+            else:
+                replaced[name_b, other] = Kin("made", [(name_a, one)])
+        for rewrite in pair.rewrites:
+            gone = [(name_a, node) for node in reversed(rewrite.removed) if pair.a.operation(node)]
+            for added in rewrite.added:
+                is_step = len(gone) > 1 and added != rewrite.added[-1]
+                replaced[name_b, added] = Kin("made", gone, is_step)
+
+    kept = _by_name(old, new, paired)
+    claimed = set(kept.values())
+    kin = {}
+    for node in new.nodes:
+        earlier = kept.get(node) or paired.get(node)
+        if earlier and (node in kept or earlier not in claimed):
+            claimed.add(earlier)
+            is_in_place = old_graphs.get(node[0], node[0]) == earlier[0]
+            kin[node] = Kin("kept" if is_in_place else "moved", [earlier])
+        elif (
+            earlier and old_graphs[node[0]] != node[0] and len(old.callers.get(earlier[0], ())) > 1
+        ):
+            kin[node] = Kin("cloned", [earlier])
+    if rest := [node for node in new.nodes if node not in kin]:
+        search = _Search(old, new, claimed, old_graphs)
+        for node in rest:
+            made = replaced.get(node, Kin("made", []))
+            kin[node] = search.find(node) or search.among(node, made.earlier) or made
+    return kin
+
+
+def _by_name(old: State, new: State, paired: dict[Node, Node]) -> dict[Node, Node]:
+    """Return the operations of one name and type, unless this pass has dealt the names anew."""
+    same = {node: old.named[name] for name, node in new.named.items() if name in old.named}
+    votes = [paired[node] == earlier for node, earlier in same.items() if node in paired]
+    if sum(votes) < 0.8 * len(votes):
+        return {}
+    return {node: earlier for node, earlier in same.items() if new.kind(node) == old.kind(earlier)}
+
+
+class _Search:
+    """Looks for an operation in the other graphs of the old dump."""
+
+    def __init__(
+        self, old: State, new: State, claimed: set[Node], old_graphs: dict[str, str]
+    ) -> None:
+        self.old, self.new, self.claimed, self.old_graphs = old, new, claimed, old_graphs
+        self._inlined: dict[str, set[str]] = {}
+        self.alike: list[dict[int, list[Node]]] = [{} for _ in old.looks]
+        # What has vanished comes first: it is likelier to have moved than another to be cloned.
+        for node in sorted(old.nodes, key=claimed.__contains__):
+            for looks, alike in zip(old.looks, self.alike, strict=True):
+                alike.setdefault(looks[node], []).append(node)
+
+    def find(self, node: Node) -> Kin | None:
+        net = self.new.nets[node[0]]
+        result = net.operand(node[1])
+        if not net.operation(node[1]) or (result and result.role == "input"):
+            return None
+        for steps in reversed(range(len(self.alike))):
+            alike = self.alike[steps].get(self.new.looks[steps][node], [])[:_MOST_CANDIDATES]
+            candidates = [earlier for earlier in alike if self._could_be(node, earlier, steps)]
+            if candidates:
+                vanished = [earlier for earlier in candidates if earlier not in self.claimed]
+                marks = self.new.marks(node)
+                found = sorted(vanished or candidates, key=lambda old: self.old.marks(old) != marks)
+                is_guess = not steps and bool(net.inputs[node[1]])
+                return Kin("moved" if vanished else "cloned", found, is_guess)
+        return None
+
+    def among(self, node: Node, replaced: list[Node]) -> Kin | None:
+        """Return those of its type among what its rewrite took away. `diff` missed that pair."""
+        old, new = self.old, self.new
+        candidates = [
+            earlier
+            for earlier in replaced[: _MOST_CANDIDATES**2]
+            if old.kind(earlier) == new.kind(node) and earlier not in self.claimed
+        ]
+        closer = [earlier for earlier in candidates if old.marks(earlier) == new.marks(node)]
+        if not new.nets[node[0]].inputs[node[1]]:
+            candidates = closer  # A constant with another value is another constant.
+        return Kin("kept", closer or candidates, not closer) if candidates else None
+
+    def _could_be(self, node: Node, earlier: Node, steps: int) -> bool:
+        """Return whether it is plausible. A new copy looks just like the old one next to it."""
+        graph = self.old_graphs.get(node[0])
+        if graph is None:
+            return bool(steps) or earlier not in self.claimed
+        if earlier not in self.claimed:
+            return bool(steps) or earlier[0] != graph
+        if graph not in self._inlined:
+            self._inlined[graph] = reach(self.old.callees(graph), self.old.callees)
+        return bool(steps) and earlier[0] in self._inlined[graph]
