@@ -8,7 +8,7 @@ from zipfile import ZipFile
 from shapes import BYTES, DIMENSIONS, operations, with_plan
 
 # It needs no package, and the benchmark's environment has none for ExecuTorch.
-sys.path.append(str(Path(__file__).parent.parent / "tests"))
+sys.path.append(str(Path(__file__).parent.parent / "tests/helpers"))
 from flatbuffer_writer import RawVector, flatbuffer
 
 

@@ -23,9 +23,13 @@ class Content(NamedTuple):
     choices: tuple[str, ...] = ()
     convert: Callable[[Any], Any] | None = None
 
-    def accepts(self, column: list[Any]) -> bool:
-        """Return whether every value has the right type. The loops all run in C."""
-        if not set(map(type, column)) <= self.types:
+    def accepts(self, column: Iterable[Any], types: set[type] | None = None) -> bool:
+        """Return whether every value has the right type. The loops all run in C.
+
+        `types` are those in the column, if the caller has them. The column is gone through twice
+        only where it holds containers or choices.
+        """
+        if not (set(map(type, column)) if types is None else types) <= self.types:
             return False
         if self.choices:
             return set(column) <= set(self.choices)
@@ -36,7 +40,7 @@ class Content(NamedTuple):
             containers = map(dict.values, column)
         elif int in self.types:
             containers = [value for value in column if type(value) is list]
-        return self.items.accepts(list(chain.from_iterable(containers)))
+        return self.items.accepts(chain.from_iterable(containers))
 
     def mismatch(self, key: str, value: Any) -> tuple[str, str]:
         """Return the place within a value that is not accepted, and what is wrong there."""
@@ -80,7 +84,8 @@ def _entries(entries: dict[Any, Any], depth: int = 0) -> dict[str, Value]:
     for key, value in entries.items():
         if type(key) is not str:
             raise ValueError(f"the key {key!a:.40} is not a string")
-        entries[key] = untagged(value, depth)
+        if type(value) not in _SCALARS:
+            entries[key] = untagged(value, depth)
     return entries
 
 

@@ -6,7 +6,9 @@ gone through again, to find the place.
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
-from itertools import islice, repeat, starmap
+from itertools import compress, count, islice, repeat, starmap
+from operator import attrgetter
+from types import NoneType
 from typing import Any, TypeVar
 
 from irdump.errors import ReadError
@@ -47,7 +49,7 @@ def read_document(document: dict[str, Any]) -> Module:
         module.graphs.append(graph)
         return module
     (module,) = _build(Module, [document], lambda _: "")
-    module.graphs = [_graph(one, f"graphs[{at}]") for at, one in enumerate(document["graphs"])]
+    module.graphs = [_graph(graph, f"graphs[{at}]") for at, graph in enumerate(document["graphs"])]
     module.arenas = _records(Arena, module.arenas, "arenas")
     return module
 
@@ -60,12 +62,11 @@ def _graph(record: dict[str, Any], place: str) -> Graph:
     if operands is None:
         graph.operands = _implied_operands(graph)
         return graph
-    _checked(Graph, "operands", [operands], [operands], lambda _: place)
+    _checked(Graph, "operands", [operands], {type(operands)}, lambda _: place)
     graph.operands = _records(Operand, operands, _within(place, "operands"))
-    for at, operand in enumerate(graph.operands):
-        if operand.placements:
-            inner = _within(place, f"operands[{at}].placements")
-            operand.placements = _records(Placement, operand.placements, inner)
+    for at in compress(count(), map(attrgetter("placements"), graph.operands)):
+        operand, inner = graph.operands[at], _within(place, f"operands[{at}].placements")
+        operand.placements = _records(Placement, operand.placements, inner)
     return graph
 
 
@@ -122,14 +123,14 @@ def _build(kind: Callable[..., T], records: list[Any], place_of: Callable[[int],
             columns.append(default)
             continue
         column = list(map(dict.get, records, repeat(key)))
+        types = set(map(type, column))
         # A null is the same as no key.
-        given = [value for value in column if value is not None]
-        if len(given) == len(column):
-            columns.append(_checked(kind, key, given, column, place_of))
+        if NoneType not in types:
+            columns.append(_checked(kind, key, column, types, place_of))
         elif key in required:
             raise ReadError(f"lacks the key {quote(key)}", place_of(column.index(None)) or None)
         else:
-            values = iter(_checked(kind, key, given, column, place_of))
+            values = iter(_checked(kind, key, column, types, place_of))
             columns.append([next(default if value is None else values) for value in column])
     return list(islice(map(kind, *columns), len(records)))
 
@@ -146,14 +147,17 @@ def _defaults(kind: Any) -> dict[str, Iterator[Any]]:
 
 
 def _checked(
-    kind: Any, key: str, given: list[Any], column: list[Any], place_of: Callable[[int], str]
+    kind: Any, key: str, column: list[Any], types: set[type], place_of: Callable[[int], str]
 ) -> list[Any]:
     """Return the values that are given in one key's column, checked and converted."""
     content = content_of(kind, key)
     converted: list[Any] = []
-    if content.accepts(given):
+    given = [value for value in column if value is not None] if NoneType in types else column
+    if content.accepts(given, types - {NoneType}):
+        if content.convert is None:
+            return given
         try:
-            converted += map(content.convert, given) if content.convert else given
+            converted += map(content.convert, given)
         except ValueError as error:
             wrong, inner, cause = given[len(converted)], key, str(error)
         else:

@@ -54,7 +54,7 @@ class Scope:
             any(isinstance(head.reference, str) for head in heads)
             or (
                 len(self.operands) < len(plain)
-                and any(self.operands[one.id] != one for one in plain)
+                and any(self.operands[operand.id] != operand for operand in plain)
             )
         ):
             raise Fault(place, "the order of these declarations matters")

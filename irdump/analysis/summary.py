@@ -140,7 +140,7 @@ def _ranked(names: Iterable[str] | Mapping[str, int]) -> dict[str, int]:
 
 def _phases(graph: Graph) -> list[str]:
     operations = graph.operations
-    if all(one.phase is None and one.backward_step is None for one in operations):
+    if not any(operation.phase or operation.backward_step is not None for operation in operations):
         return []
     return [phase for operation in operations for phase in phases(graph, operation)]
 

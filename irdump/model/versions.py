@@ -19,7 +19,7 @@ def lowest_version(module: Module, *, notes: bool = True) -> int:
 
     def operands(graph: Graph) -> list[Operand]:
         # Where a constant is small enough to print, how it is stored counts as a note.
-        return graph.operands if notes else [one for one in graph.operands if one.value is None]
+        return [operand for operand in graph.operands if notes or operand.value is None]
 
     used = [
         field

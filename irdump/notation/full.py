@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import lru_cache
+from itertools import chain
+from operator import attrgetter, countOf
 from typing import Any
 
 from irdump.errors import UsageError
@@ -32,8 +34,7 @@ class Labels(dict[int | None, str]):
     """How each operand is referred to. An id that names no operand is marked with `!`."""
 
     def __init__(self, graph: Graph, by_name: bool) -> None:
-        for operand in graph.operands:
-            self[operand.id] = f"%{operand.id}"
+        super().__init__({operand.id: f"%{operand.id}" for operand in graph.operands})
         self[None] = "%?"
         if by_name:
             uses = Counter(operand.name for operand in graph.operands)
@@ -72,14 +73,18 @@ class GraphText:
         self.outer = outer
         self.short = short
         self.entries = short_entries if short else format_entries
-        self.operands: dict[int | None, Operand] = {one.id: one for one in graph.operands}
+        self.operands: dict[int | None, Operand] = {
+            operand.id: operand for operand in graph.operands
+        }
         self.by_name = names or not ids
         self.labels = Labels(graph, self.by_name)
         self.label = self.labels.__getitem__
         self.attrs: dict[str, str] = {}
         self.operand_extras = later_fields_used(Operand, graph.operands, notes)
         self.operation_extras = later_fields_used(Operation, graph.operations, notes)
-        self.scheduled = any(operation.step is not None for operation in graph.operations)
+        self.scheduled = countOf(map(attrgetter("step"), graph.operations), None) < len(
+            graph.operations
+        )
         self.odd_steps = _odd_steps(graph) if self.scheduled else {}
 
     def lines(self) -> Iterator[str]:
@@ -99,9 +104,25 @@ class GraphText:
             yield f"  {self.operand(operand)}\n"
         if declared and graph.operations:
             yield "\n"
-        for operation in graph.operations:
-            yield f"  {self.operation(operation)}\n"
+        yield from self._operation_lines()
         yield "}\n"
+
+    def _operation_lines(self) -> Iterator[str]:
+        """Yield what `operation` returns, with fewer calls for one result that has no details."""
+        operands, label, details, clauses = self.operands, self.label, self.details, self.clauses
+        is_by_id = not (self.by_name or self.short)
+        for operation in self.graph.operations:
+            outputs = operation.outputs
+            result = operands.get(outputs[0]) if len(outputs) == 1 and is_by_id else None
+            if result is None or result.role or details(result):
+                yield f"  {self.operation(operation)}\n"
+                continue
+            name = "" if result.name is None else f" {quote(result.name)}"
+            yield (
+                f"  {label(result.id)}{_annotation(result.dtype, result.shape)}{name}"
+                f" = @{operation.id}_{_type_name(operation.type)}"
+                f"({', '.join(map(label, operation.inputs))}){clauses(operation)}\n"
+            )
 
     def operand(self, operand: Operand) -> str:
         """Return text like `parameter %1: i8[16,8] "fc1/weight" 128 bytes`."""
@@ -168,7 +189,6 @@ class GraphText:
             results = f"{results}, {head}" if results else head
         if is_cut:
             results += f", ... {len(operation.outputs):,} in all"
-        # Every line of a listing passes here, so calls are kept few.
         if self.short:
             arguments = short_list(operation.inputs, self.label)
         else:
@@ -266,7 +286,7 @@ def declared_operands(graph: Graph) -> list[Operand]:
 
     Under multiple assignment, inputs and state have one even where an operation overwrites them.
     """
-    written = {operand_id for operation in graph.operations for operand_id in operation.outputs}
+    written = set(chain.from_iterable(map(attrgetter("outputs"), graph.operations)))
     overwritten = () if graph.single_assignment else ("input", "state")
     declared = [
         operand
@@ -312,7 +332,7 @@ def format_operation(graph: Graph, operation_id: int) -> str:
         raise UsageError(f"graph {quote(graph.name)} has no operation @{operation_id}")
     text = copy(graph.derived(GraphText))
     # The caller may have replaced a result, or given it a field, since the text was set up.
-    results = [found for one in present(operation.outputs) if (found := graph.operand(one))]
+    results = list(filter(None, map(graph.operand, present(operation.outputs))))
     text.operands = {result.id: result for result in results}
     text.operand_extras = later_fields_used(Operand, results, text.notes)
     return text.operation(operation)

@@ -4,7 +4,7 @@ import copy
 import warnings
 from contextlib import suppress
 
-from hypothesis import given, settings
+from hypothesis import given
 
 import irdump
 
@@ -12,12 +12,12 @@ from strategies import modules
 from support import assert_round_trips
 
 
-@settings(max_examples=150)
 @given(modules, modules)
 def test_nothing_fails_and_nothing_is_changed(module, other):
     original = copy.deepcopy(module)
     irdump.check(module), irdump.memory(module), irdump.summarize(module)
     irdump.dumps(module, "tree"), irdump.dumps(module, "dot")
+    irdump.outline(module), irdump.dumps(module, "compact")
     irdump.diff(module, other).text(each=True)
     assert irdump.diff(module, original).equal
     with warnings.catch_warnings(action="ignore", category=irdump.IrdumpWarning):

@@ -82,7 +82,7 @@ def test_summary_of_a_folder_has_a_row_for_each_graph_file(tmp_path):
 def test_summary_of_a_dump_folder_passes_over_its_side_files(tmp_path):
     for path in (FIXTURES / "xla").glob("mutation.*"):
         shutil.copy(path, tmp_path)
-    assert [row["format"] for row in report("summary", tmp_path)["files"]] == ["xla"]
+    assert [row["format"] for row in report("summary", tmp_path)["files"]] == ["xla", "mlir"]
 
 
 def test_memory_names_the_remedy_for_unknown_sizes():

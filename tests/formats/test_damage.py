@@ -10,8 +10,8 @@ import pytest
 import irdump
 from irdump.decoding.protobuf.wire import field_at
 
-from damage import damaged, exercise, originals
-from support import FIXTURES, load_quietly
+from damage import bend, damaged, exercise, exercise_module, originals
+from support import FIXTURES, fixture_files, fixture_id, load_quietly
 
 ROUNDS = int(os.environ.get("IRDUMP_DAMAGE_ROUNDS", "6"))
 ORIGINALS = originals()
@@ -34,6 +34,15 @@ def test_damaged_file(name, tmp_path):
     for seed in range(ROUNDS):
         label = f"{name} {seed}"
         survives(tmp_path / str(seed), damaged(data, Random(label)), label)
+
+
+@pytest.mark.parametrize("path", fixture_files(), ids=fixture_id)
+def test_graph_whose_operators_make_no_sense(path):
+    """Most damaged files are refused, and so never reach what knows the operators."""
+    for seed in range(ROUNDS // 3):
+        module = load_quietly(path)
+        bend(module, Random(f"{path.name} {seed}"))
+        exercise_module(module)
 
 
 @pytest.mark.parametrize(

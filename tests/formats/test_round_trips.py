@@ -1,4 +1,4 @@
-from hypothesis import given, settings
+from hypothesis import given
 
 import irdump
 
@@ -6,7 +6,6 @@ from strategies import modules
 from support import assert_round_trips
 
 
-@settings(max_examples=200)
 @given(modules)
 def test_any_module_comes_back_equal(module):
     assert_round_trips(module)

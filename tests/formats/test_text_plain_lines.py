@@ -3,7 +3,7 @@
 from random import Random
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from lark import UnexpectedInput
 
 import irdump
@@ -27,7 +27,6 @@ def both_ways(text):
     return quick, outcome(lambda: parser._parser().parse(text))
 
 
-@settings(max_examples=40)
 @given(modules)
 def test_any_module(module):
     quick, defined = both_ways(irdump.dumps(module, notes=True))

@@ -10,7 +10,10 @@ from contextlib import suppress
 import msgpack
 
 import irdump
+from irdump.analysis.cost import Costs
 from irdump.api.registry import DUMPERS
+from irdump.dumpers.reports import outline as outline_report
+from irdump.dumpers.reports import summary as summary_report
 
 from support import as_bytes, assert_round_trips, fixture_files, fixture_id, load_quietly
 
@@ -206,17 +209,51 @@ def exercise(source, **options):
     if module is None:
         return False
     assert_round_trips(module)
-    for format in DUMPERS.keys() - {"svg", *OWN_FORMATS}:
-        as_bytes(module, format)
-    irdump.check(module)
-    irdump.memory(module)
-    irdump.summarize(module)
-    irdump.canonical(module)
-    assert irdump.diff(module, module).equal
-    irdump.fold_constants(module)
-    with (
-        warnings.catch_warnings(action="ignore", category=irdump.IrdumpWarning),
-        suppress(irdump.UsageError),
-    ):
-        irdump.flatten(module)
+    exercise_module(module)
     return True
+
+
+def exercise_module(module):
+    """Run every analysis, report and emitter."""
+    with warnings.catch_warnings(action="ignore", category=irdump.IrdumpWarning):
+        for format in DUMPERS.keys() - {"svg", *OWN_FORMATS}:
+            as_bytes(module, format)
+        costs = Costs(module)
+        summary, outline = irdump.summarize(module), irdump.outline(module)
+        assert (outline.operations, outline.macs) == (summary.operations, summary.macs)
+        list(summary_report.details(summary, module, costs))
+        list(outline_report.details(outline, costs, False))
+        irdump.check(module)
+        irdump.memory(module)
+        irdump.canonical(module)
+        assert irdump.diff(module, module).equal
+        irdump.fold_constants(module)
+        with suppress(irdump.UsageError):
+            irdump.flatten(module)
+
+
+def bend(module, random):
+    """Change a few attributes, types and edges in place, as no adapter would."""
+    for _ in range(random.randint(1, 6)):
+        graph = random.choice(module.graphs)
+        if not (graph.operations and graph.operands):
+            continue
+        with_attrs = [operation for operation in graph.operations if operation.attrs]
+        operation = random.choice(random.choice((with_attrs, graph.operations)) or graph.operations)
+        ends = random.choice((operation.inputs, operation.outputs))
+        operand = graph.operand(random.choice(ends or [None])) or random.choice(graph.operands)
+        junk = random.choice((*_JSON_VALUES, *_NUMBERS[:7], [0], [-9, 9], ["x"], [[1, 2]], b"x"))
+        match random.randrange(7):
+            case 0 | 1 if operation.attrs:
+                operation.attrs = {**operation.attrs, random.choice(list(operation.attrs)): junk}
+            case 2:
+                operand.shape = random.choice((None, (), (0,), (-3, 2), ("n", None), (2,) * 6))
+            case 3:
+                operand.dtype = random.choice((None, "string", "i4", "tuple<f32[2]>", "tuple<"))
+            case 4:
+                operand.value = junk
+            case 5:
+                del ends[random.randrange(len(ends) + 1) :]
+            case _:
+                ends.insert(0, random.choice((None, -5, random.choice(graph.operands).id)))
+        graph.forget()
