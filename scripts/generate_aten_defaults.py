@@ -16,13 +16,20 @@ def is_plain(argument: torch.Argument) -> bool:
     return argument.has_default_value() and (argument.default_value is None or not is_enum)
 
 
+def schemas() -> dict[str, torch.FunctionSchema]:
+    """Return the schema of each overload of ATen, without those that only TorchScript has."""
+    named = {
+        f"{schema.name}.{schema.overload_name}".removesuffix("."): schema
+        for schema in torch._C._jit_get_all_schemas()
+        if schema.name.startswith("aten::")
+    }
+    return {name: schema for name, schema in named.items() if torch._C._dispatch_has_kernel(name)}
+
+
 def table() -> str:
     """Return JSON with a line for each overload: `"aten.add.Tensor": {"alpha": [2, 1]}`."""
     lines = set()
-    for schema in torch._C._jit_get_all_schemas():
-        name = f"{schema.name}.{schema.overload_name}".removesuffix(".")
-        if not name.startswith("aten::") or not torch._C._dispatch_has_kernel(name):
-            continue
+    for name, schema in schemas().items():
         defaults = {
             argument.name: [position, argument.default_value]
             for position, argument in enumerate(schema.arguments)
@@ -30,9 +37,8 @@ def table() -> str:
         }
         if schema.name in ("aten::slice", "aten::slice_copy"):
             defaults["end"][1] = OPEN_END
-        if defaults:
-            entries = json.dumps(defaults, separators=(",", ":"))
-            lines.add(f'"{name.replace("::", ".")}":{entries}')
+        entries = json.dumps(defaults, separators=(",", ":"))
+        lines.add(f'"{name.replace("::", ".")}":{entries}')
     return "{\n" + ",\n".join(sorted(lines)) + "\n}\n"
 
 

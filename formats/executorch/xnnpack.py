@@ -11,68 +11,13 @@ from irdump.formats.executorch import schema
 from irdump.formats.executorch.schema import XNN_CONSTANT, XNN_GRAPH, XNN_NODE, XNN_TENSOR
 from irdump.formats.executorch.storage import Storage, part
 from irdump.model import UNKNOWN_TYPE, Graph, Operand, Operation, Value
+from irdump.operators.xnnpack import NODES
 
 # The offset and size of the graph, and of the constants. The oldest payloads have no header.
 _HEADER = struct.Struct("<10xIIIQ")
 _IDENTIFIERS = (b"XH00", b"XN00", b"XN01")
 _NO_VALUE = 0xFFFFFFFF
 
-# A node's fields in slot order. Those that share a name make a list, and `-` is passed over.
-_UNARY = "input output flags"
-_BINARY = "input input output flags"
-_PADDING = "padding padding padding padding"
-_CONVOLUTION = (
-    f"{_PADDING} kernel kernel subsampling subsampling dilation dilation group_input_channels"
-    " group_output_channels groups adjustment adjustment input input input output flags"
-)
-_POOLING = f"{_PADDING} pooling pooling stride stride dilation dilation {_UNARY}"
-# In the order of their tags, from 1.
-_NODES = (
-    ("Add", _BINARY),
-    ("FullyConnected", f"input {_BINARY}"),
-    ("Softmax", _UNARY),
-    ("Sigmoid", _UNARY),
-    ("StaticTranspose", f"- perm {_UNARY}"),
-    ("Clamp", _UNARY),
-    ("Conv2d", _CONVOLUTION),
-    ("Div", _BINARY),
-    ("StaticResizeBilinear2D", f"new_height new_width {_UNARY}"),
-    ("StaticConstantPad", f"pre_paddings post_paddings padding_value {_UNARY}"),
-    ("AvgPooling2d", _POOLING),
-    ("Minimum", _BINARY),
-    ("DepthwiseConv2d", _CONVOLUTION),
-    ("MaxPooling2d", _POOLING),
-    ("Multiply", _BINARY),
-    ("Subtract", _BINARY),
-    ("Floor", _UNARY),
-    ("Convert", _UNARY),
-    ("GlobalAvgPooling2d", _UNARY),
-    ("StaticReshape", f"- new_shape {_UNARY}"),
-    ("ArgMaxPooling2d", f"{_PADDING} pooling pooling input output output flags"),
-    ("SquareRoot", _UNARY),
-    ("Ceiling", _UNARY),
-    ("Hardswish", _UNARY),
-    ("LeakyReLU", f"negative_slope {_UNARY}"),
-    ("Maximum", _BINARY),
-    ("Negate", _UNARY),
-    ("Square", _UNARY),
-    ("ELU", f"alpha {_UNARY}"),
-    ("Abs", _UNARY),
-    ("PReLU", _BINARY),
-    ("Concatenate2", "axis input input - - output flags"),
-    ("Concatenate3", "axis input input input - output flags"),
-    ("Concatenate4", "axis input input input input output flags"),
-    ("StaticSlice", f"- offsets sizes {_UNARY}"),
-    ("ScaledDotProductAttention", f"input input input {_BINARY}"),
-    ("BatchMatrixMultiply", _BINARY),
-    ("Concatenate5", "axis input input input input output flags input"),
-    ("ConvTranspose2d", _CONVOLUTION),
-    ("ReciprocalSquareRoot", _UNARY),
-    *(
-        (name, _UNARY)
-        for name in ("Log", "Gelu", "Tanh", "Exp", "Sin", "Copy", "Cos", "ApproxGelu")
-    ),
-)
 _FIELD_TYPES = {
     **dict.fromkeys(("alpha", "negative_slope", "padding_value"), "f"),
     **dict.fromkeys(("new_shape", "offsets", "perm", "post_paddings", "pre_paddings"), "[I]"),
@@ -130,11 +75,11 @@ def _operations(file: File, nodes: Tables) -> list[Operation]:
 
 
 def _nodes_of_kind(file: File, tag: int, nodes: Tables) -> list[Operation]:
-    if tag > len(_NODES):
+    if tag > len(NODES):
         message = f"XNNPACK nodes of kind {tag} are new to irdump, and print with no operands"
         file.warn("node", message)
         return [Operation(0, f"XNNNode{tag}") for _ in nodes.positions]
-    type, names = _NODES[tag - 1]
+    type, names = NODES[tag - 1]
     columns: dict[str, list[list[Any]]] = {}
     for slot, name in enumerate(names.split()):
         if name != "-":

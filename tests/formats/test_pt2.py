@@ -232,9 +232,10 @@ LEAVES = st.just((S, 7)) | st.integers(-5, 5).map(lambda n: (f"Integer({n})", n)
 @given(st.recursive(LEAVES, combined, max_leaves=8))
 def test_readable_expression_has_the_same_value(expression):
     text, value = expression
-    operand = Operand(0, shape=(readable(f"Add({S}, {text})"),))
+    # A size cannot be negative.
+    operand = Operand(0, shape=(readable(f"Add({S}, Integer({abs(value)}), {text})"),))
     bound = bind_dimensions(Module(graphs=[Graph(operands=[operand])]), {"s": 7})
-    assert bound.main.operands[0].shape == (7 + value,)
+    assert bound.main.operands[0].shape == (7 + abs(value) + value,)
 
 
 def test_zipped_again_in_another_order():

@@ -71,6 +71,16 @@ def test_weights_are_read_in_row_order_whatever_their_storage(torch):
         assert operand.digest == digest([struct.pack(f"<{len(elements)}f", *elements)]), name
         small = elements if tensor.dim() else elements[0]
         assert operand.value == (small if len(elements) <= 16 else None), name
+        assert operand.storage == (None if name == "empty" else "whole"), name
+
+
+def test_parts_of_one_storage_that_do_not_meet_are_not_tied(torch):
+    rows, columns = torch.randn(6, 20), torch.randn(20, 6)
+    parts = {"top": rows[:3], "bottom": rows[3:], "turned": rows[3:].t()}
+    parts |= {"sides": columns[:, ::5], "middle": columns[:, 1:5]}
+    members = {name: torch.nn.Buffer(part) for name, part in parts.items()}
+    graph = read(export(lambda self, x: x + self.top, (rows[0].clone(),), members)).main
+    assert [named(graph, name).storage for name in parts] == [None, "bottom", "bottom", None, None]
 
 
 def test_dtypes(torch):

@@ -5,15 +5,17 @@ The tables name an operator without its overload: `aten.add` stands for `aten.ad
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cache, lru_cache
 from types import MappingProxyType
 
 from irdump.model import CALL, Operand, Operation, Ref, Value
 from irdump.operators.aten.products import PRODUCTS
 from irdump.operators.calls import Call
-from irdump.operators.dialect import Dialect, Runs
+from irdump.operators.dialect import Runs
+from irdump.operators.schemas import SchemaDialect
 from irdump.operators.sharing import Share
+from irdump.operators.xnnpack import NODES
 
 
 def _aten(names: str) -> frozenset[str]:
@@ -71,7 +73,7 @@ _CONVERSIONS = {
 _ORDINARY: dict[str, Value] = {"device": "cpu", "layout": "strided", "pin_memory": False}
 
 
-class Aten(Dialect):
+class Aten(SchemaDialect):
     products = PRODUCTS
     conversions = MappingProxyType(_CONVERSIONS)
     views = _VIEWS
@@ -88,6 +90,11 @@ class Aten(Dialect):
         if operation.type == "higher_order.out_dtype":
             return _without_overload(str(operation.attrs.get("arg0")))
         return _without_overload(operation.type)
+
+    def operator_names(self) -> Collection[str]:
+        names = {*_schemas(), *map(_without_overload, _schemas()), *PRODUCTS, *_CONVERSIONS}
+        names.update(f"{name}.default" for name in _schemas() if name.count(".") == 1)
+        return names | {f"XNN{name}" for name, _ in NODES}
 
     def knows(self, operation: Operation) -> bool:
         name = self.operator(operation)

@@ -1,14 +1,15 @@
 """The operators of MIL, the language of Core ML's programs."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cache
 from math import prod
 from types import MappingProxyType
 
 from irdump.model import Operation, Value
 from irdump.operators.calls import Call, sizes
-from irdump.operators.dialect import Dialect, Product
+from irdump.operators.dialect import Product
 from irdump.operators.einsum import einsum_macs
+from irdump.operators.schemas import SchemaDialect
 
 
 def argument_names(operator: str) -> tuple[str, ...]:
@@ -87,7 +88,7 @@ _DEFAULT_ELEMENTS = {
 }
 
 
-class Mil(Dialect):
+class Mil(SchemaDialect):
     products = MappingProxyType(
         {
             "conv": Product(_convolution),
@@ -109,6 +110,9 @@ class Mil(Dialect):
     views = _VIEWS
     rearrangements = _VIEWS | {"slice_by_index", "slice_by_size", "tile", "transpose"}
     shape_queries = ("shape",)
+
+    def operator_names(self) -> Collection[str]:
+        return _operators()
 
     def knows(self, operation: Operation) -> bool:
         # The second is a stage that pipelines end with.
