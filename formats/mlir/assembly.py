@@ -148,7 +148,9 @@ class _Assembler:
                 self.symbols.declare((*path, name))
         for found in inner:
             if found.operation and references(found.plan.attrs):
-                self.symbols.refer(found.operation, path, function)
+                location, names = found.plan.form.location, found.statement.names
+                scope = () if location is None else reader.locations.callee_scope(names[location])
+                self.symbols.refer(found.operation, path, function, scope)
             yield from self._regions(work, found)
         if function:
             self.symbols.members.setdefault(id(function), []).append(graph)

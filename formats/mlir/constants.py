@@ -12,6 +12,7 @@ from irdump.model import Value, element_bits, element_count
 from irdump.model.dtypes import is_float
 
 NUMBER = r"[-+]?(?:0x[0-9a-fA-F]{1,40}+|[0-9]{1,400}+(?:\.[0-9]*+)?+(?:[eE][-+]?[0-9]++)?+)"
+ELIDED = "__elided__"
 
 _WORD = re.compile(r"[^\s,\[\]()]++")
 _is_number = re.compile(NUMBER).fullmatch
@@ -104,7 +105,7 @@ class Constants:
         if literal.kind == "dense_resource":
             key = self.skeleton.string(body) if body.startswith('"') else body
             if key not in self.resources:
-                self.missing += [] if key == "__elided__" else [key]
+                self.missing += [] if key == ELIDED else [key]
                 return Contents(size=size, resource=key)
             text, start, end = self.skeleton.span(self.resources[key])
             blob = text, start + _ALIGNMENT_DIGITS, end

@@ -12,7 +12,7 @@ from irdump.formats.mlir.brackets import cut, split, surface
 from irdump.formats.mlir.clauses import Clauses
 from irdump.formats.mlir.dialects import row_of
 from irdump.formats.mlir.dialects.orders import OPERAND, ordered
-from irdump.formats.mlir.dialects.rows import UNKNOWN, Printed, Row
+from irdump.formats.mlir.dialects.rows import UNKNOWN, Printed
 from irdump.formats.mlir.forms import NAME, SUCCESSOR, Argument, Form, Region, read_argument
 from irdump.formats.mlir.skeleton import Malformed, split_names
 from irdump.formats.mlir.statements import REGION, Block, Statement
@@ -162,9 +162,10 @@ class CustomReader:
         return [name for name in ordered(text, self.row.order) if name not in tied]
 
     def _regions(self, arguments: list[list[Argument]]) -> list[Region]:
-        row: Row = self.row
+        row = self.row
         regions = []
-        for position, own in enumerate(arguments):
+        for position, printed in enumerate(arguments):
+            own = printed
             if row.quirk == "shared":
                 own = own or arguments[0]
             elif row.quirk == "paired":

@@ -6,7 +6,7 @@ from heapq import heappop, heappush
 from typing import NamedTuple
 
 from irdump.formats.mlir.attributes import Attributes, Decoder
-from irdump.formats.mlir.constants import Contents, Literal
+from irdump.formats.mlir.constants import ELIDED, Contents, Literal
 from irdump.formats.mlir.custom import CustomReader, full_name
 from irdump.formats.mlir.dialects import row_of
 from irdump.formats.mlir.dialects.rows import UNKNOWN
@@ -179,12 +179,13 @@ class RegionReader:
             operand = builder.define(names[argument.name], _operand(type, "input"))
             if block:
                 operand.notes["block"] = block
+                rename(operand, None)
                 continue
             graph.inputs.append(operand.id)
             if argument.location is not None and builder.parent is None:
                 place = self.locations.place(names[argument.location])
                 if place.name and not place.frames:
-                    operand.notes["value"], operand.name = f"%{operand.name}", place.name
+                    rename(operand, place.name)
 
     def _operations(
         self, builder: Builder, statements: list[Statement], blocks: dict[str, int]
@@ -244,17 +245,28 @@ class RegionReader:
             operation.outputs.append(result.id)
         for key, type, contents in plan.stored:
             tensor = builder.define(f"{operation.id} {key}", _operand(type, None))
-            tensor.name = str(plan.attrs.get("sym_name", key))
             self._store(tensor, contents)
+            tensor.name, tensor.notes = str(plan.attrs.get("sym_name", key)), {}
             operation.dependencies.append(tensor.id)
 
     def _store(self, operand: Operand, contents: Contents) -> None:
         operand.value, operand.size, operand.digest, splat, resource = contents
         is_stored = resource or (operand.value is None and splat is None)
         operand.role = "parameter" if is_stored else "constant"
+        if is_stored:
+            rename(operand, None if resource == ELIDED else resource)
         if resource:
-            operand.notes["resource"] = resource
             self.resource_users.setdefault(resource, []).append(operand)
+
+
+def rename(operand: Operand, name: str | None) -> None:
+    """Give an operand a name that lasts, and keep the printed one as a note.
+
+    `diff` compares the names of inputs, outputs and weights, and the printer makes those up anew.
+    """
+    if operand.name not in (None, name):
+        operand.notes.setdefault("value", f"%{operand.name}")
+    operand.name = name
 
 
 def _operand(type: Type, role: str | None) -> Operand:
@@ -264,8 +276,13 @@ def _operand(type: Type, role: str | None) -> Operand:
 def _resolved(type: Typed, builder: Builder | None, names: list[str]) -> Type:
     if isinstance(type, Type):
         return type
-    other = builder.find(names[type]) if builder is not None else None
-    return Type(other.dtype, other.shape, other.layout, other.quantization) if other else Type()
+    # A capture has only a part of the type.
+    while builder is not None:
+        other = builder.find(names[type])
+        if other and other.role != "capture":
+            return Type(other.dtype, other.shape, other.layout, other.quantization)
+        builder = builder.parent
+    return Type()
 
 
 def _block_numbers(blocks: list[Block]) -> dict[str, int]:

@@ -10,6 +10,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from irdump.decoding import jax_names
 from irdump.formats.mlir.skeleton import STRING, unescape
 from irdump.model.scopes import Scope
 from irdump.model.walks import postorder
@@ -20,9 +21,6 @@ MAX_FRAMES = 64
 _TOKEN = re.compile(
     rf"fused\s*+<(?:{STRING}|[^\"\[])*>|(#[\w$.-]++)|({STRING})(?:\s*+:\s*+([0-9]++))?|([\[\],])"
 )
-_is_framework = re.compile(r"(?:^|-packages/)(?:jax|jaxlib|torch)/|(?:^|/)jax/_src/").search
-_TRANSFORM = re.compile(r"(?<!\w)(?:jvp|transpose|vmap|pmap)\(")
-_is_differentiated = re.compile(r"(?<!\w)jvp\(").search
 
 
 class Place(NamedTuple):
@@ -63,15 +61,22 @@ class Locations:
 
     def origin(self, number: str) -> Origin:
         if number not in self._origins:
-            place = self.place(number)
-            paths = [path.rpartition("/")[0] for path in place.paths[:1]] + [*place.paths[1:]]
+            frames, path = self.place(number).frames, self._path(number)
             self._origins[number] = Origin(
-                scope_of("/".join(reversed(paths))),
-                next((frame for frame in place.frames if not _is_framework(frame)), None),
-                place.frames[::-1] if len(place.frames) > 1 else (),
-                phase_of("/".join(place.paths) or place.name or ""),
+                jax_names.scope(path),
+                next((frame for frame in frames if not jax_names.is_framework(frame)), None),
+                frames[::-1] if len(frames) > 1 else (),
+                jax_names.phase(path),
             )
         return self._origins[number]
+
+    def callee_scope(self, number: str) -> Scope:
+        """Return the scope inside what a call at that location runs."""
+        return jax_names.scope(f"{self._path(number)}/")
+
+    def _path(self, number: str) -> str:
+        place = self.place(number)
+        return "/".join(reversed(place.paths)) or place.name or ""
 
     def _referred(self, text: str) -> list[str]:
         return [
@@ -111,21 +116,3 @@ class Locations:
 
 
 _NOWHERE = Place()
-
-
-def phase_of(path: str) -> str | None:
-    """Return the phase. Under a gradient JAX names them `jvp(...)` and `transpose(jvp(...))`."""
-    if "transpose(jvp(" in path:
-        return "backward"
-    return "forward" if _is_differentiated(path) else None
-
-
-def scope_of(path: str) -> Scope:
-    """Return `("encoder", "mlp")` for `jit(step)/transpose(jvp(encoder))/mlp`."""
-    parts = []
-    for part in path.split("/"):
-        bare, count = _TRANSFORM.subn("", part)
-        bare = bare[: len(bare) - count] if bare.endswith(")" * count) else bare
-        if bare and not bare.startswith(("jit(", "pjit(")):
-            parts.append(bare)
-    return tuple(parts)

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import count
 from typing import NamedTuple
 
 from irdump.formats.mlir.graphs import references
 from irdump.formats.mlir.locations import MAX_FRAMES
 from irdump.model import CALL, Graph, Operation
+from irdump.model.scopes import Scope
 from irdump.model.walks import cycles, postorder
 
 Path = tuple[int | str, ...]
@@ -21,6 +23,8 @@ class _Reference(NamedTuple):
     operation: Operation
     path: Path
     caller: Graph | None
+    scope: Scope
+    """The scope that the callee's own are relative to."""
 
 
 class Symbols:
@@ -35,7 +39,7 @@ class Symbols:
         self._declared: set[Path] = set()
         self._branching: set[str] = set()
         self._references: list[_Reference] = []
-        self._calls: dict[str, list[tuple[Operation, Graph | None]]] = {}
+        self._calls: dict[str, list[_Reference]] = {}
 
     def open_root(self, is_whole: bool) -> Path:
         """Return the path of a new outermost module. One that is not whole may lack callees."""
@@ -60,8 +64,8 @@ class Symbols:
     def declare(self, path: Path) -> None:
         self._declared.add(path)
 
-    def refer(self, operation: Operation, path: Path, caller: Graph | None) -> None:
-        self._references.append(_Reference(operation, path, caller))
+    def refer(self, operation: Operation, path: Path, caller: Graph | None, scope: Scope) -> None:
+        self._references.append(_Reference(operation, path, caller, scope))
 
     def main(self) -> Graph | None:
         """Return `main`, or else the first outermost function that is public and never called."""
@@ -85,7 +89,8 @@ class Symbols:
                 callees[reference.caller.name] += [name for _, name in targets if name in callees]
         groups = cycles(callees, callees.__getitem__)
         recursion = {name: number for number, group in enumerate(groups) for name in group}
-        for (operation, _, caller), targets in found:
+        for reference, targets in found:
+            operation, caller = reference.operation, reference.caller
             own = recursion.get(caller.name) if caller else None
             if not targets or any(recursion.get(name, -1) == own for _, name in targets):
                 continue
@@ -94,12 +99,22 @@ class Symbols:
                 role = "callee" if role == CALL and name in self._branching else role
                 operation.subgraphs[f"{role}{position}" if len(targets) > 1 else role] = name
                 operation.attrs.pop(key, None)
-                self._calls.setdefault(name, []).append((operation, caller))
+                self._calls.setdefault(name, []).append(reference)
         graphs = {graph.name: graph for graph in self._functions.values()}
+        # Callers come first, so that each call has its full origin by the time it is handed on.
+        prefixes: dict[str, Scope] = {}
         for name in reversed(list(postorder(callees, callees.__getitem__))):
-            if name in self._calls:
-                calls = [operation for operation, _ in self._calls[name]]
-                _hand_on(calls, self.members[id(graphs[name])])
+            if calls := self._calls.get(name):
+                prefixes[name] = _common(
+                    [
+                        _within(prefixes.get(call.caller.name, ()), call.scope)
+                        if call.caller
+                        else call.scope
+                        for call in calls
+                    ]
+                )
+                operations = [call.operation for call in calls]
+                _hand_on(prefixes[name], operations, self.members[id(graphs[name])])
 
     def _targets(self, reference: _Reference) -> Iterator[tuple[str, str]]:
         """Yield the key and the graph's name for each symbol, unless one is defined elsewhere."""
@@ -116,21 +131,30 @@ class Symbols:
         yield from targets
 
 
-def _hand_on(calls: list[Operation], graphs: list[Graph]) -> None:
-    """Complete the origins in a function, which are relative, with what all its calls agree on."""
+def _common(scopes: list[Scope]) -> Scope:
+    """Return the longest scope that they all lie in."""
+    common = scopes[0]
+    for scope in scopes:
+        while scope[: len(common)] != common:
+            common = common[:-1]
+    return common
+
+
+@lru_cache(maxsize=1 << 12)
+def _within(outer: Scope, scope: Scope) -> Scope:
+    """Return a scope in full. Old versions of JAX write it so, and new ones from the call on."""
+    return scope if scope[: len(outer)] == outer else (outer + scope)[:MAX_FRAMES]
+
+
+def _hand_on(scope: Scope, calls: list[Operation], graphs: list[Graph]) -> None:
+    """Complete the origins in a function with what all its calls agree on."""
     first = calls[0]
-    scope = first.scope
-    for call in calls:
-        while call.scope[: len(scope)] != scope:
-            scope = scope[:-1]
     phase = first.phase if all(call.phase == first.phase for call in calls) else None
     location = first.location if all(call.location == first.location for call in calls) else None
     stack = first.stack if all(call.stack == first.stack for call in calls) else ()
-    scopes: dict[tuple[str, ...], tuple[str, ...]] = {}
     for graph in graphs if scope or phase or location else ():
         for operation in graph.operations:
-            own = operation.scope
-            operation.scope = scopes.get(own) or scopes.setdefault(own, (scope + own)[:MAX_FRAMES])
+            operation.scope = _within(scope, operation.scope)
             operation.phase = phase if phase == "backward" else operation.phase or phase
             if operation.location is None:
                 operation.location, operation.stack = location, stack
