@@ -23,7 +23,7 @@ def onnx_chain(count):
         node = f"/block.{block}/{kind}_{position}"
         names.append(f"{node}_output_0")
         nodes.append(helper.make_node(kind, [names[-2], *second], names[-1:], node, **attributes))
-    values = [helper.make_tensor_value_info(each, TensorProto.FLOAT, [1, 16, 16]) for each in names]
+    values = [helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, 16, 16]) for name in names]
     weights = [
         helper.make_tensor("w", TensorProto.FLOAT, [16, 16], bytes(1024), raw=True),
         helper.make_tensor("b", TensorProto.FLOAT, [16], bytes(64), raw=True),
@@ -40,7 +40,7 @@ def onnx_weights(layers, width):
     noise = Random(0).randbytes(4 * width * width)
     names = [f"h{layer}" for layer in range(layers + 1)]
     nodes = [helper.make_node("MatMul", [names[n], f"w{n}"], [names[n + 1]]) for n in range(layers)]
-    values = [helper.make_tensor_value_info(each, TensorProto.FLOAT, [1, width]) for each in names]
+    values = [helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, width]) for name in names]
     weights = [
         helper.make_tensor(f"w{n}", TensorProto.FLOAT, [width, width], noise, raw=True)
         for n in range(layers)

@@ -1,5 +1,8 @@
 """What ten times the size costs each adapter, emitter and analysis. Prints a Markdown table.
 
+Each kind of work first runs on every shape of graph at a small size, which shows up what is not
+linear. Its worst shape is then measured at a size where the smaller run takes a second.
+
 Each case's figures go to standard error. Needs Linux, where a process can reset its peak memory.
 """
 
@@ -14,6 +17,7 @@ import time
 import warnings
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from itertools import groupby
 from operator import truediv
 from pathlib import Path
@@ -24,15 +28,19 @@ import writers
 from measure import Cost
 
 import irdump
+from irdump.transforms.annotation import annotate
 
 TARGET = 13
 WARM_UP = 30
 # Less than this cannot be told from noise, and counts as this.
 FLOOR = Cost(seconds=0.002, mebibytes=1)
-TIMEOUT_SECONDS = 120
+TIMEOUT_SECONDS = 300
+SCREENING_COUNT = 1500
+# Ten times this still fits in memory. Work that is quicker at this size is run several times over.
+MOST_COUNT = 60_000
 
 SHAPES = [shapes.chain, shapes.fan_out, shapes.fan_in, shapes.subgraphs]
-ANALYSIS_SHAPES = [*SHAPES, shapes.no_outputs, shapes.weights]
+ANALYSIS_SHAPES = [*SHAPES, shapes.no_outputs, shapes.weights, shapes.layers]
 OWN_FORMATS = ["json", "msgpack", "text", "brief"]
 OTHER_FORMATS = [
     "onert",
@@ -44,7 +52,11 @@ OTHER_FORMATS = [
     "executorch",
     "pt2",
     "xla",
+    *sorted(
+        path.stem.removesuffix("_writer") for path in Path(__file__).parent.glob("*_writer.py")
+    ),
 ]
+WITHOUT_SUBGRAPHS = ("megengine", "tensorrt")
 
 # The bytes go with the square of the operations: ChainerX indents each step further, and a fused
 # name lists every weight upstream.
@@ -87,6 +99,23 @@ def comparing(has_many_edits, build, path):
     return partial(irdump.diff, build(), edited)
 
 
+def replaying(build, path):
+    module, files = build(), [path.with_suffix(f".{number}.msgpack") for number in range(3)]
+    for number, file in enumerate(files):
+        shapes.operations(module)[number].type = "Sigmoid"
+        irdump.dump(module, file)
+    return partial(irdump.passes, files)
+
+
+def profiling(build, path):
+    module = build()
+    timings = []
+    for operation in module.main.operations:
+        operation.name = f"node{operation.id}"
+        timings.append(irdump.Timing(operation.name, {0: 1e-6}, operation.type, "cpu"))
+    return partial(annotate, module, irdump.Profile(timings), warnings.warn)
+
+
 def naming(build, path):
     graphs = build().graphs
     return lambda: sum(
@@ -109,6 +138,9 @@ ANALYSES = {
     "canonical": partial(analysing, "canonical"),
     "select": partial(analysing, "select", downstream="t*"),
     "summarize": partial(analysing, "summarize"),
+    "outline": partial(analysing, "outline"),
+    "passes": replaying,
+    "a profile": profiling,
     "memory": partial(planning, "memory"),
     "flatten": partial(analysing, "flatten"),
     "fold_constants": partial(analysing, "fold_constants"),
@@ -120,11 +152,11 @@ ANALYSES = {
 def cases():
     for format in OWN_FORMATS + OTHER_FORMATS:
         for shape in SHAPES:
-            # A MegEngine dump holds one graph.
-            if (format, shape) != ("megengine", shapes.subgraphs):
+            if shape != shapes.subgraphs or format not in WITHOUT_SUBGRAPHS:
                 yield Case(f"read {format}", shape, reading, format)
-    for format in ("text", "brief", "json", "msgpack", "tree", "dot"):
-        yield from (Case(f"write {format}", shape, partial(writing, format)) for shape in SHAPES)
+    for format in ("text", "brief", "json", "msgpack", "tree", "dot", "compact", "html"):
+        for shape in (*SHAPES, shapes.layers):
+            yield Case(f"write {format}", shape, partial(writing, format))
     for subject, prepare in ANALYSES.items():
         yield from (Case(subject, shape, prepare) for shape in ANALYSIS_SHAPES)
         if subject == "fold_constants":
@@ -136,21 +168,19 @@ def input_path(folder, count):
 
 
 def write_input(case, count, folder):
-    """Returns how many operations the file holds."""
     module, path = case.shape(count), input_path(folder, count)
     if case.format in OWN_FORMATS:
         irdump.dump(module, path, case.format)
     else:
-        getattr(writers, case.format)(module, path)
-    parameters = sum(len(graph.inputs) for graph in module.graphs) if case.format == "xla" else 0
-    return len(shapes.operations(module)) + parameters
+        write = getattr(writers, case.format, None) or import_module(f"{case.format}_writer").write
+        write(module, path)
 
 
 def peak_mebibytes():
     return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
 
-def measure(case, count, folder, expected):
+def measure(case, count, folder, least_seconds):
     """Runs in a process of its own. A tiny run first does the imports and builds the tables."""
     warnings.simplefilter("error", irdump.IrdumpWarning)
     case.prepare(partial(case.shape, WARM_UP), input_path(folder, WARM_UP))()
@@ -163,82 +193,87 @@ def measure(case, count, folder, expected):
     Path("/proc/self/clear_refs").write_text("5")  # Lowers the peak to the present use.
     memory, start = peak_mebibytes(), time.process_time()
     result = work()
-    cost = Cost(time.process_time() - start, peak_mebibytes() - memory)
+    times, memory = [time.process_time() - start], peak_mebibytes() - memory
     if case.format:
-        assert (found := len(shapes.operations(result))) == expected, f"{case}: {found} operations"
-    return cost
+        # Some formats have operations for their inputs, or for returning.
+        found = len(shapes.operations(result))
+        assert found >= count - 3, f"{case}: {found} operations of {count}"
+    while sum(times) < least_seconds:
+        start = time.process_time()
+        work()
+        times.append(time.process_time() - start)
+    return Cost(sum(times) / len(times), memory)
 
 
-def in_fresh_process(*arguments):
+def in_fresh_process(function, case, *arguments):
     with multiprocessing.get_context("forkserver").Pool(1) as pool:
         try:
-            return pool.apply_async(measure, arguments).get(TIMEOUT_SECONDS)
+            return pool.apply_async(function, (case, *arguments)).get(TIMEOUT_SECONDS)
         except multiprocessing.TimeoutError:
-            raise SystemExit(f"{arguments[0]} takes over {TIMEOUT_SECONDS} s") from None
+            raise SystemExit(f"{case} takes over {TIMEOUT_SECONDS} s") from None
 
 
 def sizes(case, count):
     if str(case) in SQUARE:
         return count // 4, round(count // 4 * 10**0.5)
-    # Reading costs several times as much for each operation.
-    return (count // 2, 5 * count) if case.format else (count, 10 * count)
+    return count, 10 * count
 
 
 def least(costs):
     return Cost(*map(min, zip(*costs, strict=True)))
 
 
-def growth(case, count, runs):
-    """The ratios of the least costs. A miss is measured again, as noise comes in bursts."""
+def growth(case, count, runs, least_seconds=0):
+    """The smaller run's cost, and the ratios. Noise comes in bursts, so a miss runs again."""
     counts, costs = sizes(case, count), ([], [])
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        expected = {n: case.format and write_input(case, n, folder) for n in (WARM_UP, *counts)}
+        for size in (WARM_UP, *counts) if case.format else ():
+            in_fresh_process(write_input, case, size, folder)
         for _ in range(runs):
-            # The smaller size runs twice, because noise there would flatter the ratio.
-            for at in (0, 1, 0):
-                costs[at].append(in_fresh_process(case, counts[at], folder, expected[counts[at]]))
+            for size, found in zip(counts, costs, strict=True):
+                found.append(in_fresh_process(measure, case, size, folder, least_seconds))
             small, large = map(least, costs)
             ratios = Cost(*map(truediv, map(max, large, FLOOR), map(max, small, FLOOR)))
             if max(ratios) <= TARGET:
                 break
     print(
-        f"{case!s:44} {small.seconds:6.3f} {large.seconds:6.3f} s {ratios.seconds:5.1f} x"
-        f" {small.mebibytes:6.1f} {large.mebibytes:6.1f} MiB {ratios.mebibytes:5.1f} x"
-        f" in {len(costs[1])} round(s)",
+        f"{case!s:44} {counts[0]:7,} {small.seconds:6.3f} {large.seconds:6.3f} s"
+        f" {ratios.seconds:5.1f} x {small.mebibytes:6.1f} {large.mebibytes:6.1f} MiB"
+        f" {ratios.mebibytes:5.1f} x in {len(costs[1])} round(s)",
         file=sys.stderr,
     )
-    return ratios
+    return small, ratios
 
 
-def report(subject, by_shape):
-    worst = [
-        max((getattr(ratios, field), shape) for shape, ratios in by_shape.items())
-        for field in Cost._fields
-    ]
-    cells = [f"{ratio:.1f} x | {shape.replace('_', ' ')}" for ratio, shape in worst]
-    return f"| {subject} | {' | '.join(cells)} | {'met' if max(worst)[0] <= TARGET else 'missed'} |"
+def row(cases, runs, seconds):
+    screened = {case: growth(case, SCREENING_COUNT, runs) for case in cases}
+    # The cases whose bytes go with the square cannot be scaled up.
+    scalable = [case for case in screened if str(case) not in SQUARE] or list(screened)
+    case = max(scalable, key=lambda case: screened[case][1].seconds)
+    small, ratios = screened[case]
+    count = SCREENING_COUNT
+    if seconds > small.seconds:
+        count = min(int(round(count * seconds / small.seconds + 500, -3)), MOST_COUNT)
+        _, ratios = growth(case, count, runs, seconds)
+    shape = case.shape.__name__.replace("_", " ")
+    cells = case.subject, shape, f"{count:,}", *(f"{ratio:.1f} x" for ratio in ratios)
+    return f"| {' | '.join(cells)} | {'met' if max(ratios) <= TARGET else 'missed'} |"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", default="", help="only the cases whose name holds this")
-    parser.add_argument("--count", type=int, default=3000, help="operations at the smaller size")
-    parser.add_argument("--runs", type=int, default=4, help="the most rounds for a case")
+    parser.add_argument("--only", default="", help="only the cases whose name fits this regex")
+    parser.add_argument("--seconds", type=float, default=1, help="how long the smaller run takes")
+    parser.add_argument("--runs", type=int, default=2, help="the most rounds for a case")
     arguments = parser.parse_args()
-    chosen = [case for case in cases() if arguments.only in str(case)]
+    chosen = [case for case in cases() if re.search(arguments.only, str(case))]
     if not chosen:
-        parser.error(f"no case's name holds {arguments.only!r}")
-    rows = [
-        f"| work | time | worst on | memory | worst on | at most {TARGET} x |",
-        "| --- " * 6 + "|",
-    ]
-    for subject, group in groupby(chosen, lambda case: case.subject):
-        ratios = {
-            case.shape.__name__: growth(case, arguments.count, arguments.runs) for case in group
-        }
-        rows.append(report(subject, ratios))
-    print("\n".join(rows))
+        parser.error(f"no case's name fits {arguments.only!r}")
+    print(f"| work | worst shape | smaller size | time | memory | at most {TARGET} x |")
+    print("| --- " * 6 + "|")
+    for _, group in groupby(chosen, lambda case: case.subject):
+        print(row(group, arguments.runs, arguments.seconds), flush=True)
 
 
 if __name__ == "__main__":

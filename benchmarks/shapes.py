@@ -53,7 +53,9 @@ def subgraphs(count):
     graph = Graph()
     callees = [chain(2, f"g{number}").main for number in range(1, count // 3 + 1)]
     source = _operand(graph, "input")
-    results = [_apply(graph, "Call", [source], subgraphs={"call": each.name}) for each in callees]
+    results = [
+        _apply(graph, "Call", [source], subgraphs={"call": callee.name}) for callee in callees
+    ]
     graph.outputs = [_apply(graph, "Concat", results)]
     return Module(graphs=[graph, *callees])
 
@@ -83,11 +85,25 @@ def weights_alone(count):
     return weights(count, "parameter")
 
 
+def layers(count):
+    """Equal layers with a product and a residual, in scopes, as an ONNX model."""
+    graph = Graph()
+    last = _operand(graph, "input")
+    for number in range(count // 4):
+        weight, scope = _operand(graph, "parameter"), ("encoder", f"layer.{number}")
+        graph.operands[weight].shape = (DIMENSIONS[1],) * 2
+        hidden = _apply(graph, "MatMul", [last, weight], scope=(*scope, "dense"))
+        hidden = _apply(graph, "Tanh", [_apply(graph, "Relu", [hidden], scope=scope)], scope=scope)
+        last = _apply(graph, "Add", [hidden, last], scope=scope)
+    graph.outputs = [last]
+    return Module("onnx", attrs={"opsets": {"ai.onnx": 17}}, graphs=[graph])
+
+
 def with_plan(module):
     """Give each graph an order, and an arena in which results take the bytes of dead ones."""
     for graph in module.graphs:
         arena, free = Arena(graph.name, 0), []
-        last_reader = {read: each for each in graph.operations for read in each.inputs}
+        last_reader = {read: reader for reader in graph.operations for read in reader.inputs}
         last_reader |= dict.fromkeys(graph.outputs)
         for operation in graph.operations:
             if not free:
@@ -98,7 +114,7 @@ def with_plan(module):
             graph.operands[operation.outputs[0]].placements.append(placement)
             for read in operation.inputs:
                 if last_reader[read] is operation:
-                    free += [each.offset for each in graph.operands[read].placements]
+                    free += [place.offset for place in graph.operands[read].placements]
         module.arenas.append(arena)
     return module
 

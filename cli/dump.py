@@ -51,7 +51,9 @@ X is an operand (%7), an operation (@3), a name or a glob. Selections combine wi
 @click.option("--digests", is_flag=True, help="Add a short hash of each constant's content.")
 @click.option("--canonical", is_flag=True, help="Print the form that ignores ids and naming.")
 @ignore_option
-@click.option("--depth", type=click.IntRange(0), metavar="N", help="tree, svg: stop at this depth.")
+@click.option(
+    "--depth", type=click.IntRange(0), metavar="N", help="tree, dot, svg: stop at this depth."
+)
 @selection_options
 @color_option
 @reading_options

@@ -18,17 +18,19 @@ from irdump.cli.console import TROUBLE, describe, reporting, say
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
-COMMANDS = ("dump", "outline", "check", "diff", "summary", "memory", "formats")
+COMMANDS = ("dump", "outline", "check", "diff", "passes", "summary", "memory", "formats")
 
 EXAMPLES = """\b
 Examples:
   irdump model.onnx                      print a graph (short for `irdump dump`)
+  irdump model.onnx -o page.html         write a page to explore
   irdump onert.log -o lowered.json       convert it; the extension picks the format
   irdump model.tflite --around %12       show what surrounds one tensor
   irdump outline model.onnx              show how it is built, on one screen
-  irdump check lowered.json              list every structural fault
+  irdump check model.onnx                list every fault, and why it is refused
   irdump diff old.onnx new.onnx          explain what a rewrite changed
-  irdump summary model.pte               count by type and backend
+  irdump passes xla_dump/                tell which pass did what
+  irdump summary model.pte               count weights, MACs and times
   irdump memory model.tflite             find the peak of live memory
 
 \b

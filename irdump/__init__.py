@@ -7,12 +7,16 @@ __version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from irdump.analysis.compare.canonical import canonical
-    from irdump.analysis.compare.changes import Change, Occurrence
+    from irdump.analysis.compare.changes import Change, Occurrence, Place
     from irdump.analysis.compare.diff import Diff, diff
+    from irdump.analysis.compare.times import TimeChange, TimeDiff, diff_times
     from irdump.analysis.memory.peaks import Memory, memory
     from irdump.analysis.outline.totals import Outline, outline
+    from irdump.analysis.passes.lineage import Event
+    from irdump.analysis.passes.timeline import Pass, Passes
     from irdump.analysis.summary import Summary, summarize
     from irdump.api.checking import check
+    from irdump.api.passes import passes
     from irdump.api.reading import load, loads
     from irdump.api.writing import dump, dumps
     from irdump.errors import (
@@ -27,6 +31,7 @@ if TYPE_CHECKING:
     from irdump.model import Arena, Graph, GraphBuilder, Module, Operand, Operation, Placement, Ref
     from irdump.notation.brief import dump_graph, format_operand_brief
     from irdump.notation.full import dump_lowered_graph, format_operand, format_operation
+    from irdump.plugin.dumps import Dump, Part
     from irdump.plugin.interfaces import Adapter, DumpOptions, Emitter, Finding, Option
     from irdump.plugin.profiles import Profile, ProfileReader, Timing
     from irdump.plugin.source import Source
@@ -38,12 +43,16 @@ if TYPE_CHECKING:
 # Each name is imported on first use, because the command and every pytest run import this file.
 _HOMES = {
     "analysis.compare.canonical": ("canonical"),
-    "analysis.compare.changes": ("Change Occurrence"),
+    "analysis.compare.changes": ("Change Occurrence Place"),
     "analysis.compare.diff": ("Diff diff"),
+    "analysis.compare.times": ("TimeChange TimeDiff diff_times"),
     "analysis.memory.peaks": ("Memory memory"),
     "analysis.outline.totals": ("Outline outline"),
+    "analysis.passes.lineage": ("Event"),
+    "analysis.passes.timeline": ("Pass Passes"),
     "analysis.summary": ("Summary summarize"),
     "api.checking": ("check"),
+    "api.passes": ("passes"),
     "api.reading": ("load loads"),
     "api.writing": ("dump dumps"),
     "errors": (
@@ -52,6 +61,7 @@ _HOMES = {
     "model": ("Arena Graph GraphBuilder Module Operand Operation Placement Ref"),
     "notation.brief": ("dump_graph format_operand_brief"),
     "notation.full": ("dump_lowered_graph format_operand format_operation"),
+    "plugin.dumps": ("Dump Part"),
     "plugin.interfaces": ("Adapter DumpOptions Emitter Finding Option"),
     "plugin.profiles": ("Profile ProfileReader Timing"),
     "plugin.source": ("Source"),
@@ -66,8 +76,10 @@ __all__ = [
     "Arena",
     "Change",
     "Diff",
+    "Dump",
     "DumpOptions",
     "Emitter",
+    "Event",
     "Finding",
     "Graph",
     "GraphBuilder",
@@ -82,6 +94,10 @@ __all__ = [
     "Operation",
     "Option",
     "Outline",
+    "Part",
+    "Pass",
+    "Passes",
+    "Place",
     "Placement",
     "Profile",
     "ProfileReader",
@@ -89,6 +105,8 @@ __all__ = [
     "Ref",
     "Source",
     "Summary",
+    "TimeChange",
+    "TimeDiff",
     "Timing",
     "UsageError",
     "WriteError",
@@ -96,6 +114,7 @@ __all__ = [
     "canonical",
     "check",
     "diff",
+    "diff_times",
     "dump",
     "dump_graph",
     "dump_lowered_graph",
@@ -110,6 +129,7 @@ __all__ = [
     "loads",
     "memory",
     "outline",
+    "passes",
     "select",
     "summarize",
 ]

@@ -216,7 +216,7 @@ def exercise(source, **options):
 def exercise_module(module):
     """Run every analysis, report and emitter."""
     with warnings.catch_warnings(action="ignore", category=irdump.IrdumpWarning):
-        for format in DUMPERS.keys() - {"svg", *OWN_FORMATS}:
+        for format in DUMPERS.keys() - {"svg", "html", *OWN_FORMATS}:
             as_bytes(module, format)
         costs = Costs(module)
         summary, outline = irdump.summarize(module), irdump.outline(module)
