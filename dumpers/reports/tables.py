@@ -15,7 +15,7 @@ class Table(NamedTuple):
 
 
 def render(parts: Iterable[Table | str], color: bool) -> list[str]:
-    """Paragraphs and tables with a blank line between. Nothing is ever wrapped."""
+    """Return paragraphs and tables with a blank line between. Nothing is ever wrapped."""
     blocks = [
         _table(part, color)
         if isinstance(part, Table)
@@ -58,7 +58,7 @@ def _cell(value: object) -> str:
 
 
 def format_bytes(count: int) -> str:
-    """`2,556,416 bytes (2.4 MiB)`."""
+    """Return `2,556,416 bytes (2.4 MiB)`."""
     text = f"{count:,} {'byte' if count == 1 else 'bytes'}"
     for shift, unit in ((30, "GiB"), (20, "MiB"), (10, "KiB")):
         if 1 << shift <= count < 1 << 64:

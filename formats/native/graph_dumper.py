@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from irdump.errors import ReadError
 from irdump.model import Graph, Operand, Operation, UniqueNames
+from irdump.model.index import present
 from irdump.notation.literals import counted
 from irdump.plugin.source import Source
 
@@ -49,17 +50,17 @@ class Block:
         self.is_closed = False
 
     def operand_ids(self) -> set[int]:
-        named = {each for call in self.calls for each in (*call.inputs, *call.outputs)}
-        return {each for each in named if each is not None} | self.origins.keys()
+        named = (operand_id for call in self.calls for operand_id in (*call.inputs, *call.outputs))
+        return {*present(named), *self.origins}
 
     def graph(self, name: str) -> Graph:
         """A block states no signature, so its graph takes in and gives out its loose ends."""
-        operands = [Operand(each) for each in self.operand_ids()]
+        operands = list(map(Operand, self.operand_ids()))
         for operand in operands:
             if (origin := self.origins.get(operand.id)) not in (None, operand.id):
                 operand.notes["origin"] = origin
-        read = {each for call in self.calls for each in call.inputs if each is not None}
-        written = {each for call in self.calls for each in call.outputs if each is not None}
+        read = {operand_id for call in self.calls for operand_id in present(call.inputs)}
+        written = {operand_id for call in self.calls for operand_id in present(call.outputs)}
         return Graph(
             name,
             inputs=[*sorted(read - written)],
@@ -100,7 +101,7 @@ class LineReader:
 
 
 def ids(text: str) -> Ids:
-    """The operands in `%1,  %?`. Raises ValueError for anything else."""
+    """Return the operands in `%1,  %?`. Raises ValueError for anything else."""
     return tuple(map(_operand_id, text.split(","))) if text.strip() else ()
 
 
@@ -128,18 +129,18 @@ def _unquoted(name: str) -> str:
 
 
 def plain_text(source: Source) -> str:
-    """The text without the colours that a terminal or logcat adds."""
+    """Return the text without the colours that a terminal or logcat adds."""
     return re.sub(r"\x1b\[[0-9;]*+[mK]", "", source.text)
 
 
 def is_tagged(text: str) -> bool:
-    """Whether onert's logger wrote it, with `[   GraphDumper  ]` before each line of a block."""
+    """Return whether onert's logger wrote it, with `[ GraphDumper ]` before each line."""
     has_tag = "GraphDumper" in text or "Compiler Options" in text
     return has_tag and re.search(_TAGGED, text) is not None
 
 
 def untagged_blocks(source: Source) -> list[Block]:
-    """Every block, named by the `// graph "name"` line before it."""
+    """Return every block, named by the `// graph "name"` line before it."""
     reader = LineReader()
     blocks: list[Block] = []
     inside: list[int] = []

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from itertools import takewhile
 from typing import NamedTuple
 
 from irdump.model import CALL, Graph, Module, Operand, byte_size, element_bits
@@ -99,8 +100,9 @@ def precision(
     counts by those. One factor in float makes it a float product.
     """
     factors = [factor for position in product.factors if (factor := call.input(position))]
-    quantized = [_before_dequantizing(dialect, call.graph, factor) for factor in factors]
-    if factors and all(quantized):
+    sources = (_before_dequantizing(dialect, call.graph, factor) for factor in factors)
+    quantized = list(takewhile(bool, sources))
+    if factors and len(quantized) == len(factors):
         return _widest([dtypes.get(source.id) for source in quantized if source])
     try:
         stated = dialect.precision(call)
@@ -116,8 +118,6 @@ def _widest(dtypes: list[str | None]) -> str | None:
 
 def _before_dequantizing(dialect: Dialect, graph: Graph, operand: Operand) -> Operand | None:
     """Return the quantised tensor that the operand stands for, or None."""
-    if "dequantize" not in dialect.conversions.values():
-        return None
     operand_id = operand.id
     for _ in range(_FURTHEST_CONVERSION):
         producer = graph.producer(operand_id)

@@ -7,12 +7,12 @@ from irdump.notation.literals import quote
 
 
 def format_operand_brief(operand_id: int | None) -> str:
-    """`%3`, or `%?` for an operand that is left out."""
+    """Return `%3`, or `%?` for an operand that is left out."""
     return "%?" if operand_id is None else f"%{operand_id}"
 
 
 def brief_line(operation: Operation) -> str:
-    """`%3 = @0_FullyConnected(%0, %1, %2)`."""
+    """Return a line like `%3 = @0_FullyConnected(%0, %1, %2)`."""
     # onert writes custom names as they are, brackets and spaces included, and so do we.
     name = operation.type
     if not name.isprintable() or name.startswith('"') or not name or name != name.strip():
@@ -31,5 +31,5 @@ def brief_lines(graph: Graph) -> Iterator[str]:
 
 
 def dump_graph(graph: Graph) -> str:
-    """The brief text of one graph."""
+    """Return the brief text of one graph."""
     return "".join(brief_lines(graph))

@@ -9,7 +9,7 @@ _CONTEXT = 60
 
 
 def error_at(text: str, position: int, cause: str) -> ReadError:
-    """An error that gives the line and column of `text[position]` and shows that line."""
+    """Return an error that gives the line and column of `text[position]` and shows that line."""
     start = text.rfind("\n", 0, position) + 1
     line = text.count("\n", 0, start) + 1
     before = printable(text[max(start, position - _CONTEXT) : position])
@@ -23,14 +23,14 @@ def error_at(text: str, position: int, cause: str) -> ReadError:
 
 
 def skipped_lines(text: str, start: int, end: int) -> str | None:
-    """A warning about the lines outside `text[start:end]`, if any has something on it."""
+    """Return a warning about the lines outside `text[start:end]`, if any has something on it."""
     outside = f"{text[:start]}\n{text[end:]}".splitlines()
     count = sum(1 for line in outside if line.strip())
     return f"passed over {counted(count, 'line')} around the dump" if count else None
 
 
 def suggestion(wrong: str, candidates: Iterable[str], count: int = 1) -> str:
-    """`; did you mean "x"?` with the nearest candidates, or nothing where none is near."""
+    """Return `; did you mean "x"?` with the nearest candidates, or "" where none is near."""
     from difflib import get_close_matches
 
     nearest = get_close_matches(wrong, sorted(set(candidates)), n=count, cutoff=0.5)

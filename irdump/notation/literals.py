@@ -23,7 +23,7 @@ _SHORT_ESCAPES = {"\n": "\\n", "\t": "\\t", "\r": "\\r"}
 
 
 def printable(text: str) -> str:
-    """The text with all that a terminal would act on, or not show, written as an escape."""
+    """Return the text with all that a terminal would act on, or not show, as an escape."""
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else _escape(char) for char in text)
@@ -35,7 +35,7 @@ def _escape(char: str) -> str:
 
 
 def quote(text: str) -> str:
-    """A JSON string that leaves letters of every script as they are."""
+    """Return a JSON string that leaves letters of every script as they are."""
     if text.isprintable() and '"' not in text and "\\" not in text:
         return f'"{text}"'
     escaped = printable(text.replace("\\", "\\\\").replace('"', '\\"'))
@@ -44,12 +44,12 @@ def quote(text: str) -> str:
 
 @lru_cache(maxsize=4096)
 def word(text: str) -> str:
-    """The text bare where that reads back, and in quotes elsewhere."""
+    """Return the text bare where that reads back, and in quotes elsewhere."""
     return text if _is_word(text) and text not in KEYWORD_VALUES else quote(text)
 
 
 def format_type(dtype: str | None, shape: Shape | None) -> str:
-    """`f32[batch,8]`, with whichever half is known."""
+    """Return `f32[batch,8]`, with whichever half is known."""
     element = "" if dtype is None else dtype if _is_dtype(dtype) else quote(dtype)
     if shape is None:
         return element
@@ -70,7 +70,7 @@ def to_float32(number: float) -> float:
 
 
 def format_float(number: float) -> str:
-    """The shortest spelling with the same bits: `1e-05f` is the 32-bit float nearest to 1e-05."""
+    """Return the shortest spelling with the same bits. `1e-05f` is the float32 nearest to it."""
     text = repr(number)
     if len(text) > 10 and to_float32(number) == number:
         for digits in range(1, 10):
@@ -100,10 +100,10 @@ def format_value(value: Value) -> str:
 
 
 def format_entries(entries: Mapping[str, Value]) -> str:
-    """`a=1, b=2`, sorted because no source gives the order of its keys a meaning."""
+    """Return `a=1, b=2`, sorted because no source gives the order of its keys a meaning."""
     return ", ".join([f"{word(key)}={format_value(entries[key])}" for key in sorted(entries)])
 
 
 def counted(count: int, noun: str) -> str:
-    """`1 operation`, `1,200 operations`."""
+    """Return `1 operation` or `1,200 operations`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

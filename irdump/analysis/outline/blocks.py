@@ -127,6 +127,7 @@ class _Builder:
         self.wiring, self.dialect = wiring, dialect
         self.graph: Graph = wiring.graph
         self.scopes = _scopes(wiring)
+        self.starts: dict[Block, int] = {}
 
     def tree(self) -> Block:
         return self._block(self.graph.name, self.wiring.order, 0)
@@ -148,6 +149,8 @@ class _Builder:
 
     def _first_step(self, block: Block) -> int:
         """Files often list all constants first, so those do not say where a block starts."""
+        if block in self.starts:
+            return self.starts[block]
         edges, positions = self.wiring.edges, block.walk()
         return min(block.operations or positions, key=lambda at: (not edges[at], at))
 
@@ -180,6 +183,7 @@ class _Builder:
             numbered = f"{name}.{numbers[name]}" if is_numbered else name
             numbers[name] += 1
             block.blocks.append(Block(numbered, part.positions, is_scope=False))
+            self.starts[block.blocks[-1]] = part.path[0]
 
     def _contents(self, part: Part, counts: Counter[str]) -> str:
         """Return `MatMul+Softmax+Erf`: the products, and what else is rare in the graph."""

@@ -158,13 +158,10 @@ class _Totals:
                 own.seconds = (own.seconds or 0.0) + seconds
 
     def _count_weights(self) -> None:
-        users: dict[str, Index] = {}
         for sharers in stored_weights(self.module):
             blocks = []
             for graph, operand in sharers:
-                if graph.name not in users:
-                    users[graph.name] = Index(graph)
-                index, homes = users[graph.name], self.homes[graph.name]
+                index, homes = graph.derived(Index), self.homes[graph.name]
                 positions = index.writers.get(operand.id) or index.readers.get(operand.id, [])
                 blocks += [homes[position] for position in positions]
             own = self.own[self._home(blocks)]

@@ -26,7 +26,7 @@ class Wiring:
     def __init__(self, graph: Graph, numbers: Numbers, callees: Mapping[str, int]) -> None:
         """`callees` has the signatures of the graphs that this one calls."""
         self.graph = graph
-        index = Index(graph)
+        index = graph.derived(Index)
         self.aliases = _aliases(index)
         """The operations that only pass on a weight which others read too, with that weight."""
         types = _types(graph, numbers)
