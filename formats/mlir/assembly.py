@@ -10,7 +10,7 @@ from irdump.formats.mlir.attributes import Decoder
 from irdump.formats.mlir.constants import Constants
 from irdump.formats.mlir.dialects import row_of
 from irdump.formats.mlir.forms import Region
-from irdump.formats.mlir.graphs import Builder, Holder, Planner, RegionReader, references
+from irdump.formats.mlir.graphs import Builder, Holder, Planner, RegionReader
 from irdump.formats.mlir.locations import Locations
 from irdump.formats.mlir.signatures import describe_function
 from irdump.formats.mlir.skeleton import Malformed, Skeleton
@@ -147,7 +147,7 @@ class _Assembler:
             if isinstance(name := operation.attrs.get("sym_name"), str):
                 self.symbols.declare((*path, name))
         for found in inner:
-            if found.operation and references(found.plan.attrs):
+            if found.operation and found.plan.calls:
                 location, names = found.plan.form.location, found.statement.names
                 scope = () if location is None else reader.locations.callee_scope(names[location])
                 self.symbols.refer(found.operation, path, function, scope)

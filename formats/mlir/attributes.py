@@ -74,16 +74,15 @@ class Decoder:
 
     def attribute(self, text: str, type: str | None = None) -> Value | Literal:
         """Return one attribute. `type` is that of a number or tensor that states none."""
-        hidden = surface(text)
-        body = text
+        if _is_string(text):
+            return self.skeleton.string(text)
+        hidden, body = surface(text), text
         if colon := _COLON.search(hidden):
             body, type = text[: colon.start()].rstrip(), text[colon.end() :].lstrip()
         if _is_number(body) and (not colon or self.type(type).shape == ()):
             return number(body, self.type(type).dtype)
         if type and (literal := _LITERAL.fullmatch(body)):
             return Literal(literal[1], literal[2].strip(), self.type(type))
-        if _is_string(text):
-            return self.skeleton.string(text)
         if _is_group(hidden):
             return self._group(text)
         if _is_operand(text) and int(text[1:]) in self.operands:

@@ -7,11 +7,13 @@ from irdump.limits import MAX_VALUE_DEPTH
 
 # A pair with no bracket inside is one token. `->`, `=>` and `<=` hold no bracket.
 _PLAIN = r"[^<>()\[\]{}]*+"
-BRACKET = (
-    rf"(?P<pair><(?!=){_PLAIN}(?<![-=])>|\({_PLAIN}\)|\[{_PLAIN}\])"
-    r"|(?P<open>[(\[{]|<(?!=))|(?P<close>[)\]}]|>(?<![-=]>))"
-)
+_PAIR = rf"<(?!=){_PLAIN}(?<![-=])>|\({_PLAIN}\)|\[{_PLAIN}\]"
+_SINGLE = r"(?P<open>[(\[{]|<(?!=))|(?P<close>[)\]}]|>(?<![-=]>))"
+BRACKET = rf"(?=[<>()\[\]{{}}])(?:(?P<pair>{_PAIR})|{_SINGLE})"
 _BRACKET = re.compile(BRACKET)
+_next_single = re.compile(
+    rf"(?:[^<>()\[\]{{}}]++|{_PAIR}|\{{{_PLAIN}\}}|(?<=[-=])>|<=)*+(?:{_SINGLE})"
+).match
 _OPENERS = {")": "(", "]": "[", "}": "{", ">": "<"}
 
 
@@ -30,22 +32,29 @@ def track(opened: list[str], bracket: str) -> None:
 
 def surface(text: str) -> str:
     """Return `f(~~~~) : t<~>` for `f(a, b) : t<c>`: offsets stay, and what is inside is hidden."""
-    pieces: list[str] = []
-    opened: list[str] = []
-    shown = 0
-    for token in _BRACKET.finditer(text):
-        was_outside = not opened
-        if token.lastgroup != "pair":
-            track(opened, token[0])
-        if was_outside and token.lastgroup != "close":
-            pieces.append(text[shown : token.start() + 1])
-            shown = token.start() + 1
-        if not opened and not (was_outside and token.lastgroup == "close"):
-            pieces.append("~" * (token.end() - 1 - shown))
-            shown = token.end() - 1
-    if opened:
-        raise Malformed(f"`{opened[-1]}` is never closed")
+    pieces, shown, position = [], 0, 0
+    while token := _BRACKET.search(text, position):
+        if token.lastgroup == "close":
+            track([], token[0])
+            position = token.end()
+            continue
+        position = token.end() if token.lastgroup == "pair" else closing(text, token.start())
+        pieces += (text[shown : token.start() + 1], "~" * (position - token.start() - 2))
+        shown = position - 1
     return "".join(pieces) + text[shown:]
+
+
+def closing(text: str, start: int) -> int:
+    """Return the offset after the bracket that closes the one at `start`."""
+    opened = [text[start]]
+    position = start + 1
+    while opened:
+        token = _next_single(text, position)
+        if not token or not token.lastgroup:
+            raise Malformed(f"a `{opened[-1]}` here is never closed")
+        track(opened, token[token.lastgroup])
+        position = token.end()
+    return position
 
 
 def split(text: str) -> list[str]:

@@ -23,6 +23,8 @@ SUCCESSOR = re.compile(r"\^[\w$.-]++")
 _HEAD = re.compile(rf'(?:(%[^=]*+)= ?)?({IDENTIFIER}|"[0-9]++") ?(.*?)(?: ?loc%([0-9]++))?')
 _RESULT = re.compile(r"%([0-9]++)(?: ?: ?([0-9]{1,9}))?")
 _ARGUMENT = re.compile(r"(?:%([0-9]++) ?: ?)?(.+?)(?: ?(\{~*+\}))?(?: ?loc%([0-9]++))?")
+# The same, where it can be told without looking for brackets. A function may have thousands.
+_PLAIN_ARGUMENT = re.compile(r"(?:%([0-9]++): )?([^ {%]++)(?: (\{[^{}]*+\}))?(?: loc%([0-9]++))?")
 _GENERIC = re.compile(
     r"\((?P<inputs>~*+)\) ?(?:\[(?P<successors>~*+)\] ?)?(?:<(?P<properties>~*+)> ?)?"
     r"(?:\((?P<regions>~*+)\) ?)?(?:\{(?P<attributes>~*+)\} ?)?"
@@ -118,7 +120,7 @@ def read_generic(form: Form, decoder: Decoder) -> None:
 
 def read_argument(text: str, decoder: Decoder) -> Argument:
     """Return what `%0: type {attributes} loc%1` says. Where there is no name, it is -1."""
-    parts = _ARGUMENT.fullmatch(surface(text))
+    parts = _PLAIN_ARGUMENT.fullmatch(text) or _ARGUMENT.fullmatch(surface(text))
     if not parts:
         raise Malformed("expected an argument")
     braces = cut(text, parts, 3)

@@ -40,6 +40,8 @@ class Plan(NamedTuple):
     """The contents of its only result."""
     stored: list[tuple[str, Type, Contents]]
     """Its other large tensors, each with the name of its attribute."""
+    calls: bool
+    """Whether it names a function that it runs."""
     plain: Type | None
     """The type of its result, if it has exactly one and needs no more than the usual steps."""
 
@@ -112,10 +114,10 @@ class Planner:
             elif is_value and ".const" in form.type and isinstance(attribute, int | float):
                 constant = Contents(attribute)
                 del attrs[key]
-        is_plain = len(form.types) == 1 and not (stored or form.successors or form.regions)
-        is_plain = is_plain and not (constant and constant.resource) and not references(attrs)
+        calls = bool(references(attrs))
+        is_plain = len(form.types) == 1 and not (stored or calls or form.successors or form.regions)
         plain = form.types[0] if is_plain and isinstance(form.types[0], Type) else None
-        return Plan(form, self.values(attrs), constant, stored, plain)
+        return Plan(form, self.values(attrs), constant, stored, calls, plain)
 
 
 def references(attrs: Attributes | dict[str, Value]) -> list[tuple[str, str]]:
@@ -154,7 +156,7 @@ class RegionReader:
     def fill(self, builder: Builder, blocks: list[Block]) -> list[Holder]:
         """Add the blocks to the graph, and return the operations that lead to other graphs."""
         holders: list[Holder] = []
-        numbers = _block_numbers(blocks)
+        numbers = _block_numbers(blocks) if len(blocks) > 1 else {}
         graph = builder.graph
         for number in _block_order(blocks, numbers):
             label, statements = blocks[number]
@@ -201,7 +203,7 @@ class RegionReader:
                 if is_function(plan, statement):
                     yield Holder(plan, statement, None)
                     continue
-            form, attrs, constant, _, plain = plan
+            form, attrs, constant, _, calls, plain = plan
             inputs = [builder[names[position]] for position in form.inputs]
             operation = Operation(len(operations), form.type, None, inputs, [], attrs.copy())
             operations.append(operation)
@@ -221,7 +223,7 @@ class RegionReader:
             self._results(builder, plan, names, operation)
             if form.successors:
                 operation.attrs["successors"] = _successors(form, blocks)
-            if form.regions or references(attrs):
+            if form.regions or calls:
                 yield Holder(plan, statement, operation)
 
     def _results(

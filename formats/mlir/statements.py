@@ -15,7 +15,7 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from irdump.formats.mlir.brackets import BRACKET, track
+from irdump.formats.mlir.brackets import BRACKET, closing, track
 from irdump.formats.mlir.skeleton import Malformed, Skeleton
 from irdump.limits import MAX_GRAPH_DEPTH
 
@@ -175,15 +175,8 @@ class Scanner:
         text, start = self.text, self._position
         name = _label(text, start)
         self._position = name.end() if name else start
-        opened: list[str] = []
         if text.startswith("(", self._skip_space()):
-            while token := _inside(text, self._position):
-                self._position = token.start()
-                if token.lastgroup in ("open", "close"):
-                    track(opened, token[0])
-                self._position = token.end()
-                if not opened:
-                    break
+            self._position = closing(text, self._position)
         if not name or not text.startswith(":", self._skip_space()):
             raise Malformed("expected the `:` that ends a block's label")
         end = self._position
@@ -237,6 +230,8 @@ class Scanner:
                 return False
             elif token[0] == "{" and self._is_region(statement):
                 return True
+            elif kind == "open" and token[0] == "(" and not statement.is_generic:
+                position = closing(text, token.start())
             elif kind in ("open", "close"):
                 track(opened, token[0])
         if opened:
