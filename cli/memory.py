@@ -1,10 +1,13 @@
 """`irdump memory`."""
 
+import warnings
+from dataclasses import replace
 from typing import Any
 
 import click
 
 import irdump
+from irdump.analysis.memory.peaks import Memory
 from irdump.cli.console import progress
 from irdump.cli.inputs import FILE, read, reading_options
 from irdump.cli.outputs import emit, report_format, report_options, wants_color
@@ -12,10 +15,15 @@ from irdump.dumpers.reports import memory as report
 from irdump.dumpers.reports.documents import as_json
 from irdump.dumpers.reports.plan import plan_svg
 from irdump.dumpers.reports.tables import render
+from irdump.errors import IrdumpWarning, UsageError
+from irdump.model.names import matching
+from irdump.notation.excerpts import suggestion
+from irdump.notation.literals import quote
 
 EXAMPLES = """\b
 Examples:
   irdump memory model.onnx --infer-shapes --dim batch_size=1
+  irdump memory train_step.hlo --graph 'region_0*'
   irdump memory onert.log -o plan.svg
 """
 
@@ -23,20 +31,42 @@ Examples:
 @click.command("memory", epilog=EXAMPLES)
 @click.argument("file", type=FILE)
 @click.option("--lifetimes", is_flag=True, help="List every tensor, not only those at the peak.")
+@click.option("--graph", metavar="NAME", help="Report on that graph alone, such as a loop's body.")
 @report_options("svg")
 @reading_options
 def command(
-    file: str, lifetimes: bool, format: str | None, output: str | None, **reading: Any
+    file: str,
+    lifetimes: bool,
+    graph: str | None,
+    format: str | None,
+    output: str | None,
+    **reading: Any,
 ) -> None:
     """Estimate tensor memory: the peak, what is live there, and the waste in each arena."""
     module = read(file, **reading)
     format = report_format(format, output, "svg")
     with progress("tracing lifetimes"):
+        memory = irdump.memory(module)
+        if graph is not None:
+            memory = _only(memory, graph)
         if format == "svg":
-            pieces = plan_svg(module)
+            pieces = plan_svg(
+                module, None if graph is None else module.graph(memory.graphs[0].name)
+            )
         elif format == "json":
-            pieces = as_json(irdump.memory(module))
+            pieces = as_json(memory)
         else:
-            parts = report.details(irdump.memory(module), module, lifetimes)
-            pieces = render(parts, wants_color(output))
+            pieces = render(report.details(memory, module, lifetimes), wants_color(output))
+    # The text has this warning beside the figure.
+    for figures in memory.graphs if format in ("svg", "json") else ():
+        if figures.contradicted and (found := module.graph(figures.name)):
+            warnings.warn(report.contradiction(found, figures), IrdumpWarning, stacklevel=1)
     emit(pieces, output)
+
+
+def _only(memory: Memory, pattern: str) -> Memory:
+    """Return the figures of the graphs whose name fits."""
+    names = {figures.name for figures in memory.graphs}
+    if not (chosen := matching(pattern, names)):
+        raise UsageError(f"no graph is named {quote(pattern)}{suggestion(pattern, names)}")
+    return replace(memory, graphs=[figures for figures in memory.graphs if figures.name in chosen])

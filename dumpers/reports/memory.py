@@ -2,91 +2,171 @@
 
 from collections.abc import Iterator
 
-from irdump.analysis.memory.peaks import GraphMemory, Memory
+from irdump.analysis.memory.peaks import ArenaMemory, GraphMemory, Lifetime, Memory, at_peak
 from irdump.dumpers.reports.tables import Table, format_bytes
 from irdump.model import Graph, Module, Operand, element_bits
 from irdump.notation.full import format_operand
-from irdump.notation.literals import counted, quote
+from irdump.notation.literals import counted, format_type, quote
+from irdump.notation.short import short_text
+from irdump.operators import Dialect, dialect_of
+from irdump.operators.sharing import Element, Path
 
-_MOST_LIVE_SHOWN = 20
+# With these the report fits one screen.
+_MOST_ARENAS, _MOST_GRAPHS = 6, 5
+_MOST_LIVE, _FEWEST_LIVE = 20, 10
+_LONGEST_NAME = 100
 
 
 def details(memory: Memory, module: Module, every_tensor: bool) -> Iterator[Table | str]:
-    """The main graph in full, a row for each other graph, and a row for each arena."""
+    """Yield the first graph's peak, the arenas, what is live there, and the other graphs' peaks."""
     yield "An estimate of tensor memory, without alignment or what the source does not list."
-    shown = len(module.graphs) if every_tensor else 1
-    for graph, figures in zip(module.graphs[:shown], memory.graphs, strict=False):
-        yield from _graph(graph, figures, every_tensor)
-    yield Table(
-        ("other graphs", "peak bytes", "at ", "unsized", "constant bytes"),
-        [
-            (quote(g.name), g.peak_bytes, _at(g.peak_operation), g.unsized, g.constant_bytes)
-            for g in memory.graphs[shown:]
-        ],
-    )
-    yield Table(
-        ("arena", "size ", "without reuse", "lower bound", "waste "),
-        [
-            (quote(a.name), a.size, a.without_reuse, a.lower_bound, _waste(a.waste, a.size))
-            for a in memory.arenas
-        ],
-    )
+    graphs = {graph.name: graph for graph in module.graphs}
+    tensors = _Tensors(dialect_of(module))
+    first, *rest = memory.graphs
+    others = [figures for figures in rest if not figures.is_kernel]
+    arenas = _arenas(memory.arenas, len(memory.arenas) if every_tensor else _MOST_ARENAS)
+    yield _heading(graphs[first.name], first, memory.guessed_size)
+    yield arenas
+    if every_tensor:
+        yield tensors.table(graphs[first.name], first.lifetimes, "tensor")
+        for figures in others:
+            yield _heading(graphs[figures.name], figures, memory.guessed_size)
+            yield tensors.table(graphs[figures.name], figures.lifetimes, "tensor")
+    else:
+        peaks = _other_graphs(others)
+        room = max(_FEWEST_LIVE, _MOST_LIVE - len(arenas.rows[1:]) - len(peaks.rows))
+        if first.peak_bytes or not first.unsized:
+            yield tensors.table(graphs[first.name], at_peak(first), "live at the peak", room)
+        yield peaks
+    if kernels := len(rest) - len(others):
+        yield f"Left out: {counted(kernels, 'graph')} inside kernels, whose values take no memory."
 
 
-def _graph(graph: Graph, figures: GraphMemory, every_tensor: bool) -> Iterator[Table | str]:
+def _heading(graph: Graph, figures: GraphMemory, guessed_size: int | None) -> str:
+    lines = [f"graph {quote(graph.name)}"]
+    if figures.is_kernel:
+        return f"{lines[0]}\nis the inside of a kernel, and its values take no memory"
     is_known = bool(figures.peak_bytes or not figures.unsized)
     peak = f"{'at least ' if figures.unsized else ''}{format_bytes(figures.peak_bytes)}"
-    lines = [f"graph {quote(graph.name)}", f"peak       {peak if is_known else 'unknown'}"]
+    if guessed_size is not None:
+        peak += f", a guess that rests on --dim '?={guessed_size}'"
+    lines.append(f"peak       {peak if is_known else 'unknown'}")
+    if figures.foldable_bytes * 100 > figures.peak_bytes:
+        lines.append(
+            f"           {format_bytes(figures.foldable_bytes)} of it is computed from constants"
+            " alone; --fold-constants counts that apart"
+        )
     operation = None if figures.peak_operation is None else graph.operation(figures.peak_operation)
     if operation and is_known:
         name = f" named {quote(operation.name)}" if operation.name else ""
         lines.append(f"at         @{operation.id}_{operation.type}{name}")
+        lines += [f"scope      {figures.peak_scope}"] if figures.peak_scope else []
+        lines += [f"source     {figures.peak_location}"] if figures.peak_location else []
     lines.append(f"constants  {format_bytes(figures.constant_bytes)}, counted apart")
+    if figures.contradicted:
+        lines.append(f"warning    {contradiction(graph, figures)}")
     if figures.unsized:
         lines.append(
             f"unsized    {counted(figures.unsized, 'tensor')}, so any peak is a lower bound"
         )
-        unsized = (graph.operand(each.operand) for each in figures.lifetimes if each.bytes is None)
+        unsized = (
+            graph.operand(found.operand) for found in figures.lifetimes if found.bytes is None
+        )
         lines += [f"           {remedy}" for remedy in _remedies(list(filter(None, unsized)))]
-    yield "\n".join(lines)
-    if not (is_known or every_tensor):
-        return
+    return "\n".join(lines)
 
-    lifetimes = figures.lifetimes
-    if not every_tensor:
-        step = figures.peak_step
-        at_peak = {each.operand: each for each in lifetimes if each.first <= step <= each.last}
-        lifetimes = [at_peak[each] for each in figures.live[:_MOST_LIVE_SHOWN]]
-    rows: list[tuple[object, ...]] = [
-        (each.bytes, f"{each.first}..{each.last}", format_operand(graph, each.operand))
-        for each in lifetimes
-    ]
-    if not every_tensor and len(figures.live) > _MOST_LIVE_SHOWN:
-        rows.append(("", "", f"and {len(figures.live) - _MOST_LIVE_SHOWN} more; see --lifetimes"))
-    yield Table(("bytes ", "steps", "tensor" if every_tensor else "live at the peak"), rows)
+
+def contradiction(graph: Graph, figures: GraphMemory) -> str:
+    """Return the warning for a graph with stated shapes that inference contradicts."""
+    more = f" and {len(figures.contradicted) - 1:,} more" if figures.contradicted[1:] else ""
+    first = format_operand(graph, figures.contradicted[0])
+    return f"inference contradicts the stated shape of {first}{more}; the inferred one is counted"
 
 
 def _remedies(unsized: list[Operand]) -> Iterator[str]:
-    dimensions = {each for operand in unsized for each in operand.shape or ()}
-    if names := sorted(each for each in dimensions if isinstance(each, str)):
-        yield f"give symbolic dimensions ({_some(names)}) with --dim NAME=SIZE"
-    if None in dimensions:
-        yield "give unnamed dimensions with --dim '?=SIZE'"
+    """Yield the ways to size the tensors, the sure ones first."""
+    dimensions = {size for operand in unsized for size in operand.shape or ()}
     if any(operand.dtype is None or operand.shape is None for operand in unsized):
         yield "give missing dtypes and shapes with --infer-shapes (ONNX) or --model (onert)"
-    if dtypes := sorted({o.dtype for o in unsized if o.dtype and not element_bits(o.dtype)}):
-        yield f"some dtypes have no known width ({_some(dtypes)}); numeric ones are like f32 and i8"
+    elif None in dimensions:
+        yield "work out unnamed dimensions with --infer-shapes (ONNX)"
+    if names := sorted(size for size in dimensions if isinstance(size, str)):
+        yield f"give symbolic dimensions ({_some(names)}) with --dim NAME=SIZE"
+    if None in dimensions:
+        yield "as a last resort, guess one size for all unnamed dimensions with --dim '?=SIZE'"
+    dtypes = {operand.dtype for operand in unsized if not element_bits(operand.dtype)}
+    if odd := sorted(short_text(dtype, _LONGEST_NAME) for dtype in dtypes if dtype):
+        yield f"some dtypes have no known width ({_some(odd)}); numeric ones are like f32 and i8"
 
 
 def _some(names: list[str]) -> str:
     return ", ".join([*names[:4], "..."] if names[4:] else names)
 
 
-def _at(operation_id: int | None) -> str:
-    return "" if operation_id is None else f"@{operation_id}"
+class _Tensors:
+    """Makes the tables of lifetimes, in which an array of a tuple has a row of its own."""
+
+    def __init__(self, dialect: Dialect) -> None:
+        self.dialect = dialect
+        self.tuples: dict[str | None, dict[Path, Element]] = {}
+
+    def table(
+        self, graph: Graph, lifetimes: list[Lifetime], title: str, most: int | None = None
+    ) -> Table:
+        rows: list[tuple[object, ...]] = [
+            (lifetime.bytes, f"{lifetime.first}..{lifetime.last}", self._label(graph, lifetime))
+            for lifetime in lifetimes[:most]
+        ]
+        if rest := lifetimes[len(rows) :]:
+            total = sum(lifetime.bytes or 0 for lifetime in rest)
+            rows.append((total, "", f"and {len(rest):,} more; see --lifetimes"))
+        return Table(("bytes ", "steps", title), rows)
+
+    def _label(self, graph: Graph, lifetime: Lifetime) -> str:
+        """Return `%3: f32[8] "name"`, or `%3{1}: f32[8] "name"` for an element."""
+        operand = graph.operand(lifetime.operand)
+        if operand is None or lifetime.element is None:
+            return format_operand(graph, lifetime.operand)
+        if operand.dtype not in self.tuples:
+            elements = self.dialect.elements(operand) or ()
+            self.tuples[operand.dtype] = {element.path: element for element in elements}
+        path, dtype, shape, _ = self.tuples[operand.dtype][tuple(lifetime.element)]
+        name = "" if operand.name is None else f" {quote(operand.name)}"
+        return f"%{operand.id}{{{','.join(map(str, path))}}}: {format_type(dtype, shape)}{name}"
 
 
-def _waste(waste: int | None, size: int | None) -> str | None:
-    if waste is None or not size or abs(waste) >= 1 << 64:
+def _arenas(arenas: list[ArenaMemory], most: int) -> Table:
+    """Return a row for each arena or, where there are too many, for the largest and the sum."""
+    is_cut = len(arenas) > most
+    shown = sorted(arenas, key=lambda arena: -(arena.size or 0))[: most - 2] if is_cut else arenas
+    rows: list[tuple[object, ...]] = [
+        (quote(arena.name), arena.size, arena.without_reuse, arena.lower_bound, _waste(arena))
+        for arena in shown
+    ]
+    if is_cut:
+        total = sum(arena.size or 0 for arena in arenas)
+        rest = total - sum(arena.size or 0 for arena in shown)
+        rows.append((f"and {len(arenas) - len(shown):,} more; see --lifetimes", rest, "", "", ""))
+        rows.append(("all", total, "", "", ""))
+    return Table(("arena", "size ", "without reuse", "lower bound", "waste "), rows)
+
+
+def _waste(arena: ArenaMemory) -> str | None:
+    waste = arena.waste
+    if waste is None or not arena.size or abs(waste) >= 1 << 64:
         return None if waste is None else f"{waste:,}"
-    return f"{waste:,} ({waste / size:.0%})"
+    return f"{waste:,} ({waste / arena.size:.0%})"
+
+
+def _other_graphs(graphs: list[GraphMemory]) -> Table:
+    """Return a row for each graph or, where there are too many, for those that peak highest."""
+    is_cut = len(graphs) > _MOST_GRAPHS
+    shown = sorted(graphs, key=lambda graph: -graph.peak_bytes) if is_cut else graphs
+    rows: list[tuple[object, ...]] = []
+    for graph in shown[: _MOST_GRAPHS - is_cut]:
+        at = "" if graph.peak_operation is None else f"@{graph.peak_operation}"
+        rows.append((quote(graph.name), graph.peak_bytes, at, graph.unsized, graph.constant_bytes))
+    if is_cut:
+        rows.append((f"and {len(graphs) - len(rows):,} more", "", "", "", ""))
+    header = ("other graphs (see --graph)", "peak bytes", "at ", "unsized", "constant bytes")
+    return Table(header, rows)

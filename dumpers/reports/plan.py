@@ -7,8 +7,9 @@ from irdump.analysis.memory.peaks import live_bytes, peak, tensor_blocks
 from irdump.dumpers.pictures import FONT, PALETTE, label
 from irdump.dumpers.reports.tables import format_bytes
 from irdump.errors import WriteError
-from irdump.model import Graph, Module, byte_size
+from irdump.model import Graph, Module
 from irdump.notation.literals import counted, quote
+from irdump.operators import dialect_of
 
 _WIDTH, _LEFT, _RIGHT = 900, 84, 24
 _TITLE, _AXIS = 40, 44
@@ -16,15 +17,16 @@ _CHARACTER_WIDTH, _LINE_HEIGHT = 6.2, 11
 _ALARM = "#c02020"
 
 
-def plan_svg(module: Module) -> list[str]:
+def plan_svg(module: Module, graph: Graph | None = None) -> list[str]:
+    """Return a panel for each arena, or the curve of one graph: the given or the main one."""
     sizes = {arena.name: arena.size for arena in module.arenas}
-    timelines = planned_blocks(module)
+    timelines = {} if graph else planned_blocks(module)
     # An arena with one tensor, such as an argument's own buffer, has no plan worth drawing.
     planned = {key: blocks for key, blocks in timelines.items() if len(blocks) > 1} or timelines
     position = {name: at for at, name in enumerate(sizes)}
-    ordered = sorted(planned.items(), key=lambda item: position.get(item[0][0], len(position)))
+    ordered = sorted(planned.items(), key=lambda entry: position.get(entry[0][0], len(position)))
     panels = [_arena(*key, sizes.get(key[0]), blocks) for key, blocks in ordered]
-    panels = panels or [_curve(module.main)]
+    panels = panels or [_curve(Lifetimes(graph or module.main, dialect_of(module)))]
     body, top = [], 0
     for panel in panels:
         body += [f'<g transform="translate(0 {top})">\n', *panel.elements, "</g>\n"]
@@ -88,7 +90,7 @@ def _round(count: int) -> str:
 
 def _ticks(highest: int, most: int, factors: tuple[int, ...], base: int) -> range:
     strides = (factor * base**power for power in range(64) for factor in factors)
-    return range(0, highest + 1, next(each for each in strides if highest // each <= most))
+    return range(0, highest + 1, next(stride for stride in strides if highest // stride <= most))
 
 
 def _arena(name: str, graph: str | None, size: int | None, blocks: list[Block]) -> Panel:
@@ -111,7 +113,7 @@ def _arena(name: str, graph: str | None, size: int | None, blocks: list[Block]) 
             else '"#555" stroke-width="0.6"'
         )
         words = [f"%{block.operand.id}", block.operand.name, block.holds, f"{block.size:,} B"]
-        texts = [each for each in words if each]
+        texts = [word for word in words if word]
         panel.elements.append(
             f'<rect x="{left:.1f}" y="{top:.1f}" width="{max(right - left, 0.5):.1f}"'
             f' height="{max(bottom - top, 1):.1f}" fill="{PALETTE[at % len(PALETTE)]}"'
@@ -126,14 +128,14 @@ def _arena(name: str, graph: str | None, size: int | None, blocks: list[Block]) 
 def _box_label(
     texts: list[str], left: float, top: float, right: float, bottom: float
 ) -> Iterator[str]:
-    """As much of the label as fits. A box too flat for any has its id just above it."""
+    """Yield as much of the label as fits. A box too flat for any has its id just above it."""
     room = int((right - left) / _CHARACTER_WIDTH)
     lines = max(1, int((bottom - top) / (_LINE_HEIGHT + 1)))
     if room < len(texts[0]):
         return
     if lines == 1 and bottom - top >= _LINE_HEIGHT and len(" ".join(texts)) <= room:
         texts = [" ".join(texts)]
-    shown = [each for each in texts if len(each) <= room or room >= 12][:lines]
+    shown = [text for text in texts if len(text) <= room or room >= 12][:lines]
     y = (top + bottom) / 2 - (len(shown) - 1) * _LINE_HEIGHT / 2 + 4
     y = y if bottom - top >= _LINE_HEIGHT - 2 else top - 2
     for at, text in enumerate(shown):
@@ -141,11 +143,11 @@ def _box_label(
         yield f'<text {place} text-anchor="middle" font-size="10">{label(text, room)}</text>\n'
 
 
-def _curve(graph: Graph) -> Panel:
-    blocks = tensor_blocks(Lifetimes(graph))
+def _curve(lifetimes: Lifetimes) -> Panel:
+    graph, blocks = lifetimes.graph, tensor_blocks(lifetimes)
     peak_step, peak_bytes = peak(blocks)
     title = f"graph {quote(graph.name)}: peak of {format_bytes(peak_bytes)} at step {peak_step}"
-    if unsized := len({each.operand.id for each in blocks if byte_size(each.operand) is None}):
+    if unsized := len({block.tensor for block in blocks if lifetimes.size(block.tensor) is None}):
         title += f"; a lower bound, with {counted(unsized, 'tensor')} unsized"
     panel = Panel(title, blocks, peak_bytes + peak_bytes // 12, 320, "live bytes")
     steps = "".join(

@@ -1,17 +1,31 @@
-"""What a dialect says of results that lie in the memory of an input."""
+"""What a dialect says of the memory that results take."""
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
-from irdump.model import Operation
+from irdump.model import Graph, Operand, Operation, Shape
 from irdump.operators.calls import Call
+
+Path = tuple[int, ...]
+"""The indices that lead to an element of a tuple. The empty path is the whole."""
+
+
+class Element(NamedTuple):
+    """One array in a tuple."""
+
+    path: Path
+    dtype: str | None
+    shape: Shape | None
+    size: int | None
 
 
 class Share(NamedTuple):
-    """An output that lies on an input, by their positions."""
+    """An output that lies on an input, by their positions. Either may be a part of a tuple."""
 
     output: int
     input: int
+    output_path: Path = ()
+    input_path: Path = ()
 
 
 class Sharing:
@@ -19,13 +33,37 @@ class Sharing:
 
     views: Container[str] = ()
     """The operators whose results all lie on their first input."""
+    selections: Container[str] = ()
+    """The operators that read no more of a tuple than the part that they share."""
+    parameters: Container[str] = ()
+    """The operators that only name an input of the graph, which is there from its start."""
 
     def operator(self, operation: Operation) -> str:
         """Return the name under which the dialect's tables list the operation."""
         return operation.type
+
+    def elements(self, operand: Operand) -> Sequence[Element] | None:
+        """Return the arrays in a tuple, which each have a life of their own, or None."""
+        return None
 
     def shares(self, call: Call) -> list[Share]:
         """Return the outputs that take no memory of their own."""
         if self.operator(call.operation) not in self.views:
             return []
         return [Share(output, 0) for output in range(len(call.operation.outputs))]
+
+    def reuses(self, call: Call) -> list[Share]:
+        """Return the outputs that are written over an input of their size, if it dies there."""
+        return []
+
+    def joins(self, call: Call) -> bool:
+        """Return whether the result is the inputs, which already lie end to end."""
+        return False
+
+    def carries(self, graph: Graph) -> list[Share]:
+        """Return the graph's outputs that replace its inputs: donated buffers and loop state."""
+        return []
+
+    def is_kernel(self, graph: Graph) -> bool:
+        """Return whether the graph is the inside of one kernel, whose values take no memory."""
+        return False

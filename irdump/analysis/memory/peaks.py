@@ -1,12 +1,20 @@
 """An estimate of tensor memory, and how much of a plan's arenas is waste."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 
+from irdump.analysis.cost import stored_weights
 from irdump.analysis.memory.lifetimes import Block, Lifetimes, mark_handovers, planned_blocks
-from irdump.model import Graph, Module, byte_size
+from irdump.analysis.memory.owners import Pair, Tensor, split
+from irdump.model import Graph, Module, Operand, byte_size
 from irdump.model.collector import paused_collector
-from irdump.model.index import CONSTANT_ROLES
+from irdump.model.index import CONSTANT_ROLES, reads
+from irdump.model.scopes import scope_text
+from irdump.operators import calls, dialect_of
+from irdump.operators.randomness import is_random
+from irdump.operators.shapes import INFERRED_SHAPE
+from irdump.operators.sharing import Sharing
 
 
 @dataclass(slots=True)
@@ -15,6 +23,9 @@ class Lifetime:
     bytes: int | None
     first: int
     last: int
+    element: list[int] | None = None
+    """The indices that lead to this array, where the operand is a tuple."""
+    is_at_peak: bool = False
 
 
 @dataclass(slots=True)
@@ -28,7 +39,16 @@ class GraphMemory:
     unsized: int
     """How many tensors have no known size. With any, the peak is a lower bound."""
     constant_bytes: int
+    """Bytes that several constants share count once, in the first graph that has them."""
     lifetimes: list[Lifetime]
+    peak_scope: str | None = None
+    peak_location: str | None = None
+    foldable_bytes: int = 0
+    """How much of the peak is computed from constants alone."""
+    contradicted: list[int] = field(default_factory=list)
+    """The operands whose stated shape contradicts the inferred one, by which they are counted."""
+    is_kernel: bool = False
+    """Whether the graph is the inside of a kernel, such as a fusion, and takes no memory."""
 
 
 @dataclass(slots=True)
@@ -44,30 +64,78 @@ class ArenaMemory:
 class Memory:
     graphs: list[GraphMemory]
     arenas: list[ArenaMemory]
+    guessed_size: int | None = None
+    """The size that every unnamed dimension was given. With one, all figures are guesses."""
 
 
 def memory(module: Module) -> Memory:
-    """The peak of live bytes in each graph, and the figures of each arena."""
+    """Return the peak of live bytes in each graph, and the figures of each arena."""
     with paused_collector():
-        return Memory([_graph_memory(graph) for graph in module.graphs], _arena_memory(module))
+        dialect = dialect_of(module)
+        constant_bytes: Counter[str] = Counter()
+        for (graph, operand), *_ in stored_weights(module):
+            constant_bytes[graph.name] += byte_size(operand) or 0
+        graphs = [
+            _graph_memory(graph, dialect, constant_bytes[graph.name]) for graph in module.graphs
+        ]
+        guess = module.notes.get("guessed_size")
+        return Memory(graphs, _arena_memory(module), guess if isinstance(guess, int) else None)
 
 
 def tensor_blocks(lifetimes: Lifetimes) -> list[Block]:
-    """A block for each span of each tensor but the constants. An unsized one has the size 0."""
+    """Return a block for each span of each tensor but the constants. Unsized ones have size 0."""
     blocks = []
-    for operand_id, spans in lifetimes.spans.items():
-        operand = lifetimes.operands.get(operand_id)
-        if operand is None or operand.role in CONSTANT_ROLES:
-            continue
-        size = byte_size(operand) or 0
-        place = next((each for each in operand.placements if each.holds is None), None)
-        blocks += [lifetimes.block(operand, size, span, place) for span in spans]
+    for tensor, spans in lifetimes.spans.items():
+        operand = lifetimes.operands.get(split(tensor)[0])
+        if operand is not None and operand.role not in CONSTANT_ROLES:
+            size, place = _size(lifetimes, tensor) or 0, lifetimes.place(tensor)
+            blocks += [lifetimes.block(tensor, size, span, place) for span in spans]
     mark_handovers(blocks)
+    _mark_overwrites(lifetimes, {block.tensor: block for block in blocks})
     return blocks
 
 
+def _size(lifetimes: Lifetimes, tensor: Tensor) -> int | None:
+    """Return the tensor's bytes, by the inferred shape where that contradicts the stated one."""
+    operand = lifetimes.operands[split(tensor)[0]]
+    inferred = operand.notes.get(INFERRED_SHAPE)
+    if isinstance(inferred, list):
+        shape = tuple(size if isinstance(size, int) else None for size in inferred)
+        return byte_size(Operand(0, None, operand.dtype, shape))
+    return lifetimes.size(tensor)
+
+
+def _mark_overwrites(lifetimes: Lifetimes, blocks: dict[Tensor, Block]) -> None:
+    """Hand over what the dialect says is written over, where no plan has said so already."""
+
+    def owning(pairs: Iterable[Pair]) -> Iterator[tuple[Block, Block]]:
+        for tensors in pairs:
+            later, earlier = (blocks.get(lifetimes.root(tensor)) for tensor in tensors)
+            if later and earlier and later is not earlier and later.can_take_over:
+                yield later, earlier
+
+    taken: set[Tensor] = set()
+    for later, earlier in owning(lifetimes.carried + lifetimes.joined):
+        if earlier.first <= later.first <= earlier.last <= later.last:
+            earlier.last, earlier.is_handed_over = later.first, True
+            taken.add(later.tensor)
+
+    # An input is the caller's, unless the graph is to replace it.
+    kept = set(lifetimes.tensors(lifetimes.graph.inputs)) - {old for _, old in lifetimes.carried}
+    for call in calls(lifetimes.graph):
+        if not (reuses := lifetimes.dialect.reuses(call)):
+            continue
+        outputs, inputs = call.operation.outputs, call.operation.inputs
+        for later, earlier in owning(lifetimes.pairs(reuses, outputs, inputs)):
+            is_free = earlier.can_hand_over and not earlier.is_handed_over
+            fits = (earlier.size, earlier.last, later.arena) == (later.size, later.first, None)
+            if is_free and fits and later.tensor not in taken and earlier.tensor not in kept:
+                earlier.is_handed_over = True
+                taken.add(later.tensor)
+
+
 def live_bytes(blocks: list[Block]) -> list[tuple[int, int]]:
-    """Each step at which the live bytes change, with their number from there on."""
+    """Return each step at which the live bytes change, with their number from there on."""
     changes: Counter[int] = Counter()
     for block in blocks:
         if block.end > block.first:
@@ -78,36 +146,70 @@ def live_bytes(blocks: list[Block]) -> list[tuple[int, int]]:
 
 
 def peak(blocks: list[Block]) -> tuple[int, int]:
-    """The first step with the most live bytes, and those bytes."""
+    """Return the first step with the most live bytes, and those bytes."""
     return max(live_bytes(blocks), key=lambda change: change[1], default=(0, 0))
 
 
-def _graph_memory(graph: Graph) -> GraphMemory:
-    lifetimes = Lifetimes(graph)
+def _graph_memory(graph: Graph, dialect: Sharing, constant_bytes: int) -> GraphMemory:
+    figures = GraphMemory(graph.name, 0, 0, None, [], 0, constant_bytes, [])
+    if dialect.is_kernel(graph):
+        figures.is_kernel = True
+        return figures
+    lifetimes = Lifetimes(graph, dialect)
     blocks = tensor_blocks(lifetimes)
-    peak_step, peak_bytes = peak(blocks)
-    live = [block for block in blocks if block.first <= peak_step < block.end]
-    live.sort(key=lambda block: (-block.size, block.operand.id))
-    sizes = {block.operand.id: block.size or byte_size(block.operand) for block in blocks}
-    constants = [
-        operand
-        for operand in graph.operands
-        if operand.role in CONSTANT_ROLES and lifetimes.root(operand.id) == operand.id
+    figures.peak_step, figures.peak_bytes = peak(blocks)
+    later = (operation for step, operation, _ in lifetimes.steps if step >= figures.peak_step)
+    if operation := next(later, None):
+        figures.peak_operation, figures.peak_location = operation.id, operation.location
+        figures.peak_scope = scope_text(operation.scope) or None
+
+    sizes = {block.tensor: block.size or _size(lifetimes, block.tensor) for block in blocks}
+    figures.unsized = sum(size is None for size in sizes.values())
+    for block in blocks:
+        is_live = block.first <= figures.peak_step < block.end
+        path = list(split(block.tensor)[1]) or None
+        span = (block.first, block.last)
+        figures.lifetimes.append(
+            Lifetime(block.operand.id, sizes[block.tensor], *span, path, is_live)
+        )
+    live = at_peak(figures)
+    figures.live = list(dict.fromkeys(lifetime.operand for lifetime in live))
+    foldable = _from_constants(lifetimes)
+    figures.foldable_bytes = sum(found.bytes or 0 for found in live if found.operand in foldable)
+    figures.contradicted = [
+        operand.id for operand in graph.operands if INFERRED_SHAPE in operand.notes
     ]
-    return GraphMemory(
-        graph.name,
-        peak_bytes,
-        peak_step,
-        next((op.id for step, op, _ in lifetimes.steps if step >= peak_step), None),
-        [block.operand.id for block in live],
-        sum(size is None for size in sizes.values()),
-        sum(byte_size(operand) or 0 for operand in constants),
-        [Lifetime(b.operand.id, sizes[b.operand.id], b.first, b.last) for b in blocks],
-    )
+    return figures
+
+
+def at_peak(figures: GraphMemory) -> list[Lifetime]:
+    """Return the lifetimes that make up the peak, largest first."""
+    live = [lifetime for lifetime in figures.lifetimes if lifetime.is_at_peak]
+    return sorted(live, key=lambda lifetime: (-(lifetime.bytes or 0), lifetime.operand))
+
+
+def _from_constants(lifetimes: Lifetimes) -> set[int | None]:
+    """Return the ids of all that is computed from constants alone, and never written again."""
+    graph = lifetimes.graph
+    changing = {
+        link for operand in graph.operands for link in (operand.updates, operand.gradient_of)
+    }
+    found: set[int | None] = {
+        operand.id
+        for operand in graph.operands
+        if operand.role in CONSTANT_ROLES and not any(place.holds for place in operand.placements)
+    }
+    found -= changing
+    for operation in graph.operations if found and graph.single_assignment else ():
+        read = reads(operation)
+        if read and found.issuperset(read) and not is_random(operation):
+            found.update(operation.outputs)
+    others = lifetimes.tensors(lifetimes.operands.keys() - found) if found else ()
+    return found - {split(lifetimes.root(tensor))[0] for tensor in others}
 
 
 def _arena_memory(module: Module) -> list[ArenaMemory]:
-    found = {each.name: ArenaMemory(each.name, each.size, 0, 0, None) for each in module.arenas}
+    found = {arena.name: ArenaMemory(arena.name, arena.size, 0, 0, None) for arena in module.arenas}
     for (name, _), blocks in planned_blocks(module).items():
         arena = found.setdefault(name, ArenaMemory(name, None, 0, 0, None))
         arena.without_reuse += sum(block.size for block in blocks)

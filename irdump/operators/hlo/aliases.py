@@ -2,7 +2,7 @@
 
 import re
 
-Path = tuple[int, ...]
+from irdump.operators.sharing import Path
 
 _ALIAS = re.compile(r"\{([0-9,\s]*+)\}\s*+:\s*+\(\s*+([0-9]{1,18})\s*+,\s*+\{([0-9,\s]*+)\}")
 _INDEX = re.compile("[0-9]{1,18}")
