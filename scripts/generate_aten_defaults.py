@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 
 TARGET = Path(__file__).parent.parent / "irdump/operators/aten/defaults.json"
-# An exported `x[1:]` has this for the end that its schema leaves as None.
+# An exported `x[:]` has 0 and this for the ends that its schema leaves as None.
 OPEN_END = 2**63 - 1
 
 
@@ -36,7 +36,7 @@ def table() -> str:
             if is_plain(argument)
         }
         if schema.name in ("aten::slice", "aten::slice_copy"):
-            defaults["end"][1] = OPEN_END
+            defaults["start"][1], defaults["end"][1] = 0, OPEN_END
         entries = json.dumps(defaults, separators=(",", ":"))
         lines.add(f'"{name.replace("::", ".")}":{entries}')
     return "{\n" + ",\n".join(sorted(lines)) + "\n}\n"
