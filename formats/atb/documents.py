@@ -18,7 +18,7 @@ _UINT32 = range(1 << 32)
 
 
 def read_document(root: Node, source: Source) -> list[Graph]:
-    """The root graph, then each nested one after the graph that calls it."""
+    """Return the root graph, and then each nested one after the graph that calls it."""
     maker = Graphs(source)
     is_raw, is_model = "inTensorNum" in root, "modelName" in root
     main = maker.new(required(root, "modelName" if is_model else "opType", str, ""))
@@ -73,13 +73,14 @@ def _is_graph(node: Node) -> bool:
 
 
 def _nodes(owner: Node, place: str) -> list[tuple[Node, str]]:
+    """Return a graph's nodes, each with its place in the document."""
     within = f"{place}.nodes" if place else "nodes"
     nodes = items(owner, "nodes", dict, place)
     return [(node, f"{within}[{at}]") for at, node in enumerate(nodes)]
 
 
 def _alone(root: Node, maker: Graphs) -> Node:
-    """A root that is a plain operation, as the one node of a graph with its inputs and outputs."""
+    """Return a root that is a plain operation as the one node of a graph with the same tensors."""
     if "inTensorNum" not in root:
         return root
     inputs, outputs = _count(root, "inTensorNum", ""), _count(root, "outTensorNum", "")
@@ -109,13 +110,16 @@ def _count(node: Node, key: str, place: str) -> int:
 def _ids(node: Node, key: str, place: str) -> list[int]:
     required(node, key, list, place)
     ids = items(node, key, int, place)
-    if not all(each in _UINT32 for each in ids):
+    if not all(tensor_id in _UINT32 for tensor_id in ids):
         raise ReadError("expected unsigned 32-bit tensor ids", f"{place}.{key}")
     return ids
 
 
 def _set_aside_numbered_names(main: Graph) -> None:
-    """`Mlp_7_input_0` holds a process-wide counter, which `diff` would take for a change."""
+    """Move names such as `Mlp_7_input_0` to the notes.
+
+    They hold a process-wide counter, which `diff` would take for a change.
+    """
     for kind, ids in (("input", main.inputs), ("output", main.outputs)):
         for position, operand_id in enumerate(ids):
             operand = None if operand_id is None else main.operand(operand_id)

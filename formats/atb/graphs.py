@@ -1,16 +1,13 @@
-"""What the graphs of every dialect share: their names, and how their tensors are numbered."""
+"""What the graphs of every form of input share: their names, and how their tensors are numbered."""
 
 from collections.abc import Sequence
 
-from irdump.errors import ReadError
 from irdump.formats.atb.rules import COUNTS, MAX_TENSORS, NAME
+from irdump.limits import RECORD_BYTES
 from irdump.model import Graph, Operand, UniqueNames
 from irdump.plugin.source import Source
 
 _ROLES = {"input": "input", "weight": "parameter", "kCache": "state", "vCache": "state"}
-
-# Enough for any one graph, however short its file.
-_FREE_TENSORS = 10_000
 
 
 class Graphs:
@@ -18,19 +15,18 @@ class Graphs:
 
     def __init__(self, source: Source) -> None:
         self.names = UniqueNames()
-        # A few bytes can state hundreds of tensors, while a real graph spends bytes on each.
-        self.room = _FREE_TENSORS + len(source.data)
+        self.budget = source.budget
 
     def new(self, name: str) -> Graph:
+        """Return an empty graph, under a name that no other has."""
         graph = Graph(self.names.take(name), single_assignment=False)
         if "#" in name:
             graph.attrs[NAME] = name
         return graph
 
     def reserve(self, tensors: int, place: str | None) -> None:
-        self.room -= tensors
-        if self.room < 0:
-            raise ReadError("states more tensors than the file has bytes", place)
+        """Account for tensors that are only counted: a few bytes can state hundreds."""
+        self.budget.spend(tensors * RECORD_BYTES, place)
 
     def number_tensors(self, graph: Graph, counts: Sequence[int], place: str | None) -> None:
         """Give a graph that has its operations the inputs, then outputs, then internals.
@@ -43,8 +39,8 @@ class Graphs:
             ids: Sequence[int] = range(start, start + count)
             start += count
             if count > MAX_TENSORS:
-                mentioned = {each for op in graph.operations for each in op.inputs + op.outputs}
-                ids = sorted(each for each in mentioned if each is not None and each in ids)
+                mentioned = {tensor for op in graph.operations for tensor in op.inputs + op.outputs}
+                ids = sorted(tensor for tensor in mentioned if tensor is not None and tensor in ids)
             if len(ids) != count:
                 graph.attrs[key] = count
             self.reserve(len(ids), place)

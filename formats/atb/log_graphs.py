@@ -17,6 +17,7 @@ Pieces = dict[int, dict[str, Any]]
 
 
 def read_log(source: Source) -> list[Graph]:
+    """Return a graph for each block in the log, callers before what they call."""
     log = Log(source.text)
     if not log.blocks:
         raise _refusal(log, source)
@@ -45,6 +46,7 @@ def read_log(source: Source) -> list[Graph]:
 
 
 def _refusal(log: Log, source: Source) -> ReadError:
+    """Return the error for a log with no block, which says what it holds instead."""
     if log.runners or log.pieces:
         return ReadError(
             f"holds only ATB's {'runner text' if log.runners else 'JSON for single nodes'}, which"
@@ -59,7 +61,7 @@ def _refusal(log: Log, source: Source) -> ReadError:
 
 
 def _tie_runner(runner: Runner) -> bool:
-    """Runner text repeats the addresses in its graph's block."""
+    """Give the runner's types to the block with the same addresses, and return whether one fits."""
     block = runner.block
     if block is None or block.path is not None:
         return False
@@ -96,6 +98,7 @@ class Candidates:
         }
 
     def tie(self, thread: str, owner: str, pieces: Pieces) -> bool:
+        """Describe a block's operations by the pieces, and return whether any block fits."""
         nodes = [pieces.get(position, {}) for position in range(len(pieces))]
         # The first node's `opName` is its type, its graph's path and `_0`.
         steps = str(nodes[0].get("opName")).removeprefix(str(nodes[0].get("opType")))[:-2]
@@ -124,16 +127,18 @@ class Candidates:
 
 
 def _outline(block: Block) -> Hashable:
-    return (block.name, *[(len(each.inputs), len(each.outputs)) for each in block.operations])
+    """Return the graph's name and each node's numbers of tensors: all that pieces tell."""
+    return (block.name, *[(len(node.inputs), len(node.outputs)) for node in block.operations])
 
 
 def _content(block: Block) -> Hashable:
-    wiring = [(*each.inputs, *each.outputs) for each in block.operations]
+    """Return a key that is equal for blocks that differ only in their addresses."""
+    wiring = [(*node.inputs, *node.outputs) for node in block.operations]
     return (block.counts, *wiring, *sorted(block.may_be_empty.items()))
 
 
 def _calls(blocks: list[Block]) -> dict[Block, dict[int, Block]]:
-    """For each block, the blocks that its nodes stand for, by position."""
+    """Return, for each block, the blocks that its nodes stand for, by position."""
     by_path = {block.path: block for block in blocks}
     calls: dict[Block, dict[int, Block]] = {block: {} for block in blocks}
     for block in blocks:
@@ -169,6 +174,7 @@ def _graph(block: Block, maker: Graphs) -> Graph:
 
 
 def _lacks_writers(block: Block) -> bool:
+    """Return whether some output or internal tensor has no node that writes it."""
     inputs, outputs, internals = block.counts
-    written = {each for operation in block.operations for each in operation.outputs}
-    return sum(each is not None and each >= inputs for each in written) < outputs + internals
+    written = {tensor for operation in block.operations for tensor in operation.outputs}
+    return sum(tensor is not None and tensor >= inputs for tensor in written) < outputs + internals

@@ -72,6 +72,8 @@ class Block:
 
 @dataclass(slots=True)
 class Runner:
+    """The text that ATB logs as it sets a graph up."""
+
     path: Path
     tensors: list[tuple[str, ...]] = field(default_factory=list)
     types: list[str] = field(default_factory=list)
@@ -81,6 +83,8 @@ class Runner:
 
 
 class Log:
+    """The blocks, runners and pieces of a log, which it finds as it is made."""
+
     def __init__(self, text: str) -> None:
         self.text = text
         self.blocks: list[Block] = []
@@ -179,7 +183,7 @@ class Log:
             self.broken_pieces += 1
 
     def _begin_runner(self, thread: str, name: str) -> None:
-        """Runner text comes with every setup, and only an operation's first is kept."""
+        """Start a runner, unless its operation has one: the text comes again with every setup."""
         self._runner = None
         if (found := _match_runner(name)) and (path := Path(thread, found[2])) not in self.runners:
             self._runner = self.runners[path] = Runner(path)

@@ -47,6 +47,7 @@ _ENUMS = {
 
 
 def describe(operation: Operation, node: dict[str, Any], place: str) -> None:
+    """Give the operation the node's type, name and parameters."""
     # An operation that cannot describe itself has only a `name`.
     type_name = optional(node, "opType", str, place) or optional(node, "name", str, place)
     operation.type = type_name or UNKNOWN_TYPE
@@ -69,8 +70,8 @@ def describe(operation: Operation, node: dict[str, Any], place: str) -> None:
 def _check_depth(parameters: dict[str, Any], place: str) -> None:
     level: list[Any] = [parameters]
     for _ in range(MAX_VALUE_DEPTH):
-        children = (each.values() if type(each) is dict else each for each in level)
-        level = [each for values in children for each in values if type(each) in (dict, list)]
+        children = (part.values() if type(part) is dict else part for part in level)
+        level = [part for values in children for part in values if type(part) in (dict, list)]
         if not level:
             return
     raise ReadError(f"is nested deeper than the limit of {MAX_VALUE_DEPTH}", place)

@@ -59,7 +59,7 @@ class NamedTensors:
 
 
 def lists_from_names(model: dict[str, Any]) -> dict[str, list[str]]:
-    """The lists that a trimmed model lacks, as far as names like `Bloom_weight_7` give them."""
+    """Return the lists of tensors that a trimmed model lacks, from names like `Bloom_weight_7`."""
     names = {
         name
         for at, node in enumerate(items(model, "nodes", dict, ""))

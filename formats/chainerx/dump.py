@@ -26,7 +26,7 @@ class Entry:
 
 
 class Dump:
-    """Addresses tell arrays and operations apart, but only within one dump."""
+    """Builds a graph line by line. Addresses tell its records apart, but only within one dump."""
 
     def __init__(self, text: str, name: str, indent: int) -> None:
         self.text = text
@@ -39,7 +39,7 @@ class Dump:
         self.gradients: list[tuple[int, Line]] = []
 
     def takes_input(self, indent: int) -> bool:
-        """Whether an array at that indent would be the input of an operation that is open."""
+        """Return whether an array at that indent would be the input of an open operation."""
         depth, off_column = divmod(indent - self.indent, 4)
         return not off_column and 0 < depth <= len(self.open) and bool(self.open[depth - 1].creator)
 
@@ -69,6 +69,7 @@ class Dump:
             raise self._error(line, f"this line is out of place: under an array come {order}")
 
     def finish(self) -> Graph:
+        """Return the graph, once all its lines have been added."""
         while self.open:
             self._close()
         operands = self.graph.operands
@@ -85,6 +86,7 @@ class Dump:
         (self.open[-1].inputs if self.open else self.graph.outputs).append(operand_id)
 
     def _refer(self, array: Line) -> int:
+        """Return the id of an array that was printed in full further up."""
         address = array.fields["address"]
         if address not in self.operand_ids:
             raise self._error(array, f"this array has no `body=` line here or above; {_DAMAGED}")
@@ -93,6 +95,7 @@ class Dump:
         return self.operand_ids[address]
 
     def _define(self, entry: Entry) -> int:
+        """Add an array that is printed in full, with its operation, and return its id."""
         array, address = entry.array, entry.array.fields["address"]
         if address in self.operand_ids:
             raise self._error(array, f"the array at {address} is printed in full twice")
@@ -121,7 +124,7 @@ class Dump:
         return operand.id
 
     def _operation(self, line: Line, inputs: list[int | None]) -> Operation:
-        """An operation is printed again under each of its outputs."""
+        """Return the operation on that line. It is printed again under each of its outputs."""
         if not inputs:
             raise self._error(line, f"this operation has no input; {_DAMAGED}")
         name, address = line.fields["name"], line.fields["address"]

@@ -4,7 +4,7 @@ import re
 import string
 from typing import NamedTuple
 
-from irdump.model import Shape
+from irdump.model import Shape, dtype_name
 
 ARRAY, BODY, GRADIENT, OPERATION, NULL = "array", "body", "gradient", "operation", "null"
 
@@ -20,20 +20,12 @@ _PATTERNS = {
     "g": (GRADIENT, re.compile(rf"grad=<{_TYPE}>", re.ASCII)),
     "(": (NULL, re.compile(r"\(null\)")),
 }
-_DTYPES = {
-    "float16": "f16",
-    "float32": "f32",
-    "float64": "f64",
-    "int8": "i8",
-    "int16": "i16",
-    "int32": "i32",
-    "int64": "i64",
-    "uint8": "u8",
-}
 _BASE_62 = string.digits + string.ascii_lowercase + string.ascii_uppercase
 
 
 class Line(NamedTuple):
+    """One line of a dump. `position` is where its content starts in the text."""
+
     kind: str
     fields: re.Match[str]
     position: int
@@ -46,7 +38,7 @@ class Line(NamedTuple):
 
     @property
     def dtype(self) -> str:
-        return _DTYPES.get(self.fields["dtype"], self.fields["dtype"])
+        return dtype_name(self.fields["dtype"])
 
     @property
     def shape(self) -> Shape:
@@ -67,6 +59,7 @@ class Line(NamedTuple):
 
 
 def parse_line(content: str, position: int, indent: int) -> Line | None:
+    """Return the line, or None where it is of none of the five kinds."""
     if content[0] not in _PATTERNS:
         return None
     kind, pattern = _PATTERNS[content[0]]

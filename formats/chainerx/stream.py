@@ -15,6 +15,7 @@ _LINE = re.compile(r"( *+)(.*)\n?")
 
 
 def read_dumps(source: Source) -> list[Graph]:
+    """Return a graph for each dump in the text."""
     text = source.text
     names = UniqueNames()
     graphs: list[Graph] = []
@@ -58,6 +59,7 @@ def read_dumps(source: Source) -> list[Graph]:
 
 
 def _fault(content: str, is_last: bool) -> str:
+    """Return what is wrong with a line that lies in a dump and cannot be read."""
     if content.find("ArrayNode<") > 0:
         return "only spaces may come before `ArrayNode<`; remove what the log puts before each line"
     if is_last:

@@ -33,7 +33,7 @@ def read(source: Source) -> Module:
 
 
 def _is_large_dump(source: Source) -> bool:
-    """Told from the first key, so that the file need not be parsed whole."""
+    """Return whether it is a large dump, by its first key, so that it need not be parsed whole."""
     is_large = _LARGE_BYTES < len(source.data) <= MAX_TEXT_BYTES
     return is_large and bool(re.match(_OPENING, source.head))
 
@@ -47,10 +47,10 @@ def explain(source: Source) -> str | None:
             " `load_and_run MODEL.mge --profile profile.json` and give that"
         )
     if "traceEvents" in source.json:
-        return (
-            "is a Chrome trace, which has times and no graph; in MegEngine, use"
-            " `trace(profiling=True)` and save its `get_profile()` as JSON"
-        )
+        cause = "is a Chrome trace, which has times and no graph"
+        remedy = "; use MegEngine's `trace(profiling=True)`, and save its `get_profile()` as JSON"
+        # Many other profilers write this format.
+        return cause + remedy if source.data.find(b"CompNode(", 0) >= 0 else cause
     if source.json.keys() >= {"opr", "chunk"}:
         return (
             "is MegEngine's StaticMemoryInfo.json, which has a memory plan and no graph; give the"

@@ -10,6 +10,8 @@ _ALIGNMENT = 64
 
 
 class Plan:
+    """Collects the chunks of memory, and turns them into arenas and placements."""
+
     def __init__(self) -> None:
         self._by_node: defaultdict[CompNode, list[Placement]] = defaultdict(list)
         self._chunk_of: dict[int | None, Placement] = {}
@@ -21,10 +23,11 @@ class Plan:
         self._by_node[node].append(chunk)
 
     def add_guest(self, operand: Operand, owner: int, offset: int) -> None:
-        """A view or an update, which lies in the chunk of another var."""
+        """Add a view or an update, which lies in the chunk of another var."""
         self._guests.append((operand, owner, offset))
 
     def finish(self, scheduled: list[Operation]) -> list[Arena]:
+        """Return an arena for each comp node, and give the placements their offsets and lives."""
         names = UniqueNames()
         arenas = [
             _arena(names.take(node.physical), chunks)
@@ -40,7 +43,7 @@ class Plan:
         return arenas
 
     def _set_lifetimes(self, scheduled: list[Operation]) -> None:
-        """A chunk is free after its last use. Unlike elsewhere, that holds for an output too."""
+        """Make each chunk live from its first use to its last, even where it is an output."""
         chunk_of = self._chunk_of.get
         for step, operation in enumerate(scheduled):
             for var_id in operation.inputs + operation.outputs:
@@ -51,7 +54,7 @@ class Plan:
 
 
 def _arena(name: str, chunks: list[Placement]) -> Arena:
-    """Turns the chunks' addresses into offsets."""
+    """Return the arena that spans the chunks, and turn their addresses into offsets in it."""
     start = min([chunk.offset for chunk in chunks])
     extent = max([chunk.offset + (chunk.size or 0) for chunk in chunks]) - start
     for chunk in chunks:

@@ -35,7 +35,7 @@ class CompNode(NamedTuple):
 
 
 def comp_node(text: str) -> CompNode:
-    """Versions up to 1.5 write the physical name alone."""
+    """Return the names in `CompNode("cpu0:0" from "xpux:0")`. Up to 1.5 there is only one."""
     match = _COMP_NODE.fullmatch(text)
     return CompNode(match[1], match[2]) if match else CompNode(text, text)
 
@@ -64,7 +64,7 @@ def node_ids(texts: Any) -> list[Any]:
 
 
 def integer(value: Any) -> int:
-    """Sizes are written as reals, so the largest ones have an exponent."""
+    """Return the number as an integer. Sizes are written as reals, so large ones have exponents."""
     if type(value) is int and -_INT64_END <= value < _INT64_END:
         return value
     if type(value) is float and value.is_integer():
@@ -73,14 +73,14 @@ def integer(value: Any) -> int:
 
 
 def dimensions(values: tuple[Any, ...]) -> tuple[int, ...] | None:
-    """A scalar has the shape [1], and [] stands for no value."""
+    """Return the shape, or None for [], which stands for no value. A scalar has the shape [1]."""
     if len(values) > MAX_RANK:
         raise ValueError(f"the rank is over the limit of {MAX_RANK}")
     return tuple(map(integer, values)) or None
 
 
 def check_depth(value: Any, depth: int = 1) -> None:
-    """For a list or an object that is kept as it is."""
+    """Raise `ValueError` for a list or an object that is nested too deeply to be kept."""
     if depth >= MAX_VALUE_DEPTH:
         raise ValueError(f"is nested deeper than the limit of {MAX_VALUE_DEPTH}")
     for part in value if type(value) is list else value.values():

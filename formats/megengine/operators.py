@@ -72,7 +72,7 @@ class Operators:
 
 
 def _awaited_inputs(waits: Fields, inputs: list[str], needs: list[str]) -> Value:
-    """The inputs that each comp node waits for. Any other var that it waits for is a need."""
+    """Return the inputs that each comp node waits for, and add all that it awaits to `needs`."""
     positions = {key: position for position, key in enumerate(inputs)}
     awaited = {}
     for node, wait in sorted(waits.items()):

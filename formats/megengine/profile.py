@@ -49,7 +49,7 @@ class Profile:
 
 
 def _longest(timings: Fields) -> float:
-    """An operator has timestamps for each comp node or thread that it ran on."""
+    """Return the longest time that an operator took on any comp node or thread, in seconds."""
     longest = -math.inf
     try:
         for timing in timings.values():

@@ -1,21 +1,26 @@
 """From a dump to a module: the order of its operations, and its inputs and outputs."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from operator import attrgetter
 
 from irdump.errors import ReadError
-from irdump.formats.megengine.fields import node_id
+from irdump.formats.megengine.fields import Parsed, node_id
 from irdump.formats.megengine.operators import Operators
 from irdump.formats.megengine.profile import Profile
 from irdump.formats.megengine.tables import StreamedTables, Tables
 from irdump.formats.megengine.variables import EITHER_INFINITY, Variables
-from irdump.model import UNKNOWN_TYPE, Graph, Module, Operand, Operation
+from irdump.model import UNKNOWN_TYPE, Graph, Module, Operand, Operation, Value
+from irdump.model.scopes import Scope, module_path
+from irdump.model.walks import postorder
 from irdump.notation.literals import counted
 
 _ends_in_counter = re.compile(r"\[\d+\](:o\d+|@\d+)?\Z").search
+_is_module_path = re.compile(r"[\w.-]+").fullmatch
 
 
 def read_sequence(tables: Tables | StreamedTables, warn: Callable[[str], None]) -> Module:
+    """Return the module that the tables of a dump describe."""
     variables = Variables()
     tables.read("mem_chunk", variables.read_chunk)
     tables.read("var", variables.read_var)
@@ -26,7 +31,7 @@ def read_sequence(tables: Tables | StreamedTables, warn: Callable[[str], None]) 
     tables.read("device", profile.read_device_times)
     tables.read("host", profile.read_host_times)
     scheduled = _schedule(operators.operations, tables.computing_sequence())
-    unscheduled = [each for each in operators.operations.values() if each.step is None]
+    unscheduled = [op for op in operators.operations.values() if op.step is None]
 
     if profile.strays:
         warn(f"left out the profile of {counted(len(profile.strays), 'operator')} not in the graph")
@@ -35,13 +40,16 @@ def read_sequence(tables: Tables | StreamedTables, warn: Callable[[str], None]) 
     graph = Graph(
         kind="sequence",
         operands=list(variables.operands.values()),
-        operations=list(_in_order(scheduled, unscheduled)),
+        operations=_in_order(scheduled, unscheduled),
     )
     _find_ends(graph, operators, variables.operands)
+    _set_scopes(graph.operations, variables.operands)
+    _mark_shared([operand for operand in graph.operands if operand.role == "parameter"])
     return Module("megengine", graphs=[graph], arenas=variables.plan.finish(scheduled))
 
 
 def _schedule(operations: dict[str, Operation], keys: list[str]) -> list[Operation]:
+    """Return the operators of the computing sequence, each with its step."""
     scheduled = []
     for step, key in enumerate(keys):
         if key not in operations:
@@ -58,32 +66,54 @@ def _schedule(operations: dict[str, Operation], keys: list[str]) -> list[Operati
     return scheduled
 
 
-def _in_order(scheduled: list[Operation], unscheduled: list[Operation]) -> Iterator[Operation]:
-    """The computing sequence, with each operator outside it just before the first that needs it."""
-    waiting = {each.id: each for each in sorted(unscheduled, key=lambda each: each.id)}
-    producers = {var_id: key for key, each in waiting.items() for var_id in each.outputs}
+def _in_order(scheduled: list[Operation], unscheduled: list[Operation]) -> list[Operation]:
+    """Return the computing sequence, with each operator outside it just before its first user."""
+    unscheduled = sorted(unscheduled, key=attrgetter("id"))
+    by_id = {operation.id: operation for operation in unscheduled}
+    producers = {var_id: operation.id for operation in unscheduled for var_id in operation.outputs}
 
     def needs(operation: Operation) -> list[int]:
         wanted = (*operation.inputs, *operation.dependencies)
-        return sorted([producers[each] for each in wanted if each in producers], reverse=True)
+        return sorted([producers[var_id] for var_id in wanted if var_id in producers])
 
-    def after_its_producers(last: Operation) -> Iterator[Operation]:
-        stack = [(last, needs(last))]
-        while stack:
-            pending = stack[-1][1]
-            if not pending:
-                yield stack.pop()[0]
-            elif producer := waiting.pop(pending.pop(), None):
-                stack.append((producer, needs(producer)))
+    def waiting(starts: Iterable[int]) -> Iterator[Operation]:
+        return map(by_id.__getitem__, postorder(starts, lambda key: needs(by_id[key]), placed))
 
+    placed: set[int] = set()
+    ordered: list[Operation] = []
     for operation in scheduled:
-        if waiting:
-            yield from after_its_producers(operation)
-        else:
-            yield operation
-    for operator_id in list(waiting):
-        if operator_id in waiting:
-            yield from after_its_producers(waiting.pop(operator_id))
+        if len(placed) < len(by_id):
+            ordered += waiting(needs(operation))
+        ordered.append(operation)
+    return [*ordered, *waiting(by_id)]
+
+
+def _set_scopes(operations: list[Operation], operands: dict[int | None, Operand]) -> None:
+    """Take each scope from a name such as `layer1.0.conv1.Convolution`.
+
+    The optimiser names what it makes `ADD(fc.bias,fc.MatrixMul)[46]`, but leaves the name of the
+    result.
+    """
+    scopes = Parsed(_scope)
+    for operation in operations:
+        name = operation.name or ""
+        if "[" in name and operation.outputs and (result := operands.get(operation.outputs[0])):
+            name = result.name or ""
+        operation.scope = scopes[name.rpartition(".")[0]]
+
+
+def _scope(path: str) -> Scope:
+    return module_path(path) if _is_module_path(path) else ()
+
+
+def _mark_shared(weights: list[Operand]) -> None:
+    """Give one storage to the weights that start at one address."""
+    first_at: dict[Value, Operand] = {}
+    for weight in weights:
+        if weight.view_of is None and isinstance(address := weight.notes.get("address"), int):
+            first = first_at.setdefault(address, weight)
+            if first is not weight:
+                first.storage = weight.storage = f"var_{first.id}"
 
 
 def _find_ends(graph: Graph, operators: Operators, operands: dict[int | None, Operand]) -> None:
@@ -120,6 +150,7 @@ def _find_ends(graph: Graph, operators: Operators, operands: dict[int | None, Op
 
 
 def _exported(operations: list[Operation]) -> list[int | None]:
+    """Return the vars that callbacks hand to the program."""
     exported = []
     for operation in operations:
         if operation.type == "ComputingGraphImpl::CallbackCaller":

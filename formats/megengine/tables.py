@@ -23,7 +23,7 @@ _find_record_end = re.compile(rb'\}(,\s*)"(?:chk)?\d+": \{').search
 
 
 class Tables:
-    """Those of a parsed document."""
+    """The tables of a document that has been parsed whole."""
 
     def __init__(self, document: Fields) -> None:
         self._document = document
@@ -43,13 +43,13 @@ class Tables:
         return items(holder, "comp_seq", str, place)
 
     def _holder(self, key: str) -> tuple[Fields, str]:
-        """Outside a profile, the tables stand at the top."""
+        """Return the object under that key and its place, or the top one outside a profile."""
         holder = optional(self._document, key, dict, "")
         return (self._document, "") if holder is None else (holder, key)
 
 
 class StreamedTables:
-    """Those of a large file, parsed piece by piece as they are read.
+    """The tables of a large file, parsed piece by piece as they are read.
 
     Parsed whole, a dump takes seven times its size, and most of the time goes into getting that
     memory. Pieces are cut where records seem to end. A wrong cut leaves invalid JSON, so this
@@ -83,7 +83,7 @@ class StreamedTables:
             position = cut.end(1)
 
     def computing_sequence(self) -> list[str]:
-        """Parses all that lies around the tables, so they must have been read."""
+        """Return the operators' keys in order. Read the tables first: this parses all the rest."""
         edges = [0, *(edge for span in sorted(self._spans) for edge in span), len(self._data)]
         around = zip(edges[::2], edges[1::2], strict=True)
         rest = Tables(_parse(b"".join([self._data[start:end] for start, end in around])))
@@ -101,7 +101,10 @@ def _parse(text: bytes) -> Fields:
 
 
 def _read_records(records: Fields, read_record: RecordReader, place: str) -> None:
-    """Readers index records directly, since there are millions of fields; faults end up here."""
+    """Give each record to the reader, and turn its faults into a `ReadError` with their place.
+
+    Readers index records without checking them first, since there are millions of fields.
+    """
     for key, record in records.items():
         try:
             read_record(key, record)

@@ -16,7 +16,7 @@ from irdump.formats.megengine.fields import (
     node_id,
     string,
 )
-from irdump.model import Operand, Shape, Value, byte_size
+from irdump.model import Operand, Shape, Value, byte_size, dtype_name
 from irdump.notation.literals import to_float32
 
 EITHER_INFINITY = "±inf"
@@ -29,23 +29,8 @@ _OUTSIDE_THE_ARENA = {
     "NO_SYS_STATIC_MEM_ALLOC",
     "RT_FORCE_DYNAMIC_MEM_ALLOC",
 }
-_DTYPES = {
-    "Bool": "bool",
-    "Byte": "u8",
-    "BFloat16": "bf16",
-    "Complex64": "c64",
-    "Float16": "f16",
-    "Float32": "f32",
-    "Int8": "i8",
-    "Int16": "i16",
-    "Int32": "i32",
-    "IntB1": "i1",
-    "IntB2": "i2",
-    "IntB4": "i4",
-    "Uint8": "u8",
-    "Uint16": "u16",
-    "UintB4": "u4",
-}
+# The types that MegEngine spells in a way of its own.
+_DTYPES = {"Byte": "u8", "IntB1": "i1", "IntB2": "i2", "IntB4": "i4", "UintB4": "u4"}
 _QUANTIZED_DTYPES = {
     "Quantized4Asymm": "u4",
     "Quantized8Asymm": "u8",
@@ -154,7 +139,7 @@ class Variables:
             operand.notes["strides"] = self.shapes[tuple(stated["stride"])]
 
     def _read_value(self, operand: Operand, tag: Fields) -> None:
-        values = [_element(each, operand.dtype) for each in tag["inferred_result"]]
+        values = [_element(number, operand.dtype) for number in tag["inferred_result"]]
         if tag["infer_type"] == "CONST":
             operand.value = values
             self.has_infinity |= EITHER_INFINITY in values
@@ -177,13 +162,13 @@ def _traits(key: tuple[Any, ...]) -> Traits:
 
 def _layout(key: tuple[Any, ...]) -> Layout:
     name, shape = string(key[0]), dimensions(key[1:])
-    dtype = _DTYPES.get(name) or _QUANTIZED_DTYPES.get(name, name)
+    dtype = _DTYPES.get(name) or _QUANTIZED_DTYPES.get(name) or dtype_name(name)
     size = byte_size(Operand(0, dtype=dtype, shape=shape))
     return Layout(dtype, shape, name in _QUANTIZED_DTYPES, size)
 
 
 def _byte_count(value: Any) -> int:
-    """A size, offset or address, small enough for sums of them to fit in 64 bits."""
+    """Return a size, offset or address, which must be so small that sums fit in 64 bits."""
     count = value if type(value) is int else integer(value)
     if 0 <= count < _MAX_ADDRESS:
         return count
@@ -191,7 +176,7 @@ def _byte_count(value: Any) -> int:
 
 
 def _element(element: Any, dtype: str | None) -> Value:
-    """Every element is written as a real of 15 digits, whatever its type."""
+    """Return an element in its own type. The dump writes all as reals of 15 digits."""
     if element in ("inf", "nan"):
         return math.nan if element == "nan" else EITHER_INFINITY
     if type(element) not in (int, float):

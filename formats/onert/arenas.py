@@ -2,11 +2,13 @@
 
 from collections import Counter, deque
 from collections.abc import Iterator
+from operator import itemgetter
 from typing import NamedTuple
 
 from irdump.formats.onert.matching import Warn
 from irdump.formats.onert.sections import Allocation, Claim, Executor, Plan
 from irdump.model import Arena, Graph, Operand, Placement, UniqueNames
+from irdump.model.index import present
 
 
 class Purpose(NamedTuple):
@@ -52,16 +54,19 @@ def place_operands(executed: list[tuple[Graph, Executor]], warn: Warn) -> list[A
 
 
 def _named_allocations(graph: Graph, executor: Executor) -> list[tuple[Allocation, str]]:
-    """Those that hold operands. The rest are empty, a kernel's own, or made during a run."""
+    """Return the allocations that hold operands, each with a name after its backend and purpose.
+
+    The rest are empty, a kernel's own, or made during a run.
+    """
     backends = {operand.id: operand.backend for operand in graph.operands}
     for operation in graph.operations:
-        backends.update({each: operation.backend for each in operation.outputs if each is not None})
+        backends.update(dict.fromkeys(present(operation.outputs), operation.backend))
     named = []
     for allocation in executor.allocations:
         operands = [*allocation.addressed, *(claim.operand for claim in allocation.plan.claims)]
         if not operands:
             continue
-        owners = {backends.get(each) for each in operands} - {None}
+        owners = {backends.get(operand) for operand in operands} - {None}
         purpose = _purpose(allocation, executor)
         # Only `builtin` claims what another backend defines, and only in inference.
         if purpose and len(owners) > 1:
@@ -69,10 +74,11 @@ def _named_allocations(graph: Graph, executor: Executor) -> list[tuple[Allocatio
         owner = "builtin" if "builtin" in owners else owners.pop() if len(owners) == 1 else "arena"
         named.append((allocation, f"{owner}{purpose.suffix if purpose else ''}"))
     # The log has the backends in the order of a hash table of addresses.
-    return named if executor.training_plans else sorted(named, key=lambda each: each[1])
+    return named if executor.training_plans else sorted(named, key=itemgetter(1))
 
 
 def _purpose(allocation: Allocation, executor: Executor) -> Purpose | None:
+    """Return what an allocation of training is for, or None in inference."""
     if not executor.training_plans or allocation.label is None:
         return None
     return _PURPOSES.get(allocation.label, Purpose(f"/{allocation.label.lower()}", "", "other"))
@@ -81,15 +87,16 @@ def _purpose(allocation: Allocation, executor: Executor) -> Purpose | None:
 def _placements(
     arena: str, allocation: Allocation, executor: Executor, warn: Warn
 ) -> Iterator[tuple[int, Placement]]:
+    """Yield each operand of the allocation with a placement, once for each of its offsets."""
     purpose = _purpose(allocation, executor)
     plan = executor.training_plans.get(purpose.plan, Plan()) if purpose else allocation.plan
     claims: dict[int, deque[Claim]] = {}
-    for each in plan.claims:
-        claims.setdefault(each.operand, deque()).append(each)
+    for stated in plan.claims:
+        claims.setdefault(stated.operand, deque()).append(stated)
     planned = dict(allocation.planned)
     if not (purpose and purpose.holds == "optimizer"):
         for operand, own in claims.items():
-            if offsets := [each.offset for each in own if each.offset is not None]:
+            if offsets := [stated.offset for stated in own if stated.offset is not None]:
                 planned[operand] = offsets
     for operand, offsets in (allocation.addressed | planned).items():
         if sorted(allocation.addressed.get(operand, offsets)) != sorted(offsets):
@@ -108,14 +115,14 @@ def _placements(
 
 
 def _mark_views(graph: Graph) -> None:
-    """A result with no claim of its own, at the address of the first input, shares its bytes."""
+    """Make a view of each result that has no claim of its own and lies on its first input."""
     placed: dict[int | None, Operand] = {
-        each.id: each for each in graph.operands if each.placements
+        operand.id: operand for operand in graph.operands if operand.placements
     }
     places = {
-        (operand.id, each.arena, each.offset)
+        (operand.id, place.arena, place.offset)
         for operand in placed.values()
-        for each in operand.placements
+        for place in operand.placements
     }
     for operation in graph.operations:
         if operation.inputs and operation.outputs and (result := placed.get(operation.outputs[0])):

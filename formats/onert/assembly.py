@@ -15,7 +15,6 @@ from irdump.formats.native.graph_dumper import (
 from irdump.formats.onert.arenas import place_operands
 from irdump.formats.onert.graphs import graph_name, link_branches, lowered_graph, unlowered_graph
 from irdump.formats.onert.matching import Subgraph, Warn, subgraphs
-from irdump.formats.onert.model_file import add_model
 from irdump.formats.onert.scanning import scan
 from irdump.formats.onert.sections import Log, Lowering
 from irdump.model import Graph, Module, UniqueNames
@@ -23,13 +22,14 @@ from irdump.plugin.source import Source
 
 
 def assemble(source: Source, stage: str, model: Module | None) -> Module:
+    """Return the graphs of the log at that stage, with what the model adds to them."""
     warn = cache(source.warn)  # So that each warning is given once.
     text = plain_text(source)
     log = scan(text) if is_tagged(text) else Log(loose_blocks=untagged_blocks(source))
     if log.unread:
         warn(unread_lines(len(log.unread), text.count("\n", 0, log.unread[0]) + 1))
     names = UniqueNames()
-    compiled = [_named(subgraphs(each, warn), names) for each in log.compilations]
+    compiled = [_named(subgraphs(compilation, warn), names) for compilation in log.compilations]
     found = [subgraph for group in compiled for subgraph in group]
     if not (found or log.loose_blocks):
         raise ReadError("stops before onert dumps its first graph; see the run's standard error")
@@ -50,13 +50,15 @@ def assemble(source: Source, stage: str, model: Module | None) -> Module:
             module.graphs.append(graph)
     built = list(zip(module.graphs, found, strict=True))
     if stage == "after":
-        executed = [(graph, each.executor) for graph, each in built if each.executor]
+        executed = [(graph, part.executor) for graph, part in built if part.executor]
         module.arenas = place_operands(executed, warn)
 
     module.graphs += block_graphs(log.loose_blocks, names, source)
     if stage == "before" and not found:
         warn("holds only bare blocks, which name no stage")
     if model:
+        from irdump.formats.onert.model_file import add_model
+
         add_model(built or _as_subgraphs(module.graphs, log), model, warn)
     keys = UniqueNames()
     for compilation in log.compilations:
@@ -71,30 +73,33 @@ def _named(group: list[Subgraph], names: UniqueNames) -> list[Subgraph]:
 
 
 def _as_subgraphs(graphs: list[Graph], log: Log) -> list[tuple[Graph, Subgraph]]:
-    """Bare blocks, each taken for a dump of a model's first subgraph."""
+    """Return each bare block's graph with a subgraph that takes it for a model's first."""
     lowerings = [Lowering(before=block) for block in log.loose_blocks]
     return [
-        (graph, Subgraph(each, number=0)) for graph, each in zip(graphs, lowerings, strict=True)
+        (graph, Subgraph(lowering, number=0))
+        for graph, lowering in zip(graphs, lowerings, strict=True)
     ]
 
 
 def _warn_of_gaps(log: Log, found: list[Subgraph], warn: Warn) -> None:
-    if any(each.lowering.block is not each.lowering.after for each in found):
+    if any(subgraph.lowering.block is not subgraph.lowering.after for subgraph in found):
         warn("stops short during lowering, so a graph is shown as it was before lowering")
-    elif not all(each.executor for each in found):
+    elif not all(subgraph.executor for subgraph in found):
         warn("stops short, so a graph has no execution order or memory plan")
     elif found and not log.has_ended:
         warn("stops short, so the execution order and the memory plan may be incomplete")
-    if not all(each.lowering.block.is_closed for each in found):
+    if not all(subgraph.lowering.block.is_closed for subgraph in found):
         warn(UNCLOSED)
-    if any(each.number is None for each in found):
+    if any(subgraph.number is None for subgraph in found):
         warn('does not give the number of every subgraph; those without are named "unnumbered"')
-    if (count := Counter(each.number for each in found)[0]) > 1:
+    if (count := Counter(subgraph.number for subgraph in found)[0]) > 1:
         warn(f'holds {count} models and does not number them; the second is named "main#2"')
 
 
 def _jobs_run(log: Log, found: list[Subgraph], warn: Warn) -> list[int]:
-    if log.jobs_run and sum(1 for each in found if each.executor and each.executor.jobs) > 1:
+    """Return the jobs in the order that they ran, or none if several subgraphs have jobs."""
+    with_jobs = [subgraph for subgraph in found if subgraph.executor and subgraph.executor.jobs]
+    if log.jobs_run and len(with_jobs) > 1:
         warn("does not tell which subgraph each job belongs to; the execution order is left out")
         return []
     return log.jobs_run

@@ -11,6 +11,7 @@ _STATE_INPUTS = slice(18, 20)
 
 
 def lowered_graph(subgraph: Subgraph, jobs_run: list[int], warn: Warn) -> Graph:
+    """Return the graph after lowering, with its backends and its order."""
     lowering, executor = subgraph.lowering, subgraph.executor or Executor(0)
     graph = _described(subgraph, lowering.block)
     graph.kind = "trainable" if lowering.is_training else "lowered"
@@ -32,13 +33,14 @@ def lowered_graph(subgraph: Subgraph, jobs_run: list[int], warn: Warn) -> Graph:
 
 
 def unlowered_graph(subgraph: Subgraph, warn: Warn) -> Graph:
+    """Return the graph as it was before lowering."""
     if subgraph.lowering.before is None:
         warn("has no dump from before lowering; the later one stands in")
     return _described(subgraph, subgraph.lowering.before or subgraph.lowering.block)
 
 
 def _described(subgraph: Subgraph, block: Block) -> Graph:
-    """The graph of either dump, with its signature, shapes and roles."""
+    """Return the graph of either dump, with its signature, shapes and roles."""
     lowering, graph = subgraph.lowering, block.graph(subgraph.name)
     # The signature is whole once the dump below it has begun.
     if lowering.signature and lowering.after:
@@ -52,7 +54,7 @@ def _described(subgraph: Subgraph, block: Block) -> Graph:
     else:
         _describe_operands(graph, subgraph, set())
         known = {operand.id for operand in graph.operands if operand.role}
-        graph.inputs = [each for each in graph.inputs if each not in known]
+        graph.inputs = [operand_id for operand_id in graph.inputs if operand_id not in known]
     return graph
 
 
@@ -64,7 +66,7 @@ def _describe_operands(graph: Graph, subgraph: Subgraph, inputs: set[int]) -> No
     for operation in graph.operations:
         if operation.type == _STATEFUL:
             states.update(operation.inputs[_STATE_INPUTS])
-    states -= {each for operation in graph.operations for each in operation.outputs}
+    states -= {result for operation in graph.operations for result in operation.outputs}
     for operand in graph.operands:
         described = operand.id
         if described not in lowering.infos:
@@ -81,6 +83,7 @@ def _describe_operands(graph: Graph, subgraph: Subgraph, inputs: set[int]) -> No
 
 
 def _trained(subgraph: Subgraph) -> set[int]:
+    """Return the weights that are trained, which are those with a gradient in the plan."""
     plan = subgraph.executor.training_plans.get("gradient") if subgraph.executor else None
     return {claim.operand for claim in plan.claims} if plan else set()
 
@@ -100,7 +103,7 @@ def _put_in_order(graph: Graph, executor: Executor, jobs_run: list[int], warn: W
     order = [call.id for call in executor.forward]
     if executor.jobs:
         order = [executor.jobs[job] for job in jobs_run if job in executor.jobs]
-    steps = {each: step for step, each in enumerate(dict.fromkeys(order))}
+    steps = {operation_id: step for step, operation_id in enumerate(dict.fromkeys(order))}
     if steps.keys() == {operation.id for operation in graph.operations}:
         graph.operations.sort(key=lambda operation: steps[operation.id])
         for operation in graph.operations:

@@ -1,7 +1,15 @@
 """Tells which sections are about the same subgraph.
 
 Lowering, shape inference and executor generation each visit the subgraphs in an order of their
-own, and only the last says which subgraph it is at. So they are matched by content.
+own, and only the last says which subgraph it is at. So they are matched by content:
+
+    lowering                 shape inference      executor
+    @0_Add(%0,%1)  %0 [4]    %0 [9]               subgraph 2: @0_Add(%0,%1), %0 claims 36 bytes
+    @0_Add(%0,%1)  %0 [9]    %0 [4]               subgraph 1: @0_Add(%0,%1), %0 claims 16 bytes
+
+Operation lines match most subgraphs. Here they are equal, so sizes decide: 4 is to 9 as 16 is to
+36, and the first lowering is subgraph 1. A run of inferred shapes goes to the lowering that it
+repeats. Where nothing decides, only what the candidates agree on is kept.
 """
 
 from collections import Counter
@@ -21,6 +29,8 @@ Warn = Callable[[str], None]
 
 @dataclass(slots=True)
 class Subgraph:
+    """The sections of a log that are about one subgraph."""
+
     lowering: Lowering
     executor: Executor | None = None
     number: int | None = None
@@ -29,16 +39,18 @@ class Subgraph:
 
 
 def subgraphs(compilation: Compilation, warn: Warn) -> list[Subgraph]:
-    """In order of number. Those that share a number are in order of lowering."""
+    """Return the subgraphs by number. Those that share a number are in order of lowering."""
     lowerings, executors = compilation.lowerings, compilation.executors
     _hand_out_shapes(compilation, warn)
-    by_calls = _groups(executors, lambda each: frozenset(each.calls))
+    by_calls = _groups(executors, lambda executor: frozenset(executor.calls))
     found: list[Subgraph] = []
-    for calls, twins in _groups(lowerings, lambda each: frozenset(each.block.calls)).items():
+    for calls, twins in _groups(
+        lowerings, lambda lowering: frozenset(lowering.block.calls)
+    ).items():
         found += _pair(twins, by_calls.pop(calls, []), warn)
     # An executor's lines differ from its graph's where the log stops short, and for a loss.
     left = [executor for group in by_calls.values() for executor in group]
-    waiting = [each for each in found if each.executor is None]
+    waiting = [subgraph for subgraph in found if subgraph.executor is None]
     if len(left) == len(waiting) == 1 and _is_part_of(left[0], waiting[0].lowering):
         waiting[0].executor = left[0]
     elif not waiting:
@@ -51,13 +63,13 @@ def subgraphs(compilation: Compilation, warn: Warn) -> list[Subgraph]:
             subgraph.number = subgraph.executor.number
         elif len(found) == 1 and compilation.subgraph_count <= 1:
             subgraph.number = 0
-    return sorted(found, key=lambda each: (each.number is None, each.number))
+    return sorted(found, key=lambda subgraph: (subgraph.number is None, subgraph.number))
 
 
-def _groups(items: Iterable[T], key: Callable[[T], Hashable]) -> dict[Hashable, list[T]]:
+def _groups(members: Iterable[T], key: Callable[[T], Hashable]) -> dict[Hashable, list[T]]:
     groups: dict[Hashable, list[T]] = {}
-    for item in items:
-        groups.setdefault(key(item), []).append(item)
+    for member in members:
+        groups.setdefault(key(member), []).append(member)
     return groups
 
 
@@ -93,16 +105,24 @@ def _pair(twins: list[Lowering], executors: list[Executor], warn: Warn) -> Itera
 
 
 def _are_alike(lowerings: list[Lowering]) -> bool:
-    facts = [(each.infos, each.inferred, each.signature) for each in lowerings]
-    return all(each == facts[0] for each in facts[1:])
+    facts = [(lowering.infos, lowering.inferred, lowering.signature) for lowering in lowerings]
+    return all(fact == facts[0] for fact in facts[1:])
 
 
 def _split_by_size(
     twins: list[Lowering], executors: list[Executor]
 ) -> list[tuple[list[Lowering], list[Executor]]]:
-    """Groups in which one element width for each operand turns every shape into its claim."""
+    """Return the lowerings and executors in groups of the same proportions, or none at all.
+
+    The log has no dtypes. So each operand's elements, and its bytes, are taken relative to the
+    least that any twin has, which cancels the width of an element.
+    """
     sizes = [
-        {claim.operand: claim.size for each in executor.allocations for claim in each.plan.claims}
+        {
+            claim.operand: claim.size
+            for allocation in executor.allocations
+            for claim in allocation.plan.claims
+        }
         for executor in executors
     ]
     counts = [
@@ -112,11 +132,16 @@ def _split_by_size(
         }
         for lowering in twins
     ]
-    operands = [each for each in sizes[0] if all(table.get(each) for table in sizes + counts)]
+    operands = [
+        operand for operand in sizes[0] if all(table.get(operand) for table in sizes + counts)
+    ]
 
     def by_proportions(items: list[T], tables: list[dict[int, int]]) -> dict[Hashable, list[T]]:
-        least = {each: min(table[each] for table in tables) for each in operands}
-        keys = (tuple(Fraction(table[each], least[each]) for each in operands) for table in tables)
+        least = {operand: min(table[operand] for table in tables) for operand in operands}
+        keys = (
+            tuple(Fraction(table[operand], least[operand]) for operand in operands)
+            for table in tables
+        )
         return _groups(items, lambda _: next(keys))
 
     lowered, executed = by_proportions(twins, counts), by_proportions(executors, sizes)
@@ -125,34 +150,39 @@ def _split_by_size(
 
 
 def _common(lowerings: list[Lowering]) -> Lowering:
-    """What all of these say."""
+    """Return a lowering with only what all of these agree on."""
 
     def agreed(values: Iterable[T]) -> T | None:
         first, *others = values
-        return first if all(each == first for each in others) else None
+        return first if all(value == first for value in others) else None
 
     infos, inferred = {}, {}
-    for operand in set(lowerings[0].infos).intersection(*(each.infos for each in lowerings)):
-        said = [each.infos[operand] for each in lowerings]
+    for operand in set(lowerings[0].infos).intersection(
+        *(lowering.infos for lowering in lowerings)
+    ):
+        said = [lowering.infos[operand] for lowering in lowerings]
         infos[operand] = Info(
-            agreed(each.shape for each in said),
-            all(each.is_constant for each in said),
-            agreed(each.size for each in said),
-            agreed(each.backend for each in said),
+            agreed(info.shape for info in said),
+            all(info.is_constant for info in said),
+            agreed(info.size for info in said),
+            agreed(info.backend for info in said),
         )
-        if line := agreed(each.inferred.get(operand) for each in lowerings):
+        if line := agreed(lowering.inferred.get(operand) for lowering in lowerings):
             inferred[operand] = line
-    signature = agreed(each.signature for each in lowerings)
+    signature = agreed(lowering.signature for lowering in lowerings)
     return replace(lowerings[0], infos=infos, inferred=inferred, signature=signature)
 
 
 def _hand_out_shapes(compilation: Compilation, warn: Warn) -> None:
+    """Give each lowering the inferred shapes that are its own."""
     lowerings = compilation.lowerings
     if len(lowerings) == 1 and compilation.subgraph_count <= 1:
         lowerings[0].inferred = {line.operand: line for line in compilation.inferred}
         return
     runs = _groups(_runs(compilation), frozenset)
-    for operands, group in _groups(lowerings, lambda each: frozenset(each.block.origins)).items():
+    for operands, group in _groups(
+        lowerings, lambda lowering: frozenset(lowering.block.origins)
+    ).items():
         # Inference seldom changes a shape, so most runs repeat what one lowering said.
         echoes = _groups(
             runs.get(operands, []),
@@ -160,7 +190,7 @@ def _hand_out_shapes(compilation: Compilation, warn: Warn) -> None:
         )
         declared = _groups(
             group,
-            lambda each: frozenset((operand, info.shape) for operand, info in each.infos.items()),
+            lambda twin: frozenset((operand, info.shape) for operand, info in twin.infos.items()),
         )
         unserved = []
         for shapes, same in declared.items():
@@ -174,7 +204,7 @@ def _hand_out_shapes(compilation: Compilation, warn: Warn) -> None:
 
 
 def _serve(lowerings: list[Lowering], runs: list[Shapes]) -> bool:
-    """Give each lowering a run, if it makes no difference which."""
+    """Give each lowering a run if it makes no difference which, and return whether it did."""
     if len(lowerings) != len(runs) or any(run != runs[0] for run in runs):
         return False
     for lowering in lowerings:
@@ -183,7 +213,11 @@ def _serve(lowerings: list[Lowering], runs: list[Shapes]) -> bool:
 
 
 def _runs(compilation: Compilation) -> Iterator[Shapes]:
-    """The shape lines of each subgraph, which come in the order of its final `Origin` lines."""
+    """Yield the shape lines of each subgraph, which follow one another with no heading.
+
+    A subgraph's lines come in the order of its final `Origin` lines. So a trie of those orders
+    cuts the lines into runs, by the longest match that has not been used yet.
+    """
     trie: dict[tuple[int, int], int] = {}
     ends = Counter[int]()
     for lowering in compilation.lowerings:

@@ -4,53 +4,25 @@ onert numbers a subgraph's tensors and operators as the file does, and gives wha
 numbers.
 """
 
+from collections import defaultdict
 from copy import deepcopy
 
 from irdump.errors import ReadError, UsageError
 from irdump.formats.native.graph_dumper import Call
 from irdump.formats.onert.matching import Subgraph, Warn
 from irdump.model import Graph, Module, Operand, Operation, Shape, byte_size
+from irdump.model.index import present
 from irdump.notation.brief import brief_line
 from irdump.notation.literals import counted, format_type, quote
-
-# onert's name for an operator is the file's, but for case and underscores, and but for these.
-_RENAMED = {
-    "AVERAGE_POOL_2D": "AvgPool2D",
-    "CONCATENATION": "Concat",
-    "MAXIMUM": "Max",
-    "MEAN": "ReduceMean",
-    "MINIMUM": "Min",
-    "REVERSE_V2": "Reverse",
-    "RUN_MODEL": "Bulk",
-    "SUM": "ReduceSUM",
-    "AddV2": "Add",
-    "All": "ReduceAll",
-    "BatchMatMulV2": "BatchMatMul",
-    "FusedBatchNormV3": "FusedBatchNorm",
-    "TFLite_Detection_PostProcess": "DetectionPostProcess",
-}
-# These share their name with another operator, so the file's becomes an attribute.
-_MERGED = {
-    "ARG_MAX": "ArgMinMax",
-    "ARG_MIN": "ArgMinMax",
-    "EQUAL": "Comparison",
-    "GREATER": "Comparison",
-    "GREATER_EQUAL": "Comparison",
-    "LESS": "Comparison",
-    "LESS_EQUAL": "Comparison",
-    "NOT_EQUAL": "Comparison",
-    "PADV2": "Pad",
-    "RELU6": "ReLU",
-    "RELU_N1_TO_1": "ReLU",
-    "SELECT_V2": "Select",
-}
+from irdump.operators.onert import MERGED, RENAMED, folded
 
 
 def add_model(built: list[tuple[Graph, Subgraph]], model: Module, warn: Warn) -> None:
+    """Add the model's facts to each graph that it matches. Raise `ReadError` for another model."""
     if model.format not in ("tflite", "circle"):
         raise UsageError(f"the model of an onert log is TFLite or Circle, not {model.format}")
-    numbered = [(graph, each, each.number) for graph, each in built if each.number is not None]
-    causes = {graph.name: _mismatch(each, number, model) for graph, each, number in numbered}
+    numbered = [(graph, part, part.number) for graph, part in built if part.number is not None]
+    causes = {graph.name: _mismatch(part, number, model) for graph, part, number in numbered}
     # A log of several models fits each of their files only in part.
     mains = [graph.name for graph, _, number in numbered if number == 0]
     if len(mains) <= 1 or all(causes[name] for name in mains):
@@ -59,14 +31,20 @@ def add_model(built: list[tuple[Graph, Subgraph]], model: Module, warn: Warn) ->
                 raise ReadError(
                     f"the model does not match the log: {cause}", f"graph {quote(name)}"
                 )
-    matched = [each for each in numbered if not causes[each[0].name]]
+    matched = [(graph, part, number) for graph, part, number in numbered if not causes[graph.name]]
+    holders: dict[str, list[Operand]] = defaultdict(list)
     for graph, subgraph, number in matched:
-        _add(graph, subgraph, model.graphs[number])
+        for operand, tensor in _add(graph, subgraph, model.graphs[number]):
+            holders[tensor.storage or f"tensor_{number}_{tensor.id}"].append(operand)
+    for storage, operands in holders.items():
+        for operand in operands if len(operands) > 1 else ():
+            operand.storage = storage
     if len(matched) < len(built):
         warn(f"the model adds nothing to {counted(len(built) - len(matched), 'graph')} of the log")
 
 
 def _mismatch(subgraph: Subgraph, number: int, model: Module) -> str | None:
+    """Return how the log differs from the model's subgraph of that number, or None."""
     if number >= len(model.graphs):
         return f"the model has only {counted(len(model.graphs), 'subgraph')}"
     theirs, lowering = model.graphs[number], subgraph.lowering
@@ -98,8 +76,8 @@ def _mismatch(subgraph: Subgraph, number: int, model: Module) -> str | None:
 
 
 def _is_same(call: Call, operation: Operation, theirs: Graph) -> bool:
-    names = (operation.type, _RENAMED.get(operation.type), _MERGED.get(operation.type))
-    if _folded(call.type) not in [_folded(name) for name in names if name]:
+    names = (operation.type, RENAMED.get(operation.type), MERGED.get(operation.type))
+    if folded(call.type) not in [folded(name) for name in names if name]:
         return False
     pairs = _operand_pairs(call, operation)
     # A number that the file does not have is one that a pass has put in a tensor's place.
@@ -110,16 +88,12 @@ def _is_same(call: Call, operation: Operation, theirs: Graph) -> bool:
 
 
 def _operand_pairs(call: Call, operation: Operation) -> list[tuple[int | None, int | None]] | None:
-    """The log's operand and the file's tensor at each position, if there are as many of both."""
+    """Return the log's operand and the file's tensor at each position, if there are as many."""
     # onert pads the outputs of an LSTM with omitted ones.
-    outputs = [each for each in call.outputs if each is not None]
+    outputs = present(call.outputs)
     if (len(call.inputs), len(outputs)) != (len(operation.inputs), len(operation.outputs)):
         return None
     return list(zip([*call.inputs, *outputs], operation.inputs + operation.outputs, strict=True))
-
-
-def _folded(name: str) -> str:
-    return name.replace("_", "").lower()
 
 
 def _conflict(ours: Shape | None, theirs: Shape | None) -> bool:
@@ -129,7 +103,8 @@ def _conflict(ours: Shape | None, theirs: Shape | None) -> bool:
     return len(ours) != len(theirs) or any(isinstance(b, int) and a != b for a, b in pairs)
 
 
-def _add(graph: Graph, subgraph: Subgraph, theirs: Graph) -> None:
+def _add(graph: Graph, subgraph: Subgraph, theirs: Graph) -> list[tuple[Operand, Operand]]:
+    """Add the facts, and return each operand that reads a weight of the file, with that weight."""
     lowering = subgraph.lowering
     tensors: dict[int | None, Operand] = {tensor.id: tensor for tensor in theirs.operands}
     for call in (lowering.before or lowering.block).calls:
@@ -145,7 +120,7 @@ def _add(graph: Graph, subgraph: Subgraph, theirs: Graph) -> None:
                 tensors.setdefault(ours, tensors[known])
     # Where the log states no signature, the graph's inputs are all that nothing writes.
     loose = set() if lowering.signature and lowering.after else set(graph.inputs)
-    stored = set()
+    stored, weights = set(), []
     for operand in graph.operands:
         if tensor := tensors.get(lowering.original(operand.id)):
             if operand.id in loose:
@@ -153,12 +128,16 @@ def _add(graph: Graph, subgraph: Subgraph, theirs: Graph) -> None:
             _add_tensor(operand, tensor, lowering.is_training)
             if operand.role not in (None, "input"):
                 stored.add(operand.id)
-    graph.inputs = [each for each in graph.inputs if each not in stored]
+            # Training copies each weight, so as to change it.
+            if operand.role == "parameter" and not lowering.is_training:
+                weights.append((operand, tensor))
+    graph.inputs = [operand_id for operand_id in graph.inputs if operand_id not in stored]
     for operation in graph.operations:
         if operator := theirs.operation(operation.id):
-            operation.attrs = deepcopy(operator.attrs)
-            if operator.type in _MERGED:
+            operation.attrs, operation.scope = deepcopy(operator.attrs), operator.scope
+            if operator.type in MERGED:
                 operation.attrs["operator"] = operator.type
+    return weights
 
 
 def _add_tensor(operand: Operand, tensor: Operand, is_training: bool) -> None:

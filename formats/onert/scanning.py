@@ -20,7 +20,7 @@ from irdump.formats.onert.sections import (
 
 
 def _pattern(template: str) -> Callable[[str], re.Match[str] | None]:
-    """A matcher in which `#` is a number and a space is any padding."""
+    """Return a matcher for a pattern in which `#` is a number and a space is any padding."""
     return re.compile(template.replace(" ", " *+").replace("#", "([0-9]{1,18}+)")).fullmatch
 
 
@@ -52,7 +52,7 @@ class Unreadable(Exception):
 
 
 class Scanner:
-    """Each method that `scan` names takes the message of one line."""
+    """Fills a `Log`. `scan` gives the message of each line to the method for its tag."""
 
     def __init__(self) -> None:
         self.log = Log()
@@ -121,7 +121,7 @@ class Scanner:
             self.compilation.subgraph_count += 1
 
     def permute(self, message: str) -> tuple[int, int] | None:
-        """The input and output of a new Permute, once the second of its two lines is here."""
+        """Return the input and output of a new Permute, on the second of its two lines."""
         found = _permuted(message)
         earlier, self.permute_input = self.permute_input, None
         if found and found[1] == "Input":
@@ -284,17 +284,18 @@ def _needed(found: re.Match[str] | None) -> re.Match[str]:
 
 
 def _dimensions(text: str) -> Dimensions:
-    return tuple([None if each[0] == "-" else int(each) for each in text.split()])
+    return tuple([None if size[0] == "-" else int(size) for size in text.split()])
 
 
 def _last_list(message: str) -> Ids:
-    """The operands in the last brackets of a line."""
+    """Return the operands in the last brackets of a line."""
     with suppress(ValueError):
         return ids(message.rpartition("(")[2].removesuffix(")"))
     raise Unreadable
 
 
 def scan(text: str) -> Log:
+    """Return the sections of a log."""
     # A last line with no line end may be cut inside a number or a name, and still look sound.
     is_whole = text.rstrip(" ").endswith(("\n", "}", ")", "]", "finished"))
     return Scanner().scan(text if is_whole else text[: text.rfind("\n") + 1])

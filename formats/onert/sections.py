@@ -44,10 +44,11 @@ class Lowering:
     @property
     def block(self) -> Block:
         """The latest dump, unless it is cut short and an earlier one is not."""
-        dumps = [each for each in (self.after, self.before) if each]
-        return next((each for each in dumps if each.is_closed), dumps[0])
+        dumps = [dump for dump in (self.after, self.before) if dump]
+        return next((dump for dump in dumps if dump.is_closed), dumps[0])
 
     def original(self, operand_id: int) -> int:
+        """Return the operand that a pass made this one from, or else this one."""
         return self.copied_from.get(operand_id, operand_id)
 
 

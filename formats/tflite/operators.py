@@ -1,7 +1,7 @@
 """The operators of a subgraph, as operations."""
 
 from collections.abc import Callable
-from itertools import count, repeat
+from itertools import chain, repeat
 from typing import Any
 
 from irdump.decoding.flatbuffer import File, Tables
@@ -50,11 +50,11 @@ class OperatorReader:
         codes = operators.expect(OPERATOR).scalars(OPERATOR.opcode_index, "I")
         if (last := max(codes, default=-1)) >= len(self.types):
             self.file.warn("code", f"an operator names the code {last}, which does not exist")
-        types = [self.types.get(code, UNKNOWN_TYPE) for code in codes]
+        types = list(map(self.types.get, codes, repeat(UNKNOWN_TYPE)))
         self.file.spend(sum(map(len, types)))
         inputs = tensor_lists(operators, OPERATOR.inputs)
         outputs = tensor_lists(operators, OPERATOR.outputs)
-        operations = list(map(Operation, count(), types, repeat(None), inputs, outputs))
+        operations = list(map(Operation, range(len(codes)), types, repeat(None), inputs, outputs))
         for operation in operations:
             operation.step = operation.id
         self._add_options(operations, operators, OPERATOR.builtin_options_type, "BuiltinOptions")
@@ -82,7 +82,8 @@ class OperatorReader:
                 for index, record in zip(indices, records, strict=True):
                     operations[index].subgraphs |= self._subgraphs(key, record.pop(key))
             for index, record in zip(indices, records, strict=True):
-                operations[index].attrs |= record
+                operation = operations[index]
+                operation.attrs = operation.attrs | record if operation.attrs else record
 
     def _subgraphs(self, key: str, value: Any) -> dict[str, str]:
         role = _SUBGRAPH_ROLES[key]
@@ -115,7 +116,7 @@ class OperatorReader:
 
 def tensor_lists(tables: Tables, slot: int) -> list[list[int | None]]:
     """Return each table's tensor indices, with None for -1, a tensor that is left out."""
-    return [
-        [None if index == -1 else index for index in indices] if -1 in indices else indices
-        for indices in tables.vectors(slot, "i")
-    ]
+    lists = tables.vectors(slot, "i")
+    if -1 not in chain.from_iterable(lists):
+        return lists
+    return [[None if index == -1 else index for index in indices] for indices in lists]

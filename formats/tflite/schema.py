@@ -1,6 +1,8 @@
 """Names and options by number, from the tables that scripts/generate_tflite_tables.py writes."""
 
 import pkgutil
+from itertools import repeat
+from operator import is_
 from typing import Any
 
 import orjson
@@ -37,13 +39,17 @@ class Schema:
         if tables.has_slots_from(max((field[1] + 1 for field in fields), default=0)):
             message = f"{union} {tag} has fields that are new to irdump; they are left out"
             self.file.warn("fields", message)
-        records: list[dict[str, Value]] = [{} for _ in tables.positions]
-        for *description, enum in fields:
-            field = Field(*description)
-            column = self._column(tables, field, enum)
-            for record, value in zip(records, column, strict=True):
-                if value is not None:
-                    record[field.name] = value
+        columns = {row[0]: self._column(tables, Field(*row[:-1]), row[-1]) for row in fields}
+        # Most members are alike, and a copy of the first is quicker to make than a new dict.
+        first = {name: column[0] for name, column in columns.items() if column[0] is not None}
+        records = [first.copy() for _ in tables.positions]
+        for name, column in columns.items():
+            if not all(map(is_, column, repeat(column[0]))):
+                for record, value in zip(records, column, strict=True):
+                    if value is None:
+                        record.pop(name, None)
+                    else:
+                        record[name] = value
         return records
 
     def _column(self, tables: Tables, field: Field, enum: str | None) -> list[Any]:

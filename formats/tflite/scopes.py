@@ -10,18 +10,37 @@ several layers share brings in the names of them all, so only the first is surel
 
 import re
 from collections import Counter
-from functools import lru_cache
 from itertools import takewhile
 
-from irdump.model import Graph, Operand, Operation
+from irdump.model import Graph, Operation
+from irdump.model.index import present
 from irdump.model.scopes import Scope
 
 _JIT = re.compile(r"p?jit[(_]")
 # The full name of a module's class, and then the name that its parent has for it.
 _TORCH_MODULE = re.compile(r"(?:\w+\.)+(_*[A-Z][^\W_]*)(?:_([^./]+))?")
 _PRODUCT_NAME = re.compile(r"(?i)conv|depthwise|matmul|linear|dot_general|einsum")
-_PRODUCTS = ("CONV_2D", "CONV_3D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV")
-_WEIGHT_STEPS = ("DEQUANTIZE", "DENSIFY")
+_PRODUCTS = {"CONV_2D", "CONV_3D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV"}
+_WEIGHT_STEPS = {"DEQUANTIZE", "DENSIFY"}
+
+
+class _Scopes(dict[str, Scope]):
+    """The scope for each path, worked out once. A path that ends in `;` may be PyTorch's."""
+
+    def of_name(self, name: str) -> Scope:
+        first, semicolon, _ = name.partition(";")
+        return self[first + semicolon] if semicolon else self[first.rpartition("/")[0]]
+
+    def __missing__(self, path: str) -> Scope:
+        if path[-1:] == ";":
+            modules = _torch_scope(path[:-1])
+            scope = self[path.rpartition("/")[0]] if modules is None else modules
+        elif "jit" in path:
+            scope = tuple([part for part in path.split("/") if part and not _JIT.match(part)])
+        else:
+            scope = tuple(filter(None, path.split("/")))
+        self[path] = scope
+        return scope
 
 
 def set_scopes(graph: Graph) -> None:
@@ -29,23 +48,28 @@ def set_scopes(graph: Graph) -> None:
 
     An operation that only widens a stored weight belongs where the weight is first used.
     """
-    operands: dict[int | None, Operand] = {operand.id: operand for operand in graph.operands}
+    scopes = _Scopes()
+    names: dict[int | None, str | None] = {operand.id: operand.name for operand in graph.operands}
     for operation in graph.operations:
-        if operation.outputs and (result := operands.get(operation.outputs[0])) and result.name:
-            operation.scope = _scope(result.name)
-    steps = _weight_steps(graph, operands)
+        if operation.outputs and (name := names.get(operation.outputs[0])):
+            # The second form is the first one for a plain name, without the cost of a call.
+            operation.scope = (
+                scopes.of_name(name) if ";" in name else scopes[name.rpartition("/")[0]]
+            )
+    steps = _weight_steps(graph)
     for step in steps.values():
         step.scope = ()
     if any(operation.scope for operation in graph.operations):
-        _place_products(graph, operands)
+        for product, name in _own_names(graph, names):
+            product.scope = scopes.of_name(name)
     for operation in reversed(graph.operations) if steps else ():
         for operand_id in operation.inputs:
             if operand_id in steps:
                 steps[operand_id].scope = operation.scope
 
 
-def _place_products(graph: Graph, operands: dict[int | None, Operand]) -> None:
-    """Put each product in its own layer, rather than in that of an activation fused with it.
+def _own_names(graph: Graph, names: dict[int | None, str | None]) -> list[tuple[Operation, str]]:
+    """Return each product with the name of its own layer, and not of an activation fused with it.
 
     Of the products that its name lists, that is one of its own kind, then the one nearest to the
     first name, and then the one that the fewest other operations list.
@@ -56,22 +80,24 @@ def _place_products(graph: Graph, operands: dict[int | None, Operand]) -> None:
         if operation.type in _PRODUCTS and operation.inputs[1:] and operation.outputs:
             # An output is renamed `Identity` or the like, but its filter still names the layer.
             is_renamed = not operation.scope and operation.outputs[0] in outputs
-            named = operands.get(operation.inputs[1] if is_renamed else operation.outputs[0])
-            if named and named.name:
-                products.append((operation, named.name))
-    listed = Counter(part for _, name in products for part in set(_layers(name)))
-    for operation, name in products:
+            name = names.get(operation.inputs[1] if is_renamed else operation.outputs[0]) or ""
+            if is_renamed or ";" in name:
+                products.append((operation, name, _layers(name)))
+    listed = Counter(layer for *_, layers in products for layer in layers)
+    found = []
+    for operation, name, layers in products:
         first = name.partition(";")[0].split("/")
         is_depthwise = operation.type == "DEPTHWISE_CONV_2D"
         ranks = {
-            part: (
-                ("depthwise" in part.rpartition("/")[2]) != is_depthwise,
-                -_common_length(first, part.split("/")[:-1]),
-                listed[part],
+            layer: (
+                ("depthwise" in layer.rpartition("/")[2]) != is_depthwise,
+                -sum(takewhile(bool, map(str.__eq__, first, layer.split("/")[:-1]))),
+                listed[layer],
             )
-            for part in _layers(name)
+            for layer in layers
         }
-        operation.scope = _scope(f"{min(ranks, key=ranks.__getitem__)};" if ranks else name)
+        found.append((operation, f"{min(ranks, key=ranks.__getitem__)};" if ranks else name))
+    return found
 
 
 def _layers(name: str) -> list[str]:
@@ -80,36 +106,20 @@ def _layers(name: str) -> list[str]:
     return [part for part in parts if _PRODUCT_NAME.search(part.rpartition("/")[2])]
 
 
-def _common_length(left: list[str], right: list[str]) -> int:
-    return sum(takewhile(bool, map(str.__eq__, left, right)))
-
-
-def _weight_steps(graph: Graph, operands: dict[int | None, Operand]) -> dict[int | None, Operation]:
+def _weight_steps(graph: Graph) -> dict[int | None, Operation]:
     """Return the operations that only widen a stored weight, by their result."""
     steps: dict[int | None, Operation] = {}
     for operation in graph.operations:
-        if operation.type in _WEIGHT_STEPS and operation.inputs and operation.outputs:
-            source = operands.get(operation.inputs[0])
-            if source and (source.role == "parameter" or source.id in steps):
-                steps[operation.outputs[0]] = operation
+        if operation.type in _WEIGHT_STEPS and operation.outputs:
+            for source_id in present(operation.inputs[:1]):
+                source = graph.operand(source_id)
+                if source_id in steps or (source and source.role == "parameter"):
+                    steps[operation.outputs[0]] = operation
     return steps
 
 
-def _scope(name: str) -> Scope:
-    first, is_fused, _ = name.partition(";")
-    if is_fused and "." in first and (modules := _torch_scope(first)) is not None:
-        return modules
-    return _path(first.rpartition("/")[0])
-
-
-@lru_cache(maxsize=4096)
-def _path(path: str) -> Scope:
-    return tuple(part for part in path.split("/") if part and not _JIT.match(part))
-
-
-@lru_cache(maxsize=4096)
 def _torch_scope(path: str) -> Scope | None:
-    """Return the modules below the root, or None for a name that is not from PyTorch."""
+    """Return the modules below the root, or None for a path that is not from PyTorch."""
     scope: list[str] = []
     parent = None
     for part in path.split("/"):

@@ -11,11 +11,10 @@ type are read together, a field at a time, which is several times faster than on
 
 import struct
 import sys
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
-from itertools import chain, islice, repeat
-from operator import itemgetter, or_
+from itertools import chain, compress, islice, repeat
+from operator import add, itemgetter, or_
 from typing import Any, NamedTuple, TypeVar
 
 from irdump.decoding import weights
@@ -192,7 +191,7 @@ class Tables:
 
     def rows(self, indices: Iterable[int]) -> "Tables":
         """Return the tables at those indices."""
-        return Tables(self.buffer, [self.positions[index] for index in indices])
+        return Tables(self.buffer, list(map(self.positions.__getitem__, indices)))
 
     def has(self, slot: int) -> bool:
         """Return whether any of the tables has that field."""
@@ -200,10 +199,7 @@ class Tables:
 
     def having(self, slot: int) -> tuple[list[int], "Tables"]:
         """Return the indices of the tables that have that field, and those tables."""
-        offsets = self._offsets(slot, 1) or ()
-        indices = [
-            index for index, offset in zip(range(len(self)), offsets, strict=False) if offset
-        ]
+        indices = list(compress(range(len(self)), self._offsets(slot, 1) or ()))
         return indices, self.rows(indices)
 
     def has_slots_from(self, slot: int) -> bool:
@@ -248,10 +244,14 @@ class Tables:
         self.buffer.file.spend(sum(lengths) * width)
         pairs = zip(targets, lengths, strict=True)
         if code == "i":
-            # Most operators have one output, and slicing a memoryview costs more than indexing it.
-            signed = self.buffer.signed_words[1:]
+            # Most operators have one or two inputs, and slicing a memoryview costs more than that.
+            first, second = self.buffer.signed_words[1:], self.buffer.signed_words[2:]
             return [
-                [signed[at >> 2]] if length == 1 else signed[at >> 2 : (at >> 2) + length].tolist()
+                [first[at >> 2]]
+                if length == 1
+                else [first[at >> 2], second[at >> 2]]
+                if length == 2
+                else first[at >> 2 : (at >> 2) + length].tolist()
                 for at, length in pairs
             ]
         view = self.buffer.view
@@ -266,7 +266,7 @@ class Tables:
         self.buffer.file.spend(sum(lengths) * 4)
         data, skip = self.buffer.file.data, self.buffer.start + 4
         packed = [
-            data[(first := at + skip) : first + 4 * length]
+            data[at + skip : at + skip + 4 * length]
             for at, length in zip(targets, lengths, strict=True)
         ]
         decoded = {raw: struct.unpack(f"<{len(raw) // 4}i", raw) for raw in set(packed)}
@@ -291,8 +291,7 @@ class Tables:
         for at, length in zip(targets, lengths, strict=True):
             offsets = buffer.words[(at >> 2) + 1 : (at >> 2) + 1 + length]
             places = range(at + 4, at + 4 + 4 * length, 4)
-            positions = [place + offset for place, offset in zip(places, offsets, strict=True)]
-            found.append(Tables(buffer, buffer.checked(positions)))
+            found.append(Tables(buffer, buffer.checked(list(map(add, places, offsets)))))
         return found
 
     def children(self, slot: int) -> tuple["Tables", list[int]]:
@@ -331,13 +330,12 @@ class Tables:
         """
         if not self.has(slot):
             return
-        by_tag: dict[int, list[int]] = defaultdict(list)
-        for index, tag in enumerate(self.scalars(slot, "B")):
-            if tag:
-                by_tag[tag].append(index)
-        targets = self._targets(slot + 1)
+        tags, targets = self.scalars(slot, "B"), self._targets(slot + 1)
+        by_tag: dict[int, list[int]] = {tag: [] for tag in dict.fromkeys(tags) if tag}
+        for index in compress(range(len(tags)), tags):
+            by_tag[tags[index]].append(index)
         for tag, indices in by_tag.items():
-            yield tag, indices, Tables(self.buffer, [targets[index] for index in indices])
+            yield tag, indices, Tables(self.buffer, list(map(targets.__getitem__, indices)))
 
     def unions(self, slot: int, read: Callable[[int, "Tables"], Sequence[T]]) -> list[T | None]:
         """Return what `read(tag, members)` makes of each table's member, or None for no member."""

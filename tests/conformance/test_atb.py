@@ -30,11 +30,13 @@ def test_verdicts(path, format):
         if case["verdict"] == "accepted":
             assert len(findings) == len(case["warnings"]), case["id"]
         else:
-            found = [as_atb_reports(each, case["error"]) for each in errors(module)]
+            found = [as_atb_reports(finding, case["error"]) for finding in errors(module)]
             assert case["error"] in found, case["id"]
-        warnings = [each for each in findings if each.severity == "warning"]
+        warnings = [finding for finding in findings if finding.severity == "warning"]
         for expected in case["warnings"]:
-            assert expected in [as_atb_reports(each, expected) for each in warnings], case["id"]
+            assert expected in [as_atb_reports(warning, expected) for warning in warnings], case[
+                "id"
+            ]
 
 
 @pytest.mark.parametrize("path", samples("atb/samples/*_*"))
@@ -46,7 +48,7 @@ def test_sample(path):
     module = irdump.load(path)
     assert_round_trips(module)
     faults = {"log_rejected": ["read_before_write"], "log_null_operation": ["null_operation"]}
-    assert [each.rule for each in errors(module)] == faults.get(path.stem, [])
+    assert [finding.rule for finding in errors(module)] == faults.get(path.stem, [])
 
 
 @pytest.mark.parametrize("path", samples("atb/samples/raw_*.json"))
@@ -56,10 +58,14 @@ def test_forms_agree(path):
     assert others
     for other in map(irdump.load, others):
         assert irdump.diff(raw, other).equal
-        for one, two in zip(raw.graphs, other.graphs, strict=True):
-            assert (one.name, one.inputs, one.outputs) == (two.name, two.inputs, two.outputs)
-            assert irdump.dump_graph(one) == irdump.dump_graph(two)
-            assert [op.attrs for op in one.operations] == [op.attrs for op in two.operations]
+        for ours, theirs in zip(raw.graphs, other.graphs, strict=True):
+            assert (ours.name, ours.inputs, ours.outputs) == (
+                theirs.name,
+                theirs.inputs,
+                theirs.outputs,
+            )
+            assert irdump.dump_graph(ours) == irdump.dump_graph(theirs)
+            assert [op.attrs for op in ours.operations] == [op.attrs for op in theirs.operations]
 
 
 @pytest.mark.parametrize("path", samples("atb/public/*.json"))
@@ -71,8 +77,10 @@ def test_real_model_keeps_every_node_and_name(path):
     for owner, graph in pending:
         for node, operation in zip(owner["nodes"], graph.operations, strict=True):
             assert (operation.type, operation.name) == (node["opType"], node["opName"])
-            assert [graph.operand(each).name for each in operation.inputs] == node["inTensors"]
-            assert [graph.operand(each).name for each in operation.outputs] == node["outTensors"]
+            assert [graph.operand(tensor).name for tensor in operation.inputs] == node["inTensors"]
+            assert [graph.operand(tensor).name for tensor in operation.outputs] == node[
+                "outTensors"
+            ]
             if "nodes" in node:
                 pending.append((node, graphs[operation.subgraphs["call"]]))
     assert len(pending) == len(graphs)

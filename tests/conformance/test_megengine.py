@@ -15,9 +15,9 @@ from support import assert_round_trips, errors, load_quietly, samples
 pytestmark = pytest.mark.conformance
 
 DUMPS = [
-    each
-    for each in samples("megengine/samples/**/*.json")
-    if not re.search("not_a_graph|StaticMemoryInfo", each.id or "")
+    case
+    for case in samples("megengine/samples/**/*.json")
+    if not re.search("not_a_graph|StaticMemoryInfo", case.id or "")
 ]
 FOLDER = samples("megengine/samples")
 
@@ -32,8 +32,8 @@ def test_reads_checks_and_round_trips(path):
     dump = dump.get("graph_exec", dump)
     module = load_quietly(path)
     graph = module.main
-    assert {str(each.id) for each in graph.operations} == dump["operator"].keys()
-    assert [str(each.id) for each in graph.operations if each.step is not None] == dump["comp_seq"]
+    assert {str(operation.id) for operation in graph.operations} == dump["operator"].keys()
+    assert [str(op.id) for op in graph.operations if op.step is not None] == dump["comp_seq"]
     for key, var in dump["var"].items():
         if shape := var["static_infer_tags"]["SHAPE"]["inferred_result"]:
             assert graph.operand(int(key)).shape == tuple(shape)
@@ -43,16 +43,16 @@ def test_reads_checks_and_round_trips(path):
     assert_round_trips(module)
 
 
-@pytest.mark.parametrize("path", [each for each in DUMPS if "control_char" not in (each.id or "")])
+@pytest.mark.parametrize("path", [case for case in DUMPS if "control_char" not in (case.id or "")])
 def test_pieces_give_what_the_whole_gives(path, monkeypatch):
     monkeypatch.setattr("irdump.formats.megengine.tables._PIECE_BYTES", 1)
     assert read_sequence(StreamedTables(path.read_bytes()), [].append) == load_quietly(path)
 
 
-@pytest.mark.parametrize("path", [each for each in DUMPS if "second_run" not in (each.id or "")])
+@pytest.mark.parametrize("path", [case for case in DUMPS if "second_run" not in (case.id or "")])
 def test_arenas_are_in_megengines_log(path):
     """A log covers several graphs, so an arena is found by its address. Second runs have none."""
-    folder = next(each for each in path.parents if each.name == "samples")
+    folder = next(parent for parent in path.parents if parent.name == "samples")
     logged = set()
     for log in folder.glob("memlog/*.txt"):
         text = log.read_text()
@@ -78,14 +78,16 @@ def test_arenas_are_in_megengines_log(path):
 @pytest.mark.parametrize("folder", FOLDER)
 def test_device_time_equals_that_of_profile_analyze(folder):
     graph = irdump.load(folder / "train_step.profile.json").main
-    assert sum(each.seconds or 0 for each in graph.operations) == pytest.approx(0.040752, abs=1e-9)
+    assert sum(operation.seconds or 0 for operation in graph.operations) == pytest.approx(
+        0.040752, abs=1e-9
+    )
 
 
 @pytest.mark.parametrize("path", samples("megengine/samples/*_second_run*.json"))
 def test_two_runs_differ_only_in_times(path):
     first, second = (
-        re.sub(r" seconds \S+", "", irdump.dumps(irdump.load(each)))
-        for each in (path.with_name(path.name.replace("_second_run", "")), path)
+        re.sub(r" seconds \S+", "", irdump.dumps(irdump.load(run_path)))
+        for run_path in (path.with_name(path.name.replace("_second_run", "")), path)
     )
     assert first == second
 

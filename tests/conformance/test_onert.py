@@ -39,7 +39,7 @@ def test_backends_are_those_of_the_dot_files(path):
     for dot in path.parent.glob("after_lower*.dot"):
         model, number = re.fullmatch(r"after_lower_(?:model-(\d+)-)?subg-(\d+)", dot.stem).groups()
         name = ("main" if number == "0" else f"subgraph_{number}") + ("#2" if model == "1" else "")
-        ours = [(str(each.id), each.type, each.backend) for each in graphs.pop(name).operations]
+        ours = [(str(op.id), op.type, op.backend) for op in graphs.pop(name).operations]
         theirs = re.findall(r'label="(\d+) : (.*)\n\[(\w+)\]', dot.read_text())
         assert sorted(ours) == sorted(theirs)
     assert not graphs
@@ -51,21 +51,21 @@ def test_order_and_arenas_are_those_of_the_log(path):
     orders = []
     for section in text.split("Executor generation")[1:]:
         forward = section.partition("backwarding order")[0]
-        orders.append([int(each) for each in re.findall(r"Linearize +\].*?@(\d+)_", forward)])
+        orders.append([int(number) for number in re.findall(r"Linearize +\].*?@(\d+)_", forward)])
     if jobs := dict(re.findall(r"Create a job (\d+) with Operation +@(\d+)", text)):
         orders = [[int(jobs[job]) for job in re.findall(r"(?:Run job|Assigning fn) (\d+)", text)]]
-    ours = [
-        [each.id for each in graph.operations if each.step is not None] for graph in module.graphs
-    ]
+    ours = [[op.id for op in graph.operations if op.step is not None] for graph in module.graphs]
     assert sorted(ours) == sorted(orders)
 
     backward = re.findall(r"Linearize +\].*?@(\d+)_", text.partition("backwarding order")[2])
-    steps = {each.id: each.backward_step for each in module.main.operations}
-    assert [steps[int(each)] for each in backward] == list(range(len(backward)))
+    steps = {operation.id: operation.backward_step for operation in module.main.operations}
+    assert [steps[int(number)] for number in backward] == list(range(len(backward)))
 
     used = re.findall(r"capacity: (\d+)\n.*\n(?=.*TENSOR|(?:.*ALLOC.*\n){2}.*TRAINABLE)", text)
     assert sorted(arena.size for arena in module.arenas) == sorted(map(int, used))
-    placements = sum(len(each.placements) for graph in module.graphs for each in graph.operands)
+    placements = sum(
+        len(operand.placements) for graph in module.graphs for operand in graph.operands
+    )
     assert placements == text.count("TENSOR ")
 
 
@@ -80,7 +80,9 @@ def test_its_own_model_matches(path):
     model = path.parent / json.loads((path.parent / "case.json").read_text())["model"]
     for file in sorted(model.glob("*.circle")) if model.is_dir() else [model]:
         module = load_quietly(path, model=file, digests=True)
-        typed = [graph for graph in module.graphs if any(each.dtype for each in graph.operands)]
+        typed = [
+            graph for graph in module.graphs if any(operand.dtype for operand in graph.operands)
+        ]
         assert len(typed) == len(irdump.load(file).graphs)
         for graph in typed:
             for operand in graph.operands:
@@ -92,7 +94,7 @@ def test_its_own_model_matches(path):
 @pytest.mark.parametrize("path", samples("onert/large/*.log.xz"))
 def test_a_long_chain(path):
     module = irdump.loads(lzma.decompress(path.read_bytes()))
-    assert [each.step for each in module.main.operations] == list(range(3000))
+    assert [operation.step for operation in module.main.operations] == list(range(3000))
     assert errors(module) == []
 
 

@@ -38,7 +38,7 @@ def wiring(graph):
 
 def without_tensor_names(module):
     return [
-        replace(graph, operands=[replace(each, name=None, notes={}) for each in graph.operands])
+        replace(graph, operands=[replace(tensor, name=None, notes={}) for tensor in graph.operands])
         for graph in module.graphs
     ]
 
@@ -54,7 +54,7 @@ def test_raw_and_layer_agree():
 
 def test_layer_gets_the_warnings_that_atb_logged():
     findings = irdump.check(irdump.load(FOLDER / "layer_decoder_layer.json"))
-    assert [(each.rule, each.graph, each.operand) for each in findings] == [
+    assert [(finding.rule, finding.graph, finding.operand) for finding in findings] == [
         ("write_in_place", "Decoder_layer", 14),
         ("unused_input", "Attention", 7),
     ]
@@ -62,13 +62,13 @@ def test_layer_gets_the_warnings_that_atb_logged():
 
 def test_flattened_model_reads_the_names_that_its_leaves_list():
     def leaves(owner):
-        for each in owner["nodes"]:
-            yield from leaves(each) if "nodes" in each else [each]
+        for child in owner["nodes"]:
+            yield from leaves(child) if "nodes" in child else [child]
 
     path = FOLDER / "model_tiny.json"
     (graph,) = irdump.flatten(irdump.load(path)).graphs
     assert [
-        (op.name, [graph.operand(each).name for each in op.inputs + op.outputs])
+        (op.name, [graph.operand(tensor).name for tensor in op.inputs + op.outputs])
         for op in graph.operations
     ] == [
         (leaf["opName"], leaf["inTensors"] + leaf["outTensors"])
@@ -104,7 +104,7 @@ def test_floats_keep_their_bits():
         (raw((256, 0, 0), []), []),
         (raw((257, 0, 0), []), ["too_many_tensors"]),
         (raw((1, 1, 2**32 - 1), [node([0], [1, 70_000])]), ["too_many_tensors"]),
-        (named([f"x{each}" for each in range(257)], [], param=""), ["too_many_tensors"]),
+        (named([f"x{number}" for number in range(257)], [], param=""), ["too_many_tensors"]),
         (raw((0, 0, 0), [node([], [])] * 1024), []),
         (raw((0, 0, 0), [node([], [])] * 1025), ["too_many_nodes"]),
         ({"modelName": "a.b", "nodes": [named([], [])] * 1025, "inTensors": ["x"] * 257}, []),
@@ -118,7 +118,7 @@ def test_floats_keep_their_bits():
 )
 def test_rules_hold_after_a_round_trip(document, rules, format):
     module = irdump.loads(as_bytes(read(document), format))
-    assert [each.rule for each in errors(module)] == rules
+    assert [finding.rule for finding in errors(module)] == rules
 
 
 def test_huge_count_lists_only_the_tensors_in_use():
@@ -145,14 +145,20 @@ def test_trimmed_model_takes_roles_from_names():
     with pytest.warns(irdump.IrdumpWarning, match="lists no tensors"):
         graph = read({"modelName": "M", "nodes": nodes}).main
     assert wiring(graph) == [([3, 2, 0, 4], [1])]
-    assert [each.role for each in graph.operands] == ["input", None, "parameter", "parameter", None]
+    assert [tensor.role for tensor in graph.operands] == [
+        "input",
+        None,
+        "parameter",
+        "parameter",
+        None,
+    ]
 
 
 @settings(derandomize=True, max_examples=50)
 @given(st.lists(st.tuples(*[st.lists(st.integers(0, 5), max_size=3)] * 2), max_size=6))
 def test_names_give_back_the_ids(nodes):
     names = [f"g_0_{kind}_{at}" for kind in ("input", "output", "internal") for at in range(2)]
-    listed = [named(*[[names[each] for each in ids] for ids in sides]) for sides in nodes]
+    listed = [named(*[[names[tensor] for tensor in ids] for ids in sides]) for sides in nodes]
     layer = named(names[:2], names[2:4], internalTensors=names[4:], nodes=listed)
     assert wiring(read(layer).main) == nodes
     assert wiring(read(raw((2, 2, 2), [node(*sides) for sides in nodes])).main) == nodes
@@ -167,8 +173,8 @@ def test_names_give_back_the_ids(nodes):
         (raw((-1, 1, 0), []), '"inTensorNum" is not an unsigned'),
         (raw((0, 0, 0), [{"opType": "Demo"}]), 'lacks the key "inTensorIds"'),
         (named([], [], param=json.loads("[" * 150 + "]" * 150)), "param: is nested deeper"),
-        ({"opType": "Demo", "inTensorNum": 2**31, "outTensorNum": 1}, "more tensors than"),
-        (raw((0, 0, 0), [node([], []) | raw((256,) * 3, [])] * 50), "more tensors than"),
+        ({"opType": "Demo", "inTensorNum": 2**31, "outTensorNum": 1}, "expands over 1000 times"),
+        (raw((0, 0, 0), [node([], []) | raw((256,) * 3, [])] * 300), "expands over 1000 times"),
     ],
 )
 def test_refusal_names_the_cause(document, cause):

@@ -77,7 +77,7 @@ def test_runner_text_gives_types_and_the_shapes_of_the_first_setup():
         "[2]:dtype: float16, format: nd, shape:[2, 2]", "[2]:dtype: float, format: nd, shape:[]"
     )
     graph = irdump.loads(RUN_CREATION + first + RUNNER.replace("2, 2", "1, 2")).main
-    assert [(each.dtype, each.shape, each.layout) for each in graph.operands[:3]] == [
+    assert [(tensor.dtype, tensor.shape, tensor.layout) for tensor in graph.operands[:3]] == [
         ("f16", (2, 2), None),
         ("i8", (2, 2), "fractal_nz"),
         ("f32", None, None),
@@ -107,7 +107,7 @@ def test_runner_text_of_another_graph_is_left_out():
 def test_rejected_graph_fails_check_from_the_default_log_level(log, rule):
     module = irdump.loads(re.sub(r".*\[info\].*\n", "", log))
     assert module.main.attrs["rejected"] is True
-    assert [each.rule for each in errors(module)] == [rule]
+    assert [finding.rule for finding in errors(module)] == [rule]
 
 
 @pytest.mark.parametrize(

@@ -56,7 +56,7 @@ def test_chain_deeper_than_the_recursion_limit():
         lines += [f"{indent}  Op<exp {2 * level + 1:#x} rank={rank}>"] * bool(rank)
     graph = irdump.loads("\n".join(lines) + "\n").main
     assert [(op.inputs, op.outputs) for op in graph.operations] == [
-        ([each], [each + 1]) for each in range(depth)
+        ([number], [number + 1]) for number in range(depth)
     ]
 
 

@@ -28,7 +28,11 @@ def loads(dump):
 
 
 def test_sequence_fixture_is_what_the_adapter_reads():
-    expected = irdump.dumps(load("cnn_lite.profile.json"), "json")
+    module = load("cnn_lite.profile.json")
+    # The fixture is of format version 1, which has no scopes.
+    for operation in module.main.operations:
+        operation.scope = ()
+    expected = irdump.dumps(module, "json")
     assert (FIXTURES / "sequence.json").read_text(encoding="utf-8") == expected
 
 
@@ -38,17 +42,17 @@ def test_keeps_ids_names_wiring_and_order(name):
     dump = dump.get("graph_exec", dump)
     module = load(name)
     graph = module.main
-    assert {str(each.id): each.name for each in graph.operands} == {
+    assert {str(var.id): var.name for var in graph.operands} == {
         key: var["name"] for key, var in dump["var"].items()
     }
     assert {
-        str(each.id): [each.type, each.name, [*map(str, each.inputs)], [*map(str, each.outputs)]]
-        for each in graph.operations
+        str(op.id): [op.type, op.name, [*map(str, op.inputs)], [*map(str, op.outputs)]]
+        for op in graph.operations
     } == {
-        key: [each["type"], each["name"], each["input"], each["output"]]
-        for key, each in dump["operator"].items()
+        key: [record["type"], record["name"], record["input"], record["output"]]
+        for key, record in dump["operator"].items()
     }
-    steps = [(each.step, str(each.id)) for each in graph.operations if each.step is not None]
+    steps = [(op.step, str(op.id)) for op in graph.operations if op.step is not None]
     assert steps == list(enumerate(dump["comp_seq"]))
     assert errors(module) == []
 
@@ -69,13 +73,13 @@ def test_keeps_ids_names_wiring_and_order(name):
 )
 def test_arenas_equal_megengines_figures(name, arenas):
     found = irdump.memory(load(name)).arenas
-    assert {each.name: (each.size, each.without_reuse) for each in found} == arenas
+    assert {arena.name: (arena.size, arena.without_reuse) for arena in found} == arenas
 
 
 def test_comp_nodes_that_share_a_device_have_an_arena_each():
     text = (FOLDER / "two_devices.profile.json").read_text()
     module = irdump.loads(text.replace(r"CompNode(\"cpu1:0", r"CompNode(\"cpu0:0"))
-    assert [(each.name, each.size) for each in module.arenas] == [
+    assert [(arena.name, arena.size) for arena in module.arenas] == [
         ("cpu0:0", 512),
         ("cpu0:0#2", 512),
     ]
@@ -85,7 +89,7 @@ def test_chunk_moved_onto_a_live_one_is_an_overlap():
     dump = document("two_devices.profile.json")
     chunks = dump["graph_exec"]["mem_chunk"]
     chunks["chk9"]["dev_ptr"] = chunks["chk7"]["dev_ptr"]
-    assert [each.rule for each in errors(loads(dump))] == ["overlap"]
+    assert [finding.rule for finding in errors(loads(dump))] == ["overlap"]
 
 
 def test_chunk_lives_from_its_first_use_to_the_last_use_of_a_view():
@@ -103,11 +107,11 @@ def test_two_runs_give_the_same_text():
 @pytest.mark.parametrize(("model", "count"), [("fuse_rule", 5), ("conv_bn_fold", 2)])
 def test_fused_names_are_megengines(model, count):
     before, after = load(f"{model}_before.profile.json"), load(f"{model}_after.profile.json")
-    fused = {each.name for each in after.main.operations if each.name.startswith("fuse(")}
+    fused = {op.name for op in after.main.operations if op.name.startswith("fuse(")}
     assert len(fused) == count
     assert {irdump.fused_name(before.main, int(name.split("@")[-1])) for name in fused} == fused
     folded = irdump.fold_constants(before).main
-    assert {each.name for each in folded.operands if each.name.startswith("fuse(")} == fused
+    assert {var.name for var in folded.operands if var.name.startswith("fuse(")} == fused
 
 
 def test_workspace_counter_is_a_dependency_and_no_input():
@@ -124,10 +128,37 @@ def test_input_that_is_read_only_for_its_shape_stays_an_input():
     assert loads(dump).main.inputs == [5, 14]
 
 
+def test_scope_comes_from_the_name_or_else_from_the_result():
+    dump = document("mlp.json")
+    dump["operator"]["8"]["name"] = "body.layers.0.fc1.MatrixMul"
+    dump["operator"]["30"]["name"] = "matrix_mul(RELU,fc2.weight)[30]"
+    scopes = {operation.id: operation.scope for operation in loads(dump).main.operations}
+    assert [scopes[key] for key in (8, 30, 28, 4)] == [
+        ("body", "layers.0", "fc1"),
+        ("fc2",),
+        (),
+        (),
+    ]
+
+
+def test_parameters_at_one_address_share_their_storage():
+    dump = document("fuse_rule_before.profile.json")
+    assert not any(operand.storage for operand in loads(dump).main.operands)
+    variables = dump["graph_exec"]["var"]
+    variables["39"]["prev_dev_ptr"] = variables["37"]["prev_dev_ptr"]
+    shared = {var.id: var.storage for var in loads(dump).main.operands if var.storage}
+    assert shared == {37: "var_37", 39: "var_37"}
+
+
+def test_trace_of_another_profiler_gets_no_advice_on_megengine():
+    with pytest.raises(ReadError, match=r"is a Chrome trace, which has times and no graph$"):
+        irdump.loads('{"traceEvents": []}')
+
+
 def test_live_trace():
     graph = load("mlp_trace.profile.json").main
     assert (graph.inputs, graph.outputs) == ([1, 4, 12, 42, 48], [38, 51])
-    assert [graph.operand(each).role for each in graph.outputs] == ["temporary", None]
+    assert [graph.operand(output).role for output in graph.outputs] == ["temporary", None]
     assert graph.operand(1).shape == (2, 16)
     assert (graph.operand(2).dtype, graph.operand(2).role) == ("token", None)
     assert (graph.operand(7).dtype, graph.operand(7).size) == (None, 256)
@@ -191,7 +222,7 @@ def test_bare_comp_node_of_old_versions():
     dump = document("mlp.json")
     for var in dump["var"].values():
         var["comp_node"] = "gpu0:0"
-    assert {each.backend for each in loads(dump).main.operations} == {"gpu0:0"}
+    assert {operation.backend for operation in loads(dump).main.operations} == {"gpu0:0"}
 
 
 def test_broken_graph_still_prints():
@@ -245,7 +276,7 @@ def test_says_what_a_related_file_is(name, message):
 
 def test_deep_chain_outside_the_sequence_comes_producers_first():
     graph = loads(chain(3000, scheduled=1)).main
-    assert [each.id for each in graph.operations] == list(range(0, 6000, 2))
+    assert [operation.id for operation in graph.operations] == list(range(0, 6000, 2))
 
 
 def chain(length, scheduled, seed=0):

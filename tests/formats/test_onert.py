@@ -24,7 +24,7 @@ def read(text, **options):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         module = irdump.loads(text, **options)
-    return module, "\n".join(str(each.message) for each in caught)
+    return module, "\n".join(str(warning.message) for warning in caught)
 
 
 def without(text, pattern):
@@ -45,10 +45,10 @@ def test_json_fixtures_are_what_the_logs_say(fixture, name):
 def test_lowered_graph_agrees_with_the_dot_file():
     graph, dot = irdump.loads(log("cnn_ruy")).main, (LOGS / "cnn_ruy.dot").read_text()
     nodes, edges = [], []
-    for each in graph.operations:
-        nodes.append((str(each.id), each.type, each.backend))
-        edges += [f"operand{operand} -> operation{each.id}" for operand in each.inputs]
-        edges += [f"operation{each.id} -> operand{operand}" for operand in each.outputs]
+    for operation in graph.operations:
+        nodes.append((str(operation.id), operation.type, operation.backend))
+        edges += [f"operand{operand} -> operation{operation.id}" for operand in operation.inputs]
+        edges += [f"operation{operation.id} -> operand{operand}" for operand in operation.outputs]
     assert sorted(nodes) == sorted(re.findall(r'label="(\d+) : (\w+)\n\[(\w+)\]', dot))
     assert sorted(edges) == sorted(re.findall(r"\w+ -> \w+", dot))
 
@@ -119,22 +119,30 @@ def test_the_layout_of_mid_2023_reads_the_same():
 def test_dataflow_order_is_that_of_the_first_run():
     text = log("cnn_ruy_dataflow")
     again = "".join(f"[DataflowExecutor] Run job {job}\n" for job in range(10))
-    order = [each.id for each in irdump.loads(text + again).main.operations]
+    order = [operation.id for operation in irdump.loads(text + again).main.operations]
     assert order == [0, 4, 1, 2, 3, 5, 6, 7, 8, 9]
     never_run = irdump.loads(without(text, "Run job")).main
-    assert {each.step for each in never_run.operations} == {None}
+    assert {operation.step for operation in never_run.operations} == {None}
 
 
 def test_only_trained_weights_are_parameters():
     graph = irdump.loads(log("mlp_train_last2")).main
-    roles = {each.id: each.role for each in graph.operands if each.size}
+    roles = {operand.id: operand.role for operand in graph.operands if operand.size}
     assert roles == {1: "constant", 2: "constant", 4: "parameter", 5: "parameter"}
-    assert [graph.operation(each).backward_step for each in (3, 2, 1, 0, 4)] == [0, 1, 2, 3, None]
+    assert [graph.operation(number).backward_step for number in (3, 2, 1, 0, 4)] == [
+        0,
+        1,
+        2,
+        3,
+        None,
+    ]
 
 
 def test_overlap_fires_on_every_move_onto_a_tensor_that_training_holds_too():
     module = irdump.loads(log("mlp_train_last2"))
-    placed = [(each.id, place) for each in module.main.operands for place in each.placements]
+    placed = [
+        (operand.id, place) for operand in module.main.operands for place in operand.placements
+    ]
     moves = [
         (moved, target)
         for (one, moved), (other, target) in permutations(placed, 2)
@@ -156,7 +164,7 @@ def test_overlap_fires_on_a_faulty_plan_in_the_log():
 def test_subgraphs_with_the_same_lines_are_told_apart_by_size():
     module = irdump.loads(log("many_subgraphs"))
     theirs = irdump.load(LOGS / "many_subgraphs.circle")
-    shapes = [[graph.operand(2).shape for graph in each.graphs] for each in (module, theirs)]
+    shapes = [[graph.operand(2).shape for graph in loaded.graphs] for loaded in (module, theirs)]
     assert shapes[0] == shapes[1] and len(set(shapes[0])) == 14
 
 
@@ -195,7 +203,11 @@ def test_a_cut_log_is_never_passed_off_as_whole(name):
 def test_a_log_cut_during_lowering_gives_the_scheduled_graph():
     module, said = read(log("cnn_ruy").partition("[  insertPermute ]")[0])
     assert "before lowering" in said
-    assert [each.id for each in module.main.operations if each.backend == "ruy"] == [0, 1, 4]
+    assert [operation.id for operation in module.main.operations if operation.backend == "ruy"] == [
+        0,
+        1,
+        4,
+    ]
     assert (module.main.name, module.main.outputs, errors(module)) == ("main", [19], [])
 
 
@@ -210,7 +222,7 @@ def test_a_log_without_its_beginning_gives_the_executed_graph():
     module, said = read(text[text.index("[       LIR") :])
     assert "lacks the lowering" in said
     assert operation_lines(module.main) == operation_lines(irdump.loads(text).main)
-    assert [(each.name, each.size) for each in module.arenas] == [("cpu", 2560), ("ruy", 2560)]
+    assert [(arena.name, arena.size) for arena in module.arenas] == [("cpu", 2560), ("ruy", 2560)]
 
 
 def test_a_damaged_line_is_reported_and_spoils_no_other_operand():

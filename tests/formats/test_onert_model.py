@@ -104,3 +104,17 @@ def test_a_model_with_too_few_subgraphs_is_refused():
 def test_another_format_is_refused():
     with pytest.raises(irdump.UsageError, match="TFLite or Circle, not onert"):
         irdump.load(LOGS / "cnn.log", model=LOGS / "cnn.log")
+
+
+def test_copies_of_one_weight_share_their_storage():
+    graph = joined("shared_constant", "shared_constant").main
+    assert {operand.id for operand in graph.operands if operand.storage == "tensor_0_1"} == {1, 4}
+
+
+def test_adds_scopes():
+    model = irdump.load(LOGS / "mlp.circle")
+    model.main.operations[0].scope = ("net", "dense")
+    assert irdump.load(LOGS / "mlp_bump.log", model=model).main.operation(0).scope == (
+        "net",
+        "dense",
+    )

@@ -8,9 +8,9 @@ def assert_equals_truth(module, truths):
         arrays = [operand for operand in graph.operands if operand.gradient_of is None]
         address = {None: None} | {array.id: array.notes["address"] for array in arrays}
         with_gradient = {operand.gradient_of for operand in graph.operands}
-        creator = {each: op.notes["address"] for op in graph.operations for each in op.outputs}
+        creator = {array: op.notes["address"] for op in graph.operations for array in op.outputs}
 
-        assert [address[each] for each in graph.outputs] == [truth["root"]]
+        assert [address[array] for array in graph.outputs] == [truth["root"]]
         assert graph.inputs == [array.id for array in arrays if array.id not in creator]
         assert _by_address(
             {
@@ -23,18 +23,18 @@ def assert_equals_truth(module, truths):
                 "creator": creator.get(array.id),
             }
             for array in arrays
-        ) == _by_address(each | {"dtype": DTYPES[each["dtype"]]} for each in truth["arrays"])
+        ) == _by_address(array | {"dtype": DTYPES[array["dtype"]]} for array in truth["arrays"])
         # The text does not hold an operation's list of outputs.
         assert _by_address(
             {
                 "address": operation.notes["address"],
                 "name": operation.type,
                 "rank": operation.notes["rank"],
-                "inputs": [address[each] for each in operation.inputs],
+                "inputs": [address[array] for array in operation.inputs],
                 "outputs": None,
             }
             for operation in graph.operations
-        ) == _by_address(each | {"outputs": None} for each in truth["ops"])
+        ) == _by_address(op | {"outputs": None} for op in truth["ops"])
 
 
 def _by_address(records):

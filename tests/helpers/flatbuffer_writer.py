@@ -1,6 +1,6 @@
 """Writes the FlatBuffers that no producer would: a table is a dict from slot to value.
 
-An int is 32 bits wide, `Raw` is any other scalar, a list holds ints, floats or tables, and a
+An int is 32 bits wide, `Raw` is any other scalar, a list holds numbers, strings or tables, and a
 table that appears twice is written once.
 """
 
@@ -41,8 +41,8 @@ def flatbuffer(root, identifier):
             prepend(items + b"\0")
         elif isinstance(items, bytes | Raw):
             prepend(getattr(items, "packed", items))
-        elif items and isinstance(items[0], dict):
-            for place in [write(item) for item in items][::-1]:
+        elif items and isinstance(items[0], dict | str):
+            for place in [write(member) for member in items][::-1]:
                 offset_to(place)
         else:
             prepend(Raw("f" if items and isinstance(items[0], float) else "i", *items).packed)

@@ -3,34 +3,15 @@ import json
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from operations import single
 
 import irdump
-from irdump import Graph, Module, Operand, Operation
+from irdump import Operand, Operation
 from irdump.operators import dialect_of
 from irdump.operators.tflite import NEUTRAL_OPTIONS
 from irdump.operators.tflite.products import PRODUCTS
 
 from support import FIXTURES, ROOT, errors
-
-
-def single(operator, inputs, outputs, format="tflite", **attrs):
-    """Return a module of one operation. Operands are words such as `f32[2,3]`, and `-` for none."""
-    graph = Graph(operations=[Operation(0, operator, attrs=attrs)])
-    for words, ids, ends in (
-        (inputs, graph.operations[0].inputs, graph.inputs),
-        (outputs, graph.operations[0].outputs, graph.outputs),
-    ):
-        for text in words.split():
-            ids.append(None if text == "-" else len(graph.operands))
-            if text != "-":
-                dtype, sizes = text[:-1].split("[")
-                shape = tuple(
-                    None if size == "?" else int(size) for size in sizes.split(",") if size
-                )
-                ends.append(ids[-1])
-                graph.operands.append(Operand(ids[-1], None, dtype, shape))
-    return Module(format, graphs=[graph])
-
 
 LSTM = " ".join(["f32[2,5,3]", *["f32[4,3]"] * 4, *["f32[4,4]"] * 4, *["-"] * 15])
 COUPLED_LSTM = " ".join(["f32[2,3]", "-", *["f32[4,3]"] * 3, "-", *["f32[4,6]"] * 3, *["-"] * 7])

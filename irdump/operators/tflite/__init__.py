@@ -17,7 +17,7 @@ _CIRCLE_OPERATORS = names(
     "ATTENTION BCQ_FULLY_CONNECTED BCQ_GATHER GRU INSTANCE_NORM RMS_NORM ROPE RUN_MODEL"
 )
 # Builtin operators that may multiply in ways that the file does not show.
-_OPAQUE = ("ATTENTION", "DELEGATE", "RUN_MODEL", "STABLEHLO_CUSTOM_CALL")
+_OPAQUE = names("ATTENTION DELEGATE RUN_MODEL STABLEHLO_CUSTOM_CALL")
 # Well-known custom operators that hold no product.
 _PLAIN_CUSTOM = names(
     "Landmarks2TransformMatrix MaxPoolingWithArgmax2D MaxUnpooling2D Resampler"
@@ -34,7 +34,7 @@ _ZERO = names("batch_dims begin_mask ellipsis_mask end_mask new_axis_mask shrink
 _OFF = names(
     "adj_x adj_y adjoint_lhs adjoint_rhs align_corners approximate asymmetric_quantize_inputs"
     " diagonal_recurrent_tensors exclusive half_pixel_centers keep_dims keep_num_dims offset"
-    " pot_scale_int16 reverse time_major"
+    " reverse time_major"
 )
 NEUTRAL_OPTIONS: dict[str, Value] = {
     "fused_activation_function": "NONE",
@@ -49,10 +49,10 @@ NEUTRAL_OPTIONS: dict[str, Value] = {
     **dict.fromkeys(_OFF, False),
 }
 """The value with which an option changes nothing. An option means the same on every operator."""
-# Options that only repeat the types or the number of the operands.
+# Options that follow from the types, the scales or the number of the operands.
 _IMPLIED = names(
     "idx_out_type in_data_type new_shape num num_splits out_data_type out_type output_type"
-    " values_count"
+    " pot_scale_int16 values_count"
 )
 
 
@@ -78,7 +78,7 @@ class TFLite(SchemaDialect):
         super().__init__(module)
         self._is_circle = module.format == "circle"
         self._builtins = {*kernels().by_operator, *(_CIRCLE_OPERATORS if self._is_circle else ())}
-        self._known = self._builtins.union(PRODUCTS, _PLAIN_CUSTOM).difference(_OPAQUE)
+        self._known = known_operators()
         self._lookups: dict[tuple[str, int], Lookup] = {}
 
     def knows(self, operation: Operation) -> bool:
@@ -146,6 +146,11 @@ class TFLite(SchemaDialect):
             shown += f" and {len(custom) - _MOST_NAMES_SHOWN} more"
         message = f"custom operators are not checked, and need kernels of their own: {shown}"
         return Fault("unchecked_operator", "warning", message, is_told_once=True)
+
+
+def known_operators() -> frozenset[str]:
+    """Return the operators that are either counted or sure to hold no product."""
+    return _CIRCLE_OPERATORS.union(kernels().by_operator, PRODUCTS, _PLAIN_CUSTOM) - _OPAQUE
 
 
 def hybrid_precision(call: Call, factors: tuple[int, ...]) -> str | None:

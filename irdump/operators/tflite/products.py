@@ -38,8 +38,9 @@ def fully_connected(call: Call) -> int:
 
 
 def batch_matmul(call: Call) -> int:
-    is_transposed = call.attr("adj_x", False) or call.attr("adjoint_lhs", False)
-    return prod(call.output_shape(0, 2)) * call.input_shape(0, 2)[-2 if is_transposed else -1]
+    """Return the count from the shapes alone, so that it holds whichever side is transposed."""
+    *batch, _, columns = call.output_shape(0, 2)
+    return prod(batch) * prod(call.input_shape(0, 2)[-2:]) * columns
 
 
 def recurrent(call: Call, weights: Iterable[int]) -> int:
