@@ -22,7 +22,7 @@ _SEARCHED_BYTES = 1 << 18
 
 
 def detect(source: Source) -> bool:
-    if source.is_binary:
+    if source.is_binary or source.head.lstrip().startswith((b"{", b"<")):
         return False
     head = source.data[:_SEARCHED_BYTES].decode("utf-8-sig", "replace")
     if " IR Dump " in head and _dumps(source):
@@ -38,8 +38,7 @@ def read(source: Source, dump: str | int | None = None) -> Module:
 
     if source.is_binary:
         raise ReadError("is a binary file, and no MLIR text")
-    source = chosen(source, None if dump is None else str(dump))
-    return read_module(source, source.text)
+    return read_module(chosen(source, None if dump is None else str(dump)))
 
 
 def _dumps(source: Source) -> Iterable[Dump] | None:

@@ -9,9 +9,11 @@ from irdump.errors import ReadError
 from irdump.formats.mlir.attributes import Decoder
 from irdump.formats.mlir.constants import Constants
 from irdump.formats.mlir.dialects import row_of
+from irdump.formats.mlir.doubts import Doubts
 from irdump.formats.mlir.forms import Region
-from irdump.formats.mlir.graphs import Builder, Holder, Planner, RegionReader
+from irdump.formats.mlir.graphs import Holder, RegionReader
 from irdump.formats.mlir.locations import Locations
+from irdump.formats.mlir.plans import Builder, Planner
 from irdump.formats.mlir.signatures import describe_function
 from irdump.formats.mlir.skeleton import Malformed, Skeleton
 from irdump.formats.mlir.statements import Block, Scanner
@@ -20,8 +22,6 @@ from irdump.model import Graph, Module, Operation, UniqueNames
 from irdump.plugin.source import Source
 
 _SPLIT = re.compile(r"\n[ \t]*+// -----[ \t]*+(?=\n)")
-_GENERIC = "--mlir-print-op-generic"
-_MOST_NAMED = 4
 
 
 class _Work(NamedTuple):
@@ -36,9 +36,9 @@ class _Work(NamedTuple):
     region: Region | None = None
 
 
-def read_module(source: Source, text: str) -> Module:
+def read_module(source: Source) -> Module:
     """Return the module in a text. Parts between `// -----` lines share no name."""
-    module = Module("mlir")
+    module, text = Module("mlir"), source.text
     assembler = _Assembler(source, module)
     cuts = [found.end() for found in _SPLIT.finditer(text)] if "// -----" in text else []
     for start, end in zip([0, *cuts], [*cuts, len(text)], strict=True):
@@ -62,19 +62,12 @@ class _Assembler:
         self.symbols = Symbols()
         self.containers: Counter[str] = Counter()
         self.outer_graphs: list[Graph] = []
-        self.unknown: dict[str, None] = {}
-        self.untyped: dict[str, None] = {}
-        self.bodiless: dict[str, None] = {}
+        self.doubts = Doubts()
 
     def add(self, skeleton: Skeleton) -> None:
         scanner = Scanner(skeleton)
         constants = Constants(skeleton, scanner.resources, self.source.digests)
-        planner = Planner(Decoder(constants, self.source.budget))
-        planner.unknown, planner.untyped, planner.bodiless = (
-            self.unknown,
-            self.untyped,
-            self.bodiless,
-        )
+        planner = Planner(Decoder(constants, self.source.budget), self.doubts)
         reader = RegionReader(planner, Locations(skeleton.locations, scanner.locations))
         try:
             for alias, statement in scanner.aliases.items():
@@ -90,15 +83,11 @@ class _Assembler:
         for resource, operands in reader.resource_users.items():
             for operand in operands if len(operands) > 1 and resource in scanner.resources else ():
                 operand.storage = resource
-        if scanner.skipped and scanner.top:
-            message = f"line {skeleton.line(scanner.skipped[0])} is no MLIR, and is skipped"
-            more = len(scanner.skipped) - 1
-            self.source.warn_once("skipped", message + (f", as are {more:,} more" if more else ""))
-        if constants.missing:
-            self.source.warn_once(
-                "resources",
-                f"the resource {constants.missing[0]!r} is not in the file, and has no digest",
-            )
+        doubts = self.doubts
+        if scanner.skipped and not doubts.skipped_lines:
+            doubts.first_skipped_line = skeleton.line(scanner.skipped[0])
+        doubts.skipped_lines += len(scanner.skipped)
+        doubts.undefined = doubts.undefined or constants.missing or reader.locations.missing
 
     def _roots(self, reader: RegionReader, top: list[Block]) -> Iterator[_Work]:
         """Yield the body of each outermost module, and then all else that stands outermost."""
@@ -142,7 +131,11 @@ class _Assembler:
             arguments = [reader.planner.values(argument.attrs) for argument in region.arguments]
             describe_function(graph, holder.plan.attrs, arguments)
         elif holder and holder.operation:
-            _inherit_origin(graph, holder)
+            _inherit_origin(graph, holder.operation)
+            if not graph.operations and holder.operation.type == "builtin.module":
+                # It holds only functions, and they have graphs of their own.
+                holder.operation.subgraphs.clear()
+                self.module.graphs.pop()
         for operation in graph.operations if function is None else ():
             if isinstance(name := operation.attrs.get("sym_name"), str):
                 self.symbols.declare((*path, name))
@@ -162,13 +155,10 @@ class _Assembler:
         if isinstance(symbol, str) or plan.form.type == "builtin.module":
             path = self.symbols.enter(path, symbol if isinstance(symbol, str) else None)
         for position, region in enumerate(plan.form.regions):
-            is_printed = isinstance(region.blocks, int)
-            blocks = (
-                statement.regions[region.blocks]
-                if isinstance(region.blocks, int)
-                else region.blocks
-            )
-            if is_printed and not (blocks or region.terminator or region.arguments):
+            blocks = region.blocks
+            blocks = statement.regions[blocks] if isinstance(blocks, int) else blocks
+            # An empty region, such as a missing `else`, has no block in either form.
+            if not (blocks or region.terminator or region.arguments):
                 continue
             if operation is None:
                 graph = Graph(self.names.take(self.symbols.spell(path)))
@@ -196,26 +186,8 @@ class _Assembler:
         main = self.symbols.main() or (outer or module.graphs)[0]
         module.graphs.sort(key=lambda graph: graph is not main)
         module.notes["containers"] = dict(self.containers)
-        self._warn()
-
-    def _warn(self) -> None:
-        warn = self.source.warn
-        untyped = [name for name in self.untyped if name not in self.unknown]
-        if self.unknown:
-            warn(
-                f"irdump does not know the custom form of {_some(list(self.unknown))}:"
-                " operand order and types are by the general rule, and doubtful types left out;"
-                f" print the file with {_GENERIC} for an exact reading"
-            )
-        if untyped:
-            warn(f"found no result type for {_some(untyped)}; {_GENERIC} prints every type")
-        if self.bodiless:
-            warn(f"the body of {_some(list(self.bodiless))} is left out; {_GENERIC} prints it")
-
-
-def _some(names: list[str]) -> str:
-    more = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+        for message in self.doubts.warnings():
+            self.source.warn(message)
 
 
 def _role(operation: str, position: int, count: int) -> str:
@@ -233,10 +205,9 @@ def _terminate(graph: Graph, terminator: str | None) -> None:
         operations.append(Operation(len(operations), terminator))
 
 
-def _inherit_origin(graph: Graph, holder: Holder) -> None:
+def _inherit_origin(graph: Graph, outer: Operation) -> None:
     """Give the operations of a region what their locations lack, from the one that holds it."""
-    outer = holder.operation
-    if outer is None or not (outer.scope or outer.location or outer.phase):
+    if not (outer.scope or outer.location or outer.phase):
         return
     for operation in graph.operations:
         operation.scope = operation.scope or outer.scope

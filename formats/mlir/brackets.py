@@ -3,7 +3,9 @@
 import re
 
 from irdump.formats.mlir.skeleton import Malformed
-from irdump.limits import MAX_VALUE_DEPTH
+
+MAX_DEPTH = 64
+"""Brackets inside brackets, regions aside. Values that are made of them stay within their limit."""
 
 # A pair with no bracket inside is one token. `->`, `=>` and `<=` hold no bracket.
 _PLAIN = r"[^<>()\[\]{}]*+"
@@ -20,8 +22,8 @@ _OPENERS = {")": "(", "]": "[", "}": "{", ">": "<"}
 def track(opened: list[str], bracket: str) -> None:
     """Push an opening bracket, or pop for a closing one. A `>` that closes nothing compares."""
     if bracket not in _OPENERS:
-        if len(opened) == MAX_VALUE_DEPTH:
-            raise Malformed(f"nests brackets deeper than the limit of {MAX_VALUE_DEPTH}")
+        if len(opened) == MAX_DEPTH:
+            raise Malformed(f"nests brackets deeper than the limit of {MAX_DEPTH}")
         opened.append(bracket)
     elif opened and opened[-1] == _OPENERS[bracket]:
         opened.pop()

@@ -15,6 +15,7 @@ from irdump.formats.mlir.constants import NUMBER
 from irdump.formats.mlir.dialects.rows import UNKNOWN, Group, Printed, Row
 from irdump.formats.mlir.statements import REGION
 from irdump.formats.mlir.types import SCALAR
+from irdump.model import Value
 
 _TYPE = rf"(?:![\w$.-]++|tensor|memref|vector|complex|tuple|none|{SCALAR})(?![\w.])(?: ?<~*+>)?"
 # IREE's results may be `tensor<4xf32> in !stream.resource<*>`, `%0 as !stream.resource<*>` or `%0`.
@@ -49,7 +50,6 @@ _FILLERS = frozenset(
     f"""{REGION} = => -> : attributes to into from in step for as
     across reducer cond do else default""".split()
 )
-_MOST_REPEATS = 40
 
 
 class Clauses:
@@ -59,12 +59,18 @@ class Clauses:
         self.decoder, self.row, self.attrs, self.printed = decoder, row, attrs, printed
         self._words: Iterator[str] = iter(row.words)
         self._left: list[str] = []
+        self._repeated: dict[str, list[Value]] = {}
         self._has_results = False
 
     def read(self, text: str) -> None:
         if self.row is UNKNOWN and REGION in text and re.match(r"[a-z ]*@", text):
             self._words = iter(["sym_name"])
         self._read(text, self.printed.groups)
+        printed = self.printed
+        if printed.has(":") and not printed.inputs and not printed.result_count:
+            self.attrs.setdefault(
+                "type", self.decoder.text(", ".join(map(str, printed.after(":"))))
+            )
         if self._left:
             self.attrs["syntax"] = self.decoder.text(" ".join(self._left))
 
@@ -75,7 +81,9 @@ class Clauses:
             kind = found.lastgroup
             value = cut(text, found, kind or 0)
             following = _follows(hidden, found.end())
-            type = cut(text, following, 1) if following else None
+            # A value's type follows it, or else it is the one printed last, as in a global.
+            last = groups[-1].types[-1] if groups and groups[-1].types else None
+            type = cut(text, following, 1) if following else last if isinstance(last, str) else None
             if kind == "types":
                 self._types(found["connector"], value, groups)
             elif kind in ("assigned", "assigned_type"):
@@ -121,15 +129,16 @@ class Clauses:
             inner = text[1:-1].strip()
             is_map = "=" in surface(inner) and self.decoder.is_dictionary(text)
             text = f"{{{inner}}}" if is_map else inner if len(split(inner)) == 1 else text
-        value = self.decoder.attribute(text, type)
+        # In `alignment = 64 : memref<f32>` the type is the result's.
+        is_typed = key.endswith("value") or not text.lstrip("-").isdigit()
+        value = self.decoder.attribute(text, type if is_typed else None)
         if key == "sym_name" and isinstance(value, str):
             value = value.removeprefix("@").strip('"')
-        # A keyword may recur, as `case` does.
-        while key in self.attrs:
-            key += "'"
-            if len(key) > _MOST_REPEATS:
-                self._left.append(text)
-                return
+        if key in self.attrs:
+            # A keyword may recur, as `case` does.
+            values = self._repeated.setdefault(key, [self.decoder.plain(self.attrs[key])])
+            values.append(self.decoder.plain(value))
+            value = values
         self.attrs[key] = value
 
     def _listed(self, keyword: str, group: str) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from irdump.decoding.weights import MAX_KEPT_ELEMENTS, decode_elements, digest
-from irdump.formats.mlir.skeleton import Malformed, Skeleton
+from irdump.formats.mlir.skeleton import PIECE, Malformed, Skeleton
 from irdump.formats.mlir.types import Type
 from irdump.model import Value, element_bits, element_count
 from irdump.model.dtypes import is_float
@@ -19,7 +19,6 @@ _is_number = re.compile(NUMBER).fullmatch
 _FLOAT_CODES = {"f16": "<e", "f32": "<f", "f64": "<d"}
 _PARTS = {"c32": "f16", "c64": "f32", "c128": "f64", "index": "i64"}
 _TRUTH = {"true": 1, "false": 0}
-_PIECE = 1 << 22
 # A resource starts with its alignment, in four bytes.
 _ALIGNMENT_DIGITS = 8
 
@@ -92,8 +91,8 @@ class Constants:
         self.skeleton = skeleton
         self.resources = resources
         self.digests = digests
-        self.missing: list[str] = []
-        """The resources that are used and not in the file."""
+        self.missing: str | None = None
+        """The first resource that is used and not in the file."""
         self._digests: dict[tuple[int, int], str] = {}
 
     def contents(self, literal: Literal, *, must_digest: bool = False) -> Contents:
@@ -105,7 +104,7 @@ class Constants:
         if literal.kind == "dense_resource":
             key = self.skeleton.string(body) if body.startswith('"') else body
             if key not in self.resources:
-                self.missing += [] if key == ELIDED else [key]
+                self.missing = self.missing or (None if key == ELIDED else key)
                 return Contents(size=size, resource=key)
             text, start, end = self.skeleton.span(self.resources[key])
             blob = text, start + _ALIGNMENT_DIGITS, end
@@ -183,7 +182,7 @@ def _size(dtype: str, count: int) -> int:
 
 def _from_hex(text: str, start: int, end: int) -> Iterator[bytes]:
     try:
-        for offset in range(start, end, _PIECE):
-            yield bytes.fromhex(text[offset : min(offset + _PIECE, end)])
+        for offset in range(start, end, PIECE):
+            yield bytes.fromhex(text[offset : min(offset + PIECE, end)])
     except ValueError as error:
         raise Malformed("has a constant whose data is not pairs of hex digits") from error

@@ -30,7 +30,7 @@ _SIZES = re.compile(r"\{ ?%[0-9]++(?: ?, ?%[0-9]++)*+ ?\}")
 _ARROW = re.compile(r"-> ?(?:(?:tensor<~*+> in )?%[0-9]++(?!\[|::)|\(~*+\))")
 # A list in parentheses, or the induction variable of a loop.
 _BINDING = re.compile(
-    r"(?P<keyword>\w*+) ?\((?P<listed>~*+)\)(?P<ranges> ?= ?(?=\()| in (?=\())?"
+    r"(?<!\w)(?P<keyword>\w*+) ?\((?P<listed>~*+)\)(?P<ranges> ?= ?(?=\()| in (?=\())?"
     r"|(?<!-> )%(?P<variable>[0-9]++) ?(?==(?!>) ?(?:%(?P<start>[0-9]++))?)"
 )
 _ASSIGNED = re.compile(r"%([0-9]++) ?= ?(%([0-9]++).*)")
@@ -78,6 +78,8 @@ class CustomReader:
         decoder.operands = {name: position for position, name in enumerate(inputs)}
         printed = Printed(len(form.results), inputs, [], {})
         Clauses(decoder, self.row, form.attrs, printed).read(bare)
+        if form.type in ("builtin.module", "func.func") and "syntax" in form.attrs:
+            raise Malformed(f"this {form.type} has the stray text {form.attrs['syntax']!r:.40}")
         if self.row.adjust:
             self.row.adjust(form.attrs)
         types = self.row.results(printed) if form.results else []

@@ -5,45 +5,21 @@ from collections.abc import Iterator, Sequence
 from heapq import heappop, heappush
 from typing import NamedTuple
 
-from irdump.formats.mlir.attributes import Attributes, Decoder
-from irdump.formats.mlir.constants import ELIDED, Contents, Literal
-from irdump.formats.mlir.custom import CustomReader, full_name
-from irdump.formats.mlir.dialects import row_of
-from irdump.formats.mlir.dialects.rows import UNKNOWN
+from irdump.formats.mlir.constants import ELIDED, Contents
 from irdump.formats.mlir.forms import (
     SUCCESSOR,
     Argument,
     Form,
     Typed,
-    open_form,
-    read_generic,
-    read_label,
 )
 from irdump.formats.mlir.locations import Locations
+from irdump.formats.mlir.plans import Builder, Plan, Planner, is_function
 from irdump.formats.mlir.skeleton import Malformed
 from irdump.formats.mlir.statements import Block, Statement
 from irdump.formats.mlir.types import Type
-from irdump.model import GraphBuilder, Operand, Operation, Value
+from irdump.model import Operand, Operation, Value
 
-Builder = GraphBuilder[str]
-
-_VALUE_KEYS = ("value", "values", "torch.onnx.value")
 _is_return = re.compile(r"(?:return|yield|condition|fetch)$").search
-
-
-class Plan(NamedTuple):
-    """A form, with all that is the same for each of its operations worked out."""
-
-    form: Form
-    attrs: dict[str, Value]
-    constant: Contents | None
-    """The contents of its only result."""
-    stored: list[tuple[str, Type, Contents]]
-    """Its other large tensors, each with the name of its attribute."""
-    calls: bool
-    """Whether it names a function that it runs."""
-    plain: Type | None
-    """The type of its result, if it has exactly one and needs no more than the usual steps."""
 
 
 class Holder(NamedTuple):
@@ -52,95 +28,6 @@ class Holder(NamedTuple):
     plan: Plan
     statement: Statement
     operation: Operation | None
-
-
-class Planner:
-    """Decodes each distinct form once, and keeps note of what could not be known."""
-
-    def __init__(self, decoder: Decoder) -> None:
-        self.decoder = decoder
-        self.plans: dict[object, Plan] = {}
-        self.unknown: dict[str, None] = {}
-        """Operations in a custom form that no table speaks for."""
-        self.untyped: dict[str, None] = {}
-        self.bodiless: dict[str, None] = {}
-        self._labels: dict[str, list[Argument]] = {}
-
-    def plan(self, statement: Statement, builder: Builder | None) -> Plan:
-        labelled = tuple(bool(blocks and blocks[0].label) for blocks in statement.regions)
-        key = (statement.text, labelled) if labelled else statement.text
-        if key in self.plans:
-            return self.plans[key]
-        form = open_form(statement.text, self.decoder)
-        is_unknown = not form.is_generic and row_of(full_name(form.type)) is UNKNOWN
-        if form.is_generic:
-            read_generic(form, self.decoder)
-        else:
-            unscoped = _unscoped(statement, builder) if is_unknown and not all(labelled) else ()
-            reader = CustomReader(form, self.decoder, labelled, unscoped)
-            reader.read()
-            self.unknown.update({form.type: None} if is_unknown else {})
-            self.untyped.update({form.type: None} if Type() in form.types else {})
-            self.bodiless.update({form.type: None} if reader.lacks_body else {})
-        plan = self._complete(form)
-        # There the reading depends on which names are in scope.
-        if not (is_unknown and labelled):
-            self.plans[key] = plan
-        return plan
-
-    def label(self, statement: Statement) -> list[Argument]:
-        if statement.text not in self._labels:
-            self._labels[statement.text] = read_label(statement.text, self.decoder)
-        return self._labels[statement.text]
-
-    def values(self, attrs: Attributes | None) -> dict[str, Value]:
-        return {key: self.decoder.plain(value) for key, value in (attrs or {}).items()}
-
-    def _complete(self, form: Form) -> Plan:
-        attrs, constant, stored = dict(form.attrs), None, []
-        is_source = len(form.results) == 1 and not form.inputs
-        for key, attribute in form.attrs.items():
-            is_value = is_source and key in _VALUE_KEYS and constant is None
-            if isinstance(attribute, Literal):
-                contents = self.decoder.constants.contents(attribute)
-                if is_value:
-                    constant = contents
-                    del attrs[key]
-                    attrs.update({} if contents.splat is None else {"splat": contents.splat})
-                elif key == "initial_value" or (contents.value is None and contents.splat is None):
-                    stored.append((key, attribute.type, contents))
-                    del attrs[key]
-                    attrs.update({} if contents.splat is None else {"splat": contents.splat})
-            elif is_value and ".const" in form.type and isinstance(attribute, int | float):
-                constant = Contents(attribute)
-                del attrs[key]
-        calls = bool(references(attrs))
-        is_plain = len(form.types) == 1 and not (stored or calls or form.successors or form.regions)
-        plain = form.types[0] if is_plain and isinstance(form.types[0], Type) else None
-        return Plan(form, self.values(attrs), constant, stored, calls, plain)
-
-
-def references(attrs: Attributes | dict[str, Value]) -> list[tuple[str, str]]:
-    """Return the key and the symbol for each function that an operation runs."""
-    found = []
-    for key in ("callee", "decomposition", "entry_points", "called_computations"):
-        value = attrs.get(key)
-        symbols = value if isinstance(value, list) else [value]
-        found += [(key, name) for name in symbols if isinstance(name, str) and name[:1] == "@"]
-    return found
-
-
-def is_function(plan: Plan, statement: Statement) -> bool:
-    """Return whether it defines a function. A declaration does not."""
-    return "function_type" in plan.attrs and "sym_name" in plan.attrs and any(statement.regions)
-
-
-def _unscoped(statement: Statement, builder: Builder | None) -> set[int]:
-    unscoped = set(range(len(statement.names)))
-    while builder is not None:
-        unscoped = {position for position in unscoped if statement.names[position] not in builder}
-        builder = builder.parent
-    return unscoped
 
 
 class RegionReader:
@@ -176,12 +63,12 @@ class RegionReader:
         self, builder: Builder, arguments: Sequence[Argument], names: list[str], block: int = 0
     ) -> None:
         graph = builder.graph
-        for argument in arguments:
+        for position, argument in enumerate(arguments):
             type = _resolved(argument.type, builder.parent, names)
             operand = builder.define(names[argument.name], _operand(type, "input"))
             if block:
                 operand.notes["block"] = block
-                rename(operand, None)
+                rename(operand, f"bb{block}.arg{position}")
                 continue
             graph.inputs.append(operand.id)
             if argument.location is not None and builder.parent is None:

@@ -18,8 +18,10 @@ from irdump.model.walks import postorder
 MAX_FRAMES = 64
 """Each operation gets its own stack and path, so endless ones would take quadratic room."""
 
+_ALIAS = re.compile(r"#[\w$.-]++")
 _TOKEN = re.compile(
-    rf"fused\s*+<(?:{STRING}|[^\"\[])*>|(#[\w$.-]++)|({STRING})(?:\s*+:\s*+([0-9]++))?|([\[\],])"
+    rf"fused\s*+<(?:{STRING}|[^\"\[]){{0,200}}>"
+    rf"|(#[\w$.-]++)|({STRING})(?:\s*+:\s*+([0-9]++))?|([\[\],])"
 )
 
 
@@ -45,6 +47,8 @@ class Locations:
     """Reads the locations of one skeleton, each distinct one once."""
 
     def __init__(self, texts: list[str], aliases: Mapping[str, str]) -> None:
+        self.missing: str | None = None
+        """The first alias that is used and not defined."""
         self._texts = texts
         self._aliases = aliases
         self._places: dict[str, Place] = {}
@@ -79,9 +83,9 @@ class Locations:
         return "/".join(reversed(place.paths)) or place.name or ""
 
     def _referred(self, text: str) -> list[str]:
-        return [
-            self._aliases[token[0]] for token in _TOKEN.findall(text) if token[0] in self._aliases
-        ]
+        """Return the texts of the aliases in a location."""
+        aliases = _ALIAS.findall(text)
+        return [self._aliases[alias] for alias in aliases if alias in self._aliases]
 
     def _read(self, text: str) -> Place:
         name: str | None = None
@@ -102,6 +106,7 @@ class Locations:
             elif mark == "," and marks and found > marks[-1]:
                 skipped_depth = len(marks)
             elif alias:
+                self.missing = self.missing or (None if alias in self._aliases else alias)
                 inner = self._places.get(self._aliases.get(alias, ""), _NOWHERE)
                 name = name or inner.name
                 paths += inner.paths

@@ -11,17 +11,21 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
+from irdump.decoding.weights import digest
 from irdump.errors import ReadError
 from irdump.notation.literals import printable
 
 STRING = r'"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"'
+PIECE = 1 << 22
+"""How many characters of a blob are copied at a time."""
 
 # Each branch starts with a rare character, which keeps the search quick.
 _MASKED = re.compile(
-    rf'"(?P<blob>0x[^"]{{256,}}+)"|{STRING}|//[^\n]*+'
-    r"|\((?<=\bloc\()(?P<location>#[\w$.-]++\)|)"
-    r'|\[(?<=dense<\[)(?P<elements>[^>"/]{256,}+)(?=>)'
+    rf'"(?P<blob>0x[^"]{{256,}}+)"|{STRING}?+|//[^\n]*+'
+    r"|\((?<=loc\()(?<![\w$.@%]loc\()(?P<location>#[\w$.-]++\)|)"
+    r'|\[(?<=dense<\[)(?P<elements>[^<>"/]{256,}+)(?=>)'
 )
+_is_closed = re.compile(STRING).fullmatch
 _PARENTHESIS = re.compile(rf'(?:[^()"]++|{STRING})*+([()])')
 # `%a#0` is `%a`.
 _NAME = re.compile(r"%((?:[0-9]++|[\w$.-]*[\w$.]|)(?:#[1-9][0-9]*+)?+)(?:#0)?+", re.ASCII)
@@ -29,6 +33,7 @@ _NUMBERED = re.compile(r'"([0-9]++)"')
 _ESCAPE = re.compile(rb"\\([0-9a-fA-F]{2}|.)")
 _ESCAPED = {b"n": b"\n", b"t": b"\t"}
 _EXCERPT = 60
+_LONGEST_BLOB = 4096
 
 
 class Malformed(Exception):
@@ -60,7 +65,8 @@ class Skeleton:
         self.original = original
         self._start, self._end = start, end
         self._strings: list[str | slice] = []
-        self._numbers: dict[str, str] = {}
+        self._tokens: dict[str | int, str] = {}
+        self._summaries: dict[str, str] = {}
         self._locations: dict[str, int] = {}
         self.text, self.names = split_names("".join(piece for piece, _ in self._pieces()))
         self.locations = list(self._locations)
@@ -77,16 +83,18 @@ class Skeleton:
                 text = original[start + 1 : position - 1]
                 yield f"%{self._locations.setdefault(text, len(self._locations))} ", start
             elif kind:
-                self._strings.append(slice(*found.span(kind if kind == "blob" else 0)))
-                yield f'"{len(self._strings) - 1}"', start
-            elif original[start] == '"':
-                yield self._numbers.get(found[0]) or self._number(found[0]), start
+                span = slice(*found.span(kind if kind == "blob" else 0))
+                yield self._tokens.get(start) or self._add(start, span), start
+            elif token := self._tokens.get(string := found[0]):
+                yield token, start
+            elif string[0] == '"':
+                yield self._add(string, string[1:-1]) if _is_closed(string) else '" ', start
         yield original[position:end], position
 
-    def _number(self, string: str) -> str:
-        self._numbers[string] = f'"{len(self._strings)}"'
-        self._strings.append(string[1:-1])
-        return self._numbers[string]
+    def _add(self, key: str | int, content: str | slice) -> str:
+        self._tokens[key] = f'"{len(self._strings)}"'
+        self._strings.append(content)
+        return self._tokens[key]
 
     def _closing(self, start: int) -> int:
         """Return the end of the parenthesis that is open at that offset."""
@@ -109,9 +117,17 @@ class Skeleton:
         return entry, 0, len(entry)
 
     def raw(self, token: str) -> str:
-        """Return what stood between the quotes of a token such as `"3"`."""
+        """Return what stood between the quotes of `"3"`. A long blob gives its size and digest."""
         text, start, end = self.span(token)
-        return text[start:end]
+        if end - start <= _LONGEST_BLOB or text is not self.original:
+            return text[start:end]
+        return self._summaries.get(token) or self._summarize(token, start, end)
+
+    def _summarize(self, token: str, start: int, end: int) -> str:
+        text = self.original
+        hashed = digest(text[at : min(at + PIECE, end)].encode() for at in range(start, end, PIECE))
+        self._summaries[token] = f"<{end - start} characters, digest {hashed}>"
+        return self._summaries[token]
 
     def string(self, token: str) -> str:
         return unescape(self.raw(token))
@@ -129,9 +145,7 @@ class Skeleton:
         return self.original.count("\n", 0, self._original_offset(offset)) + 1
 
     def _original_offset(self, offset: int) -> int:
-        again = Skeleton.__new__(Skeleton)
-        again.__dict__.update(self.__dict__, _strings=[], _numbers={}, _locations={})
-        pieces = list(again._pieces())
+        pieces = list(self._pieces())
         masked = "".join(piece for piece, _ in pieces)
         names = islice(_NAME.finditer(masked), self.text.count("%", 0, offset))
         offset += sum(len(name[0]) - 1 for name in names)

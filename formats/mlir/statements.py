@@ -29,7 +29,7 @@ _ALIAS = r"[#!][\w$.-]++(?=\s*+=)"
 _START = (
     rf"{RESULTS}(?!m(?:ax|in)\b|affine_map)[A-Za-z_\"]|[}}^]|{_NAME}|{_GENERIC}|{_ALIAS}|\{{-#|\Z"
 )
-_line = re.compile(rf"([^\n]*+)\n\s*+(?={_START})").match
+_line = re.compile(rf"([^\n]{{0,1000}}+)\n\s*+(?={_START})").match
 _space = re.compile(r"\s*+").match
 _starts = re.compile(_START).match
 _head = re.compile(rf'(?:{RESULTS})?+({IDENTIFIER}|"[0-9]++")').match
@@ -38,8 +38,9 @@ _label = re.compile(r"\^[\w$.-]++").match
 _TOKEN = rf'{BRACKET}|"[0-9]++"|(?P<stray>["{REGION}])'
 _inside = re.compile(_TOKEN).search
 _outside = re.compile(
-    rf"(?P<line>\n)\s*+|(?<![^\s)\]>}}])(?P<start>(?<!, ){RESULTS}(?:{_NAME}|{_GENERIC})|\{{-#)"
-    rf"|(?<![^\s)\]>}}])(?P<name>{_NAME}|{_GENERIC}|\^[\w$.-]++:)|(?P<colon>:)|{_TOKEN}"
+    rf"(?P<line>\n)\s*+|(?<![^\s)\]>}}])(?P<start>{RESULTS}(?:{_NAME}|{_GENERIC})|\{{-#)"
+    rf"|(?<![^\s)\]>}}])(?P<name>{_NAME}|{_GENERIC}|\^[\w$.-]++:)"
+    rf"|(?P<colon>:)|%(?:\s*+,\s*+%)++|{_TOKEN}"
 ).search
 _opens_region = re.compile(
     rf"\{{\s*+(?:{RESULTS}|\^|{_GENERIC}|{_NAME}\s*+[^=,}}]|[\w.]*(?:return|yield)\s*+\}})"
@@ -196,7 +197,11 @@ class Scanner:
         """Read on to the statement's end and file it, or to its next region and enter that."""
         is_region = self._advance(statement)
         statement.pieces.append(self.text[start : self._position])
-        statement.names += self._take(start, self._position)
+        names = self._take(start, self._position)
+        statement.names += names
+        if "" in names:
+            self._position = statement.offset
+            raise Malformed("expected a name after a `%` in this operation")
         if is_region:
             if len(self._holders) == MAX_GRAPH_DEPTH:
                 raise Malformed(f"nests regions deeper than the limit of {MAX_GRAPH_DEPTH}")

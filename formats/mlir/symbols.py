@@ -6,8 +6,8 @@ from functools import lru_cache
 from itertools import count
 from typing import NamedTuple
 
-from irdump.formats.mlir.graphs import references
 from irdump.formats.mlir.locations import MAX_FRAMES
+from irdump.formats.mlir.plans import references
 from irdump.model import CALL, Graph, Operation
 from irdump.model.scopes import Scope
 from irdump.model.walks import cycles, postorder

@@ -19,13 +19,10 @@ from irdump.formats.mlir.dialects.rows import (
 
 def _cases(attrs: Attributes) -> None:
     """Turn `[default: , 1: , 5: ]` into the values of the cases."""
-    labels = re.findall(r"(?:^|, )(-?[0-9]{1,19}) ?:", ", ".join(map(str, _listed(attrs))))
-    attrs["case_values"] = list(map(int, labels))
-
-
-def _listed(attrs: Attributes) -> list[object]:
-    listed = attrs.pop("case_values", None)
-    return list(listed) if isinstance(listed, list) else []
+    cases = attrs.get("case_values")
+    if isinstance(cases, list):
+        labels = (re.match(r"-?[0-9]{1,19}", str(case)) for case in cases)
+        attrs["case_values"] = [int(label[0]) for label in labels if label]
 
 
 _VALUE = Row(words=("value",))
@@ -61,7 +58,7 @@ TABLES: dict[str, dict[str, Row]] = {
         "parallel": Row(terminator="scf.reduce"),
         "forall": Row(terminator="scf.forall.in_parallel"),
         "index_switch": _SCF._replace(
-            roles=("default", "branch{}"), quirk="default", names={"case": "case"}
+            roles=("default", "branch{}"), quirk="default", names={"case": "cases"}
         ),
     },
     "affine": {
