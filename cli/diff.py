@@ -1,5 +1,6 @@
 """`irdump diff`."""
 
+import os
 import sys
 from typing import Any
 
@@ -14,6 +15,7 @@ from irdump.model import Module
 EXAMPLES = """\b
 Examples:
   irdump diff model.onnx optimized.onnx
+  irdump diff model.onnx quantized.onnx -o diff.html
   irdump diff golden.txt model.tflite --ignore weights
   irdump diff onert.log onert.log --stage-a before --stage-b after
   irdump diff passes.log passes.log --dump-a 16 --dump-b 17
@@ -41,7 +43,7 @@ SIDED = {
         for side in "ab"
     )
 )
-@report_options()
+@report_options("html")
 @reading_options
 def command(
     a: str,
@@ -59,8 +61,10 @@ def command(
 
     if a == b == "-":
         raise click.UsageError("only one side can be standard input")
+    format = report_format(format, output, "html")
+    if slower and format == "html":
+        raise click.UsageError("--slower writes text or json, not html")
     left, right = _read_both(a, b, not slower and "weights" not in ignored_names(ignore), reading)
-    format = report_format(format, output)
     if slower:
         from irdump.analysis.compare.times import diff_times
         from irdump.dumpers.reports.times import times_text
@@ -76,6 +80,12 @@ def command(
         result = irdump.diff(left, right, ignore=ignore)
     if format == "json":
         emit(diff_json(result), output)
+    elif format == "html":
+        from irdump.dumpers.html import diff_page
+
+        # Two files of one name are told apart by their folders.
+        names = os.path.basename(a), os.path.basename(b)  # noqa: PTH119
+        emit(diff_page(result, names if all(names) and names[0] != names[1] else (a, b)), output)
     else:
         emit([result.text(each=each)], output, is_listing=True)
     if not result.equal:

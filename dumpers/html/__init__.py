@@ -1,5 +1,41 @@
-"""Holds the place of the page."""
+"""One page to explore a module, or a diff, in a browser.
 
-from irdump.plugin.interfaces import Emitter
+Python computes every fact and lays out every block. The scripts in assets/ only show them.
+Every `-o` imports this file, so the rest is imported when a page is written.
+"""
 
-EMITTER = Emitter("not written yet", lambda module, options: [""], (".html",))
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from irdump.model import Module
+from irdump.plugin.interfaces import DumpOptions, Emitter
+
+if TYPE_CHECKING:
+    from irdump.analysis.compare.diff import Diff
+
+
+def write(module: Module, options: DumpOptions) -> Iterator[str]:
+    from irdump.dumpers.html import document, explorer
+
+    title = options.title or (module.main.name if module.graphs else "irdump")
+    yield document.page(title, explorer.facts(module, title, options.findings))
+
+
+def diff_page(result: "Diff", titles: tuple[str, str] = ("A", "B")) -> Iterator[str]:
+    """Yield the page of a diff. The titles name its two sides."""
+    from irdump.dumpers.html import comparison, document
+
+    yield document.page(" → ".join(titles), comparison.facts(result, titles))
+
+
+def notebook_frame(module: Module, options: DumpOptions) -> str:
+    """Return the page in a frame that keeps its scripts and styles apart from the notebook's."""
+    from html import escape
+
+    return (
+        '<iframe title="irdump" sandbox="allow-scripts" style="width: 100%; height: 640px;'
+        f' border: 1px solid #8884" srcdoc="{escape("".join(write(module, options)))}"></iframe>'
+    )
+
+
+EMITTER = Emitter("a page to explore in a browser", write, (".html", ".htm"), wants_findings=True)

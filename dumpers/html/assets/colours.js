@@ -1,0 +1,137 @@
+// What the colours mean. Each colour also comes with its words, so the page reads without it.
+
+import { fill, html, span } from "./dom.js";
+import { indexOf } from "./model.js";
+import { formatCount, formatMacs, formatSeconds, formatShare } from "./numbers.js";
+
+/** @import { Category, Target } from "./facts.js" */
+/** @import { Model } from "./model.js" */
+
+/**
+ * @typedef {object} Paint
+ * @property {string} [tint] A CSS colour.
+ * @property {string} [badge] The same in words.
+ * @property {[string, number][]} [shares] For a block: colours, and how much of it has each.
+ */
+
+/** @typedef {{ paint: (target: Target) => Paint, legend: HTMLElement[] }} Colouring */
+
+const HUES = 8;
+const KINDS = ["product", "conversion", "rearrangement", "shape", "subgraph"];
+const MOST_IN_LEGEND = 10;
+
+/**
+ * Return the names of the colourings that the model has facts for, the default first.
+ * @param {Model} model
+ * @returns {Map<string, string>}
+ */
+export function colourings(model) {
+  const totals = model.facts.graphs.map((graph) => model.totals(graph.part));
+  /** @type {[string, string, boolean][]} */
+  const all = [
+    ["backend", "Backend", totals.some((total) => total.counts.backend.length > 1)],
+    ["kind", "Kind of operator", true],
+    ["backend", "Backend", totals.some((total) => total.counts.backend.length)],
+    ["precision", "Precision", totals.some((total) => total.counts.precision.length)],
+    ["macs", "MACs", totals.some((total) => total.macs)],
+    ["time", "Time", totals.some((total) => total.seconds)],
+  ];
+  return new Map(all.filter(([, , isKnown]) => isKnown).map(([name, words]) => [name, words]));
+}
+
+/**
+ * @param {Model} model
+ * @param {string} name
+ * @param {Target[]} targets Those in the picture.
+ * @param {number} part The one that is shown.
+ * @returns {Colouring}
+ */
+export function colouring(model, name, targets, part) {
+  if (name === "macs") return byAmount(model, "macs", formatMacs, targets, part);
+  if (name === "time") return byAmount(model, "seconds", formatSeconds, targets, part);
+  return byCategory(model, /** @type {Category} */ (name), part);
+}
+
+/**
+ * @param {Model} model
+ * @param {Category} category
+ * @param {number} part
+ * @returns {Colouring}
+ */
+function byCategory(model, category, part) {
+  const everywhere = model.facts.graphs.flatMap(
+    (graph) => model.totals(graph.part).counts[category],
+  );
+  const names = category === "kind" ? KINDS : [...new Set(everywhere.map(([name]) => name))];
+  /** @param {string} name */
+  const tint = (name) =>
+    names.includes(name) ? `var(--hue-${names.indexOf(name) % HUES})` : "var(--plain)";
+  const legend = model
+    .totals(part)
+    .counts[category].slice(0, MOST_IN_LEGEND)
+    .map(([name, count]) =>
+      span("key", swatch(tint(name)), name, span("faint", formatCount(count))),
+    );
+  /** @type {(target: Target) => Paint} */
+  const paint = (target) => {
+    if (target[0] === "o") {
+      const name = model.operations[indexOf(target)][category];
+      // An operator's name already tells its kind.
+      return name ? { tint: tint(name), badge: category === "kind" ? "" : name } : {};
+    }
+    const counts = model.totals(indexOf(target)).counts[category];
+    const words = counts.slice(0, 2).map(([name, count]) => `${name} ${formatCount(count)}`);
+    return {
+      badge: category === "kind" ? "" : [...words, ...(counts.length > 2 ? ["…"] : [])].join(" · "),
+      shares: counts.map(([name, count]) => [tint(name), count]),
+    };
+  };
+  return { paint, legend };
+}
+
+/**
+ * @param {Model} model
+ * @param {"macs" | "seconds"} measure
+ * @param {(amount: number) => string} format
+ * @param {Target[]} targets
+ * @param {number} part
+ * @returns {Colouring}
+ */
+function byAmount(model, measure, format, targets, part) {
+  /** @param {Target} target */
+  const facts = (target) =>
+    target[0] === "o" ? model.operations[indexOf(target)] : model.totals(indexOf(target));
+  const amounts = targets.map((target) => (target[0] === "v" ? 0 : (facts(target)[measure] ?? 0)));
+  const most = Math.max(0, ...amounts);
+  const whole = model.totals(part)[measure] ?? 0;
+  /** @type {(target: Target) => Paint} */
+  const paint = (target) => {
+    const amount = facts(target)[measure];
+    const isShort = measure === "macs" && facts(target).uncounted;
+    if (!amount) return isShort ? { badge: "unknown" } : {};
+    const share = whole >= amount ? ` · ${formatShare(amount, whole)}` : "";
+    return {
+      tint: `color-mix(in oklab, var(--hot) ${Math.round((100 * amount) / most)}%, var(--cool))`,
+      badge: `${isShort ? "≥ " : ""}${format(amount)}${share}`,
+    };
+  };
+  const scale = span("key", "0", span("ramp"), format(most));
+  const total = span(
+    "key faint",
+    whole ? `of ${format(whole)} in this block` : "none known in this block",
+  );
+  return { paint, legend: most ? [scale, total] : [total] };
+}
+
+/** @param {string} tint */
+function swatch(tint) {
+  return html("i", { class: "swatch", style: `--tint: ${tint}` });
+}
+
+/**
+ * @param {HTMLSelectElement} menu
+ * @param {Map<string, string>} choices
+ */
+export function offer(menu, choices) {
+  fill(menu, ...[...choices].map(([value, words]) => html("option", { value }, words)));
+}

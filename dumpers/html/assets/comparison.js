@@ -1,0 +1,221 @@
+// The page of a diff: the list of changes, and each one before and after with its surroundings.
+
+import { Address, indexFrom } from "./address.js";
+import { button, byId, fill, html, span } from "./dom.js";
+import { List } from "./list.js";
+import { highlighted } from "./listing.js";
+import { formatCount } from "./numbers.js";
+import { Panel } from "./panel.js";
+import { Picture } from "./picture.js";
+import { showPane, startShell, zoomKeys } from "./shell.js";
+import { surroundings } from "./surroundings.js";
+import { Walker } from "./walker.js";
+
+/** @import { View } from "./address.js" */
+/** @import { Change, Occurrence, Target } from "./facts.js" */
+/** @import { Model } from "./model.js" */
+
+const MOST_IN_A_SMALL_CHANGE = 2;
+const SIDES = ["before", "after"];
+const SIGNS = ["−", "+"];
+
+/**
+ * Return a rewrite's heading as two lines, so that a long first half does not hide the second.
+ * @param {string} heading
+ */
+function twoHalves(heading) {
+  const [before, ...after] = heading.split(" -> ");
+  return [before, `→ ${after.join(" -> ")}`].map((half) => html("div", { class: "cut" }, half));
+}
+
+/** @param {Change} change */
+function changeRow({ kind, heading, occurrences }) {
+  const count = span("amount", `× ${formatCount(occurrences.length)}`);
+  return html(
+    "div",
+    { class: "two-lines", title: heading },
+    html("div", {}, span(`kind ${kind}`, kind), count),
+    ...(kind === "rewritten" ? twoHalves(heading) : [html("div", { class: "clamped" }, heading)]),
+  );
+}
+
+export class Comparison {
+  /**
+   * @param {Model[]} models
+   * @param {Change[]} changes
+   * @param {string} conclusion
+   */
+  constructor(models, changes, conclusion) {
+    this.models = models;
+    this.changes = changes;
+    this.conclusion = conclusion;
+    this.address = new Address((view) => this.show(view));
+    this.pictures = models.map((model, side) => {
+      /** @param {Target} target */
+      const select = (target) => this.select(side, target);
+      return new Picture(byId(SIDES[side]), model, { select, open: select });
+    });
+    this.panels = models.map(
+      (model, side) =>
+        new Panel(byId("panel"), model, { reveal: (target) => this.select(side, target) }),
+    );
+    this.walkers = models.map((model) => new Walker(model));
+    this.list = new List(byId("changes"), 62, changeRow, (change) =>
+      this.goTo(changes.indexOf(change), 0),
+    );
+    this.filter = /** @type {HTMLInputElement} */ (byId("search"));
+    this.change = this.occurrence = this.side = 0;
+    this.selected = "";
+  }
+
+  start() {
+    const { filter } = this;
+    fill(byId("conclusion"), this.conclusion);
+    filter.placeholder = filter.ariaLabel = "Filter the changes";
+    filter.addEventListener("input", () => this.address.go({ find: filter.value }, "amend"));
+    filter.addEventListener("keydown", (event) => {
+      if (event.key === "Enter") this.nextChange(1);
+      else if (event.key === "Escape") this.list.element.focus();
+    });
+    /** @param {boolean} isUp */
+    const walk = (isUp) => {
+      const target = this.walkers[this.side].step(
+        this.pictures[this.side].scene,
+        this.selected,
+        isUp,
+      );
+      if (target) this.select(this.side, target);
+    };
+    startShell([
+      { keys: ["/"], words: "Filter the changes", action: () => filter.focus() },
+      {
+        keys: ["n", "N"],
+        words: "The next change, or the previous",
+        action: (key) => this.nextChange(key === "n" ? 1 : -1),
+      },
+      {
+        keys: ["ArrowLeft", "ArrowRight"],
+        words: "Another occurrence",
+        action: (key) => this.nextOccurrence(key === "ArrowLeft" ? -1 : 1),
+      },
+      { keys: ["ArrowUp", "p"], words: "To a producer", action: () => walk(true) },
+      { keys: ["ArrowDown", "u"], words: "To a user", action: () => walk(false) },
+      { keys: ["s"], words: "To the other side", action: () => this.select(1 - this.side, "") },
+      ...zoomKeys(this.pictures),
+    ]);
+    this.address.start();
+  }
+
+  /**
+   * @param {number} change
+   * @param {number} occurrence
+   */
+  goTo(change, occurrence) {
+    showPane("stage");
+    this.address.go({
+      change: String(change),
+      occurrence: occurrence ? String(occurrence) : "",
+      side: "",
+      select: "",
+    });
+  }
+
+  /**
+   * @param {number} side
+   * @param {Target} target
+   */
+  select(side, target) {
+    this.address.go({ side: SIDES[side], select: target });
+  }
+
+  /** @param {1 | -1} direction */
+  nextChange(direction) {
+    const { rows, current } = this.list;
+    const change = rows.at((current + direction) % rows.length);
+    if (change) this.goTo(this.changes.indexOf(change), 0);
+  }
+
+  /** @param {1 | -1} direction */
+  nextOccurrence(direction) {
+    const count = this.changes[this.change]?.occurrences.length;
+    if (count) this.goTo(this.change, (this.occurrence + direction + count) % count);
+  }
+
+  /** @param {View} view */
+  show(view) {
+    this.change = indexFrom(view.change, this.changes.length);
+    const change = this.changes[this.change];
+    const query = view.find ?? "";
+    if (this.filter.value !== query) this.filter.value = query;
+    const rows = this.changes.filter(({ kind, heading }) =>
+      `${kind} ${heading}`.toLowerCase().includes(query.toLowerCase()),
+    );
+    this.list.set(rows, rows.indexOf(change));
+    if (!change) {
+      fill(byId("change"), html("h2", {}, "No difference"));
+      for (const side of [0, 1])
+        this.showSide(side, { targets: [], context: [], lines: [], where: "" });
+      return;
+    }
+    this.occurrence = indexFrom(view.occurrence, change.occurrences.length);
+    const occurrence = change.occurrences[this.occurrence];
+    const { sides } = occurrence;
+    this.side = SIDES.includes(view.side)
+      ? SIDES.indexOf(view.side)
+      : Number(sides[1].targets.length > 0);
+    this.selected = this.models[this.side].has(view.select ?? "") ? view.select : "";
+    this.showHeading(change, occurrence);
+    for (const side of [0, 1]) this.showSide(side, sides[side]);
+    this.panels[this.side].show(this.selected || (sides[this.side].targets.at(-1) ?? "b0"));
+  }
+
+  /**
+   * @param {Change} change
+   * @param {Occurrence} occurrence
+   */
+  showHeading({ kind, heading, occurrences }, { values }) {
+    /** @type {(step: 1 | -1, words: string, sign: string) => HTMLElement} */
+    const arrow = (step, words, sign) =>
+      button({ "aria-label": words, title: words }, () => this.nextOccurrence(step), sign);
+    const words = `${formatCount(this.occurrence + 1)} of ${formatCount(occurrences.length)}`;
+    fill(
+      byId("change"),
+      span(`kind ${kind}`, kind),
+      html("h2", {}, heading),
+      occurrences.length > 1 &&
+        span(
+          "pager",
+          arrow(-1, "Previous occurrence", "‹"),
+          words,
+          arrow(1, "Next occurrence", "›"),
+        ),
+      values && html("code", {}, span("before", values[0]), " → ", span("after", values[1])),
+    );
+  }
+
+  /**
+   * @param {number} side
+   * @param {Occurrence["sides"][0]} place
+   */
+  showSide(side, { targets, context, lines, where }) {
+    const [model, picture] = [this.models[side], this.pictures[side]];
+    fill(
+      byId(`${SIDES[side]}-title`),
+      html("b", {}, `${SIGNS[side]} ${model.facts.title}`),
+      span("faint", where),
+    );
+    const rows = lines.map((line) => html("div", {}, `${SIGNS[side]} `, ...highlighted(line)));
+    fill(byId(`${SIDES[side]}-lines`), ...rows);
+    const key = `${this.change} ${this.occurrence}`;
+    if (key !== picture.key) {
+      const changed = new Set(targets.flatMap((target) => model.enclosing(target)));
+      const paint = (/** @type {Target} */ target) =>
+        changed.has(target) ? { tint: `var(--${SIDES[side]})`, badge: SIGNS[side] } : {};
+      const radius = targets.length && targets.length <= MOST_IN_A_SMALL_CHANGE ? 2 : 1;
+      const scene = surroundings(model, targets.length ? targets : context, radius);
+      picture.draw(key, scene, paint);
+      picture.mark("changed", targets);
+    }
+    picture.select(side === this.side ? this.selected : "", targets[0] ?? context[0]);
+  }
+}

@@ -1,0 +1,135 @@
+// Finds blocks, operations and values, in all graphs and inside closed blocks.
+
+import { html, span } from "./dom.js";
+import { indexOf } from "./model.js";
+
+/** @import { Target } from "./facts.js" */
+/** @import { Model } from "./model.js" */
+
+/**
+ * Return text as it is searched: in lower case, and with `.` and `/` alike.
+ * @param {string} text
+ */
+function folded(text) {
+  return text.toLowerCase().replaceAll("/", ".");
+}
+
+export class Search {
+  /** @param {Model} model */
+  constructor(model) {
+    this.model = model;
+    /** @type {{ blocks: string[], scopes: string[], types: string[], names: string[], values: string[] } | undefined} */
+    this.texts = undefined;
+  }
+
+  /** Return the texts to search, which are prepared once. */
+  prepared() {
+    const { model } = this;
+    this.texts ??= {
+      blocks: model.parts.map((part) => (part.kind === "range" ? "" : folded(part.name))),
+      scopes: model.parts.map((_, at) => folded(model.scope(at))),
+      types: model.operations.map((operation) => folded(operation.type)),
+      names: model.operations.map((operation) => folded(operation.name ?? "")),
+      values: model.values.map((value) => folded(value.name ?? "")),
+    };
+    return this.texts;
+  }
+
+  /**
+   * Return what has every word of the query in its type, name or scope, the best first.
+   * @param {string} query
+   * @param {number} graph An id is looked up in this graph first.
+   * @returns {Target[]}
+   */
+  find(query, graph) {
+    const numbered = /^([%@])(-?\d+)$/.exec(query.trim());
+    if (numbered) return this.findId(numbered[1], numbered[2], graph);
+    const words = folded(query)
+      .split(/[\s*]+/)
+      .filter(Boolean);
+    if (!words.length) return [];
+    const { model } = this;
+    const { blocks, scopes, types, names, values } = this.prepared();
+    const last = words[words.length - 1].split(".").findLast(Boolean) ?? ".";
+    /** @type {Target[][]} */
+    const [ofThatType, foundBlocks, operations, foundValues] = [[], [], [], []];
+    blocks.forEach((name, at) => {
+      // A block is found by its own name, or all the blocks inside a match would be too.
+      if (
+        name.includes(last) &&
+        words.every((word) => name.includes(word) || scopes[at].includes(word))
+      ) {
+        foundBlocks.push(`b${at}`);
+      }
+    });
+    const isFound = new Uint8Array(values.length);
+    model.operations.forEach(({ part, outputs }, at) => {
+      for (const word of words) {
+        if (!(types[at].includes(word) || scopes[part].includes(word) || names[at].includes(word)))
+          return;
+      }
+      (words.includes(types[at]) ? ofThatType : operations).push(`o${at}`);
+      for (const value of outputs) isFound[value] = 1;
+    });
+    values.forEach((name, at) => {
+      if (!isFound[at] && words.every((word) => name.includes(word))) foundValues.push(`v${at}`);
+    });
+    return ofThatType.concat(foundBlocks, operations, foundValues);
+  }
+
+  /**
+   * @param {string} sign
+   * @param {string} id
+   * @param {number} graph
+   */
+  findId(sign, id, graph) {
+    const { model } = this;
+    const [letter, records] = sign === "%" ? ["v", model.values] : ["o", model.operations];
+    /** @type {Target[]} */
+    const found = [];
+    for (let at = 0; at < records.length; at++)
+      if (String(records[at].id) === id) found.push(`${letter}${at}`);
+    /** @param {Target} target */
+    const isElsewhere = (target) => Number(model.parts[model.partOf(target)].graph !== graph);
+    return found.sort((one, other) => isElsewhere(one) - isElsewhere(other));
+  }
+
+  /**
+   * Return how many of the results lie in each of the targets.
+   * @param {Target[]} results
+   * @param {Target[]} targets
+   */
+  count(results, targets) {
+    const { model } = this;
+    const counts = new Map(targets.map((target) => [target, 0]));
+    const inParts = new Uint32Array(model.parts.length);
+    for (const result of results) {
+      inParts[model.partOf(result)]++;
+      const node = result[0] === "v" && !counts.has(result) ? `o${model.anchor(result)}` : result;
+      if (counts.has(node)) counts.set(node, 1);
+    }
+    for (let at = inParts.length - 1; at >= 0; at--) inParts[model.parts[at].parent] += inParts[at];
+    for (const target of targets)
+      if (target[0] === "b") counts.set(target, inParts[indexOf(target)]);
+    return counts;
+  }
+
+  /** @param {Target} target */
+  render(target) {
+    const { model } = this;
+    const at = indexOf(target);
+    const part = model.partOf(target);
+    const { graph, kind } = model.parts[part];
+    const where = [graph > 0 && model.facts.graphs[graph].name, model.scope(part)]
+      .filter(Boolean)
+      .join("/");
+    const name = target[0] === "o" && model.operations[at].name;
+    const aside = target[0] === "v" ? model.values[at].label : target[0] === "b" && kind;
+    return html(
+      "div",
+      { class: "two-lines", title: name || where },
+      html("div", {}, span("cut strong", model.describe(target)), span("amount", aside)),
+      html("div", { class: "faint cut start" }, html("bdi", {}, where || name)),
+    );
+  }
+}

@@ -1,0 +1,54 @@
+"""The facts of the page for one module."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from irdump.analysis.outline.blocks import block_trees
+from irdump.dumpers.html.charts import charts
+from irdump.dumpers.html.document import Facts
+from irdump.dumpers.html.layouts import LAYOUT_SECONDS, Layouts
+from irdump.dumpers.html.records import Records
+from irdump.dumpers.html.scenes import Scenes
+from irdump.dumpers.pictures.numbering import Numbering
+from irdump.model import Graph, Module
+from irdump.notation.literals import printable
+from irdump.plugin.interfaces import Finding
+
+
+def facts(
+    module: Module, title: str, findings: Sequence[Finding], seconds: float = LAYOUT_SECONDS
+) -> Facts:
+    """Return all that the page shows. Graphviz gets that many seconds."""
+    module = module if module.graphs else replace(module, graphs=[Graph()])
+    numbering = Numbering(module, block_trees(module))
+    records = Records(numbering)
+    layouts = _add_scenes(numbering, records)
+    model = records.facts(title) | layouts.facts(seconds)
+    model["charts"] = charts(numbering)
+    errors_first = sorted(findings, key=lambda finding: finding.severity != "error")
+    model["findings"] = [_finding(finding, numbering) for finding in errors_first]
+    return {"models": [model]}
+
+
+def _add_scenes(numbering: Numbering, records: Records) -> Layouts:
+    """Give each closed part its picture. Those that the reader meets first are laid out first."""
+    faces = list(records.faces)
+    pictures = []
+    for name, numbered in numbering.graphs.items():
+        for scene, picture, sketch in Scenes(numbered, records, faces).pictures():
+            records.parts[numbered.parts[scene.part]]["scene"] = picture
+            pictures.append((scene.depth + 2 * (name in numbering.callers), picture, sketch))
+    layouts = Layouts()
+    for _, picture, sketch in sorted(pictures, key=lambda entry: entry[0]):
+        picture["layout"] = layouts.add(sketch)
+    return layouts
+
+
+def _finding(finding: Finding, numbering: Numbering) -> Facts:
+    numbered = numbering.graphs.get(finding.graph)
+    return {
+        "rule": printable(finding.rule),
+        "severity": printable(finding.severity),
+        "message": printable(finding.message),
+        "target": numbered.target(finding.operation, finding.operand) if numbered else "b0",
+    }
