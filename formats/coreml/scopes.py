@@ -38,6 +38,9 @@ def add_scopes(graph: Graph) -> None:
         weights = present(operation.inputs + operation.outputs)
         own = (scopes[paths[weight]] for weight in weights if weight in paths)
         operation.scope = scope_of_name(operation.name) or next(own, ())
+        # The converter merges equal weights under one name, which fits only the first reader.
+        for weight in present(operation.inputs):
+            paths.pop(weight, None)
         if operation.scope:
             placed.append((position, operation.scope))
     for (first, before), (last, after) in pairwise(placed):

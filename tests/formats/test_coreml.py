@@ -163,6 +163,15 @@ def test_scopes_come_from_the_names_of_weights():
     assert len(irdump.select(module, scope="*layers.1.self_attn").main.operations) == 3
 
 
+def test_a_shared_weight_gives_its_scope_to_the_first_reader_only():
+    weight = constant("embed_weight", "tensor<fp32, [1, 1]>", "[[1]]")
+    readers = (
+        "fp32 h = gather(indices = x, x = embed_weight)",
+        "fp32 y = linear(weight = embed_weight, x = h)",
+    )
+    assert [reader.scope for reader in parsed(weight, *readers).main.operations] == [("embed",), ()]
+
+
 def test_a_missing_weight_file_is_a_warning(package):
     shutil.rmtree(package / INSIDE / "weights")
     with pytest.warns(irdump.IrdumpWarning, match='"weights/weight.bin" is missing'):
