@@ -9,7 +9,7 @@ from irdump.cli.inputs import FILE
 from irdump.model import Module
 from irdump.plugin.interfaces import Option
 
-_TYPES = {bool: click.BOOL, int: click.INT, float: click.FLOAT, str: click.STRING, Module: FILE}
+_TYPES = {bool: None, int: click.INT, float: click.FLOAT, str: click.STRING, Module: FILE}
 
 
 def add_adapter_flags(command: click.Command, arguments: list[str] | None) -> None:

@@ -70,7 +70,7 @@ class _GraphListing:
         for group in folded(block.blocks):
             shown = sorted(at for at in group.blocks[0].walk() if self.listed[at])
             # Equal blocks with different names, such as a query and a key, have different jobs.
-            is_series = group.name[0] != "{" and len(shown) >= _FEWEST_UNDER_A_HEADING
+            is_series = not group.name.startswith("{") and len(shown) >= _FEWEST_UNDER_A_HEADING
             for inner in group.blocks[: 1 if is_series else None]:
                 if len(shown) < _FEWEST_UNDER_A_HEADING:
                     self.homes.update(dict.fromkeys(inner.walk(), heading))

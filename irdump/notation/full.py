@@ -25,7 +25,7 @@ from irdump.notation.literals import (
 )
 from irdump.notation.short import MOST_ITEMS, short_entries, short_list, short_text, short_value
 
-_LONGEST_SHORT_TYPE = 80
+_LONGEST_SHORT_TYPE = 48
 
 _is_bare_label = re.compile(r"[A-Za-z_/~][\w./#~]*", re.ASCII).fullmatch
 

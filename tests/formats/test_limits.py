@@ -245,9 +245,12 @@ def pt2_graphs(depth):
     return f'{{"schema_version": {{"major": 8}}, "graph_module": {{"graph": {graph}}}}}'
 
 
-@pytest.mark.parametrize("build", [onnx_graphs, atb_graphs, pt2_graphs])
-def test_graph_nesting(build, file):
-    assert_refused(capped(file(build(5 * MAX_GRAPH_DEPTH))), "nested too deeply|nests graphs")
+# How deep Python's own JSON parser goes depends on its version.
+@pytest.mark.parametrize(
+    ("build", "times"), [(onnx_graphs, 5), (atb_graphs, 100), (pt2_graphs, 50)]
+)
+def test_graph_nesting(build, times, file):
+    assert_refused(capped(file(build(times * MAX_GRAPH_DEPTH))), "nested too deeply|nests graphs")
 
 
 def lengthen(path, size):

@@ -69,7 +69,7 @@ def test_reprs_are_short():
     module = irdump.load(FIXTURES / "onnx/encoder.onnx")
     results = [module, module.main, irdump.summarize(module), irdump.outline(module)]
     results += [irdump.memory(module), irdump.diff(module, parsed("input %0"))]
-    assert max(len(repr(result)) for result in results) < 1500
+    assert [type(result) for result in results if len(repr(result)) > 1500] == []
     assert repr(Operand(3, "x", shape=())) == "Operand(id=3, name='x', shape=())"
 
 

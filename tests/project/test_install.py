@@ -46,7 +46,7 @@ def test_installed_command_runs_elsewhere(route, wheel, tmp_path):
     assert "BiasGelu" in run("irdump", "summary", FIXTURES / "onnx/encoder_optimized.onnx")
     refused = FIXTURES / "onnx/seven_faults.onnx"
     assert run("irdump", "check", FIXTURES / "examples/net.onnx") == "0 errors, 0 warnings\n"
-    assert "0 errors" in run("irdump", "check", FIXTURES / "tflite/control_flow.tflite")
+    assert "0 errors" in run("irdump", "check", FIXTURES / "tflite/tf_cnn_int8.tflite")
     run("irdump", refused, "-o", "page.html")
     assert "never_produced" in (tmp_path / "page.html").read_text(encoding="utf-8")
     program = "from importlib.metadata import packages_distributions as owners\n"
