@@ -144,6 +144,12 @@ def read(
         return rewritten(module, dimensions, flatten, fold_constants, selection)
 
 
+def can_infer_shapes(module: Module) -> bool:
+    """Return whether `--infer-shapes` is an option for the format that the module came from."""
+    format = module.format or ""
+    return format in adapters.built_in and "infer_shapes" in adapters[format].options
+
+
 def standard_input() -> IO[bytes]:
     if sys.stdin is None:
         raise UsageError("standard input is closed")

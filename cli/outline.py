@@ -7,9 +7,10 @@ import click
 from irdump.analysis.cost import Costs
 from irdump.analysis.outline.totals import outline_with
 from irdump.cli.console import progress
-from irdump.cli.inputs import FILE, read, reading_options, selection_options
+from irdump.cli.inputs import FILE, can_infer_shapes, read, reading_options, selection_options
 from irdump.cli.outputs import emit, report_format, report_options, wants_color
 from irdump.dumpers.reports import outline as report
+from irdump.dumpers.reports.costs import caveats
 from irdump.dumpers.reports.documents import as_json
 from irdump.dumpers.reports.tables import render
 
@@ -40,7 +41,8 @@ def command(
     with progress("finding blocks"):
         costs = Costs(module)
         root = outline_with(module, costs, depth)
+    notes = list(caveats(costs, can_infer_shapes(module)))
     if report_format(format, output) == "json":
         emit(as_json(root), output)
     else:
-        emit(render(report.details(root, costs, depth is not None), wants_color(output)), output)
+        emit(render(report.details(root, notes, depth is not None), wants_color(output)), output)

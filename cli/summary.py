@@ -12,9 +12,17 @@ from irdump.analysis.summary import summary_with
 from irdump.api.reading import open_source
 from irdump.api.registry import adapters
 from irdump.cli.console import TROUBLE, progress, say
-from irdump.cli.inputs import FILE, Files, read, reading_options, selection_options
+from irdump.cli.inputs import (
+    FILE,
+    Files,
+    can_infer_shapes,
+    read,
+    reading_options,
+    selection_options,
+)
 from irdump.cli.outputs import emit, report_format, report_options, wants_color
 from irdump.dumpers.reports import summary as report
+from irdump.dumpers.reports.costs import caveats
 from irdump.dumpers.reports.documents import as_json
 from irdump.dumpers.reports.tables import render
 from irdump.errors import NotAGraphError
@@ -43,7 +51,7 @@ def command(
         with progress("counting"):
             costs = Costs(module)
             summary = summary_with(module, costs, top)
-        parts = report.details(summary, module, costs)
+        parts = report.details(summary, module, list(caveats(costs, can_infer_shapes(module))))
         emit(as_json(summary) if is_json else render(parts, wants_color(output)), output)
         return
 

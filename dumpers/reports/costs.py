@@ -7,19 +7,24 @@ from irdump.notation.literals import counted, quote
 from irdump.notation.short import short_text
 
 _REASONS = {
-    "shape": "for want of shapes: try --infer-shapes and --dim",
-    "dimension": "for want of sizes: give --dim NAME=SIZE, and try --infer-shapes",
+    "shape": "for want of shapes",
+    "dimension": "for want of sizes: give --dim NAME=SIZE",
     "operator": "since irdump does not know what they compute",
     "malformed": "since their operands or attributes do not fit",
+}
+_WITH_INFERENCE = {
+    "shape": "for want of shapes: try --infer-shapes and --dim",
+    "dimension": "for want of sizes: give --dim NAME=SIZE, and try --infer-shapes",
 }
 _MOST_NAMED = 4
 
 
-def caveats(costs: Costs) -> Iterator[str]:
+def caveats(costs: Costs, can_infer_shapes: bool) -> Iterator[str]:
     """Yield a line for each reason that the MACs may be too few."""
+    reasons = _REASONS | _WITH_INFERENCE if can_infer_shapes else _REASONS
     for reason, types in sorted(costs.unknown.items()):
         number = counted(types.total(), "operation")
-        yield f"No MACs for {number} ({most(types)}), {_REASONS.get(reason, reason)}."
+        yield f"No MACs for {number} ({most(types)}), {reasons.get(reason, reason)}."
     if costs.unstated:
         first = short_text(quote(min(costs.unstated)), 40)
         graphs = counted(len(costs.unstated), "subgraph")

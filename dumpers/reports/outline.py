@@ -4,9 +4,7 @@ from collections.abc import Iterator
 from heapq import heappop, heappush
 from itertools import count
 
-from irdump.analysis.cost import Costs
 from irdump.analysis.outline.totals import Outline
-from irdump.dumpers.reports.costs import caveats
 from irdump.dumpers.reports.tables import Table, format_count, format_seconds, format_size
 from irdump.notation.literals import counted
 
@@ -16,9 +14,9 @@ _LONGEST_NAME = 56
 _LEAST_SHARE = 0.01
 
 
-def details(root: Outline, costs: Costs, is_depth_given: bool) -> Iterator[Table | str]:
+def details(root: Outline, notes: list[str], is_depth_given: bool) -> Iterator[Table | str]:
     """Yield the table and its notes. Unless the user gave a depth, they fit `MOST_LINES`."""
-    notes = list(caveats(costs))
+    notes = notes.copy()
     # The header, the blank line, and two notes that are added below.
     room = None if is_depth_given else MOST_LINES - 4 - len(notes)
     opened = _opened(root, room)

@@ -4,10 +4,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from irdump.analysis.cost import Costs
 from irdump.analysis.summary import Crossing, ProductCost, Summary, Weights
 from irdump.analysis.timing import Timing
-from irdump.dumpers.reports.costs import caveats
 from irdump.dumpers.reports.documents import plain
 from irdump.dumpers.reports.tables import Table, format_count
 from irdump.errors import IrdumpError
@@ -20,7 +18,7 @@ from irdump.notation.short import short_text
 _MOST_ENDS_SHOWN = 20
 
 
-def details(summary: Summary, module: Module, costs: Costs) -> Iterator[Table | str]:
+def details(summary: Summary, module: Module, caveats: list[str]) -> Iterator[Table | str]:
     origin = " ".join(filter(None, (module.format, module.producer and f"({module.producer})")))
     totals = f"{counted(summary.operations, 'operation')} in {counted(summary.graphs, 'graph')}"
     yield f"{origin}: {totals}" if origin else totals
@@ -51,13 +49,13 @@ def details(summary: Summary, module: Module, costs: Costs) -> Iterator[Table | 
         ],
     )
     yield Table(("phase", "operations"), list(summary.phases.items()))
-    yield from _costs(summary, module, costs)
+    yield from _costs(summary, module, caveats)
     yield from _precision(summary, module)
     yield from _times(summary, module)
 
 
-def _costs(summary: Summary, module: Module, costs: Costs) -> Iterator[Table | str]:
-    lines = list(caveats(costs))
+def _costs(summary: Summary, module: Module, caveats: list[str]) -> Iterator[Table | str]:
+    lines = caveats.copy()
     if total := summary.macs:
         bound = "at least " * bool(summary.macs_unknown)
         lines.insert(0, f"{bound}{total:,} MACs ({format_count(total)})")

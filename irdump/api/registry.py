@@ -16,6 +16,8 @@ T = TypeVar("T")
 
 # Formats with a signature of their own. No file fits two, so the first that matches is taken.
 SIGNED_FORMATS = {
+    # Ahead of those that would decode and search many megabytes of its weights.
+    "mlir": "irdump.formats.mlir",
     # Ahead of json, which would parse a huge profile whole to look at its keys.
     "megengine": "irdump.formats.megengine",
     "json": "irdump.formats.json",
@@ -39,7 +41,6 @@ SEARCHED_FORMATS = {
     "atb": "irdump.formats.atb",
     "chainerx": "irdump.formats.chainerx",
     "xla": "irdump.formats.xla",
-    "mlir": "irdump.formats.mlir",
 }
 DUMPERS = {
     "text": "irdump.dumpers.text",

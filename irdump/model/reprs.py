@@ -22,6 +22,7 @@ def short_repr(record: Any) -> str:
 
 def _short(value: object) -> str:
     if isinstance(value, list) and len(value) > 1 and is_dataclass(value[0]):
-        return f"<{len(value):,} {type(value[0]).__name__}s>"
+        noun = type(value[0]).__name__
+        return f"<{len(value):,} {noun}{'es' if noun.endswith('s') else 's'}>"
     text = repr(value)
     return text if len(text) <= _LONGEST else f"{text[:_LONGEST]}..."

@@ -9,11 +9,11 @@ from typing import TypeVar
 N = TypeVar("N", bound=Hashable)
 
 
-def roots(parents: dict[int, int]) -> dict[int, int]:
+def roots(parents: dict[N, N]) -> dict[N, N]:
     """Return where each chain of parents ends. A chain that loops ends at one of its members."""
-    found: dict[int, int] = {}
+    found: dict[N, N] = {}
     for start in parents:
-        chain: dict[int, None] = {}
+        chain: dict[N, None] = {}
         node = start
         while node in parents and node not in found and node not in chain:
             chain[node] = None

@@ -14,6 +14,7 @@ __all__ = ["Call", "Dialect", "Product", "Unknown", "calls", "dialect_of"]
 
 _DIALECTS = {
     "atb": "atb",
+    "chainerx": "chainerx",
     "circle": "tflite",
     "coreml": "mil",
     "executorch": "aten",

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, TypeVar
 
-from irdump.model import Graph, Operand, Operation
+from irdump.model import Graph, Operand, Operation, element_count
 
 T = TypeVar("T")
 
@@ -58,7 +58,7 @@ def sizes(operand: Operand | None, least_rank: int = 0) -> tuple[int, ...]:
     known = tuple([size for size in operand.shape if type(size) is int and size >= 0])
     if len(known) < len(operand.shape):
         raise Unknown("dimension")
-    if len(known) < least_rank:
+    if len(known) < least_rank or element_count(known) is None:
         raise Unknown("malformed")
     return known
 

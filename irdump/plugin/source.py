@@ -1,6 +1,5 @@
 """One input, as adapters see it."""
 
-import io
 import mmap
 import os
 import re
@@ -46,6 +45,8 @@ class Source:
         self.live = live
         self.digests = digests
         self.is_folder = is_folder
+        self.origins = True
+        """False where nothing will read scopes and locations, so an adapter may skip that work."""
         self.head = data[:HEAD_BYTES]
         self.budget = Budget(len(data))
         self._file = file
@@ -105,7 +106,8 @@ class Source:
         if self.is_binary:
             return ""
         self._check_size()
-        return io.TextIOWrapper(io.BytesIO(self.data), "utf-8-sig", "backslashreplace").read()
+        text = str(self.data, "utf-8-sig", "backslashreplace")
+        return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
     @cached_property
     def json(self) -> dict[str, Any]:

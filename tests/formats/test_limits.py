@@ -214,7 +214,9 @@ WITH_VALUE = {
 @pytest.mark.parametrize("depth", [MAX_VALUE_DEPTH + 2, 200_000])
 @pytest.mark.parametrize("format", WITH_VALUE)
 def test_value_nesting(format, depth, file):
-    assert_refused(capped(file(WITH_VALUE[format](depth))), "nested")
+    # Older releases of protobuf do not say why they refuse a message.
+    cause = "nested|kind Type cannot be decoded" if format == "onnx" else "nested"
+    assert_refused(capped(file(WITH_VALUE[format](depth))), cause)
 
 
 def test_nested_flexbuffer_stays_bytes(file):
@@ -293,7 +295,7 @@ def test_stream_size(file, monkeypatch):
 
 def test_size_of_a_side_file(file):
     lengthen(file("BufferAssignment:", "m-buffer-assignment.txt"), MAX_TEXT_BYTES + 1)
-    result = capped(file(hlo("f32[] constant(1)"), "m.txt"))
+    result = capped(file(hlo("f32[] constant(1)"), "m.txt"), memory=ROOM_TO_MAP)
     assert (result.returncode, "over the limit of 2 GiB" in result.stderr) == (0, True)
 
 

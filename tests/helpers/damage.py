@@ -14,6 +14,7 @@ from irdump.analysis.cost import Costs
 from irdump.api.registry import DUMPERS
 from irdump.dumpers.reports import outline as outline_report
 from irdump.dumpers.reports import summary as summary_report
+from irdump.dumpers.reports.costs import caveats
 
 from support import as_bytes, assert_round_trips, fixture_files, fixture_id, load_quietly
 
@@ -218,11 +219,11 @@ def exercise_module(module):
     with warnings.catch_warnings(action="ignore", category=irdump.IrdumpWarning):
         for format in DUMPERS.keys() - {"svg", "html", *OWN_FORMATS}:
             as_bytes(module, format)
-        costs = Costs(module)
+        notes = list(caveats(Costs(module), True))
         summary, outline = irdump.summarize(module), irdump.outline(module)
         assert (outline.operations, outline.macs) == (summary.operations, summary.macs)
-        list(summary_report.details(summary, module, costs))
-        list(outline_report.details(outline, costs, False))
+        list(summary_report.details(summary, module, notes))
+        list(outline_report.details(outline, notes, False))
         irdump.check(module)
         irdump.memory(module)
         irdump.canonical(module)

@@ -220,8 +220,12 @@ def _scopes(wiring: Wiring) -> list[Scope]:
 
     # None stands for "computed from weights alone".
     above: dict[int, Scope | None] = {}
+    inputs = set(wiring.graph.inputs)
     for position in bare:
         edges = wiring.edges[position]
+        if not inputs.isdisjoint(wiring.graph.operations[position].outputs):
+            above[position] = ()
+            continue
         above[position] = enclosing(
             [above.get(at, scopes[at]) if at >= 0 else () for at, _ in edges]
         )
