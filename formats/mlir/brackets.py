@@ -34,7 +34,8 @@ def track(opened: list[str], bracket: str) -> None:
 
 def surface(text: str) -> str:
     """Return `f(~~~~) : t<~>` for `f(a, b) : t<c>`: offsets stay, and what is inside is hidden."""
-    pieces, shown, position = [], 0, 0
+    pieces: list[str] = []
+    shown = position = 0
     while token := _BRACKET.search(text, position):
         if token.lastgroup == "close":
             track([], token[0])
