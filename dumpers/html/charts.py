@@ -9,7 +9,6 @@ from irdump.dumpers.html.tables import amount
 from irdump.dumpers.pictures import shortened
 from irdump.dumpers.pictures.numbering import Numbered, Numbering
 from irdump.dumpers.reports.tables import format_size
-from irdump.model import byte_size
 from irdump.notation.literals import counted
 
 
@@ -20,6 +19,7 @@ def charts(numbering: Numbering) -> list[Facts]:
 
 
 def _plans(numbering: Numbering) -> Iterator[Facts]:
+    dialect = numbering.costs.dialect
     sizes = {arena.name: arena.size for arena in numbering.module.arenas}
     for (arena, timeline), blocks in planned_blocks(numbering.module).items():
         # An arena with one tensor, such as an argument's own buffer, has no plan worth drawing.
@@ -41,18 +41,21 @@ def _plans(numbering: Numbering) -> Iterator[Facts]:
             "isPlan": True,
             "top": amount(size),
             "collisions": [at for at, block in enumerate(blocks) if id(block) in colliding],
-            "steps": [] if is_stated else _steps(numbered, Lifetimes(numbered.graph)),
+            "steps": [] if is_stated else _steps(numbered, Lifetimes(numbered.graph, dialect)),
         }
 
 
 def _curves(numbering: Numbering) -> Iterator[Facts]:
+    dialect = numbering.costs.dialect
     for numbered in numbering.graphs.values():
-        lifetimes = Lifetimes(numbered.graph)
+        if dialect.is_kernel(numbered.graph):
+            continue
+        lifetimes = Lifetimes(numbered.graph, dialect)
         blocks = tensor_blocks(lifetimes)
         if not blocks:
             continue
         summary = "Tensors that are live at each step, without the weights"
-        if unsized := {block.operand.id for block in blocks if byte_size(block.operand) is None}:
+        if unsized := {block.tensor for block in blocks if lifetimes.size(block.tensor) is None}:
             summary = (
                 f"A lower bound, with {counted(len(unsized), 'tensor')} unsized;"
                 " --infer-shapes and --dim may size them"

@@ -14,12 +14,12 @@ from irdump.operators import Dialect
 
 _HEAD, _ROW, _PORT_HEIGHT, _BLOCK_HEIGHT = 26, 15, 24, 74
 # The mean width of a character, in pixels.
-_TITLE, _NOTE, _CODE, _EDGE = 7.2, 5.7, 6.4, 6.1
+_TITLE, _NOTE, _CODE, _EDGE = 7.6, 5.8, 6.4, 6.1
 _CAPITAL = 2.4
 _MOST_ROWS_OF_A_KIND = 4
 _LONGEST_VALUE, _LONGEST_TYPE = 22, 28
 # An exporter's counter, such as `onnx::MatMul_812`, says nothing: `weight` and `bias` do.
-_LAST_WORD = re.compile(r"(?:^|[./_])([A-Za-z]+)$")
+_LAST_WORD = re.compile(r"(?:^|[./_])([A-Za-z]+(?:_[A-Za-z]+)?)$")
 
 
 class Face(NamedTuple):

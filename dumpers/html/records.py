@@ -139,6 +139,7 @@ class Records:
                 kind=traits.kind,
                 backend=traits.backend,
                 precision=traits.precision,
+                phase=traits.phase,
                 **_cost(cost),
             )
 

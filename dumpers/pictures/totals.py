@@ -26,6 +26,7 @@ class Traits(NamedTuple):
     kind: str | None = None
     backend: str | None = None
     precision: str | None = None
+    phase: str | None = None
 
 
 class Cost(NamedTuple):
@@ -143,4 +144,5 @@ class Totals:
             kind=kind,
             backend=operation.backend and shortened(operation.backend, 60),
             precision=precision and shortened(precision, 24),
+            phase=operation.phase and shortened(operation.phase, 24),
         )

@@ -33,6 +33,7 @@ export function colourings(model) {
     ["kind", "Kind of operator", true],
     ["backend", "Backend", totals.some((total) => total.counts.backend.length)],
     ["precision", "Precision", totals.some((total) => total.counts.precision.length)],
+    ["phase", "Phase", totals.some((total) => total.counts.phase.length)],
     ["macs", "MACs", totals.some((total) => total.macs)],
     ["time", "Time", totals.some((total) => total.seconds)],
   ];

@@ -165,7 +165,8 @@ export class Comparison {
       : Number(sides[1].targets.length > 0);
     this.selected = this.models[this.side].has(view.select ?? "") ? view.select : "";
     this.showHeading(change, occurrence);
-    for (const side of [0, 1]) this.showSide(side, sides[side]);
+    const isSmall = sides.every((side) => side.targets.length <= MOST_IN_A_SMALL_CHANGE);
+    for (const side of [0, 1]) this.showSide(side, sides[side], isSmall ? 2 : 1);
     this.panels[this.side].show(this.selected || (sides[this.side].targets.at(-1) ?? "b0"));
   }
 
@@ -197,7 +198,7 @@ export class Comparison {
    * @param {number} side
    * @param {Occurrence["sides"][0]} place
    */
-  showSide(side, { targets, context, lines, where }) {
+  showSide(side, { targets, context, lines, where }, radius = 1) {
     const [model, picture] = [this.models[side], this.pictures[side]];
     fill(
       byId(`${SIDES[side]}-title`),
@@ -211,8 +212,9 @@ export class Comparison {
       const changed = new Set(targets.flatMap((target) => model.enclosing(target)));
       const paint = (/** @type {Target} */ target) =>
         changed.has(target) ? { tint: `var(--${SIDES[side]})`, badge: SIGNS[side] } : {};
-      const radius = targets.length && targets.length <= MOST_IN_A_SMALL_CHANGE ? 2 : 1;
-      const scene = surroundings(model, targets.length ? targets : context, radius);
+      const scene = targets.length
+        ? surroundings(model, targets, radius)
+        : surroundings(model, context, radius - 1);
       picture.draw(key, scene, paint);
       picture.mark("changed", targets);
     }

@@ -3,7 +3,7 @@
 
 /** @typedef {string} Target An operation (`o7`), a value (`v7`) or a block (`b7`). */
 /** @typedef {[string, string][]} Rows */
-/** @typedef {"kind" | "backend" | "precision"} Category */
+/** @typedef {"kind" | "backend" | "precision" | "phase"} Category */
 
 /**
  * What a node says, and the room that takes.
@@ -33,6 +33,7 @@
  * @property {string} [kind]
  * @property {string} [backend]
  * @property {string} [precision]
+ * @property {string} [phase]
  * @property {number} [macs]
  * @property {number} [uncounted]
  * @property {number} [seconds]

@@ -39,7 +39,7 @@ function widthOf(text, font) {
  */
 function fitted(text, font, room) {
   const width = widthOf(text, font);
-  if (!text || width <= room + 1) return text;
+  if (!text || width <= room + 4) return text;
   const kept = Math.max(0, Math.floor((text.length * room) / width) - 2);
   return `${text.slice(0, Math.floor(kept / 3))}…${text.slice(text.length - Math.ceil((kept * 2) / 3))}`;
 }

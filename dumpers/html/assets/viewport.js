@@ -1,7 +1,8 @@
 // Pans and zooms a drawing, by mouse, touch and wheel.
 
 const MARGIN = 28;
-const SMALLEST_READABLE = 0.58;
+const SMALLEST_WHOLE = 0.58;
+const SMALLEST_PART = 0.76;
 const COMFORTABLE = 0.9;
 const LARGEST_FIT = 1.15;
 
@@ -85,14 +86,14 @@ export class Viewport {
    * @param {number[][]} boxes
    */
   start(boxes) {
-    if (this.fitting() >= SMALLEST_READABLE || !boxes.length) return this.fit();
+    if (this.fitting() >= SMALLEST_WHOLE || !boxes.length) return this.fit();
     const { clientWidth, clientHeight } = this.frame;
     const highest = Math.min(...boxes.map(([, top]) => top));
     const first = boxes.filter(([, top]) => top <= highest + clientHeight / COMFORTABLE);
     const left = Math.min(...first.map(([x]) => x));
     const right = Math.max(...first.map(([x, , width]) => x + width));
     const across = (clientWidth - 2 * MARGIN) / (right - left);
-    const scale = Math.max(SMALLEST_READABLE, Math.min(COMFORTABLE, across));
+    const scale = Math.max(SMALLEST_PART, Math.min(COMFORTABLE, across));
     const centres = first.map(([x, , width]) => x + width / 2).sort((one, other) => one - other);
     const centre = across >= scale ? (left + right) / 2 : centres[Math.floor(centres.length / 2)];
     const y = Math.max(MARGIN, (clientHeight - this.height * scale) / 2);

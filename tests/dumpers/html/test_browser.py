@@ -244,7 +244,7 @@ def test_diff_shows_each_change_before_and_after(visit, expect):
     expect(page.locator("#after .node.changed")).to_contain_text("Gelu @5")
     expect(page.locator("#after .node", has_text="Tanh")).to_be_visible()
     page.get_by_label("Next occurrence").click()
-    expect(page.locator("#after-lines")).to_contain_text("%18 = Gelu(%17)")
+    expect(page.locator("#after-lines")).to_contain_text("@13_Gelu(%17)")
     page.locator("#before .node.changed").click()
     expect(page.locator("#panel h2")).to_have_text("Erf @13")
     page.go_back()

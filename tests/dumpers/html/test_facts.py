@@ -68,9 +68,9 @@ def test_each_fixture_has_every_operation_and_the_figures_of_summary(path):
     totals = [model["totals"][part["totals"]] for part in tops]
     assert sum(total["operations"] for total in totals) == len(model["operations"])
     assert sum(total.get("macs", 0) for total in totals) == (irdump.summarize(module).macs or 0)
-    peaks = {chart["graph"]: chart["top"] for chart in model["charts"] if not chart["isPlan"]}
-    memory = irdump.memory(module).graphs
-    assert all(top == memory[graph].peak_bytes for graph, top in peaks.items())
+    curves = [chart for chart in model["charts"] if not chart["isPlan"] and chart["top"]]
+    peaks = [graph.peak_bytes for graph in irdump.memory(module).graphs if graph.peak_bytes]
+    assert [curve["top"] for curve in curves] == peaks
 
 
 @given(modules)
