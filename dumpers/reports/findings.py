@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from irdump.model import Graph, Module, Operation
+from irdump.model import Module, Operation
 from irdump.model.scopes import scope_text
-from irdump.notation.full import GraphText
+from irdump.notation.full import short_graph_text
 from irdump.notation.literals import counted, printable, quote
 from irdump.plugin.interfaces import Finding
 
@@ -50,14 +50,10 @@ def _placed(
         elif finding.operation is not None and (operation := graph.operation(finding.operation)):
             key = graph.name, operation.id
             if key not in written:
-                written[key] = graph.derived(_short_text).operation(operation)
+                written[key] = graph.derived(short_graph_text).operation(operation)
             yield finding, written[key], operation
         elif finding.operand is not None and (operand := graph.operand(finding.operand)):
             user = next(iter(graph.users(operand.id)), None)
-            yield finding, graph.derived(_short_text).operand(operand), user
+            yield finding, graph.derived(short_graph_text).operand(operand), user
         else:
             yield finding, None, None
-
-
-def _short_text(graph: Graph) -> GraphText:
-    return GraphText(graph, short=True)

@@ -22,7 +22,7 @@ def detect(source: Source) -> bool:
 
 
 def _opens_as_model(head: bytes) -> bool:
-    """ONNX has no signature, so this goes by the fields that lead up to the graph."""
+    """Return whether the fields that lead up to the graph are a model's. ONNX has no signature."""
     position = 0
     try:
         while position < len(head):

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from irdump.decoding import weights
 from irdump.decoding.protobuf.messages import Messages
 from irdump.decoding.protobuf.schema import Message, text
-from irdump.formats.onnx.tensors import Tensors, as_map, set_strings
+from irdump.decoding.string_tensors import set_strings
+from irdump.formats.onnx.tensors import Tensors, as_map
 from irdump.formats.onnx.value_types import Types, spelled
 from irdump.model import Operand, Ref, Value
 from irdump.notation.literals import quote
@@ -58,7 +59,7 @@ class Attributes(dict[bytes, Attribute]):
         return attribute
 
     def constant(self, attribute: Attribute) -> Operand | None:
-        """The result of a Constant node that has this attribute."""
+        """Return the result of a Constant node that has this attribute, or None."""
         name, value, field, stored = attribute
         if field in ("t", "sparse_tensor"):
             return stored if name in ("value", "sparse_value") else None
@@ -107,7 +108,7 @@ def _string(messages: Messages, lazy: bytes) -> Value:
 
 
 def _filled_field(message: Message) -> str | None:
-    """The first IR version gave attributes no type."""
+    """Return the field that is set, since the first IR version gave attributes no type."""
     return next(
-        (each.name for each, _ in message.ListFields() if each.name in _FIELDS.values()), None
+        (field.name for field, _ in message.ListFields() if field.name in _FIELDS.values()), None
     )

@@ -1,16 +1,18 @@
 """Graphs and local functions."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import chain, count
+from operator import methodcaller
 from typing import NamedTuple
 
-from irdump.decoding.protobuf.columns import Table, tables
+from irdump.decoding.protobuf.columns import Table, split_off, tables
 from irdump.decoding.protobuf.messages import Messages
 from irdump.decoding.protobuf.schema import Message, text, texts
 from irdump.formats.onnx.attributes import Attribute, Attributes
+from irdump.formats.onnx.declarations import Declarations
 from irdump.formats.onnx.origins import set_origin
-from irdump.formats.onnx.rules import DUPLICATE, note_declaration, note_duplicates, note_shadows
-from irdump.formats.onnx.schema import as_notes, entries, notes_of
+from irdump.formats.onnx.rules import DUPLICATE, note_duplicates, note_shadows
+from irdump.formats.onnx.schema import entries, notes_of, take_notes
 from irdump.formats.onnx.tensors import Tensors
 from irdump.formats.onnx.value_types import Types
 from irdump.model import (
@@ -23,17 +25,22 @@ from irdump.model import (
     UniqueNames,
     Value,
 )
-from irdump.model.index import CONSTANT_ROLES
 from irdump.notation.literals import quote
 from irdump.operators.onnx import STANDARD_DOMAIN
 from irdump.operators.onnx.dtypes import named_dtype
 from irdump.operators.onnx.scopes import Scopes
 
 _ROLES = {"then_branch": "then", "else_branch": "else", CALL: f"{CALL}_attribute"}
+_ROW_FIELDS = {"node": "Node", **dict.fromkeys(("input", "output", "value_info"), "ValueInfo")}
 _SIGNATURE = ("domain", "op_type", "overload")
 _CONTENTS = ("dtype", "shape", "layout", "size", "value", "digest", "external")
+# This is `text`, without a call in Python for each name.
+_spell = methodcaller("decode", "utf-8", "backslashreplace")
 
 Scope = GraphBuilder[bytes]
+
+Nodes = tuple[Table, list[list[int | None]]]
+"""A batch of nodes, and the results of each."""
 
 Signature = tuple[bytes, bytes, bytes]
 """A domain, a name and an overload, which together tell one local function from another."""
@@ -48,6 +55,16 @@ class Nested(NamedTuple):
     role: str
     names: dict[str, str] | dict[str, Value]
     """Where its name goes, under that role."""
+
+
+class Body(NamedTuple):
+    """A graph or function whose values are defined, and whose operations are still to be made."""
+
+    scope: Scope
+    nodes: list[Nodes]
+    outputs: list[bytes]
+    declarations: list[Declarations]
+    quantization: dict[bytes, dict[str, str]]
 
 
 class Callee(NamedTuple):
@@ -66,7 +83,7 @@ class Callees(dict[Signature, Callee]):
 
 
 def qualified(domain: bytes, name: bytes) -> str:
-    """`Relu`, `com.microsoft.BiasGelu`."""
+    """Return an operation's type: `Relu`, `com.microsoft.BiasGelu`."""
     prefix = "" if text(domain) in ("", STANDARD_DOMAIN) else f"{text(domain)}."
     return prefix + (text(name) or UNKNOWN_TYPE)
 
@@ -101,18 +118,45 @@ class GraphReader:
         self.callees.setdefault(signature, Callee(type, False, text(message.overload), name))
         return name
 
-    def read_graph(self, message: Message, name: str, parent: Scope | None = None) -> Scope:
-        scope = self._graph(
-            message, self._builder(Graph(name)) if parent is None else parent.nested(Graph(name))
+    def open_graph(
+        self,
+        lazies: Iterable[bytes],
+        default_name: str,
+        parent: Scope | None = None,
+        caller: Operation | None = None,
+    ) -> Body:
+        """Name a graph, which may be written in several parts, and define its values."""
+        message, rows = split_off(self.messages, "Graph", lazies, _ROW_FIELDS)
+        graph = Graph(self.names.take(text(message.name) or default_name))
+        scope = self._builder(graph) if parent is None else parent.nested(graph, caller)
+        inputs, outputs = _names(rows["input"]), _names(rows["output"])
+        stored = chain(
+            map(self.tensors.dense, message.initializer),
+            map(self.tensors.sparse, message.sparse_initializer),
         )
+        nodes = self._define(message, scope, inputs, stored, rows["node"])
+        declared = rows["input"] + rows["output"] + rows["value_info"]
+        quantization = {
+            annotation.tensor_name: entries(annotation.quant_parameter_tensor_names)
+            for annotation in message.quantization_annotation
+        }
+        return Body(scope, nodes, outputs, self._declarations(declared, scope), quantization)
+
+    def read_graph(self, body: Body) -> None:
+        """Finish an opened graph, and read all those inside it."""
+        self._finish(body)
+        note_duplicates(body.scope.graph.operations)
         self._read_nested()
-        return scope
 
     def read_function(self, message: Message, name: str) -> Graph:
         graph = Graph(name)
         scope = self._builder(graph)
-        self._body(message, scope, message.input[:], message.output[:], [])
-        self._set_types(message.value_info, scope)
+        nodes = self._define(
+            message, scope, message.input[:], [], tables(self.messages, "Node", message.node)
+        )
+        declared = tables(self.messages, "ValueInfo", message.value_info)
+        declarations = self._declarations(declared, scope)
+        self._finish(Body(scope, nodes, message.output[:], declarations, {}))
         if message.attribute:
             graph.attrs["attributes"] = list(map(text, message.attribute))
         defaults: dict[str, Value] = {}
@@ -128,7 +172,7 @@ class GraphReader:
         return graph
 
     def _builder(self, graph: Graph) -> Scope:
-        return GraphBuilder(graph, spell=text, omitted=[b""], budget=self.messages.source.budget)
+        return GraphBuilder(graph, spell=_spell, omitted=[b""], budget=self.messages.source.budget)
 
     def _read_nested(self) -> None:
         waiting: list[Nested] = []
@@ -136,36 +180,21 @@ class GraphReader:
             waiting += reversed(self._met)
             self._met.clear()
             nested = waiting.pop()
-            message = self.messages.decode("Graph", nested.lazy)
-            graph = Graph(self.names.take(text(message.name) or nested.role))
-            nested.names[nested.role] = graph.name
-            self._graph(message, nested.parent.nested(graph, nested.caller))
+            body = self.open_graph([nested.lazy], nested.role, nested.parent, nested.caller)
+            nested.names[nested.role] = body.scope.graph.name
+            note_shadows(body.scope)
+            self._finish(body)
+            note_duplicates(body.scope.graph.operations)
 
-    def _graph(self, message: Message, scope: Scope) -> Scope:
-        inputs = self._names(message.input)
-        outputs = self._names(message.output)
-        stored = chain(
-            map(self.tensors.dense, message.initializer),
-            map(self.tensors.sparse, message.sparse_initializer),
-        )
-        self._body(message, scope, inputs, outputs, stored)
-        note_duplicates(scope.graph.operations)
-        for declarations in (message.input, message.output, message.value_info):
-            self._set_types(declarations, scope)
-        for annotation in message.quantization_annotation:
-            if operand := scope.find(annotation.tensor_name):
-                operand.quantization = {**entries(annotation.quant_parameter_tensor_names)}
-        return scope
-
-    def _body(
+    def _define(
         self,
         message: Message,
         scope: Scope,
         inputs: list[bytes],
-        outputs: list[bytes],
         stored: Iterable[tuple[bytes, Operand]],
-    ) -> None:
-        """What a graph and a function have in common."""
+        batches: Iterable[Table],
+    ) -> list[Nodes]:
+        """Define every value first, so that a node which is out of order finds its producer."""
         graph = scope.graph
         self.graphs.append(graph)
         graph.notes = notes_of(message)
@@ -175,16 +204,18 @@ class GraphReader:
         graph.inputs = [scope[name] for name in inputs]
         for name, tensor in stored:
             self._add_parameter(scope, name, tensor)
-        # Every result is defined first, so that a node which is out of order finds its producer.
-        batches = [
-            (nodes, _define_results(nodes, scope))
-            for nodes in tables(self.messages, "Node", message.node)
-        ]
-        if scope.parent is not None:
-            note_shadows(scope)
-        for nodes, results in batches:
-            graph.operations += self._operations(nodes, results, scope)
-        graph.outputs = [scope[name] for name in outputs]
+        return [(nodes, _define_results(nodes, scope)) for nodes in batches]
+
+    def _finish(self, body: Body) -> None:
+        scope = body.scope
+        for nodes, results in body.nodes:
+            scope.graph.operations += self._operations(nodes, results, scope)
+        scope.graph.outputs = [scope[name] for name in body.outputs]
+        for declarations in body.declarations:
+            declarations.apply(scope)
+        for name, parameters in body.quantization.items():
+            if operand := scope.find(name):
+                operand.quantization = {**parameters}
 
     def _add_parameter(self, scope: Scope, name: bytes, tensor: Operand) -> None:
         known = scope.find(name)
@@ -212,7 +243,7 @@ class GraphReader:
 
         for row, encoded in nodes.take("attribute").filled_rows():
             self._set_attributes(operations[row], encoded, callees[row].is_standard, scope)
-        for row, notes in _take_notes(nodes):
+        for row, notes in take_notes(nodes):
             operations[row].notes = notes
             set_origin(operations[row], notes)
         for operation, callee in zip(operations, callees, strict=True):
@@ -262,37 +293,12 @@ class GraphReader:
             numbered = role if attribute.field == "g" else f"{role}.{index}"
             self._met.append(Nested(lazy, scope, caller, numbered, names))
 
-    def _set_types(self, declarations: Message, scope: Scope) -> None:
-        """What is said first of a value stands. A type for a name that is gone is passed over."""
-        operands = scope.graph.operands
-        for table in tables(self.messages, "ValueInfo", declarations):
-            ids = list(map(scope.get, table.take("name").singles()))
-            types = map(self.types.__getitem__, table.take("type").singles())
-            for operand_id, (dtype, shape) in zip(ids, types, strict=True):
-                if operand_id is not None:
-                    operand = operands[operand_id]
-                    if operand.dtype is None:
-                        operand.dtype = dtype
-                    elif operand.role in CONSTANT_ROLES:
-                        note_declaration(operand, dtype, shape)
-                    if operand.shape is None:
-                        operand.shape = shape
-            for row, notes in _take_notes(table):
-                if (operand_id := ids[row]) is not None:
-                    operands[operand_id].notes = notes | operands[operand_id].notes
-
-    def _names(self, declarations: Message) -> list[bytes]:
-        batches = tables(self.messages, "ValueInfo", declarations)
-        return [name for table in batches for name in table.take("name").singles()]
+    def _declarations(self, batches: Iterable[Table], scope: Scope) -> list[Declarations]:
+        return [Declarations(table, self.types, scope) for table in batches]
 
 
-def _take_notes(table: Table) -> Iterator[tuple[int, dict[str, Value]]]:
-    """Yield the number and the notes of each row that has any."""
-    docs = dict(table.take("doc_string").filled_rows())
-    metadata = dict(table.take("metadata_props").filled_rows())
-    for row in sorted(docs.keys() | metadata.keys()):
-        pairs = [table.messages.parse("Entry", entry) for entry in metadata.get(row, ())]
-        yield row, as_notes(docs[row][-1] if row in docs else b"", pairs)
+def _names(declarations: list[Table]) -> list[bytes]:
+    return [name for table in declarations for name in table.peek("name").singles()]
 
 
 def _define_results(nodes: Table, scope: Scope) -> list[list[int | None]]:

@@ -33,14 +33,10 @@ def read_module(source: Source, infer_shapes: bool) -> Module:
         source.warn("its multi-device configurations are left out")
 
     reader = GraphReader(messages)
-    # Protobuf merges a message that is written in several parts.
-    main = messages.parse(
-        "Graph", b"".join([messages.shrink("Graph", part) for part in model.graph])
-    )
-    main_name = reader.names.take(text(main.name) or "main")
+    main = reader.open_graph(model.graph, "main")
     functions = [messages.decode("Function", lazy) for lazy in model.functions]
     function_names = list(map(reader.declare_function, functions))
-    scope = reader.read_graph(main, main_name)
+    reader.read_graph(main)
     for function, name in zip(functions, function_names, strict=True):
         first, own = len(reader.graphs), _opsets(function)
         graph = reader.read_function(function, name)
@@ -48,7 +44,7 @@ def read_module(source: Source, infer_shapes: bool) -> Module:
         if not own.items() <= opsets.items():
             graph.attrs["opsets"] = own
     for training in model.training_info:
-        _read_training(reader, training, scope)
+        _read_training(reader, training, main.scope)
 
     if reader.tensors.external.is_used:
         mark_shared(operand for graph in reader.graphs for operand in graph.operands)
@@ -81,12 +77,12 @@ def _opsets(message: Message) -> dict[str, int]:
 
 
 def _read_training(reader: GraphReader, training: Message, main: Scope) -> None:
-    """Two graphs that nothing calls. Their bindings say which parameter each output replaces."""
+    """Read two graphs that nothing calls. Bindings say which parameter each output replaces."""
     for role, lazy, bindings in (
         ("initialization", training.initialization, training.initialization_binding),
         ("algorithm", training.algorithm, training.update_binding),
     ):
         if lazy:
-            message = reader.messages.decode("Graph", lazy)
-            scope = reader.read_graph(message, reader.names.take(text(message.name) or role), main)
-            scope.graph.attrs = _stated(training=role, bindings=entries(bindings))
+            body = reader.open_graph([lazy], role, main)
+            reader.read_graph(body)
+            body.scope.graph.attrs = _stated(training=role, bindings=entries(bindings))

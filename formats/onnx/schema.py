@@ -1,7 +1,10 @@
 """The parts of ONNX's `onnx/onnx.proto`, as of onnx 1.24, that irdump reads."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
+from itertools import chain
+from sys import intern
 
+from irdump.decoding.protobuf.columns import Table
 from irdump.decoding.protobuf.schema import Message, Schema, text
 from irdump.model import Value
 
@@ -56,14 +59,27 @@ def entries(pairs: Message) -> dict[str, str]:
 
 
 def notes_of(message: Message) -> dict[str, Value]:
-    return as_notes(message.doc_string, message.metadata_props)
+    """Return what most kinds of message can carry besides their meaning."""
+    return _notes(message.doc_string, entries(message.metadata_props))
 
 
-def as_notes(doc_string: bytes, metadata: Iterable[Message]) -> dict[str, Value]:
-    """What most kinds of message can carry besides their meaning."""
-    notes: dict[str, Value] = {}
-    if doc_string:
-        notes["doc"] = text(doc_string)
+def take_notes(table: Table) -> Iterator[tuple[int, dict[str, Value]]]:
+    """Yield the number and the notes of each row that has any."""
+
+    docs = dict(table.take("doc_string").filled_rows())
+    metadata = dict(table.take("metadata_props").filled_rows())
+    # An exporter repeats its keys and long stack traces, which are decoded and stored once.
+    pairs = {}
+    for encoded in dict.fromkeys(chain.from_iterable(metadata.values())):
+        entry = table.messages.parse("Entry", encoded)
+        pairs[encoded] = intern(text(entry.key)), text(entry.value)
+    for row in sorted(docs.keys() | metadata.keys()):
+        stated = dict(map(pairs.__getitem__, metadata.get(row, ())))
+        yield row, _notes(docs[row][-1] if row in docs else b"", stated)
+
+
+def _notes(doc_string: bytes, metadata: dict[str, str]) -> dict[str, Value]:
+    notes: dict[str, Value] = {"doc": text(doc_string)} if doc_string else {}
     if metadata:
-        notes["metadata"] = entries(metadata)
+        notes["metadata"] = metadata
     return notes

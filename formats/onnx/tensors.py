@@ -2,16 +2,17 @@
 
 import struct
 from collections.abc import Iterator
-from itertools import accumulate, chain
+from itertools import chain
 
 from irdump.decoding import weights
-from irdump.decoding.protobuf.messages import LARGE, Messages
+from irdump.decoding.protobuf.messages import Messages
 from irdump.decoding.protobuf.schema import Message, text
+from irdump.decoding.string_tensors import set_strings
 from irdump.errors import ReadError
 from irdump.formats.onnx.external import ExternalFiles, Range, stated_place
 from irdump.formats.onnx.schema import entries, notes_of
 from irdump.limits import MAX_RANK
-from irdump.model import Operand, Shape, Value, byte_size, element_bits, element_count
+from irdump.model import Operand, Shape, Value, byte_size, element_bits
 from irdump.notation.literals import quote
 from irdump.operators.onnx.dtypes import dtype_of
 
@@ -33,7 +34,7 @@ _BATCH = 1 << 16
 
 
 class Tensors:
-    """Each method gives a tensor's name as the file has it, and an operand that has no id yet."""
+    """Each method returns a tensor's name as the file has it, and an operand that has no id yet."""
 
     def __init__(self, messages: Messages) -> None:
         self.messages = messages
@@ -45,7 +46,7 @@ class Tensors:
         return name, operand
 
     def sparse(self, lazy: bytes) -> tuple[bytes, Operand]:
-        """The size and digest are those of the values and then the indices."""
+        """Its size and digest are those of the values and then the indices."""
         message = self.messages.decode("Sparse", lazy)
         name, values, value_range = self._read(message.values, False)
         _, indices, index_range = self._read(message.indices, False)
@@ -67,7 +68,8 @@ class Tensors:
             found = self._external(operand, message)
         elif operand.dtype == "string":
             strings = self._elements(lazy).string_data[:]
-            return message.name, operand, set_strings(operand, strings, digest)
+            packed = set_strings(operand, strings, digest)
+            return message.name, operand, (packed, 0, len(packed))
         elif message.raw_data:
             found = self.messages.locate(message.raw_data)
         else:
@@ -97,7 +99,7 @@ class Tensors:
         return None
 
     def _typed(self, operand: Operand, message: Message, lazy: bytes) -> Range | None:
-        """The elements of a typed field, as raw data would hold them."""
+        """Return the elements of a typed field, as raw data would hold them."""
         field = _TYPED_FIELDS.get(operand.dtype or "", "int32_data")
         runs = getattr(message, field)
         bits = element_bits(operand.dtype)
@@ -138,26 +140,8 @@ def _packed(numbers: Message, field: str, bits: int) -> Iterator[bytes]:
             yield struct.pack(f"<{len(batch)}{_INTEGER_CODES[width]}", *map(mask.__and__, batch))
 
 
-def set_strings(operand: Operand, strings: list[bytes], digest: bool) -> Range:
-    """Strings have no raw form in ONNX. They are measured and hashed in TFLite's.
-
-    That is their number, the offset of each and of the end, and then their bytes.
-    """
-    offsets = accumulate(map(len, strings), initial=4 * (len(strings) + 2))
-    packed = struct.pack(f"<{len(strings) + 2}I", len(strings), *offsets) + b"".join(strings)
-    is_small = len(strings) <= weights.MAX_KEPT_ELEMENTS and len(packed) <= LARGE
-    if is_small and len(strings) == element_count(operand.shape):
-        values: list[Value] = list(map(weights.as_text, strings))
-        operand.value = values if operand.shape else values[0]
-    else:
-        operand.size = len(packed)
-    if digest:
-        operand.digest = weights.digest([packed])
-    return packed, 0, len(packed)
-
-
 def as_map(operand: Operand) -> dict[str, Value]:
-    """A tensor as the value of an attribute."""
+    """Return a tensor as the value of an attribute."""
     keys = ("dtype", "layout", "value", "size", "digest", "external")
     stated = {key: getattr(operand, key) for key in keys if getattr(operand, key) is not None}
     return stated | {"shape": list(operand.shape or ())}

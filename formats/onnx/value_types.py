@@ -39,7 +39,7 @@ def _type(message: Message) -> Type:
 
 
 def spelled(value_type: Type) -> str:
-    """`f32[?,3]`. The dtype is never quoted, or each level of nesting would double the escapes."""
+    """Return `f32[?,3]`. The dtype is never quoted, or each nesting would double the escapes."""
     dtype, shape = value_type
     return f"{dtype or '?'}{format_type(None, shape)}"
 

@@ -1,12 +1,13 @@
 """The rules that hold each operation to its operator's schema, which the dialect supplies."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 
-from irdump.model import Graph, Module
+from irdump.model import Graph, Module, Operand
+from irdump.model.index import present
 from irdump.notation.excerpts import suggestion
 from irdump.notation.literals import counted, quote
 from irdump.notation.short import short_list
-from irdump.operators import Call, calls, dialect_of
+from irdump.operators import Call, dialect_of
 from irdump.operators.schemas import Dtypes, Fault, Schema, SchemaDialect, Slot, slot_at
 from irdump.plugin.interfaces import Finding
 
@@ -42,47 +43,51 @@ class Checker:
     def __init__(self, dialect: SchemaDialect) -> None:
         self.dialect = dialect
         self.told: set[Fault] = set()
-        # A large graph repeats a few signatures, and each is judged once.
-        self.judged: dict[Hashable, list[Fault]] = {}
 
     def findings(self, graph: Graph) -> Iterator[Finding]:
-        dialect = self.dialect
-        dtypes = dict(dialect.dtypes(graph))
-        for call in calls(graph):
-            operation = call.operation
-            schema, fault = dialect.lookup(graph, operation)
-            faults = [fault] if fault else []
-            if schema:
-                inputs = tuple(map(dtypes.get, operation.inputs))
-                outputs = tuple(map(dtypes.get, operation.outputs))
-                faults += self._faults(call, schema, inputs, outputs)
+        """A large graph repeats a few signatures, and one that was sound is not judged again."""
+        dtypes = dict(self.dialect.dtypes(graph))
+        operands: dict[int | None, Operand] = {operand.id: operand for operand in graph.operands}
+        kind = _kinds(graph, dtypes).get
+        sound: set[Hashable] = set()
+        for operation in graph.operations:
+            attrs = repr(operation.attrs) if operation.attrs else ""
+            key = (
+                operation.type,
+                *map(kind, operation.inputs),
+                attrs,
+                *map(kind, operation.outputs),
+            )
+            is_plain = not (operation.subgraphs or operation.notes or operation.dependencies)
+            if is_plain and key in sound:
+                continue
+            call = Call(graph, operation, operands)
+            faults = [fault for fault in self._faults(call, dtypes) if fault not in self.told]
+            if is_plain and not faults and all(map(dtypes.__contains__, present(operation.inputs))):
+                sound.add(key)
             for fault in faults:
-                if fault in self.told:
-                    continue
                 if fault.is_told_once:
                     self.told.add(fault)
                 if fault.rule in ("element_type", "type_mismatch"):
                     # One cause gives one finding, so its readers are not judged by this type.
-                    dtypes.update(dict.fromkeys(operation.outputs))
-                severity = dialect.severity(call, fault)
+                    for output in operation.outputs:
+                        dtypes.pop(output, None)
+                severity = self.dialect.severity(call, fault)
                 yield Finding(fault.rule, severity, fault.message, graph.name, operation.id)
 
-    def _faults(self, call: Call, schema: Schema, inputs: Dtypes, outputs: Dtypes) -> list[Fault]:
+    def _faults(self, call: Call, dtypes: Mapping[int | None, str | None]) -> list[Fault]:
         operation = call.operation
-        is_plain = not (
-            None in operation.inputs or None in operation.outputs or operation.subgraphs
-        )
-        attrs = repr(operation.attrs) if operation.attrs else None
-        key = (id(schema), operation.type, call.graph.name, inputs, outputs, attrs)
-        faults = self.judged.get(key) if is_plain else None
-        if faults is None:
-            faults = [*self._counts(call, schema)]
+        schema, fault = self.dialect.lookup(call.graph, operation)
+        faults: list[Fault] = []
+        if schema:
+            inputs, outputs = (
+                [*map(dtypes.get, ids)] for ids in (operation.inputs, operation.outputs)
+            )
             # With an operand too few or too many, the others may be in the wrong slots.
-            faults = faults or [*self._types(call, schema, inputs, outputs)]
+            faults += [*self._counts(call, schema)] or self._types(call, schema, inputs, outputs)
             faults += self._attributes(call, schema)
-            if is_plain:
-                self.judged[key] = faults
-        return faults or [*self.dialect.faults(call, schema)]
+            faults = faults or [*self.dialect.faults(call, schema)]
+        return [fault, *faults] if fault else faults
 
     def _error(self, call: Call, rule: str, subject: str, cause: str, otherwise: str = "") -> Fault:
         """Return a fault that ends with the dialect's remedy, or else with the one given."""
@@ -179,6 +184,18 @@ class Checker:
                 cause = f"needs one type for {other_name} and {name}, and has {other} and {dtype}"
                 message = f"{call.operation.type} {cause}; cast one to the other's"
                 yield Fault("type_mismatch", "error", message)
+
+
+def _kinds(graph: Graph, dtypes: Mapping[int | None, str | None]) -> dict[int | None, int]:
+    """Return a number for each operand, which is equal for those that no rule tells apart."""
+    numbers: dict[Hashable, int] = {}
+    kinds: dict[int | None, int] = {None: -1}
+    for operand in graph.operands:
+        key: Hashable = dtypes[operand.id], operand.shape, operand.role
+        if operand.value is not None or operand.quantization or operand.notes or operand.layout:
+            key = key, repr((operand.value, operand.quantization, operand.notes, operand.layout))
+        kinds[operand.id] = numbers.setdefault(key, len(numbers))
+    return kinds
 
 
 def _range(least: int, most: int | None, noun: str) -> str:

@@ -5,7 +5,7 @@ of them all. A mark after each message shows where its items end.
 """
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, compress, count, pairwise
 from operator import not_, sub
 from typing import NamedTuple, TypeVar
@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeVar
 from google.protobuf.message import DecodeError
 
 from irdump.decoding.protobuf.messages import Messages
-from irdump.decoding.protobuf.schema import Schema
+from irdump.decoding.protobuf.schema import Message, Schema
 from irdump.decoding.protobuf.wire import LENGTH, encoded_field
 
 T = TypeVar("T")
@@ -64,6 +64,9 @@ class Table:
         except DecodeError as error:
             raise messages.damage(kind, rows) from error
 
+    def peek(self, field: str) -> Column:
+        return self._columns.get(field) or Column([], [0] * self.size)
+
     def take(self, field: str) -> Column:
         return self._columns.pop(field, None) or Column([], [0] * self.size)
 
@@ -72,6 +75,24 @@ def tables(messages: Messages, kind: str, rows: Sequence[bytes]) -> Iterator[Tab
     """Yield the rows in batches, which stay in the processor's cache and reuse memory."""
     for start in range(0, len(rows), _BATCH):
         yield Table(messages, kind, list(rows[start : start + _BATCH]))
+
+
+def split_off(
+    messages: Messages, kind: str, lazies: Iterable[bytes], fields: Mapping[str, str]
+) -> tuple[Message, dict[str, list[Table]]]:
+    """Return a message without those fields, and the rows of each, which are of the kind given.
+
+    It is decoded in parts, since a whole graph would be a second copy of itself in memory.
+    """
+    rest = bytearray()
+    found: dict[str, list[Table]] = {field: [] for field in fields}
+    for part in chain.from_iterable(messages.parts(kind, lazy) for lazy in lazies):
+        message = messages.parse(kind, part)
+        for field, row_kind in fields.items():
+            found[field] += tables(messages, row_kind, getattr(message, field))
+            message.ClearField(field)
+        rest += message.SerializeToString()
+    return messages.parse(kind, bytes(rest)), found
 
 
 def _columns(schema: Schema, kind: str, rows: list[bytes]) -> dict[str, Column]:

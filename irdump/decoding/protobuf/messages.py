@@ -21,6 +21,7 @@ from irdump.plugin.source import Source
 LARGE = 1 << 12
 """Bytes from which a field is stepped over. Below that, protobuf copies it faster."""
 
+_PART = 1 << 16
 _RELEASE_EVERY = 1 << 22
 
 Replace = Callable[[int, Field, int, int], bytes]
@@ -72,6 +73,17 @@ class Messages:
         span = self._spans.get(lazy)
         return lazy if span is None else self.rewritten(kind, *span, self._as_token)
 
+    def parts(self, kind: str, lazy: bytes) -> Iterator[bytes]:
+        """Yield what `shrink` returns in parts, each of them a message with some of the fields."""
+        span = self._spans.get(lazy)
+        part = bytearray()
+        for piece in [lazy] if span is None else self._pieces(kind, *span, self._as_token):
+            part += piece
+            if len(part) >= _PART:
+                yield bytes(part)
+                part.clear()
+        yield bytes(part)
+
     def parse(self, kind: str, encoded: bytes) -> Message:
         try:
             return self.schema.message_class(kind).FromString(encoded)
@@ -83,26 +95,13 @@ class Messages:
 
     def rewritten(self, kind: str, start: int, end: int, replace: Replace) -> bytes:
         """Return the message in that range, with each of its large lazy fields replaced."""
-        pieces = []
-        kept = start
-        for position, tag, first, last in self._large_fields(start, end):
-            field = self.schema.fields[kind].get(tag >> 3)
-            if field and field.is_lazy:
-                stand_in = replace(tag, field, first, last)
-            elif field and field.type in self.schema.holders:
-                stand_in = encoded_field(tag, self.rewritten(field.type, first, last, replace))
-            else:
-                continue
-            pieces += [self.data[kept:position], stand_in]
-            kept = last
-            self._release(last - first)
-        pieces.append(self.data[kept:end])
-        self._release(end - kept)
-        return b"".join(pieces)
+        return b"".join(self._pieces(kind, start, end, replace))
 
     def damage(self, kind: str, suspects: list[bytes]) -> ReadError:
         """Return an error that gives the place of the suspect which protobuf refuses."""
-        refused = next((one for one in suspects if self._is_refused(kind, one)), suspects[0])
+        refused = next(
+            (encoded for encoded in suspects if self._is_refused(kind, encoded)), suspects[0]
+        )
         cause = f"a message of the kind {kind} cannot be decoded"
         # Bytes with a token in them are found nowhere, and go without a place.
         length = encoded_varint(len(refused))
@@ -112,10 +111,28 @@ class Messages:
     def _as_token(self, tag: int, field: Field, start: int, end: int) -> bytes:
         return encoded_field(tag, self.token(start, end))
 
-    def _large_fields(self, position: int, end: int) -> Iterator[tuple[int, int, int, int]]:
-        """Yield the position and tag of each large field, and where its content starts and ends."""
+    def _pieces(self, kind: str, start: int, end: int, replace: Replace) -> Iterator[bytes]:
+        """Yield runs of small fields as they are, and what stands in for each large one."""
+        while start < end:
+            position = self._after_small_fields(start, min(start + _PART, end), end)
+            if position > start:
+                yield self.data[start:position]
+            else:
+                tag, first, position = field_at(self.data, start)
+                field = self.schema.fields[kind].get(tag >> 3)
+                if field and field.is_lazy:
+                    yield replace(tag, field, first, position)
+                elif field and field.type in self.schema.holders:
+                    yield encoded_field(tag, self.rewritten(field.type, first, position, replace))
+                else:
+                    yield self.data[start:position]
+            self._release(position - start)
+            start = position
+
+    def _after_small_fields(self, position: int, stop: int, end: int) -> int:
+        """Return where the next large field starts, or else the first field from `stop` on."""
         data = self.data
-        while position < end:
+        while position < stop:
             # Nearly every field has a tag of one byte and a length of one or two.
             if data[position] & 0x87 == LENGTH and position < end - 2:
                 size = data[position + 1]
@@ -126,13 +143,14 @@ class Messages:
                 if size < LARGE and after <= end:
                     position = after
                     continue
-            tag, first, last = field_at(data, position)
+            _, first, last = field_at(data, position)
             if last > end:
                 cause = f"a field of {last - first:,} bytes has room for {max(end - first, 0):,}"
                 raise damage(cause, position)
             if last - first >= LARGE:
-                yield position, tag, first, last
+                break
             position = last
+        return position
 
     def _release(self, passed: int) -> None:
         """Give back mapped pages. Each byte that is touched maps up to megabytes around it."""

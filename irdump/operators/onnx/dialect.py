@@ -72,10 +72,14 @@ class Onnx(SchemaDialect):
         return is_listed or CALL in operation.subgraphs
 
     def product(self, call: Call) -> Product | None:
-        is_einsum_of_one = call.operation.type == "Einsum" and len(call.operation.inputs) == 1
-        return (
-            None if is_einsum_of_one or CALL in call.operation.subgraphs else super().product(call)
-        )
+        operation = call.operation
+        if CALL in operation.subgraphs or (
+            operation.type == "Einsum" and len(operation.inputs) == 1
+        ):
+            return None
+        product = super().product(call)
+        # A profile may name the operations and none of their operands.
+        return Product(_lacks_shapes) if product and not call.graph.operands else product
 
     def precision(self, call: Call) -> str | None:
         operator = self.operator(call.operation)
@@ -154,11 +158,10 @@ class Onnx(SchemaDialect):
             return self._look_up_function(graph, operation)
         key = graph.name, operation.type
         if key not in self._lookups:
-            opsets = self.opsets(graph)
-            is_stated = opsets or self.module.format == "onnx"
-            self._lookups[key] = (
-                look_up(self.operator(operation), opsets) if is_stated else Lookup()
-            )
+            opsets, is_onnx = self.opsets(graph), self.module.format == "onnx"
+            found = look_up(self.operator(operation), opsets) if opsets or is_onnx else Lookup()
+            # The warnings beside a schema are for other tools, and none reads onnxruntime's files.
+            self._lookups[key] = Lookup(found.schema) if found.schema and not is_onnx else found
         return self._lookups[key]
 
     def _look_up_function(self, graph: Graph, operation: Operation) -> Lookup:
@@ -228,6 +231,10 @@ class Onnx(SchemaDialect):
                 if dtype in DTYPES.values() and call.operation.type in ("If", "Loop", "Scan"):
                     results[position] = dtype
         return results
+
+
+def _lacks_shapes(call: Call) -> int:
+    raise Unknown("shape")
 
 
 def _is_named_dtype(name: str, call: Call, wanted: str | None) -> bool:

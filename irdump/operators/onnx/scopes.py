@@ -19,14 +19,13 @@ class Scopes(dict[str, Scope]):
             if "/" not in name:
                 result = operation.outputs[0] if operation.outputs else None
                 name = "" if result is None else operands[result].name or ""
-            if "/" in name:
-                operation.scope = self.of_name(name)
+            if ";" in name or "Fusion" in name:
+                name = _before_fusing(name)
+            operation.scope = self[name.rpartition("/")[0]]
 
     def of_name(self, name: str) -> Scope:
         """Return `("encoder", "layer.0")` for `/encoder/layer.0/MatMul`."""
-        if ";" in name or "Fusion" in name:
-            name = _before_fusing(name)
-        return self[name.rpartition("/")[0]]
+        return self[_before_fusing(name).rpartition("/")[0]]
 
     def __missing__(self, path: str) -> Scope:
         parts: list[str] = []
