@@ -54,11 +54,12 @@ def _timeline(result: Passes, follows: Follows, each: bool) -> Iterator[str]:
         entries = list(group)
         for entry in entries if is_listed else ():
             yield f"{entry.dump:>6}  {_title(entry):<{width}}  {_counts(entry, follows)}"
-            yield from (f"{_INDENT}  {line}" for line in _remarks(entry, each))
+            yield from (f"{_INDENT}  {line}" for line in _remarks(entry, result, each))
         if not is_listed:
             outcome = "left these alone" if follows else "changed nothing"
-            noun = "pass" if len(entries) == 1 else "passes"
-            yield f"{_INDENT}({len(entries):,} {noun} {outcome})"
+            # A pass may be dumped both before and after it runs.
+            count = sum(entry.step != "before" for entry in entries) or len(entries)
+            yield f"{_INDENT}({count:,} {'pass' if count == 1 else 'passes'} {outcome})"
     changed = sum(entry.changed for entry in result.passes)
     of_module = f" of {result.module}" if result.module else ""
     yield f"{counted(len(result.passes), 'dump')}{of_module}, {changed:,} with a change"
@@ -83,12 +84,12 @@ def _counts(entry: Pass, follows: Follows) -> str:
     return f"{total:>10,}{f'  {gain:+,}' if gain else ''}"
 
 
-def _remarks(entry: Pass, each: bool) -> Iterator[str]:
+def _remarks(entry: Pass, result: Passes, each: bool) -> Iterator[str]:
     if entry.failed:
         yield "this pass failed"
     if entry.error:
         yield f"not read: {entry.error}"
-    if entry.is_first and entry.dump not in ("1", "-"):
+    if entry.is_first and entry is not result.passes[0]:
         yield "first seen here"
     changes = entry.changes if each else entry.changes[:_CHANGES_SHOWN]
     yield from (change if each else short_text(change, _LONGEST_CHANGE) for change in changes)

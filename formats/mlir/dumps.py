@@ -95,7 +95,9 @@ def _dumps(log: Source) -> Iterator[Dump]:
         dump = Dump(name, partial(opened, text.whole), str(number), census=_counts)
         dump = dump._replace(has_failed=bool(words[2]), fault=text.fault)
         if not text.fault:
+            was_whole = program.is_whole
             is_part, earlier = program.update(text)
+            dump = dump._replace(is_first=program.is_whole and not was_whole)
             if is_part:
                 before = None if earlier is None else opened(earlier)
                 part = Part(text.label, before, partial(opened, program.text))
@@ -155,6 +157,7 @@ class _Program:
 
     def __init__(self) -> None:
         self.text = b""
+        self.is_whole = False
         self._latest: dict[tuple[bytes, bytes], bytes] = {}
         """The parts just inside the module, so that an unchanged one costs no search."""
 
@@ -168,7 +171,7 @@ class _Program:
             places.sort(key=partial(self._likeness, dump), reverse=True)
         place = places[0] if places else None
         if dump.kind == _MODULE and (place is None or not place[2]):
-            self.text, self._latest = dump.whole, {}
+            self.text, self._latest, self.is_whole = dump.whole, {}, True
             return False, None
         if place and len(place[2]) > 2:
             self._latest = {}  # The latest dump of what holds this one is stale now.

@@ -8,9 +8,8 @@
 XLA writes one where a pipeline starts, and after each pass that reports a change.
 """
 
-import os
 import re
-from functools import partial
+from functools import lru_cache, partial
 from itertools import groupby
 from typing import NamedTuple
 
@@ -38,15 +37,23 @@ def in_folder(source: Source) -> list[Dump] | None:
     """Return the dumps of every module in a folder, or that of one such file."""
     if source.path is None:
         return None
-    names = os.listdir(source.path) if source.is_folder else [source.path.name]  # noqa: PTH208
-    files = sorted(filter(None, map(_parsed, names)))
+    if not source.is_folder and not _parsed(source.path.name):
+        return None
+    # A single file still needs its neighbours, which tell what ran its pipeline.
+    folder = source.path if source.is_folder else source.path.parent
+    files = sorted(filter(None, (_parsed(path.name) for path in folder.iterdir())))
     found = []
     for _, group in groupby(files, key=lambda file: file.module):
         of_module = list(group)
-        found += [_dump(source, of_module, position) for position in range(len(of_module))]
+        found += [
+            _dump(source, of_module, position)
+            for position, file in enumerate(of_module)
+            if source.is_folder or file.name == source.path.name
+        ]
     return found or None
 
 
+@lru_cache(maxsize=1 << 16)
 def _parsed(name: str) -> _File | None:
     if not (match := _FILE.fullmatch(name)):
         return None
@@ -64,6 +71,7 @@ def _dump(source: Source, files: list[_File], position: int) -> Dump:
         label=parts["number"] or "-",
         file=str(source.path / file.name if source.path and source.is_folder else source.path),
         module=file.module,
+        rank=(file.stage, file.number),
         step=parts["after"] if is_step else None,
         changed_by=_enclosing_pass(files, position) if parts["after"] == _START else None,
     )

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from fnmatch import fnmatchcase
 from functools import cache, partial
+from operator import attrgetter
 
 from irdump.analysis.compare.fields import ignored_names
 from irdump.analysis.passes.lineage import Lineage
@@ -15,11 +16,15 @@ from irdump.api.detection import detect
 from irdump.api.reading import blaming, open_source, read_source
 from irdump.api.registry import adapters
 from irdump.errors import IrdumpWarning, NotAGraphError, ReadError, UsageError
-from irdump.model import Module
+from irdump.model import Module, UniqueNames
 from irdump.notation.excerpts import suggestion
 from irdump.notation.literals import quote
 from irdump.plugin.dumps import Dump
 from irdump.plugin.source import Source
+
+_RANK = attrgetter("rank")
+_ALIKE_WARNINGS = 24
+"""Warnings that begin with this many equal characters are of one kind."""
 
 
 def passes(
@@ -102,6 +107,9 @@ def _of_one_module(dumps: Iterator[Dump], wanted: str | None, result: Passes) ->
         return
     listed = [first, *dumps]
     counts = Counter(dump.module for dump in listed if dump.module)
+    if wanted is None and len(counts) > 1 and max(counts.values()) == 1:
+        yield from listed  # One file of each is a row of files to compare.
+        return
     # `module_0007.jit_step` is also known as `module_0007` and as `jit_step`.
     names = [
         name
@@ -114,7 +122,13 @@ def _of_one_module(dumps: Iterator[Dump], wanted: str | None, result: Passes) ->
     result.modules = {name: counts[name] for name in names}
     if len(names) == 1:
         result.module = names[0]
-        yield from (dump for dump in listed if dump.module in (None, result.module))
+        ranked = iter(sorted((dump for dump in listed if dump.module == names[0]), key=_RANK))
+        # Other files keep their places between them.
+        yield from (
+            next(ranked) if dump.module else dump
+            for dump in listed
+            if dump.module in (None, result.module)
+        )
 
 
 class _Reader:
@@ -126,6 +140,7 @@ class _Reader:
         digests: bool,
     ) -> None:
         self.format, self.options, self.rewrite, self.digests = format, options, rewrite, digests
+        self._names = UniqueNames()
         self._warned: set[str] = set()
 
     def dumps(self, given: Iterable[object]) -> Iterator[Dump]:
@@ -140,7 +155,7 @@ class _Reader:
                     yield from self.dumps(_files_in(source))
                 else:
                     file = None if source.path is None else str(source.path)
-                    name = source.path.name if source.path else source.name
+                    name = self._names.take(source.path.name if source.path else source.name)
                     # A path is opened again when its turn comes, so that few files are open.
                     opened = cache(partial(open_source, file, self.digests))
                     yield Dump(name, opened if file else partial(_same, source), file=file)
@@ -166,10 +181,6 @@ class _Reader:
                     self._warned.add(kind)
                     warnings.warn(warning.message, stacklevel=2)
         return self.rewrite(module) if self.rewrite else module
-
-
-_ALIKE_WARNINGS = 24
-"""Warnings that begin with this many equal characters are of one kind."""
 
 
 def _same(source: Source) -> Source:

@@ -29,11 +29,15 @@ class Dump(NamedTuple):
     """Its own file, if it has one."""
     module: str | None = None
     """Which program it is of, where a folder holds several."""
+    rank: tuple[int, ...] = ()
+    """Its place among the dumps of that module, since files may be given in any order."""
     step: str | None = None
     """Says more of the moment: a step within the pass, or `before`."""
     changed_by: str | None = None
     """The pass that made any change that is first seen here, if that is not `name`."""
     part: Part | None = None
+    is_first: bool = False
+    """Whether it is the first of the whole program, after dumps that showed only parts."""
     has_failed: bool = False
     fault: str | None = None
     """Why it cannot be read, where that is known without reading it."""

@@ -23,6 +23,9 @@ _SMALL_GROUP = 64
 # One step of a walk costs about as much as copying this many members of a set.
 _MEMBERS_PER_STEP = 32
 
+Members = frozenset[tuple[str, int, str]]
+"""For each parameter: whether an operand or its operation is meant, which one, and its name."""
+
 
 class Sources:
     """The parameters upstream of each operation, worked out on demand.
@@ -33,12 +36,12 @@ class Sources:
 
     def __init__(self, graph: Graph) -> None:
         self.index = Index(graph)
-        self.members: list[frozenset[tuple[str, int, str]]] = [frozenset()]
+        self.members: list[Members] = [frozenset()]
         self.groups = {self.members[0]: 0}
         self.joins: dict[int, set[int]] = {}
         self.upstream: dict[int, int] = {}
         self.visited: set[int] = set()
-        self.texts: dict[int, str] = {}
+        self.texts: dict[Members, str] = {}
         self.steps_walked = 0
 
     def text(self, operand_id: int) -> str:
@@ -48,10 +51,12 @@ class Sources:
             inputs = present(operations[position].inputs)
             self.upstream[position] = self._join({self._group(read, position) for read in inputs})
         group = self._group(operand_id, len(operations))
-        if group not in self.texts:
+        if group in self.joins:
             self._spell_out(group)
-            self.texts[group] = ",".join(sorted(name for *_, name in self.members[group]))
-        return self.texts[group]
+        members = self.members[group]
+        if members not in self.texts:
+            self.texts[members] = ",".join(sorted(name for *_, name in members))
+        return self.texts[members]
 
     def _spell_out(self, group: int) -> None:
         parts = reach([group], lambda part: self.joins.get(part, ()))
@@ -80,7 +85,7 @@ class Sources:
             key, name = ("operation", producer), own
         return self._group_of(frozenset([(*key, f"%{operand.id}" if name is None else name)]))
 
-    def _group_of(self, members: frozenset[tuple[str, int, str]]) -> int:
+    def _group_of(self, members: Members) -> int:
         if members not in self.groups:
             self.groups[members] = len(self.members)
             self.members.append(members)
@@ -213,6 +218,11 @@ def _is_foldable(operation: Operation, index: Index, constants: set[int]) -> boo
     inputs, outputs = data_reads(operation), present(operation.outputs)
     results = map(index.operands.get, outputs)
     if not outputs or any(len(index.writers[output]) > 1 for output in outputs):
+        return False
+    # What reads a variable may take a constant, which is only the variable's first value.
+    if any(
+        need and need.role == "state" for need in map(index.operands.get, operation.dependencies)
+    ):
         return False
     if not inputs:
         return constants.issuperset(outputs)

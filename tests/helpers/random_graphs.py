@@ -30,14 +30,14 @@ def random_module(random, size=12):
             # Repeat the last few operations, so that there are twins to mistake for each other.
             renamed = {}
             for old in graph.operations[-random.randint(1, 4) :]:
-                inputs = [renamed.get(each, each) for each in old.inputs]
+                inputs = [renamed.get(operand_id, operand_id) for operand_id in old.inputs]
                 outputs = new_operation(old.type, inputs, dict(old.attrs))
                 renamed.update(zip(old.outputs, outputs, strict=True))
         else:
             kind = random.choice(list(ARITY))
             inputs = [random.choice(graph.operands[-6:]).id for _ in range(ARITY[kind])]
             new_operation(kind, inputs, random.choice([{}, {}, {"axis": 1}]))
-    results = [each for operation in graph.operations for each in operation.outputs]
+    results = [operand_id for operation in graph.operations for operand_id in operation.outputs]
     graph.outputs = random.sample(results, min(len(results), random.randint(0, 2)))
     return Module(graphs=[graph])
 
@@ -53,7 +53,7 @@ def _disguised(graph, random):
         zip([o.id for o in graph.operands], random.sample(range(3 * count), count), strict=True)
     )
     ids[None] = None
-    written = {each for operation in graph.operations for each in operation.outputs}
+    written = {operand_id for operation in graph.operations for operand_id in operation.outputs}
     temporaries = written - set(graph.outputs)
     operands = [
         replace(o, id=ids[o.id], name=f"t{random.random()}" if o.id in temporaries else o.name)
@@ -62,21 +62,25 @@ def _disguised(graph, random):
     depth = {}
     keys = []
     for operation in graph.operations:
-        keys.append(
-            max((depth.get(each, 0) for each in operation.inputs), default=0) + random.random()
-        )
+        reads = operation.inputs + operation.dependencies
+        keys.append(max((depth.get(read, 0) for read in reads), default=0) + random.random())
         depth.update(dict.fromkeys(operation.outputs, keys[-1]))
     operations = [
         replace(
             graph.operations[position],
             id=number,
             name=f"n{random.random()}",
-            inputs=[ids[each] for each in graph.operations[position].inputs],
-            outputs=[ids[each] for each in graph.operations[position].outputs],
+            inputs=[ids[operand_id] for operand_id in graph.operations[position].inputs],
+            outputs=[ids[operand_id] for operand_id in graph.operations[position].outputs],
+            dependencies=[
+                ids[operand_id] for operand_id in graph.operations[position].dependencies
+            ],
         )
         for number, position in enumerate(sorted(range(len(keys)), key=keys.__getitem__))
     ]
-    inputs, outputs = ([ids[each] for each in ends] for ends in (graph.inputs, graph.outputs))
+    inputs, outputs = (
+        [ids[operand_id] for operand_id in ends] for ends in (graph.inputs, graph.outputs)
+    )
     return replace(graph, inputs=inputs, outputs=outputs, operands=operands, operations=operations)
 
 
@@ -86,11 +90,13 @@ def with_operation_inserted(module, operand_id, kind="Sigmoid"):
     new = max(operand.id for operand in graph.operands) + 1
     old = graph.operand(operand_id)
     operations = [
-        replace(each, inputs=[new if read == operand_id else read for read in each.inputs])
-        for each in graph.operations
+        replace(user, inputs=[new if read == operand_id else read for read in user.inputs])
+        for user in graph.operations
     ]
-    position = next((at + 1 for at, each in enumerate(operations) if operand_id in each.outputs), 0)
-    number = max(each.id for each in operations) + 1
+    position = next(
+        (at + 1 for at, found in enumerate(operations) if operand_id in found.outputs), 0
+    )
+    number = max(operation.id for operation in operations) + 1
     operations.insert(position, Operation(number, kind, None, [operand_id], [new]))
     operands = [*graph.operands, Operand(new, dtype=old.dtype, shape=old.shape)]
     return replace(module, graphs=[replace(graph, operands=operands, operations=operations)])

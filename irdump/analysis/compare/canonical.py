@@ -134,10 +134,10 @@ class Form:
                 weight = Anchor(name.removeprefix(MARK), deepest.real_name)
             if weight:
                 # A weight that is transposed or dequantised for one reader is still that weight.
-                is_weight = len(net.readers[node]) == 1 and all(
-                    anchor.is_weight for anchor in arguments
-                )
-                anchors[node] = Anchor(weight.name, weight.real_name, deepest.depth + 1, is_weight)
+                is_fixed = all(anchor.is_weight for anchor in arguments)
+                is_weight = is_fixed and len(net.readers[node]) == 1
+                depth = deepest.depth + (not is_fixed)
+                anchors[node] = Anchor(weight.name, weight.real_name, depth, is_weight)
             elif arguments:
                 anchors[node] = deepest
         return {node: anchor.name for node, anchor in anchors.items()}

@@ -31,8 +31,12 @@ class Occurrence:
 
     @property
     def origin(self) -> Place:
-        """The side that tells where this is in the source: the new one, if it can."""
-        return self.b if self.b.scope or self.b.location else self.a
+        """The side that tells where this is in the source: the new one, unless the old is surer."""
+        return max(self.b, self.a, key=_certainty)
+
+
+def _certainty(place: Place) -> tuple[bool, bool]:
+    return bool(place.scope or place.location), bool(place.operations)
 
 
 @dataclass(slots=True, repr=False)

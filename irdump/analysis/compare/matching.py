@@ -269,12 +269,16 @@ class Matching:
 
     def _pair_replacements(self) -> None:
         """An operation of another type on the same arguments is that operation, changed."""
+        undecided = []
         while self.disagreeing:
             one, other = self.disagreeing.pop()
             arguments = self._are_free(one, other) and self._arguments(self.a, one)
             if arguments and arguments == self._arguments(self.b, other):
                 self._pair(one, other)
                 self._spread(doubtfully=True)
+            elif self._are_free(one, other):
+                undecided.append((one, other))
+        self.disagreeing = undecided
         self._pair_unique(
             lambda side, node: None if side.readers[node] else self._arguments(side, node)
         )

@@ -101,6 +101,7 @@ class Timeline:
         """Fill in the entry. Return whether the text differs from what was there."""
         source = dump.open()
         earlier = dump.part.earlier if dump.part else self._whole and self._whole()
+        earlier = None if dump.is_first else earlier
         key = _key(source)
         if earlier and _key(earlier) == key:
             known, types = self._counts.get(entry.symbol, (b"", Counter()))

@@ -84,3 +84,24 @@ def test_many_identical_dead_branches():
     lines = [f"%{at} = Relu(%1)\n%{at + 1} = Tanh(%{at})" for at in range(10, 2010, 2)]
     module = parsed("input %0", "%1 = Neg(%0)", "%9 = Exp(%0)", *lines)
     assert text(module) == text(disguised(module, Random(0)))
+
+
+@pytest.mark.parametrize("is_ring", [False, True])
+def test_long_row_of_equal_heads_with_no_output(is_ring):
+    heads = 2000
+    lines = [f"%{at} = Relu(%0)" for at in range(1, heads + 1)]
+    lines += [f"%{heads + at} = Sub(%{at}, %{at % heads + 1})" for at in range(1, heads + is_ring)]
+    module = parsed("input %0", *lines, signature="(%0) -> ()")
+    assert text(module) == text(disguised(module, Random(0)))
+
+
+def test_rings_of_different_sizes_are_told_apart():
+    rings = [(1, 2, 3), (4, 5, 6), (7, 8, 9, 10, 11, 12)]
+    lines = [f"%{head} = Relu(%0)" for ring in rings for head in ring]
+    lines += [
+        f"%{20 + head} = Sub(%{head}, %{ring[at - 1]})"
+        for ring in rings
+        for at, head in enumerate(ring)
+    ]
+    module = parsed("input %0", *lines, signature="(%0) -> ()")
+    assert len({text(disguised(module, Random(seed))) for seed in range(20)}) == 1
