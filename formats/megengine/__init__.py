@@ -28,8 +28,8 @@ def read(source: Source) -> Module:
     if _is_large_dump(source):
         # Where this fails, the whole document is needed: to forgive the fault, or to name it.
         with suppress(ReadError):
-            return read_sequence(StreamedTables(source.data), source.warn)
-    return read_sequence(Tables(source.read_json()), source.warn)
+            return read_sequence(StreamedTables(source.data), source)
+    return read_sequence(Tables(source.read_json()), source)
 
 
 def _is_large_dump(source: Source) -> bool:

@@ -12,7 +12,7 @@ from irdump.formats.megengine.fields import (
     string,
 )
 from irdump.formats.megengine.variables import Variables
-from irdump.model import Operation, Ref, Value, byte_size
+from irdump.model import Operand, Operation, Ref, Value, byte_size
 
 # The role of an operator's results, by its type. `trace.dump` stores weights as ImmutableTensor
 # too, but MegEngine itself takes only shared tensors for parameters.
@@ -37,6 +37,7 @@ class Operators:
         self.operations: dict[str, Operation] = {}
         self.read: set[int | None] = set()
         """The vars that some operator takes as an input."""
+        self.parameters: list[Operand] = []
         self._operands = variables.operands
         self._inferred_from = variables.inferred_from
 
@@ -63,6 +64,8 @@ class Operators:
                     operand.dtype = "token"
                 elif role:
                     operand.role = role
+                    if role == "parameter":
+                        self.parameters.append(operand)
                     if role != "input" and operand.value is None:
                         operand.size = byte_size(operand)
         if waits := record.get("waiting_spec"):

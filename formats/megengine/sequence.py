@@ -1,7 +1,7 @@
 """From a dump to a module: the order of its operations, and its inputs and outputs."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from operator import attrgetter
 
 from irdump.errors import ReadError
@@ -14,12 +14,13 @@ from irdump.model import UNKNOWN_TYPE, Graph, Module, Operand, Operation, Value
 from irdump.model.scopes import Scope, module_path
 from irdump.model.walks import postorder
 from irdump.notation.literals import counted
+from irdump.plugin.source import Source
 
 _ends_in_counter = re.compile(r"\[\d+\](:o\d+|@\d+)?\Z").search
 _is_module_path = re.compile(r"[\w.-]+").fullmatch
 
 
-def read_sequence(tables: Tables | StreamedTables, warn: Callable[[str], None]) -> Module:
+def read_sequence(tables: Tables | StreamedTables, source: Source) -> Module:
     """Return the module that the tables of a dump describe."""
     variables = Variables()
     tables.read("mem_chunk", variables.read_chunk)
@@ -34,17 +35,21 @@ def read_sequence(tables: Tables | StreamedTables, warn: Callable[[str], None]) 
     unscheduled = [op for op in operators.operations.values() if op.step is None]
 
     if profile.strays:
-        warn(f"left out the profile of {counted(len(profile.strays), 'operator')} not in the graph")
+        strays = counted(len(profile.strays), "operator")
+        source.warn(f"left out the profile of {strays} not in the graph")
     if variables.has_infinity:
-        warn(f'MegEngine writes no sign on an infinite constant; it is "{EITHER_INFINITY}" here')
+        source.warn(
+            f'MegEngine writes no sign on an infinite constant; it is "{EITHER_INFINITY}" here'
+        )
     graph = Graph(
         kind="sequence",
         operands=list(variables.operands.values()),
         operations=_in_order(scheduled, unscheduled),
     )
     _find_ends(graph, operators, variables.operands)
-    _set_scopes(graph.operations, variables.operands)
-    _mark_shared([operand for operand in graph.operands if operand.role == "parameter"])
+    _mark_shared(operators.parameters)
+    if source.origins:
+        _set_scopes(graph.operations, variables.operands)
     return Module("megengine", graphs=[graph], arenas=variables.plan.finish(scheduled))
 
 
@@ -82,8 +87,8 @@ def _in_order(scheduled: list[Operation], unscheduled: list[Operation]) -> list[
     placed: set[int] = set()
     ordered: list[Operation] = []
     for operation in scheduled:
-        if len(placed) < len(by_id):
-            ordered += waiting(needs(operation))
+        if len(placed) < len(by_id) and (wanted := needs(operation)):
+            ordered += waiting(wanted)
         ordered.append(operation)
     return [*ordered, *waiting(by_id)]
 
@@ -109,7 +114,7 @@ def _scope(path: str) -> Scope:
 def _mark_shared(weights: list[Operand]) -> None:
     """Give one storage to the weights that start at one address."""
     first_at: dict[Value, Operand] = {}
-    for weight in weights:
+    for weight in sorted(weights, key=attrgetter("id")):
         if weight.view_of is None and isinstance(address := weight.notes.get("address"), int):
             first = first_at.setdefault(address, weight)
             if first is not weight:

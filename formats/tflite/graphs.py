@@ -72,7 +72,8 @@ def read_model(source: Source, format: str) -> Module:
     for graph in graphs:
         _set_roles(graph, file)
         wire_scales(graph)
-        set_scopes(graph)
+        if source.origins:
+            set_scopes(graph)
     buffers.finish()
     if schema.is_circle:
         formats = subgraphs.scalars(CIRCLE_SUBGRAPH.data_format, "?")

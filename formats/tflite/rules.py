@@ -25,12 +25,16 @@ def _scaled_tensors(graph: Graph) -> Iterator[tuple[Operand, Operand]]:
             continue
         needed = filter(None, map(graph.operand, operation.dependencies))
         floats = [operand for operand in needed if is_float(operand.dtype)]
+        # A tensor names its scales only where the operation needs those of several.
+        by_name: dict[Value, list[Operand]] = {None: floats}
+        for operand in floats:
+            by_name.setdefault(operand.name or operand.id, []).append(operand)
         for operand_id in operation.inputs + operation.outputs:
             tensor = None if operand_id is None or operand_id in seen else graph.operand(operand_id)
             if tensor and tensor.quantization and "block_size" in tensor.quantization:
                 seen.add(operand_id)
                 name = tensor.quantization.get("scales")
-                own = [operand for operand in floats if name in (None, operand.name, operand.id)]
+                own = by_name.get(name, []) if isinstance(name, str | int | None) else []
                 if len(own) == 1:
                     yield tensor, own[0]
 

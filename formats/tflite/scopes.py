@@ -21,6 +21,8 @@ _JIT = re.compile(r"p?jit[(_]")
 _TORCH_MODULE = re.compile(r"(?:\w+\.)+(_*[A-Z][^\W_]*)(?:_([^./]+))?")
 _PRODUCT_NAME = re.compile(r"(?i)conv|depthwise|matmul|linear|dot_general|einsum")
 _PRODUCTS = {"CONV_2D", "CONV_3D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV"}
+# Many outputs may have one filter, whose name would then be read for each.
+_LONGEST_NAME = 1 << 13
 _WEIGHT_STEPS = {"DEQUANTIZE", "DENSIFY"}
 
 
@@ -50,17 +52,16 @@ def set_scopes(graph: Graph) -> None:
     """
     scopes = _Scopes()
     names: dict[int | None, str | None] = {operand.id: operand.name for operand in graph.operands}
-    for operation in graph.operations:
-        if operation.outputs and (name := names.get(operation.outputs[0])):
-            # The second form is the first one for a plain name, without the cost of a call.
-            operation.scope = (
-                scopes.of_name(name) if ";" in name else scopes[name.rpartition("/")[0]]
-            )
+    # A name may be long, so it is read only once even where a broken file has many writers.
+    writers = {op.outputs[0]: op for op in graph.operations if op.outputs}
+    for result, operation in writers.items():
+        if name := names.get(result):
+            operation.scope = scopes.of_name(name)
     steps = _weight_steps(graph)
     for step in steps.values():
         step.scope = ()
     if any(operation.scope for operation in graph.operations):
-        for product, name in _own_names(graph, names):
+        for product, name in _own_names(writers, set(graph.outputs), names):
             product.scope = scopes.of_name(name)
     for operation in reversed(graph.operations) if steps else ():
         for operand_id in operation.inputs:
@@ -68,20 +69,23 @@ def set_scopes(graph: Graph) -> None:
                 steps[operand_id].scope = operation.scope
 
 
-def _own_names(graph: Graph, names: dict[int | None, str | None]) -> list[tuple[Operation, str]]:
+def _own_names(
+    writers: dict[int | None, Operation],
+    outputs: set[int | None],
+    names: dict[int | None, str | None],
+) -> list[tuple[Operation, str]]:
     """Return each product with the name of its own layer, and not of an activation fused with it.
 
     Of the products that its name lists, that is one of its own kind, then the one nearest to the
     first name, and then the one that the fewest other operations list.
     """
-    outputs = set(graph.outputs)
     products = []
-    for operation in graph.operations:
-        if operation.type in _PRODUCTS and operation.inputs[1:] and operation.outputs:
+    for result, operation in writers.items():
+        if operation.type in _PRODUCTS and len(operation.inputs) > 1:
             # An output is renamed `Identity` or the like, but its filter still names the layer.
-            is_renamed = not operation.scope and operation.outputs[0] in outputs
-            name = names.get(operation.inputs[1] if is_renamed else operation.outputs[0]) or ""
-            if is_renamed or ";" in name:
+            is_renamed = not operation.scope and result in outputs
+            name = names.get(operation.inputs[1] if is_renamed else result) or ""
+            if len(name) <= _LONGEST_NAME and (is_renamed or ";" in name):
                 products.append((operation, name, _layers(name)))
     listed = Counter(layer for *_, layers in products for layer in layers)
     found = []

@@ -9,6 +9,7 @@ import pytest
 import irdump
 from irdump.formats.megengine.sequence import read_sequence
 from irdump.formats.megengine.tables import StreamedTables
+from irdump.plugin.source import Source
 
 from support import assert_round_trips, errors, load_quietly, samples
 
@@ -46,7 +47,9 @@ def test_reads_checks_and_round_trips(path):
 @pytest.mark.parametrize("path", [case for case in DUMPS if "control_char" not in (case.id or "")])
 def test_pieces_give_what_the_whole_gives(path, monkeypatch):
     monkeypatch.setattr("irdump.formats.megengine.tables._PIECE_BYTES", 1)
-    assert read_sequence(StreamedTables(path.read_bytes()), [].append) == load_quietly(path)
+    source = Source(path.read_bytes())
+    source.warn = [].append
+    assert read_sequence(StreamedTables(source.data), source) == load_quietly(path)
 
 
 @pytest.mark.parametrize("path", [case for case in DUMPS if "second_run" not in (case.id or "")])

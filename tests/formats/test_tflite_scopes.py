@@ -73,6 +73,11 @@ def test_scopes_are_the_module_names_of_pytorch():
     ]
 
 
+def test_fused_name_that_is_too_long_to_search_goes_by_its_first_part():
+    name = "m/relu/Relu" + ";m/conv/Conv2D" * 1000
+    assert scopes(parsed(f'%9 "{name}" = CONV_2D(%0, %0)')) == ["m/relu"]
+
+
 @given(st.text("a/;._1Cconv(jit", max_size=30), st.sampled_from(["ADD", "CONV_2D"]))
 def test_any_name_gives_a_scope_with_no_empty_part(name, operator):
     module = parsed('%1 "a/b" = NEG(%0)', f'%9 "{name}" = {operator}(%0, %1)')
