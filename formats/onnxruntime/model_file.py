@@ -86,7 +86,7 @@ def _graphs(main: Tables, source: Source) -> list[Graph]:
     graphs, waiting = [], [(main, root)]
     while waiting:
         table, builder = waiting.pop()
-        source.budget.spend(RECORD_BYTES)
+        table.buffer.file.spend(RECORD_BYTES)
         graphs.append(builder.graph)
         inner = []
         for nested in _read_graph(table.expect(GRAPH), builder):

@@ -136,7 +136,7 @@ def attribute_values(kind: int, attributes: Tables) -> Sequence[Value]:
     file = attributes.buffer.file
     match kind:
         case schema.FLOAT:
-            return attributes.scalars(ATTRIBUTE.f, "f")
+            return attributes.scalars(ATTRIBUTE.f, "f", 0.0)
         case schema.INT:
             return attributes.scalars(ATTRIBUTE.i, "q")
         case schema.STRING:

@@ -1,9 +1,9 @@
 """The contents of constants, which lie in the `.bin` beside the XML."""
 
-from collections import defaultdict
 from functools import cached_property
 
 from irdump.decoding import weights
+from irdump.decoding.ties import Place, Ties
 from irdump.errors import MissingFileError, ReadError
 from irdump.formats.openvino.document import integer
 from irdump.formats.openvino.layers import Layer
@@ -20,9 +20,10 @@ class Constants:
 
     def __init__(self, source: Source) -> None:
         self.source = source
+        self.ties = Ties()
+        """OpenVINO stores equal constants once."""
         self._location = source.path.with_suffix(".bin").name if source.path else None
         self._problem = "cannot be found, since the model was not given by its path"
-        self._sharers: dict[tuple[int, int], list[Operand]] = defaultdict(list)
         self._digests: dict[tuple[int, int], str] = {}
 
     def fill(self, operand: Operand, layer: Layer) -> None:
@@ -34,7 +35,7 @@ class Constants:
         operand.external = {"location": self._location} if self._location else {}
         operand.external |= {"offset": offset, "length": size}
         if size:
-            self._sharers[offset, size].append(operand)
+            self.ties.add(operand, Place(self._location, offset, offset + size))
         file = self._file if size else Source()
         if file is None:
             operand.size = size
@@ -46,12 +47,6 @@ class Constants:
             self._warn("does not hold all the bytes that the model places in it")
         else:
             self._read(operand, file, offset, size)
-
-    def mark_shared(self) -> None:
-        """Give one `storage` to constants at one place. OpenVINO stores equal ones once."""
-        for (offset, size), operands in self._sharers.items():
-            for operand in operands if len(operands) > 1 else ():
-                operand.storage = f"{offset}+{size}"
 
     def _read(self, operand: Operand, file: Source, offset: int, size: int) -> None:
         if operand.dtype in _UNDECODED:

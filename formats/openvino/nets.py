@@ -51,11 +51,12 @@ def read_net(source: Source) -> Module:
                 raise ReadError(f"a {layer.type} cannot have a body", layer.place)
             operation.subgraphs[role] = body.graph.name
             operation.attrs |= port_maps(layer, role, body.layers)
-        set_scopes(part.graph, scopes)
+        if source.origins:
+            set_scopes(part.graph, scopes)
         if is_executed:
             _note_other_times(part, reader)
-    constants.mark_shared()
     module = Module("openvino", None, {"ir_version": version}, [part.graph for part in parts])
+    constants.ties.name_shared(module)
     _set_runtime_info(module, net)
     return module
 

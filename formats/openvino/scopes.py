@@ -10,11 +10,11 @@ _MODULE = "__module."
 
 
 def set_scopes(graph: Graph, scopes: Scopes) -> None:
-    """Give each operation the scope in its name, or else the one that all around it share.
+    """Give each operation the scope in its name, or else the one that its users share.
 
     OpenVINO's own rewrites make layers with names such as `Convert_512`, a weight's
-    decompression among them. Such a layer lies inside whatever holds both its users and its
-    producers.
+    decompression among them, and leave the old name on the last layer of what they replace. A
+    layer that was renamed after an output has no users, and goes with its producers.
     """
     operations = graph.operations
     for operation in operations:
@@ -26,8 +26,7 @@ def set_scopes(graph: Graph, scopes: Scopes) -> None:
         if "/" not in (operations[position].name or "") and not operations[position].scope:
             users = [operations[user].scope for user in index.consumers[position]]
             producers = [operations[producer].scope for producer in index.producers[position]]
-            around = [*users, *filter(None, producers)]
-            operations[position].scope = shared_scope(around)
+            operations[position].scope = shared_scope(users or filter(None, producers))
 
 
 def _named_scope(operation: Operation, scopes: Scopes) -> Scope:

@@ -22,16 +22,20 @@ def load(
     *,
     digests: bool = False,
     profile: object = None,
+    origins: bool = True,
     **options: object,
 ) -> Module:
     """Return the module in a path, a binary stream, or a live object such as a `ModelProto`.
 
     The format is detected from the content unless it is given. `digests` also hashes the
     weights. `profile` is the path, stream or bytes of a runtime's profile, which gives the
-    operations their times, backends and order. Other keywords go to the adapter, such as `stage`
-    and `model` for onert.
+    operations their times, backends and order. `origins=False` lets the adapter leave out scopes
+    and locations, which is a little faster. Other keywords go to the adapter, such as `stage` and
+    `model` for onert.
     """
-    return _profiled(read_source(open_source(source, digests), format, options), profile)
+    opened = open_source(source, digests)
+    opened.origins = origins
+    return _profiled(read_source(opened, format, options), profile)
 
 
 def loads(
@@ -44,7 +48,7 @@ def loads(
 ) -> Module:
     """Return the module in the content of a file. The other arguments are those of `load`."""
     content = data.encode(errors="backslashreplace") if isinstance(data, str) else bytes(data)
-    return load(content, format, digests=digests, profile=profile, **options)
+    return _profiled(read_source(Source(content, digests=digests), format, options), profile)
 
 
 def _profiled(module: Module, profile: object) -> Module:

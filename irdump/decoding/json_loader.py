@@ -14,7 +14,9 @@ from irdump.notation.excerpts import error_at, skipped_lines
 if TYPE_CHECKING:
     from json import JSONDecodeError
 
-_OBJECT_START = r'(?m)^[ \t]*(\{\s*")'
+# A literal first character makes the search of a large listing many times faster than `(?m)^`.
+_LINE_OF_OBJECT = r'\n[ \t]*(\{\s*")'
+_FIRST_OBJECT = r'[ \t]*(\{\s*")'
 _LIST_START = r'(?m)^[ \t]*\[\s*(?=\{\s*")'
 _OPENS_AS_LIST = rb'(\xef\xbb\xbf)?\s*\[\s*\{\s*"'
 _SURROGATES = r"(?i)\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)"
@@ -33,14 +35,12 @@ def load_json(
     data: bytes | mmap.mmap, text: Callable[[], str]
 ) -> tuple[dict[str, Any] | None, str | None]:
     """Return the JSON object in the data, if there is one, and a warning of what surrounds it."""
-    if re.match(_OPENS_AS_LIST, data[:100]):
+    if re.match(_OPENS_AS_LIST, data):
         return None, None
-    try:
-        with memoryview(data) as view:
-            document = orjson.loads(view)
-    except orjson.JSONDecodeError:
-        return _load_leniently(text())
-    return document if isinstance(document, dict) else None, None
+    if re.match(rb"\s*\{", data):
+        with suppress(orjson.JSONDecodeError), memoryview(data) as view:
+            return orjson.loads(view), None
+    return _load_leniently(text())
 
 
 def load_records(text: str) -> Records:
@@ -116,15 +116,15 @@ def _invalid(text: str, error: "JSONDecodeError") -> ReadError:
 
 def _load_leniently(text: str) -> tuple[dict[str, Any] | None, str | None]:
     """Return the largest object. Log lines around it, and small records there, are passed over."""
-    if "{" not in text:
+    find_start = re.compile(_LINE_OF_OBJECT).search
+    if not (re.match(_FIRST_OBJECT, text) or find_start(text)):
         return None, None
     from json import JSONDecodeError
 
     text, decode = _lenient_decoder(text)
-    find_start = re.compile(_OBJECT_START).search
     found: list[tuple[int, int, dict[str, Any]]] = []
-    end = 0
-    while start := find_start(text, end):
+    start = re.match(_FIRST_OBJECT, text) or find_start(text)
+    while start:
         try:
             document, end = decode(text, start.start(1))
         except JSONDecodeError as error:
@@ -132,8 +132,7 @@ def _load_leniently(text: str) -> tuple[dict[str, Any] | None, str | None]:
         except RecursionError as error:
             raise error_at(text, start.start(1), "the JSON is nested too deeply") from error
         found.append((start.start(1), end, document))
-    if not found:
-        return None, None
+        start = find_start(text, end)
     first, end, document = max(found, key=lambda span: span[1] - span[0])
     for position, _, other in found:
         if other is not document and other.keys() & document.keys():

@@ -6,7 +6,6 @@ its subgraphs that have times. So the plain sum over all graphs is the total.
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import pairwise
 
 from irdump.errors import ReadError
 from irdump.model import Graph, Module, Operation, Value
@@ -14,7 +13,7 @@ from irdump.model.index import Index
 from irdump.model.walks import postorder
 from irdump.notation.literals import counted, quote
 from irdump.plugin.profiles import Profile, Timing
-from irdump.transforms.annotation_pairs import Pairing, computing, has_type, pair_up
+from irdump.transforms.annotation_pairs import Pairing, computing, has_type, is_all_renamed, pair_up
 from irdump.transforms.annotation_shapes import with_profiled_types
 
 
@@ -48,7 +47,7 @@ def _refusal(main: Pairing, unplaced: list[Timing], must_be_complete: bool) -> s
     """Return why the profile cannot be this graph's, or None."""
     if main.conflict or main.is_complete:
         return main.conflict
-    if not main.pairs:
+    if not main.pairs and not is_all_renamed(main.graph, unplaced):
         return f"the model has none of its operations, such as {quote(unplaced[0].name)}"
     if must_be_complete and unplaced:
         return f"the model has no {quote(unplaced[0].name)}"
@@ -104,15 +103,27 @@ def _reordered(graph: Graph, timed: list[Operation]) -> Graph:
         return replace(graph, operations=operations)
     positions = {operation.id: position for position, operation in enumerate(operations)}
     order = [positions[operation.id] for operation in timed]
-    if order != sorted(order):
+    if order != sorted(order) and graph.single_assignment:
         producers = graph.derived(Index).producers
         order = list(postorder([*order, *range(len(operations))], producers.__getitem__))
-        steps = [step for at in order if (step := operations[at].step) is not None]
-        if graph.single_assignment and all(early < late for early, late in pairwise(steps)):
-            return replace(graph, operations=[operations[position] for position in order])
-        # The runtime rewired the graph, and this one cannot run in that order.
-        operations = [replace(operation, step=None) for operation in operations]
+        operations = [operations[position] for position in order]
+    _drop_early_steps(operations)
     return replace(graph, operations=operations)
+
+
+def _drop_early_steps(operations: list[Operation]) -> None:
+    """Take the step from each operation that this graph needs sooner than it ran.
+
+    That happens where the runtime rewired the graph, as by giving a user its own copy of it.
+    """
+    kept: list[Operation] = []
+    for operation in reversed(operations):
+        if operation.step is not None and kept and operation.step > (kept[-1].step or 0):
+            operation.step = None
+        elif operation.step is not None:
+            kept.append(operation)
+    for step, operation in enumerate(reversed(kept)):
+        operation.step = step
 
 
 def _untimed(operation: Operation) -> Operation:

@@ -76,6 +76,30 @@ def has_type(timing: Timing, operation: Operation) -> bool:
     return timing.type in (None, operation.type) or operation.type.endswith(f".{timing.type}")
 
 
+def is_all_renamed(graph: Graph, timings: Sequence[Timing]) -> bool:
+    """Return whether the runtime made every operation, and they take what this graph takes.
+
+    A network of convolutions alone ends so when its layout is changed.
+    """
+    inputs = [operand for operand in graph.operands if operand.role == "input"]
+    return all(timing.position is not None for timing in timings) and any(
+        operand.dtype == tensor[0] and is_upright(operand, tensor)
+        for tensor in timings[0].inputs[:1]
+        for operand in inputs
+    )
+
+
+def is_upright(operand: Operand | None, tensor: TensorType) -> bool:
+    """Return whether the tensor has the operand's rank, and its fixed sizes in their places."""
+    shape = tensor[1]
+    if operand is None or operand.shape is None or shape is None:
+        return False
+    return len(shape) == len(operand.shape) and all(
+        stated == size or not isinstance(stated, int)
+        for stated, size in zip(operand.shape, shape, strict=True)
+    )
+
+
 def _fits(timing: Timing, operation: Operation) -> bool:
     has_name = timing.may_be_unnamed if operation.name is None else operation.name == timing.name
     return has_name and has_type(timing, operation)
@@ -147,6 +171,8 @@ def _is_static(graph: Graph) -> bool:
 def _other_sizes(graph: Graph, pairs: list[Pair], trusts_results: bool) -> str | None:
     """Return how the sizes differ. Two models of one family differ in nothing else."""
     operands = graph.derived(Index).operands
+    # An exporter states the outputs that its example happened to give, and runtimes let that pass.
+    outputs = set(graph.outputs)
 
     def could_be(operand_id: int, tensor: TensorType) -> bool:
         operand = operands.get(operand_id)
@@ -154,7 +180,8 @@ def _other_sizes(graph: Graph, pairs: list[Pair], trusts_results: bool) -> str |
             return True
         # Integer constants are mostly axes and shapes, which a rewrite may change.
         is_weight = operand.role in CONSTANT_ROLES and is_float(operand.dtype)
-        is_fixed = trusts_results or is_weight or operand.role == "input"
+        is_inferred = trusts_results and operand_id not in outputs
+        is_fixed = is_inferred or is_weight or operand.role == "input"
         return not is_fixed or _has_sizes(operand, tensor)
 
     for timing, operation in pairs:

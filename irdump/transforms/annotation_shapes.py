@@ -6,7 +6,7 @@ from dataclasses import replace
 from irdump.model import Graph, Module, Operand
 from irdump.model.index import present
 from irdump.plugin.profiles import TensorType
-from irdump.transforms.annotation_pairs import Pairing, has_type
+from irdump.transforms.annotation_pairs import Pairing, has_type, is_upright
 from irdump.transforms.dimensions import bind_dimensions
 
 
@@ -50,22 +50,11 @@ def _sightings(pairing: Pairing) -> Iterator[tuple[int, TensorType]]:
             inputs = [operand_id for operand_id in inputs[:1] if operand_id in fed]
         for operand_id, tensor in zip(inputs, timing.inputs, strict=False):
             if pairing.is_complete or (
-                operand_id in fed and _is_upright(graph, operand_id, tensor)
+                operand_id in fed and is_upright(graph.operand(operand_id), tensor)
             ):
                 yield operand_id, tensor
         if pairing.is_complete and len(outputs) == len(timing.outputs):
             yield from zip(outputs, timing.outputs, strict=True)
-
-
-def _is_upright(graph: Graph, operand_id: int, tensor: TensorType) -> bool:
-    """Return whether the tensor has the operand's rank, and its fixed sizes in their places."""
-    operand, shape = graph.operand(operand_id), tensor[1]
-    if operand is None or operand.shape is None or shape is None:
-        return False
-    return len(shape) == len(operand.shape) and all(
-        stated == size or not isinstance(stated, int)
-        for stated, size in zip(operand.shape, shape, strict=True)
-    )
 
 
 def _symbol_sizes(module: Module, seen: dict[str, dict[int, TensorType]]) -> dict[str, int]:
@@ -73,7 +62,7 @@ def _symbol_sizes(module: Module, seen: dict[str, dict[int, TensorType]]) -> dic
     sizes: dict[str, set[object]] = {}
     for operand_id, tensor in seen[module.main.name].items():
         operand = module.main.operand(operand_id)
-        if operand and operand.role == "input" and _is_upright(module.main, operand_id, tensor):
+        if operand and operand.role == "input" and is_upright(operand, tensor):
             for symbol, size in zip(operand.shape or (), tensor[1] or (), strict=True):
                 if isinstance(symbol, str) and symbol != "?":
                     sizes.setdefault(symbol, set()).add(size)
