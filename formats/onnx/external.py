@@ -1,17 +1,17 @@
 """Tensors whose bytes lie in another file."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
 
 from irdump.decoding.protobuf.wire import Data
+from irdump.decoding.ties import Place, Ties
 from irdump.errors import MissingFileError
-from irdump.model import Operand, UniqueNames, Value
+from irdump.model import Module, Value, byte_size
 from irdump.notation.literals import quote
 from irdump.plugin.source import Source
 
 _MOST_DIGITS = 18
 
-Place = Mapping[str, Value]
 Range = tuple[Data, int, int]
 """What holds a tensor's bytes, where they start in it, and their number."""
 
@@ -35,7 +35,9 @@ class ExternalFiles:
         # A model may have a file for each tensor, and each one that is kept stays open.
         self._sibling = lru_cache(maxsize=8)(source.sibling)
 
-    def find(self, place: Place, needed: int | None, notes: dict[str, Value]) -> Range | None:
+    def find(
+        self, place: Mapping[str, Value], needed: int | None, notes: dict[str, Value]
+    ) -> Range | None:
         """Return the tensor's bytes, or else warn and leave the reason in `notes`, for `check`.
 
         `needed` is the size that its type calls for, which onnxruntime takes a length of 0 to mean.
@@ -64,15 +66,16 @@ class ExternalFiles:
         self.source.warn_once(problem, f"the weight file {quote(location)} {problem}")
 
 
-def mark_shared(operands: Iterable[Operand]) -> None:
+def mark_shared(module: Module) -> None:
     """Give one `storage` to the tensors that lie on the same bytes of a file, as tied ones do."""
-    sharers: dict[tuple[str, int], list[Operand]] = {}
-    for operand in operands:
-        if (place := operand.external) and operand.size:
-            name = f"{place.get('location', '')}@{place.get('offset', 0)}"
-            sharers.setdefault((name, operand.size), []).append(operand)
-    names = UniqueNames()
-    for (name, _), group in sharers.items():
-        storage = names.take(name) if group[1:] else None
-        for operand in group:
-            operand.storage = storage
+    ties = Ties()
+    for graph in module.graphs:
+        for operand in graph.operands:
+            place = operand.external
+            if (
+                place
+                and (size := byte_size(operand))
+                and type(start := place.get("offset", 0)) is int
+            ):
+                ties.add(operand, Place(str(place.get("location")), start, start + size))
+    ties.name_shared(module)

@@ -239,13 +239,16 @@ class GraphReader:
         names = [name or None for name in texts(nodes.take("name").singles())]
         ids = count(len(scope.graph.operations))
         operations = list(map(Operation, ids, types, names, inputs, outputs))
-        self.scopes.fill(operations, scope.graph.operands)
+        wants_origins = self.messages.source.origins
+        if wants_origins:
+            self.scopes.fill(operations, scope.graph.operands)
 
         for row, encoded in nodes.take("attribute").filled_rows():
             self._set_attributes(operations[row], encoded, callees[row].is_standard, scope)
         for row, notes in take_notes(nodes):
             operations[row].notes = notes
-            set_origin(operations[row], notes)
+            if wants_origins:
+                set_origin(operations[row], notes)
         for operation, callee in zip(operations, callees, strict=True):
             if callee.function is not None:
                 operation.subgraphs[CALL] = callee.function

@@ -46,7 +46,7 @@ def fill_in_types(module: Module, reader: GraphReader) -> None:
         if inference.note_faults(judged):
             outcome = judged
     if outcome.failure:
-        inference.source.warn(f"shape inference stopped early: {outcome.failure}")
+        inference.source.warn(f"shape inference {outcome.failure}")
     if outcome.model is None:
         return
     untyped = 0
@@ -70,7 +70,7 @@ class Outcome(NamedTuple):
     faults: dict[str, str]
     """What is wrong with each node at fault."""
     failure: str | None = None
-    """Why some node was not inferred, where that may be no fault of the model's."""
+    """Where and why inference first failed, which may be no fault of the model's."""
 
 
 class Inference:
@@ -118,13 +118,13 @@ class Inference:
                     is_usage = isinstance(error, self.library.OpUsageError)
                     node = error.node if is_usage else nodes[error.node_name]
                     cause = _brief(error.__cause__ or error.message)
-                    failure = failure or f"{printable(node.op_type)}: {cause}"
+                    failure = failure or f"failed at {printable(node.op_type)}: {cause}"
                     if not (is_usage or error.__cause__):
                         faults[node.name] = cause
                     _pass_over(node, ())
         # A broken graph fails in any number of ways there, and still prints here.
         except Exception as error:
-            failure = failure or _brief(error)
+            failure = f"stopped early: {_brief(error)}"
         return Outcome(model, nodes, faults, failure)
 
     def run_without_guesses(self) -> Outcome:

@@ -46,13 +46,12 @@ def read_module(source: Source, infer_shapes: bool) -> Module:
     for training in model.training_info:
         _read_training(reader, training, main.scope)
 
-    if reader.tensors.external.is_used:
-        mark_shared(operand for graph in reader.graphs for operand in graph.operands)
-
     producer = text(b" ".join(filter(None, (model.producer_name, model.producer_version))))
     attrs = _stated(ir_version=model.ir_version, opsets=opsets)
     notes = notes_of(model) | _stated(domain=text(model.domain), model_version=model.model_version)
     module = Module("onnx", producer or None, attrs, reader.graphs, notes=notes)
+    if reader.tensors.external.is_used:
+        mark_shared(module)
     if infer_shapes:
         from irdump.formats.onnx.inference import fill_in_types
 

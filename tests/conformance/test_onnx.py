@@ -318,3 +318,34 @@ def test_broken_graph_still_prints_under_inference():
     with pytest.warns(irdump.IrdumpWarning, match="shape inference stopped early"):
         module = irdump.load(FOLDER / "seven_faults.onnx", infer_shapes=True)
     assert len(module.main.operations) == 8
+
+
+def inferred(onnx, text):
+    return irdump.load(onnx.parser.parse_model(f"{HEADER} {text}"), infer_shapes=True)
+
+
+def test_size_that_inference_works_out_from_symbols_is_a_number(onnx):
+    module = inferred(
+        onnx,
+        """g (float[b,s,576] x) => (float[] y) <int64[2] tail = {-1, 64}>
+        { head = Shape<end = 2>(x) shape = Concat<axis = 0>(head, tail) y = Reshape(x, shape) }""",
+    )
+    assert module.main.find("y")[0].shape == ("b", "s", 9, 64)
+
+
+def test_stale_shapes_and_failures_are_all_found_in_one_run(onnx):
+    text = """g (float[2,8] x) => (float[2,4] y) <float[2,4] t, int64[1] first = {0}>
+        { thin = Squeeze(x, first) t = Relu(x) y = Neg(t) }"""
+    with pytest.warns(irdump.IrdumpWarning, match="shape inference"):
+        module = inferred(onnx, text)
+    assert [(found.rule, found.operation) for found in errors(module)] == [
+        ("shape_mismatch", 0),
+        ("stale_shape", 1),
+    ]
+    stale = module.main.find("t")[0]
+    assert (stale.shape, stale.notes["inferred_shape"]) == ((2, 4), [2, 8])
+
+
+def test_inference_does_not_guess_the_sizes_of_a_split(onnx):
+    module = inferred(onnx, "g (float[6] x, int64[2] s) => (float[2] a) { a, b = Split(x, s) }")
+    assert errors(module) == [] and types(module.main)["b"] == "f32"

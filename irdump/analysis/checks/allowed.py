@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from difflib import get_close_matches
 
 from irdump.model import CALL, Graph, Module, Operation
 from irdump.model.walks import reach
@@ -31,16 +32,14 @@ def findings(module: Module, lines: Iterable[str]) -> Iterator[Finding]:
     names = Names(module)
     listed = {name: names.spellings_of_listed(name) for name in listed_names(lines)}
     allowed = {spelling for spellings in listed.values() for spelling in spellings}
-    if names.known:
-        meaningful = {spelling for name in names.known for spelling in _tails(name)}
-        meaningful.update(*names.present.values())
-        for name, spellings in listed.items():
-            if meaningful.isdisjoint(spellings):
-                hint = nearest_operator(name, names.known)
-                message = f"the list of allowed operators has {quote(name)}, which is none{hint}"
-                yield Finding("allowed_name", "warning", message, module.main.name)
-
     refused_types = {type for type, spelt in names.present.items() if allowed.isdisjoint(spelt)}
+    meaningful = {spelling for name in names.known for spelling in _tails(name)}
+    meaningful.update(*names.present.values())
+    for name, spellings in listed.items():
+        if meaningful.isdisjoint(spellings) and (cause := names.doubt(name, refused_types)):
+            message = f"the list of allowed operators has {quote(name)}, which {cause}"
+            yield Finding("allowed_name", "warning", message, module.main.name)
+
     refused: dict[str, list[tuple[Graph, Operation]]] = {}
     for graph in _graphs_that_run(module, refused_types):
         for operation in graph.operations:
@@ -66,6 +65,14 @@ class Names:
             for type, operation in examples.items()
         }
         """The spellings of each type in the module."""
+
+    def doubt(self, name: str, refused_types: set[str]) -> str | None:
+        """Return what to say of a name that fits nothing. With no table, only a slip is sure."""
+        if self.known:
+            return f"is no operator{nearest_operator(name, self.known)}"
+        last_parts = {_parts(type)[-1]: type for type in sorted(refused_types)}
+        near = get_close_matches(_parts(name)[-1][:100], last_parts, n=1, cutoff=0.85)
+        return f"no operation has; did you mean {quote(last_parts[near[0]])}?" if near else None
 
     def spellings_of_listed(self, name: str) -> set[Parts]:
         """Return what it stands for. `ai.onnx.Gelu` is the bare `Gelu` and no other domain's."""
