@@ -56,7 +56,7 @@ OTHER_FORMATS = [
         path.stem.removesuffix("_writer") for path in Path(__file__).parent.glob("*_writer.py")
     ),
 ]
-WITHOUT_SUBGRAPHS = ("megengine", "tensorrt")
+WITHOUT_SUBGRAPHS = ("megengine", "onnxruntime_profile", "tensorrt")
 
 # The bytes go with the square of the operations: ChainerX indents each step further, and a fused
 # name lists every weight upstream.

@@ -81,8 +81,10 @@ def command(
     for message in filter(misuses.get, misuses):
         raise click.UsageError(message)
 
+    origins = notes or emitter is not emitters["text"]
+
     def prepare(file: str) -> Module:
-        module = read(file, digests=digests or canonical, **reading)
+        module = read(file, digests=digests or canonical, origins=origins, **reading)
         with progress("making the canonical form"):
             return irdump.canonical(module, ignore=ignore) if canonical else module
 

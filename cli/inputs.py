@@ -127,6 +127,7 @@ def read(
     flatten: bool,
     fold_constants: bool,
     digests: bool = False,
+    origins: bool = True,
     **given: Any,
 ) -> Module:
     """Return the module in a file, after all that the shared options ask for."""
@@ -136,11 +137,12 @@ def read(
             raise click.UsageError("--radius needs --around")
         selection["radius"] = radius
     source = standard_input() if file == "-" else file
-    keywords = {
+    keywords: dict[str, Any] = adapter_options | {
         key: value for key, value in given.items() if value is not None and value is not False
     }
     with progress(f"reading {file}"):
-        module = irdump.load(source, source_format, digests=digests, **adapter_options | keywords)
+        origins = origins or "scope" in selection or "source" in selection
+        module = irdump.load(source, source_format, digests=digests, origins=origins, **keywords)
         return rewritten(module, dimensions, flatten, fold_constants, selection)
 
 

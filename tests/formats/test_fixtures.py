@@ -6,7 +6,7 @@ import pytest
 
 import irdump
 
-from support import assert_round_trips, errors, fixture_files, fixture_id, load_quietly
+from support import assert_round_trips, errors, fixture_files, fixture_id, load_quietly, run
 
 pytestmark = pytest.mark.parametrize("path", fixture_files(), ids=fixture_id)
 
@@ -15,6 +15,10 @@ def test_text_equals_golden(path, file_regression):
     golden = path.parent / "golden" / f"{path.name}.txt"
     text = irdump.dumps(load_quietly(path))
     file_regression.check(text, fullpath=golden, encoding="utf-8", newline="\n")
+
+
+def test_command_prints_the_same_though_it_skips_scopes(path):
+    assert run(path).stdout == irdump.dumps(load_quietly(path))
 
 
 def test_round_trips(path):
