@@ -13,7 +13,7 @@ from irdump.plugin.source import Source
 # an operation in the generic form, or one that defines a value.
 _OPENING = (
     r"(?m)^[ \t]*+(?:(?:builtin\.)?module\s*+(?:@[^\s{]++\s*+)?(?:attributes\s*+)?\{"
-    r"|[a-z_]++\.[a-z_.]++\s++(?:(?:public|private|nested)\s++)?@[\w\"]"
+    r"|[a-z_]++\.[a-z_.]++\s++(?:\"?(?:public|private|nested|constant)\"?\s++){0,2}@[\w\"]"
     r'|(?:%[\w$.:, %-]++=\s*+)?"[a-z_]\w*+\.[\w.]++"\([%)]'
     r"|%[\w$.:-]++ = [a-z_]++\.[\w.]++ [^\n:]*+: |[#!][\w.]++ = (?:loc\(|affine_|[#!]|tensor<))"
 )
@@ -24,7 +24,7 @@ _SEARCHED_BYTES = 1 << 18
 def detect(source: Source) -> bool:
     if source.is_binary or source.head.lstrip().startswith((b"{", b"<")):
         return False
-    head = source.data[:_SEARCHED_BYTES].decode("utf-8-sig", "replace")
+    head = source.data[:_SEARCHED_BYTES].decode("utf-8-sig", "replace").replace("\r", "\n")
     if " IR Dump " in head and _dumps(source):
         return True
     opening = re.search(_OPENING, head)

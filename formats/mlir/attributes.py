@@ -24,7 +24,7 @@ _ARRAY = re.compile(r"array ?< ?(\w++) ?(?::(.*))?>")
 _is_group = re.compile(r"\[~*+\]|\{~*+\}").fullmatch
 # In these dialects the attribute's own name says no more than its key does.
 _ENUM = re.compile(r"#(?:stablehlo|mhlo|chlo|arith|linalg|tosa|vector)(?:<\w++ |\.\w++<)(\w++)>")
-_RECORD = re.compile(r"#(?:stablehlo|mhlo|chlo|tosa)\.\w++<(.*)>")
+_RECORD = re.compile(r"#(?:stablehlo|mhlo|chlo|sdy|tosa)\.\w++<(.*)>")
 _is_entries = re.compile(r" ?(?:\w++ ?=|$)").match
 # An expanded alias is decoded as if it stood in the file, which costs far more than its bytes.
 _ALIAS_EXPANSION = 30
@@ -92,12 +92,18 @@ class Decoder:
         if enum := _ENUM.fullmatch(text):
             return enum[1]
         if (record := _RECORD.fullmatch(text)) and hidden.endswith(("~>", "<>")):
-            is_map = _is_entries(record[1]) and hidden.count("<") == 1
-            return self._group(f"{{{record[1]}}}") if is_map else self.text(record[1])
+            return self.enclosed(record[1]) if hidden.count("<") == 1 else self.text(text)
         return True if text == "unit" else self.text(text)
 
     def value(self, text: str, type: str | None = None) -> Value:
         return self.plain(self.attribute(text, type))
+
+    def enclosed(self, text: str) -> Value:
+        """Return what stands between `<` and `>`: entries, one value, or else the text."""
+        text = text.strip()
+        if _is_entries(text):
+            return self._group(f"{{{text}}}")
+        return self.value(text) if len(split(text)) == 1 else self.text(text)
 
     def _group(self, text: str) -> Value:
         if text[0] == "[":

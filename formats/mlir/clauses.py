@@ -67,7 +67,7 @@ class Clauses:
             self._words = iter(["sym_name"])
         self._read(text, self.printed.groups)
         printed = self.printed
-        if printed.has(":") and not printed.inputs and not printed.result_count:
+        if printed.after(":") and not printed.inputs and not printed.result_count:
             self.attrs.setdefault(
                 "type", self.decoder.text(", ".join(map(str, printed.after(":"))))
             )
@@ -125,13 +125,15 @@ class Clauses:
     def _set(self, key: str, text: str, type: str | None) -> None:
         if text[0] == "%":
             return
-        if text[0] in "<(":
-            inner = text[1:-1].strip()
-            is_map = "=" in surface(inner) and self.decoder.is_dictionary(text)
-            text = f"{{{inner}}}" if is_map else inner if len(split(inner)) == 1 else text
         # In `alignment = 64 : memref<f32>` the type is the result's.
         is_typed = key.endswith("value") or not text.lstrip("-").isdigit()
-        value = self.decoder.attribute(text, type if is_typed else None)
+        if text[0] == "(":
+            parts = split(text[1:-1])
+            value = self.decoder.attribute(parts[0] if len(parts) == 1 else f"[{text[1:-1]}]")
+        elif text[0] == "<":
+            value = self.decoder.enclosed(text[1:-1])
+        else:
+            value = self.decoder.attribute(text, type if is_typed else None)
         if key == "sym_name" and isinstance(value, str):
             value = value.removeprefix("@").strip('"')
         if key in self.attrs:

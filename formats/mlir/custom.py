@@ -36,6 +36,7 @@ _BINDING = re.compile(
 _ASSIGNED = re.compile(r"%([0-9]++) ?= ?(%([0-9]++).*)")
 _RENAMED = re.compile(r"(%[0-9]++) as (%[0-9]++ ?:.*)")
 _TYPED = re.compile(r"%([0-9]++) ?:")
+_SYMBOL = re.compile(r"symbol\(%([0-9]++)")
 _OPERAND_LISTS = ("ins", "outs", "inits")
 _TIED_DIALECTS = ("flow", "stream", "hal", "util")
 
@@ -48,16 +49,16 @@ def full_name(name: str) -> str:
 class CustomReader:
     """Fills in one form.
 
-    `labelled` says for each region whether it starts with a label. `unscoped` holds the positions
-    of the names that nothing defines so far: in an unknown dialect, those are the arguments.
+    `unscoped` holds the positions of the names that nothing defines so far: in an unknown dialect,
+    those are the arguments of the regions.
     """
 
     def __init__(
-        self, form: Form, decoder: Decoder, labelled: tuple[bool, ...], unscoped: Container[int]
+        self, form: Form, decoder: Decoder, statement: Statement, unscoped: Container[int]
     ) -> None:
         form.type = full_name(form.type)
         self.form, self.decoder, self.row = form, decoder, row_of(form.type)
-        self.labelled, self.unscoped = labelled, unscoped
+        self.names, self.labelled, self.unscoped = statement.names, statement.labelled(), unscoped
         self.lacks_body = False
         """Whether the operation has a region that is neither printed nor known."""
 
@@ -72,6 +73,8 @@ class CustomReader:
             if not is_labelled or "=" in segments[position]:
                 segments[position] = self._bindings(segments[position], arguments[position])
         text = REGION.join(segments)
+        if self.row.quirk == "indexed":
+            text = self._merge_indices(text)
         form.successors = SUCCESSOR.findall(text)
         bare = SUCCESSOR.sub("", _SIZES.sub("", text))
         form.inputs = inputs = self._inputs(text, bare)
@@ -161,7 +164,21 @@ class CustomReader:
         if self.form.type.startswith(_TIED_DIALECTS) and "->" in bare:
             results = (cut(bare, found) for found in _ARROW.finditer(surface(bare)))
             tied = {int(name) for result in results for name in OPERAND.findall(result)}
-        return [name for name in ordered(text, self.row.order) if name not in tied]
+        inputs = [name for name in dict.fromkeys(ordered(text, self.row.order)) if name not in tied]
+        if self.row.quirk == "indexed":
+            inputs.sort(key=set(map(int, _SYMBOL.findall(text))).__contains__)
+        return inputs
+
+    def _merge_indices(self, text: str) -> str:
+        """Return `%0[%1 + %2, %1]` for `%0[%1 + %2, %3]`, if the names 1 and 3 are the same."""
+        head, bracket, rest = text.partition("[")
+        first: dict[tuple[bool, str], str] = {}
+
+        def merged(found: re.Match[str]) -> str:
+            is_symbol = rest.endswith("symbol(", 0, found.start())
+            return first.setdefault((is_symbol, self.names[int(found[1])]), found[0])
+
+        return head + bracket + OPERAND.sub(merged, rest)
 
     def _regions(self, arguments: list[list[Argument]]) -> list[Region]:
         row = self.row

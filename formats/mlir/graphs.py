@@ -19,7 +19,7 @@ from irdump.formats.mlir.statements import Block, Statement
 from irdump.formats.mlir.types import Type
 from irdump.model import Operand, Operation, Value
 
-_is_return = re.compile(r"(?:return|yield|condition|fetch)$").search
+_is_return = re.compile(r"(?:return|yield|\.condition|\.fetch)$").search
 
 
 class Holder(NamedTuple):

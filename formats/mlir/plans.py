@@ -45,20 +45,28 @@ class Planner:
     def __init__(self, decoder: Decoder, doubts: Doubts) -> None:
         self.decoder, self.doubts = decoder, doubts
         self.plans: dict[object, Plan] = {}
+        self._indexed: set[str] = set()
+        """The texts whose plan depends on which of their names are equal."""
         self._labels: dict[str, list[Argument]] = {}
 
     def plan(self, statement: Statement, builder: Builder | None) -> Plan:
-        labelled = tuple(bool(blocks and blocks[0].label) for blocks in statement.regions)
-        key = (statement.text, labelled) if labelled else statement.text
+        text, names, labelled = statement.text, statement.names, statement.labelled()
+        key: object = (text, labelled) if labelled else text
+        if text in self._indexed:
+            key = (text, *map({name: at for at, name in enumerate(names)}.get, names))
         if key in self.plans:
             return self.plans[key]
-        form = open_form(statement.text, self.decoder)
-        is_unknown = not form.is_generic and row_of(full_name(form.type)) is UNKNOWN
+        form = open_form(text, self.decoder)
+        row = None if form.is_generic else row_of(full_name(form.type))
+        is_unknown = row is UNKNOWN
+        if row and row.quirk == "indexed" and text not in self._indexed:
+            self._indexed.add(text)
+            return self.plan(statement, builder)
         if form.is_generic:
             read_generic(form, self.decoder)
         else:
             unscoped = _unscoped(statement, builder) if is_unknown and not all(labelled) else ()
-            reader = CustomReader(form, self.decoder, labelled, unscoped)
+            reader = CustomReader(form, self.decoder, statement, unscoped)
             reader.read()
             if is_unknown:
                 self.doubts.unknown.add(form.type)

@@ -40,12 +40,13 @@ _inside = re.compile(_TOKEN).search
 _outside = re.compile(
     rf"(?P<line>\n)\s*+|(?<![^\s)\]>}}])(?P<start>{RESULTS}(?:{_NAME}|{_GENERIC})|\{{-#)"
     rf"|(?<![^\s)\]>}}])(?P<name>{_NAME}|{_GENERIC}|\^[\w$.-]++:)"
-    rf"|(?P<colon>:)|%(?:\s*+,\s*+%)++|{_TOKEN}"
+    rf"|(?P<typed>:|->)|%(?:\s*+,\s*+%)++|{_TOKEN}"
 ).search
 _opens_region = re.compile(
     rf"\{{\s*+(?:{RESULTS}|\^|{_GENERIC}|{_NAME}\s*+[^=,}}]|[\w.]*(?:return|yield)\s*+\}})"
     rf"|\{{[ \t]*+\n\s*+(?:{_NAME}\s*+)?\}}|\{{\s*+\}}(?!\s*+:)"
 ).match
+_is_terminator = re.compile(r"[\w.]*(?:return|yield)\b").match
 _RESOURCE = re.compile(r'([\w$.-]++|"[0-9]++")\s*+:\s*+("[0-9]++")')
 
 # After these an operation cannot end, or a `{` is no region.
@@ -61,6 +62,10 @@ class Statement(NamedTuple):
     names: list[str]
     offset: int
     regions: "tuple[list[Block], ...]" = ()
+
+    def labelled(self) -> tuple[bool, ...]:
+        """Return for each region whether it starts with a label."""
+        return tuple([bool(blocks and blocks[0].label) for blocks in self.regions])
 
 
 class Block(NamedTuple):
@@ -225,7 +230,7 @@ class Scanner:
             kind, self._position, position = token.lastgroup, token.start(), token.end()
             if kind == "stray":
                 raise Malformed("this string is never closed" if token[0] == '"' else "stray text")
-            if kind == "colon":
+            if kind == "typed":
                 statement.is_typed = True
             elif kind in ("line", "start", "name"):
                 if self._ends_here(statement, kind, position):
@@ -257,7 +262,9 @@ class Scanner:
         if before.endswith(_UNFINISHED):
             return False
         if kind == "name":
-            return statement.is_typed or before.endswith("}") or statement.name.endswith(".br")
+            # Within a line, a dotted word may also be a part of the operation.
+            is_over = statement.is_typed or before.endswith("}") or statement.name.endswith(".br")
+            return is_over or bool(_is_terminator(self.text, self._position))
         if kind == "start" or _starts(self.text, after):
             return True
         # Whatever follows a whole module or function is no part of it.

@@ -65,12 +65,6 @@ def mask(printed: Printed) -> list[str | int]:
     return [with_element(str(type), "i1") for type in first(printed)]
 
 
-def with_flag(printed: Printed) -> list[str | int]:
-    """Return the last two types, or the only one and its mask."""
-    types = printed.after(":")
-    return types if len(types) == 2 else types + mask(printed)[:1]
-
-
 def element(printed: Printed) -> list[str | int]:
     """Return the element type of the first type."""
     return [found for type in first(printed) if (found := element_text(str(type)))]
@@ -108,7 +102,8 @@ class Row(NamedTuple):
     """Returns the lines of a region that is not printed, or None where they are not known."""
     quirk: str | None = None
     """`shared`: all regions have the same arguments. `paired`: arguments are printed in pairs,
-    and meant as all the first and then all the second. `default`: the last region is the first."""
+    and meant as all the first and then all the second. `default`: the last region is the first.
+    `indexed`: a value that recurs in the brackets is one operand, and symbols come last."""
 
 
 UNKNOWN = Row(cautious, quirk="shared")

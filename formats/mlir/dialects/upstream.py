@@ -8,12 +8,12 @@ from irdump.formats.mlir.dialects.rows import (
     INDEX,
     SYMBOL,
     UNKNOWN,
+    Printed,
     Row,
     always,
     element,
     first,
     mask,
-    with_flag,
 )
 
 
@@ -25,6 +25,17 @@ def _cases(attrs: Attributes) -> None:
         attrs["case_values"] = [int(label[0]) for label in labels if label]
 
 
+def _function_type(printed: Printed) -> list[str | int]:
+    taken, given = (", ".join(map(str, printed.after(sign))) for sign in (":", "->"))
+    return [f"({taken}) -> {given}" if len(printed.after("->")) == 1 else f"({taken}) -> ({given})"]
+
+
+_BOUNDS = {
+    "=": "staticLowerBound",
+    "to": "staticUpperBound",
+    "in": "staticUpperBound",
+    "step": "staticStep",
+}
 _VALUE = Row(words=("value",))
 _SLICE = ("static_offsets", "static_sizes", "static_strides")
 _SHAPES = {
@@ -37,13 +48,12 @@ _SCF, _AFFINE = Row(terminator="scf.yield"), Row(terminator="affine.yield")
 
 TABLES: dict[str, dict[str, Row]] = {
     "builtin": {"module": SYMBOL},
-    "func": {"call": CALL, "constant": _VALUE},
+    "func": {"call": CALL, "constant": _VALUE._replace(results=_function_type)},
     "arith": {
         "constant": Row(lambda printed: first(printed) or ["i1"], words=("value",)),
         "cmpi cmpf": Row(mask, words=("predicate",)),
         "addi subi muli shli trunci": Row(names={"overflow": "overflowFlags"}),
         "mulsi_extended mului_extended": Row(first),
-        "addui_extended subui_extended": Row(with_flag),
     },
     "math": {
         "isnan isinf isfinite isnormal": Row(mask),
@@ -56,7 +66,7 @@ TABLES: dict[str, dict[str, Row]] = {
         "if": _SCF._replace(roles=("then", "else")),
         "while": Row(roles=("cond", "body")),
         "parallel": Row(terminator="scf.reduce"),
-        "forall": Row(terminator="scf.forall.in_parallel"),
+        "forall": Row(names=_BOUNDS, terminator="scf.forall.in_parallel"),
         "index_switch": _SCF._replace(
             roles=("default", "branch{}"), quirk="default", names={"case": "cases"}
         ),
@@ -67,8 +77,8 @@ TABLES: dict[str, dict[str, Row]] = {
         "parallel": _AFFINE._replace(names={"=": "lower_bounds", "to": "upper_bounds"}),
         "apply min max": INDEX._replace(words=("map",)),
         "delinearize_index linearize_index": INDEX,
-        "load": Row(element, words=("indices",)),
-        "store vector_load vector_store": Row(words=("indices",)),
+        "load": Row(element, words=("indices",), quirk="indexed"),
+        "store vector_load vector_store prefetch": Row(words=("indices",), quirk="indexed"),
     },
     "tensor": {
         **_SHAPES,
@@ -101,6 +111,12 @@ TABLES: dict[str, dict[str, Row]] = {
         "cond_if": Row(roles=("then", "else"), terminator="tosa.yield"),
         "while_loop": Row(roles=("cond", "body"), terminator="tosa.yield"),
     },
+    "ml_program": {
+        "*": UNKNOWN,
+        "global": Row(words=("sym_name", "initial_value"), flags=("mutable",)),
+        "global_load global_load_const global_store": Row(words=("global",)),
+    },
+    "torch_c": {"*": UNKNOWN, "to_builtin_tensor from_builtin_tensor": Row()},
     "torch": {
         "constant.int": _VALUE._replace(results=always("!torch.int")),
         "constant.float": _VALUE._replace(results=always("!torch.float")),

@@ -6,11 +6,10 @@ from functools import lru_cache
 from math import prod
 from types import MappingProxyType
 
-from irdump.model import Module, Operation, Value
-from irdump.model.index import present
+from irdump.model import CALL, Module, Operation, Value
 from irdump.operators.calls import Call
 from irdump.operators.dialect import Dialect, Product, Runs
-from irdump.operators.mlir import linalg, stablehlo, tosa
+from irdump.operators.mlir import linalg, loops, stablehlo, tosa
 from irdump.operators.mlir.torch import Torch
 from irdump.operators.mlir.values import Values
 from irdump.operators.sharing import Share
@@ -100,7 +99,6 @@ _NEUTRAL = {
     **dict.fromkeys([*_ONES.split(), "window_dilations", "static_strides"], 1),
     **dict.fromkeys(("padding", "pad", "interior_padding", "window_reversal"), 0),
 }
-_CONSTANT_MAP = re.compile(r"affine_map<\(\) -> \((-?[0-9]{1,18})\)>")
 _SCALAR = Product(lambda call: prod(call.output_shape()))
 
 
@@ -166,28 +164,12 @@ class Mlir(Dialect):
         name = self.operator(call.operation)
         if name not in _OPEN_ENDED:
             # A function of several blocks may loop, and an unknown operation may do anything.
-            return Runs(
-                1, (role != "callee" and name.partition(".")[0] in _DIALECTS) or role == "call"
-            )
-        times = self._trip_count(call, name)
+            is_plain = role != "callee" and name.partition(".")[0] in _DIALECTS
+            return Runs(1, is_stated=is_plain or role == CALL)
+        times = loops.trip_count(call, name, self.values)
         if times is None:
             return Runs(1, is_stated=False)
         return Runs(times + (role == "cond"))
-
-    def _trip_count(self, call: Call, name: str) -> int | None:
-        if name == "stablehlo.while":
-            return stablehlo.trip_count(call, self.values)
-        if name == "affine.for":
-            return _affine_steps(call.operation.attrs)
-        body = self.values.graphs.get(call.operation.subgraphs.get("body", ""))
-        rank = {"scf.for": 1, "scf.parallel": len(body.inputs) if body else 0}.get(name, 0)
-        bounds = [
-            self.values.integer(call.graph, bound) for bound in call.operation.inputs[: 3 * rank]
-        ]
-        if not rank or len(bounds) < 3 * rank:
-            return None
-        counts = [stablehlo.steps(*bounds[axis::rank]) for axis in range(rank)]
-        return None if None in counts else prod(present(counts))
 
     def shares(self, call: Call) -> list[Share]:
         operation = call.operation
@@ -219,17 +201,6 @@ def _is_all(value: Value, number: int) -> bool:
     return (
         all(_is_all(part, number) for part in value) if isinstance(value, list) else value == number
     )
-
-
-def _affine_steps(attrs: Mapping[str, Value]) -> int | None:
-    """Return the trip count. The custom form has numbers for the bounds, and the generic maps."""
-    bounds = []
-    for side in ("lower", "upper"):
-        bound = attrs.get(f"{side}_bound")
-        constant = _CONSTANT_MAP.fullmatch(str(attrs.get(f"{side}BoundMap")))
-        bounds.append(bound if type(bound) is int else int(constant[1]) if constant else None)
-    step = attrs.get("step", 1)
-    return stablehlo.steps(bounds[0], bounds[1], step if type(step) is int else None)
 
 
 DIALECT = Mlir

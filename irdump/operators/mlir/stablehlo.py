@@ -1,15 +1,13 @@
-"""The products and loops of StableHLO, MHLO and CHLO. They count as they do in HLO."""
+"""The products of StableHLO, MHLO and CHLO. They count as they do in HLO."""
 
 import re
 from math import prod
 from typing import Any
 
-from irdump.model import Graph, Operation
 from irdump.operators.calls import Call, Unknown
 from irdump.operators.dialect import Product
 from irdump.operators.einsum import einsum_macs
 from irdump.operators.hlo.windows import window_products
-from irdump.operators.mlir.values import Values
 
 _LAYOUTS = re.compile(r"\[([^\]]*+)\] ?x ?\[([^\]]*+)\] ?-> ?\[([^\]]*+)\]")
 
@@ -96,58 +94,3 @@ PRODUCTS = {
     "stablehlo.ragged_dot": Product(_ragged_dot),
     "chlo.ragged_dot": Product(_ragged_dot),
 }
-
-
-def trip_count(call: Call, values: Values) -> int | None:
-    """Return how often a `while` runs, if it counts `i < N` from a constant by a constant."""
-    subgraphs = call.operation.subgraphs
-    cond, body = (values.graphs.get(subgraphs.get(role, "")) for role in ("cond", "body"))
-    test = cond and _binary(cond, cond.outputs[:1], "compare")
-    if not cond or not body or not test or test.attrs.get("comparison_direction") != "LT":
-        return None
-    counter, limit = (_unconverted(cond, operand_id) for operand_id in test.inputs)
-    if counter not in cond.inputs:
-        return None
-    position = cond.inputs.index(counter)
-    start, stop = _initial(call, values, position), values.integer(cond, limit)
-    if limit in cond.inputs:
-        # The limit is carried along, so the body must hand it on as it is.
-        carried = slice(cond.inputs.index(limit), cond.inputs.index(limit) + 1)
-        is_fixed = body.inputs[carried] == body.outputs[carried]
-        stop = _initial(call, values, carried.start) if is_fixed else None
-    increment = _binary(body, body.outputs[position : position + 1], "add")
-    others = {*increment.inputs} - {*body.inputs[position : position + 1]} if increment else set()
-    is_stepped = increment and len(others) == 1 < len({*increment.inputs})
-    step = values.integer(body, others.pop()) if is_stepped else None
-    return steps(start, stop, step)
-
-
-def steps(start: int | None, stop: int | None, step: int | None) -> int | None:
-    """Return the length of that range, or None where a part is unknown or it never ends."""
-    if start is None or stop is None or step is None or step < 1:
-        return None
-    return max(0, -((start - stop) // step))
-
-
-def _initial(call: Call, values: Values, position: int) -> int | None:
-    operand = call.input(position)
-    return values.integer(call.graph, _unconverted(call.graph, operand.id)) if operand else None
-
-
-def _binary(graph: Graph, results: list[int | None], name: str) -> Operation | None:
-    """Return the operation of that name and of two inputs that gives the only result, or None."""
-    producer = graph.producer(results[0]) if results and results[0] is not None else None
-    is_wanted = producer and producer.type.endswith(f"hlo.{name}") and len(producer.inputs) == 2
-    return producer if is_wanted else None
-
-
-def _unconverted(graph: Graph, operand_id: int | None) -> int | None:
-    """Return the input of a conversion that keeps the type. JAX makes one for a Python number."""
-    producer = None if operand_id is None else graph.producer(operand_id)
-    if operand_id is None or not producer or not producer.type.endswith("hlo.convert"):
-        return operand_id
-    source, result = (
-        graph.operand(next(iter(producer.inputs), None) or 0),
-        graph.operand(operand_id),
-    )
-    return source.id if source and result and source.dtype == result.dtype else operand_id

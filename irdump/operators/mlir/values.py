@@ -44,7 +44,3 @@ class Values:
         """Return the operand's value, or None where it is no small constant."""
         operand = self.source(graph, operand_id)[1]
         return operand.value if operand else None
-
-    def integer(self, graph: Graph, operand_id: int | None) -> int | None:
-        value = self.constant(graph, operand_id)
-        return value if type(value) is int else None
