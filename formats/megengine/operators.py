@@ -26,6 +26,8 @@ _ROLES = {
     "MultipleDeviceTensorHolder": "parameter",
     "MultipleDeviceTensorWithFormatHolder": "parameter",
 }
+EXPORTED_INPUTS = {"ComputingGraphImpl::CallbackCaller": slice(None), "OutputCallback": slice(1)}
+"""The inputs that each kind of callback hands to the program. Any others only put it in order."""
 # Which output serves only to put callbacks in order.
 _TOKEN_POSITIONS = {"InputCallback": 1, "OutputCallback": 0}
 
@@ -37,7 +39,10 @@ class Operators:
         self.operations: dict[str, Operation] = {}
         self.read: set[int | None] = set()
         """The vars that some operator takes as an input."""
-        self.parameters: list[Operand] = []
+        self.inputs: list[Operand] = []
+        self.has_callbacks = False
+        self.parameters_at: dict[Value, list[Operand]] = {}
+        """The parameters by the address that they start at."""
         self._operands = variables.operands
         self._inferred_from = variables.inferred_from
 
@@ -51,6 +56,7 @@ class Operators:
             check_depth(extra)
             operation.notes = {**extra}
 
+        self.has_callbacks |= kind in EXPORTED_INPUTS
         needs: list[str] = []
         role = _ROLES.get(kind)
         for position, var_id in enumerate(operation.outputs):
@@ -64,14 +70,22 @@ class Operators:
                     operand.dtype = "token"
                 elif role:
                     operand.role = role
-                    if role == "parameter":
-                        self.parameters.append(operand)
-                    if role != "input" and operand.value is None:
-                        operand.size = byte_size(operand)
+                    self._add_given(operand)
         if waits := record.get("waiting_spec"):
             operation.attrs["waits"] = _awaited_inputs(waits, inputs, needs)
         if needs and (others := set(needs).difference(inputs, outputs)):
             operation.dependencies = sorted(map(node_id, others))
+
+    def _add_given(self, operand: Operand) -> None:
+        """Keep track of an input or a weight, so that no later pass has to look for them."""
+        if operand.role == "input":
+            self.inputs.append(operand)
+            return
+        if operand.value is None:
+            operand.size = byte_size(operand)
+        address = operand.notes.get("address")
+        if address and operand.role == "parameter" and operand.view_of is None:
+            self.parameters_at.setdefault(address, []).append(operand)
 
 
 def _awaited_inputs(waits: Fields, inputs: list[str], needs: list[str]) -> Value:

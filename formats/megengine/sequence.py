@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from operator import attrgetter
 
 from irdump.errors import ReadError
 from irdump.formats.megengine.fields import Parsed, node_id
-from irdump.formats.megengine.operators import Operators
+from irdump.formats.megengine.operators import EXPORTED_INPUTS, Operators
 from irdump.formats.megengine.profile import Profile
 from irdump.formats.megengine.tables import StreamedTables, Tables
 from irdump.formats.megengine.variables import EITHER_INFINITY, Variables
-from irdump.model import UNKNOWN_TYPE, Graph, Module, Operand, Operation, Value
+from irdump.model import UNKNOWN_TYPE, Graph, Module, Operand, Operation
 from irdump.model.scopes import Scope, module_path
 from irdump.model.walks import postorder
 from irdump.notation.literals import counted
@@ -31,8 +32,10 @@ def read_sequence(tables: Tables | StreamedTables, source: Source) -> Module:
     tables.read("opr_footprint", profile.read_footprint)
     tables.read("device", profile.read_device_times)
     tables.read("host", profile.read_host_times)
-    scheduled = _schedule(operators.operations, tables.computing_sequence())
-    unscheduled = [op for op in operators.operations.values() if op.step is None]
+    sequence = tables.computing_sequence()
+    scheduled = _schedule(operators.operations, sequence)
+    left_out = map(operators.operations.__getitem__, operators.operations.keys() - sequence)
+    unscheduled = sorted(left_out, key=attrgetter("id"))
 
     if profile.strays:
         strays = counted(len(profile.strays), "operator")
@@ -46,8 +49,8 @@ def read_sequence(tables: Tables | StreamedTables, source: Source) -> Module:
         operands=list(variables.operands.values()),
         operations=_in_order(scheduled, unscheduled),
     )
-    _find_ends(graph, operators, variables.operands)
-    _mark_shared(operators.parameters)
+    _find_ends(graph, unscheduled, operators, variables.operands)
+    _mark_shared(operators.parameters_at.values())
     if source.origins:
         _set_scopes(graph.operations, variables.operands)
     return Module("megengine", graphs=[graph], arenas=variables.plan.finish(scheduled))
@@ -73,7 +76,6 @@ def _schedule(operations: dict[str, Operation], keys: list[str]) -> list[Operati
 
 def _in_order(scheduled: list[Operation], unscheduled: list[Operation]) -> list[Operation]:
     """Return the computing sequence, with each operator outside it just before its first user."""
-    unscheduled = sorted(unscheduled, key=attrgetter("id"))
     by_id = {operation.id: operation for operation in unscheduled}
     producers = {var_id: operation.id for operation in unscheduled for var_id in operation.outputs}
 
@@ -111,31 +113,39 @@ def _scope(path: str) -> Scope:
     return module_path(path) if _is_module_path(path) else ()
 
 
-def _mark_shared(weights: list[Operand]) -> None:
-    """Give one storage to the weights that start at one address."""
-    first_at: dict[Value, Operand] = {}
-    for weight in sorted(weights, key=attrgetter("id")):
-        if weight.view_of is None and isinstance(address := weight.notes.get("address"), int):
-            first = first_at.setdefault(address, weight)
-            if first is not weight:
-                first.storage = weight.storage = f"var_{first.id}"
+def _mark_shared(groups: Iterable[list[Operand]]) -> None:
+    """Give each group of several parameters one storage. An address would change with each run."""
+    for parameters in groups:
+        if len(parameters) > 1:
+            storage = f"var_{min(parameter.id for parameter in parameters)}"
+            for parameter in parameters:
+                parameter.storage = storage
 
 
-def _find_ends(graph: Graph, operators: Operators, operands: dict[int | None, Operand]) -> None:
+def _find_ends(
+    graph: Graph,
+    unscheduled: list[Operation],
+    operators: Operators,
+    operands: dict[int | None, Operand],
+) -> None:
     """Work out the graph's inputs and outputs, which the dump does not list."""
     # MegEngine adds a counter of its own, which makes it infer the sizes of workspaces again.
-    for copy in graph.operations:
-        if (
-            copy.step is None
-            and copy.type == "Host2DeviceCopy"
-            and (copy.name or "").startswith("h2d[")
-        ):
+    for copy in unscheduled:
+        if copy.type == "Host2DeviceCopy" and (copy.name or "").startswith("h2d["):
             for var_id in copy.outputs:
                 if var_id in operands and var_id not in operators.read:
                     operands[var_id].role = None
-    graph.inputs = [operand.id for operand in graph.operands if operand.role == "input"]
+    graph.inputs = [
+        *sorted({operand.id for operand in operators.inputs if operand.role == "input"})
+    ]
 
-    graph.outputs = _exported(graph.operations)
+    if operators.has_callbacks:
+        exported = (
+            op.inputs[EXPORTED_INPUTS[op.type]]
+            for op in graph.operations
+            if op.type in EXPORTED_INPUTS
+        )
+        graph.outputs = list(dict.fromkeys(chain.from_iterable(exported)))
     if not graph.outputs:
         graph.attrs["outputs_guessed"] = True
         graph.outputs = [
@@ -152,15 +162,3 @@ def _find_ends(graph: Graph, operators: Operators, operands: dict[int | None, Op
         output = operands[var_id]
         if output.role is None and _ends_in_counter(output.name or ""):
             output.role = "temporary"
-
-
-def _exported(operations: list[Operation]) -> list[int | None]:
-    """Return the vars that callbacks hand to the program."""
-    exported = []
-    for operation in operations:
-        if operation.type == "ComputingGraphImpl::CallbackCaller":
-            exported += operation.inputs
-        elif operation.type == "OutputCallback":
-            # Its other inputs only put it in order.
-            exported += operation.inputs[:1]
-    return list(dict.fromkeys(exported))

@@ -62,7 +62,8 @@ class StreamedTables:
 
     def read(self, name: str, read_record: RecordReader) -> None:
         header = f'"{name}": {{'.encode()
-        found = self._data.find(header, 0)
+        # A table never lies inside another, so those that have been read need no search.
+        found = next((at for gap in self._gaps() if (at := self._data.find(header, *gap)) >= 0), -1)
         if found < 0:
             return
         start = position = found + len(header)
@@ -84,12 +85,15 @@ class StreamedTables:
 
     def computing_sequence(self) -> list[str]:
         """Return the operators' keys in order. Read the tables first: this parses all the rest."""
-        edges = [0, *(edge for span in sorted(self._spans) for edge in span), len(self._data)]
-        around = zip(edges[::2], edges[1::2], strict=True)
-        rest = Tables(_parse(b"".join([self._data[start:end] for start, end in around])))
+        rest = Tables(_parse(b"".join([self._data[start:end] for start, end in self._gaps()])))
         if any(rest.table(name)[0] for name in _GRAPH_TABLES + _PROFILE_TABLES):
             raise ReadError("has a table that is spaced in another way")
         return rest.computing_sequence()
+
+    def _gaps(self) -> list[tuple[int, int]]:
+        """Return the ranges of the file that lie outside the tables read so far."""
+        edges = [0, *(edge for span in sorted(self._spans) for edge in span), len(self._data)]
+        return list(zip(edges[::2], edges[1::2], strict=True))
 
 
 def _parse(text: bytes) -> Fields:
