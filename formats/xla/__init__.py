@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from irdump.errors import ReadError
 from irdump.model import Module
 from irdump.notation.literals import printable
+from irdump.plugin.dumps import Dump
 from irdump.plugin.interfaces import Adapter
 from irdump.plugin.source import Source
 
@@ -55,7 +56,15 @@ def _headers(text: str) -> Iterator[int]:
             yield header.start()
 
 
+def _dumps(source: Source) -> list[Dump] | None:
+    from irdump.formats.xla.dumps import in_folder
+
+    return in_folder(source)
+
+
 def explain(source: Source) -> str | None:
+    if source.is_folder and _dumps(source):
+        return "is a folder of XLA's dumps; give one file in it, or see all with `irdump passes`"
     openings = ("BufferAssignment:", "HloLiveRange (", "Memory Space: ", "Total bytes used: ")
     if not source.text[:4096].lstrip().startswith(openings):
         return None
@@ -67,4 +76,6 @@ def explain(source: Source) -> str | None:
     )
 
 
-ADAPTER = Adapter("XLA's HLO text, with the memory plan beside it", detect, read, explain=explain)
+ADAPTER = Adapter(
+    "XLA's HLO text, with the memory plan beside it", detect, read, explain=explain, dumps=_dumps
+)

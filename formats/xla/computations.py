@@ -78,10 +78,12 @@ class Computations:
         graph = Graph(computation.name)
         graph.attrs = {key: attribute_value(key, text) for key, text in computation.attributes}
         built = Built(graph, [], [])
-        if not computation.instructions:
+        lines = computation.instructions
+        if not lines:
             return built
         roots, names, shapes, opcodes, arguments, attributes = zip(
-            *_with_elements(computation.instructions), strict=True
+            *_with_elements(printed.instructions(lines) if isinstance(lines, str) else lines),
+            strict=True,
         )
         built.types.extend(map(self.types.__getitem__, shapes))
         graph.operands = [
@@ -114,7 +116,7 @@ class Computations:
         find, add = ids.__getitem__, built.graph.operations.append
         read = map(self.attributes.__getitem__, attributes)
         lines = zip(range(len(names)), names, opcodes, arguments, read, strict=True)
-        # Every instruction passes here, so calls are kept few.
+        # Every instruction passes here, so calls are kept few and fields go by position.
         for position, name, opcode, text, (attrs, subgraphs, predecessors, origin) in lines:
             if opcode == "parameter" or opcode == "constant" or not text:
                 inputs = []
@@ -122,12 +124,11 @@ class Computations:
                 inputs = list(map(find, printed.operand_names(text)))
             else:
                 inputs = list(map(find, text.replace("%", "").split(", ")))
-            operation = Operation(position, opcode, None, inputs, [position], attrs.copy(), {}, [])
-            if origin[0]:
-                notes, operation.phase, operation.scope, operation.location, operation.stack = (
-                    origin
-                )
-                operation.notes.update(notes)
+            notes, phase, scope, location, stack = origin
+            operation = Operation(
+                position, opcode, None, inputs, [position], attrs.copy(), {}, [], None, None, phase,
+                None, None, None, None, notes.copy(), scope, location, stack,
+            )  # fmt: skip
             if subgraphs:
                 plain = _PLAIN_CALLS.get(opcode)
                 for role, callee in subgraphs.items():

@@ -17,6 +17,9 @@ from irdump.notation.excerpts import error_at
 from irdump.notation.literals import counted
 from irdump.plugin.source import Source
 
+QUICK_FROM = 50_000
+"""The length from which the quick path saves more time than compiling its patterns takes."""
+
 _COMMENT = re.compile(r"//.*+|/\*(?:[^*]++|\*(?!/))*+(?:\*/)?")
 _STRING_OR_COMMENT = re.compile(f"{STRING}|{_COMMENT.pattern}")
 _CLOSING = re.compile(r"(?m)[ \t]*+\}[ \t]*+(?:(?:,|//).*)?$")
@@ -44,7 +47,7 @@ _TOKEN_NOUNS = {
 
 
 @cache
-def _parser(is_quick: bool = True) -> Lark:
+def _parser(is_quick: bool) -> Lark:
     def add_shortcut(terminal: TerminalDef) -> None:
         if is_quick and terminal.name in printed.PATTERNS:
             terminal.pattern = PatternRE(printed.PATTERNS[terminal.name])
@@ -60,7 +63,8 @@ def parse(source: Source, starts: list[int]) -> list[Program]:
     programs, outside, position = [], [], 0
     for start, limit in _extents(text, starts):
         end = _end_of_module(text, start, limit)
-        program: Program = run_parser(_parser(), text[start:end], text, start, _unexpected)
+        parser = _parser(end - start >= QUICK_FROM)
+        program: Program = run_parser(parser, text[start:end], text, start, _unexpected)
         entries = sum(computation.is_entry for computation in program.computations)
         if entries > 1:
             cause = (

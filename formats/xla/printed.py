@@ -1,11 +1,12 @@
 """The quick path: lines exactly as XLA prints them.
 
-A token of lark costs microseconds, so a whole run of such lines is one token, and one regular
-expression cuts it up. Any other line goes through the rules of grammar.lark, which stay the
-definition: these patterns take nothing that the rules do not, and give it the same meaning.
+A token of lark costs microseconds, so a whole run of such lines or computations is one token,
+which a regular expression cuts up. Any other line goes through the rules of grammar.lark. They
+stay the definition: these patterns take nothing that the rules do not, and mean the same by it.
 """
 
 import re
+from collections.abc import Iterator
 
 _NAME = r"%?+[A-Za-z0-9_][A-Za-z0-9_.-]*+"
 _KEY = r"[A-Za-z_][A-Za-z0-9_.-]*+"
@@ -44,10 +45,16 @@ _INLINE = (
 )
 _LINE = rf"(?:ROOT )?+{_NAME} = {_SHAPE} {_CALL}(?:, (?!{_INLINE}){_KEY}={_VALUE})*+"
 
+# A line is left out where its attributes may go on in the next.
+_LINE_END = r'\n\s*+(?![,/{(\["])'
+_LINES = f"(?:{_LINE}{_LINE_END})++"
+_SIGNATURE = rf"{_listed(f'{_NAME}: {_SHAPE}')} -> {_SHAPE}(?= \{{\n)"
+_COMPUTATION = rf"{_NAME} (?:{_SIGNATURE} )?+\{{\n *+{_LINES}(?<=\n)\}}(?: // {_NAME})?+"
+
 PATTERNS = {
-    # The lookahead leaves out a line whose attributes may go on in the next.
-    "PRINTED_LINES": rf'(?:{_LINE}\n\s*+(?![,/{{(\["]))++',
-    "_PRINTED_SIGNATURE": rf"{_listed(f'{_NAME}: {_SHAPE}')} -> {_SHAPE}(?= \{{\n)",
+    "PRINTED_COMPUTATIONS": f"(?:{_COMPUTATION}{_LINE_END})++",
+    "PRINTED_LINES": _LINES,
+    "_PRINTED_SIGNATURE": _SIGNATURE,
 }
 
 # What follows is used only on text that has matched the patterns above, so it checks little.
@@ -62,3 +69,16 @@ attributes = re.compile(rf", ({_KEY})=({_VALUE})").findall
 
 operand_names = re.compile(r"(?<![^ %/])([\w.#~-]++)(?:, |$)").findall
 """Return the names in a list of operands, without the shapes and comments before them."""
+
+_OPENING = re.compile(r"%?+([\w.-]++) .*+\n *+")
+_CLOSING = re.compile(r"\n\}.*+\s*+")
+
+
+def computations(text: str) -> Iterator[tuple[str, str]]:
+    """Yield the name and the lines of each computation."""
+    position = 0
+    while opening := _OPENING.match(text, position):
+        closing = _CLOSING.search(text, opening.end())
+        assert closing
+        yield opening[1], text[opening.end() : closing.start() + 1]
+        position = closing.end()

@@ -27,7 +27,8 @@ INLINE = "@"
 
 class Computation(NamedTuple):
     name: str
-    instructions: list[Instruction]
+    instructions: list[Instruction] | str
+    """Printed lines stay text until they are needed, which takes far less memory."""
     inline: Sequence["Computation"]
     """The computations that are written inside its attributes."""
     is_entry: bool = False
@@ -67,7 +68,13 @@ class Syntax(Transformer[Token, Program]):
     def start(self, children: list[Any]) -> Program:
         if not isinstance(children[0], tuple):
             children.insert(0, (None, ()))
-        (name, attributes), tables, *computations = children
+        (name, attributes), tables, *parts = children
+        computations: list[Computation] = []
+        for part in parts:
+            if isinstance(part, Token):
+                computations += [Computation(*found, ()) for found in printed.computations(part)]
+            else:
+                computations.append(part)
         return Program(name, attributes, tables, computations)
 
     def header(self, children: list[Any]) -> tuple[str, Pairs]:

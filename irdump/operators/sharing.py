@@ -37,6 +37,8 @@ class Sharing:
     """The operators that read no more of a tuple than the part that they share."""
     parameters: Container[str] = ()
     """The operators that only name an input of the graph, which is there from its start."""
+    has_captures = True
+    """Whether the dependencies of an operation with subgraphs are read, or only come first."""
 
     def operator(self, operation: Operation) -> str:
         """Return the name under which the dialect's tables list the operation."""

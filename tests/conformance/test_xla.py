@@ -41,10 +41,13 @@ def test_instructions(path):
     assert {graph.name for graph in module.graphs} == facts["computations"].keys()
     for graph in module.graphs:
         computation = facts["computations"][graph.name]
-        assert Counter(each.type for each in graph.operations) == computation["histogram"]
-        assert sum(len(each.inputs) for each in graph.operations) == computation["operand_edges"]
+        assert Counter(operation.type for operation in graph.operations) == computation["histogram"]
+        assert (
+            sum(len(operation.inputs) for operation in graph.operations)
+            == computation["operand_edges"]
+        )
         assert len(graph.inputs) == computation["histogram"].get("parameter", 0)
-        steps = {each.step: graph.operand(each.id).name for each in graph.operations}
+        steps = {operation.step: graph.operand(operation.id).name for operation in graph.operations}
         assert (None not in steps) == (is_optimised and not computation["fused"])
         if "schedule" in computation:
             assert steps == dict(enumerate(computation["schedule"]))
@@ -59,16 +62,35 @@ def test_memory_plan(path):
         total = sum(arena.size for arena in module.arenas if purpose in arena.name)
         assert total == expected(path)["memory"][f"{key}_size_in_bytes"]
 
-    reports = "".join(each.read_text() for each in path.parent.glob(f"{path.stem}-buffer-*"))
+    reports = "".join(side.read_text() for side in path.parent.glob(f"{path.stem}-buffer-*"))
     assert f"Total bytes used: {sum(arena.size for arena in module.arenas)} " in reports
 
     operands = [operand for graph in module.graphs for operand in graph.operands]
     # XLA gives no lifetime to a constant of a reducer, which runs outside the schedule.
     computed = [operand for operand in operands if operand.role != "constant"]
     assert all(at.first is not None for operand in computed for at in operand.placements)
-    donated = [module.main.operand(each.updates) for each in operands if each.updates is not None]
+    donated = [
+        module.main.operand(operand.updates) for operand in operands if operand.updates is not None
+    ]
     aliased = expected(path)["memory"]["alias_size_in_bytes"]
     assert sum(operand.placements[0].size for operand in donated) == aliased
+
+
+@pytest.mark.parametrize("path", samples("xla/samples/jax0121/*after_optimizations.txt"))
+def test_dumps_for_each_platform_check_clean_and_peak_within_their_total(path):
+    module = irdump.load(path)
+    memory = irdump.memory(module)
+    assert irdump.check(module) == []
+    assert all((arena.waste or 0) >= 0 for arena in memory.arenas)
+    total = sum(arena.size for arena in module.arenas)
+    assert 0 < max(graph.peak_bytes for graph in memory.graphs) <= total
+
+
+@pytest.mark.parametrize("path", samples("xla/samples/jax0121/[!c]*.gpu_after_optimizations.txt"))
+def test_each_platform_gives_a_program_the_same_macs(path):
+    # `conv` is left out: the TPU's compiler moves space into the batch, which adds work.
+    others = [path.with_name(path.name.replace("gpu", platform)) for platform in ("cpu", "tpu")]
+    assert len({irdump.summarize(irdump.load(dump)).macs for dump in [path, *others]}) == 1
 
 
 @pytest.mark.parametrize("path", samples("xla/samples/*.compiled_as_text.txt"))

@@ -16,7 +16,7 @@ from support import FIXTURES, assert_round_trips, errors
 pytestmark = pytest.mark.filterwarnings("error::irdump.errors.IrdumpWarning")
 
 XLA = FIXTURES / "xla"
-DUMPS = sorted(XLA.glob("*after_optimizations.txt"))
+DUMPS = sorted(XLA.glob("*.cpu_after_optimizations.txt"))
 
 
 def dump(name):
@@ -43,9 +43,11 @@ def test_agrees_with_the_executable(path):
     assert {graph.name for graph in module.graphs} == computations.keys()
     for graph in module.graphs:
         facts = computations[graph.name]
-        assert Counter(each.type for each in graph.operations) == facts["histogram"]
-        assert sum(len(each.inputs) for each in graph.operations) == facts["operand_edges"]
-        steps = {graph.operand(each.id).name: each.step for each in graph.operations}
+        assert Counter(operation.type for operation in graph.operations) == facts["histogram"]
+        assert (
+            sum(len(operation.inputs) for operation in graph.operations) == facts["operand_edges"]
+        )
+        steps = {graph.operand(operation.id).name: operation.step for operation in graph.operations}
         assert (set(steps.values()) == {None}) == facts["fused"]
         for step, name in enumerate(facts.get("schedule", [])):
             assert steps[name] == step
@@ -106,6 +108,17 @@ def test_source_positions_of_both_versions():
     assert old.main.operations[0].notes == {"source": "a b.py:7"}
 
 
+def test_location_is_the_innermost_frame_that_is_not_of_a_framework():
+    text = dump("mutation").read_text()
+    operation = irdump.loads(text).main.operations[-1]
+    assert operation.stack[-1] == operation.location == operation.notes["source"]
+    assert len(operation.stack) == len(operation.notes["stack"]) == 2
+    text = text.replace('1 "make_xla.py"', '1 "net.py"\n2 "lib/site-packages/flax/linear.py"')
+    text = text.replace("file_name_id=1 function_name_id=2", "file_name_id=2 function_name_id=2")
+    operation = irdump.loads(text).main.operations[-1]
+    assert operation.location == operation.stack[0] and "flax" in operation.stack[1]
+
+
 def test_frames_that_loop_end_the_stack():
     text = dump("mutation").read_text().replace("parent_frame_id=2", "parent_frame_id=4")
     assert len(irdump.loads(text).main.operations[-1].notes["stack"]) == 1
@@ -122,8 +135,16 @@ def test_views_and_donation():
         "e = s32[4] get-tuple-element(t), index=0",
         header=", input_output_alias={ {1}: (0, {1}, may-alias) }",
     ).main
-    assert [each.view_of for each in graph.operands] == [None, 0, None, 2, None, None, 4]
-    assert [each.updates for each in graph.operands] == [None, None, 1, None, None, None, None]
+    assert [operand.view_of for operand in graph.operands] == [None, 0, None, 2, None, None, 4]
+    assert [operand.updates for operand in graph.operands] == [
+        None,
+        None,
+        1,
+        None,
+        None,
+        None,
+        None,
+    ]
     assert (named(graph, "p").size, named(graph, "t").size) == (32, 0)
 
 
@@ -270,8 +291,8 @@ def test_a_broken_graph_is_read():
             "a = f32[] abs(a)",
             "b = f32[] call(a), to_apply=gone",
         )
-    assert [each.inputs for each in module.main.operations] == [[1, 4], [], [0], [2]]
-    assert Counter(each.rule for each in errors(module)) == {
+    assert [operation.inputs for operation in module.main.operations] == [[1, 4], [], [0], [2]]
+    assert Counter(finding.rule for finding in errors(module)) == {
         "read_before_write": 2,
         "missing_subgraph": 1,
     }

@@ -37,8 +37,8 @@ def changed(tmp_path):
     """Loads `control` with one of its three files rewritten, or removed for None."""
 
     def load(suffix, change):
-        for each in ("", ASSIGNMENT, RANGES):
-            shutil.copy(file("control", each), tmp_path)
+        for ending in ("", ASSIGNMENT, RANGES):
+            shutil.copy(file("control", ending), tmp_path)
         target = file("control", suffix, tmp_path)
         if change is None:
             target.unlink()
@@ -61,13 +61,15 @@ def test_arenas_add_up_to_the_memory_analysis(name):
 
 def test_arenas_add_up_to_the_total():
     report = file("mutation", f"{ASSIGNMENT}-values").read_text()
-    assert f"used: {sum(each.size for each in irdump.load(file('mutation')).arenas)} " in report
+    assert f"used: {sum(arena.size for arena in irdump.load(file('mutation')).arenas)} " in report
     old = file("jax0430_train", ASSIGNMENT).read_text()
-    assert f"used: {sum(each.size for each in irdump.load(file('jax0430_train')).arenas)} " in old
+    assert f"used: {sum(arena.size for arena in irdump.load(file('jax0430_train')).arenas)} " in old
 
 
 def test_a_tuple_has_a_placement_for_its_table_and_for_each_element():
-    found = [at for each, at in placements(irdump.load(file("control"))) if each.name == "while.4"]
+    found = [
+        at for operand, at in placements(irdump.load(file("control"))) if operand.name == "while.4"
+    ]
     assert found == [
         Placement("alloc11.temp", 256, 16, holds="pointers", first=29, last=31),
         Placement("alloc11.temp", 64, 4, element=0, first=29, last=30),
@@ -171,5 +173,5 @@ def test_values_inside_an_unprinted_asynchronous_computation(tmp_path):
 
 @pytest.mark.parametrize("path", sorted(XLA.glob("*_optimizations-*")), ids=lambda path: path.name)
 def test_a_side_file_names_the_file_to_give(path):
-    with pytest.raises(ReadError, match=f"give {file(path.name.split('.')[0]).name},"):
+    with pytest.raises(ReadError, match=f"give {path.name.split('-')[0]}.txt,"):
         irdump.load(path)

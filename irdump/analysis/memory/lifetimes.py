@@ -79,6 +79,7 @@ class Lifetimes(Owners):
     def _trace(self) -> None:
         graph, spans, root, tensors = self.graph, self.spans, self.root, self.tensors
         operator, selections = self.dialect.operator, self.dialect.selections
+        reads = data_reads if self.dialect.has_captures else attrgetter("inputs")
         start = self.steps[0][0] if self.steps else 0
         end = self.steps[-1][0] if self.steps else 0
         sources = [operation for operation in graph.operations if not operation.inputs]
@@ -109,7 +110,7 @@ class Lifetimes(Owners):
         for step, operation, is_backward in self.steps:
             written = tensors(operation.outputs)
             is_selection = selections and operator(operation) in selections
-            read = [] if is_selection else tensors(data_reads(operation))
+            read = [] if is_selection else tensors(reads(operation))
             for tensor in read + written if is_backward else read:
                 extend(tensor, step, is_read=True)
             for tensor in written:

@@ -1,7 +1,6 @@
 """Which tensors are the same bytes."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
 
 from irdump.model import Graph, Operand, Placement, byte_size
 from irdump.model.walks import roots
@@ -41,7 +40,7 @@ class Owners:
 
         carries = dialect.carries(graph)
         self.carried = list(self.pairs(carries, graph.outputs, graph.inputs))
-        sources: dict[Any, Any] = {}
+        sources: dict[Tensor, Tensor] = {}
         self.joined: list[Pair] = []
         self._ask_dialect(sources)
         for operand in graph.operands:
@@ -51,7 +50,7 @@ class Owners:
                 continue
             if operand.view_of is not None or self._may_share(operand.id, source):
                 sources.setdefault(operand.id, source)
-        self._roots: Mapping[Any, Tensor] = roots(sources)
+        self._roots = roots(sources)
 
     def root(self, tensor: Tensor) -> Tensor:
         """Return the tensor that owns the memory."""

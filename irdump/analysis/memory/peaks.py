@@ -10,6 +10,7 @@ from irdump.analysis.memory.owners import Pair, Tensor, split
 from irdump.model import Graph, Module, Operand, byte_size
 from irdump.model.collector import paused_collector
 from irdump.model.index import CONSTANT_ROLES, reads
+from irdump.model.reprs import short_repr
 from irdump.model.scopes import scope_text
 from irdump.operators import calls, dialect_of
 from irdump.operators.randomness import is_random
@@ -28,7 +29,7 @@ class Lifetime:
     is_at_peak: bool = False
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, repr=False)
 class GraphMemory:
     name: str
     peak_bytes: int
@@ -50,6 +51,8 @@ class GraphMemory:
     is_kernel: bool = False
     """Whether the graph is the inside of a kernel, such as a fusion, and takes no memory."""
 
+    __repr__ = short_repr
+
 
 @dataclass(slots=True)
 class ArenaMemory:
@@ -60,12 +63,14 @@ class ArenaMemory:
     waste: int | None
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, repr=False)
 class Memory:
     graphs: list[GraphMemory]
     arenas: list[ArenaMemory]
     guessed_size: int | None = None
     """The size that every unnamed dimension was given. With one, all figures are guesses."""
+
+    __repr__ = short_repr
 
 
 def memory(module: Module) -> Memory:

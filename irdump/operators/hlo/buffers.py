@@ -27,6 +27,7 @@ _RUN_WHOLE = ("call", "while", "conditional")
 class Buffers(Dialect):
     selections = ("get-tuple-element",)
     parameters = ("parameter",)
+    has_captures = False
 
     def __init__(self, module: Module) -> None:
         super().__init__(module)

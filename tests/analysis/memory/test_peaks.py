@@ -75,10 +75,15 @@ def test_peak_equals_a_count_made_step_by_step(seed):
     graph = module.main
     totals = []
     for step in range(len(graph.operations)):
-        made = {0, *(each for op in graph.operations[: step + 1] for each in op.outputs)}
+        made = {
+            0,
+            *(operand_id for op in graph.operations[: step + 1] for operand_id in op.outputs),
+        }
         needed = {*graph.outputs, *graph.operations[step].outputs, *([0] if step == 0 else [])}
-        needed.update(each for op in graph.operations[step:] for each in op.inputs)
-        totals.append(sum(8 for each in made & needed if graph.operand(each).role != "constant"))
+        needed.update(operand_id for op in graph.operations[step:] for operand_id in op.inputs)
+        totals.append(
+            sum(8 for operand_id in made & needed if graph.operand(operand_id).role != "constant")
+        )
     assert irdump.memory(module).graphs[0].peak_bytes == max(totals)
 
 
@@ -87,3 +92,21 @@ def test_arena_figures_of_a_real_plan():
     # Its tensors take 1,024, 1,024 and 512 bytes, and the last two are never live together.
     assert (ruy.name, ruy.size, ruy.without_reuse, ruy.lower_bound) == ("ruy", 2560, 2560, 2048)
     assert ruy.waste == 512
+
+
+def test_scratch_that_nothing_writes_is_live_only_where_it_is_used():
+    lines = "input %0: u8[1]", "workspace %5: u8[100]", "%1: u8[50] = @0_A(%0)"
+    graph = figures(*lines, "%2: u8[1] = @1_B(%1)", "%9: u8[1] = @2_C(%2, %5)")
+    assert (graph.peak_bytes, graph.peak_operation) == (102, 2)
+
+
+def test_constants_that_share_their_storage_count_once():
+    tied = [f"parameter %{number}: u8[100] storage w" for number in (1, 2)]
+    assert figures("input %0: u8[1]", *tied, "%9: u8[1] = @0_A(%0, %1, %2)").constant_bytes == 100
+
+
+def test_a_view_that_only_the_dialect_knows_counts_once():
+    module = parsed("input %0: u8[2,5]", "%9: u8[10] = @0_aten.view.default(%0)")
+    assert irdump.memory(module).graphs[0].peak_bytes == 20
+    module.format = "pt2"
+    assert irdump.memory(module).graphs[0].peak_bytes == 10
