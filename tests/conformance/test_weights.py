@@ -12,7 +12,7 @@ pytestmark = pytest.mark.conformance
 
 def test_every_code_of_every_small_type_decodes_as_ml_dtypes_does():
     numpy, ml_dtypes = pytest.importorskip("numpy"), pytest.importorskip("ml_dtypes")
-    names = [name for name in ml_dtypes.__all__ if re.match("b?float(?!6)|u?int", name)]
+    names = [name for name in ml_dtypes.__all__ if re.match("bfloat16|float[48]_|u?int[24]$", name)]
     assert len(names) >= 14
     for name in names:
         dtype = dtype_name(name)
