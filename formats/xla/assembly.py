@@ -48,13 +48,18 @@ def _module(source: Source, program: Program, names: UniqueNames) -> tuple[Modul
         kept[key] = attribute_value(key, text)
 
     computations = _with_inline(program.computations)
-    built = list(map(Computations(source, Frames(program.tables)).build, computations))
+    built = list(
+        map(Computations(source, Frames(program.tables, source.origins)).build, computations)
+    )
     # Without `ENTRY`, XLA takes the last computation.
     marked = [at for at, computation in enumerate(computations) if computation.is_entry]
     built.insert(0, built.pop(marked[0] if marked else -1))
     is_dump = program.tables or "allow_spmd_sharding_propagation_to_output" in header
     if not marked and (is_dump or not _fits(built[0], header.get("entry_computation_layout"))):
         raise ReadError("has no ENTRY computation; XLA prints it last, so the text is cut short")
+    if not marked and program.attributes:
+        last = quote(built[0].graph.name)
+        source.warn(f"has no ENTRY computation, so it may be cut short; {last} is taken for it")
     _name_graphs(source, built, names)
     module.graphs = _callers_first(built)
 

@@ -179,7 +179,7 @@ class Computations:
             ]
             type = types[operation.id] = infer(operation, inputs, self.results)
             # An inferred type costs nothing in the size of the file.
-            self.source.budget.spend(len(type.dtype or ""))
+            self.source.budget.spend(len(type.dtype or ""), times=20)
             result.dtype, result.shape, result.layout = type[:3]
             if type.dtype is None:
                 message = f"{quote(str(result.name))} has no shape, and none could be worked out"

@@ -15,6 +15,7 @@ MAX_FRAMES = 128
 MAX_NOTED_FRAMES = 32
 
 _ROW = re.compile(rf"([0-9]++)[ \t]++({STRING}|\{{[^{{}}]*+\}})")
+_usual = re.compile(r'\{op_name="([^"\\]*+)" stack_frame_id=([0-9]{1,18})\}').fullmatch
 
 
 class Origin(NamedTuple):
@@ -37,7 +38,8 @@ class _Stack(NamedTuple):
 class Frames:
     """The four tables that a `stack_frame_id` leads through."""
 
-    def __init__(self, tables: Iterable[str]) -> None:
+    def __init__(self, tables: Iterable[str], has_scopes: bool) -> None:
+        self.has_scopes = has_scopes
         self.tables = {
             table.split(maxsplit=1)[0]: {
                 int(number): attribute_value("", row) for number, row in _ROW.findall(table)
@@ -51,7 +53,13 @@ class Frames:
 
     def origin(self, text: str) -> Origin:
         """Return what the metadata says. The note `source` is the position, in every version."""
-        notes = attribute_value("metadata", text)
+        # Layers differ in their metadata, so its usual form is worth a shortcut.
+        usual = _usual(text)
+        notes: Value = (
+            {"op_name": usual[1], "stack_frame_id": int(usual[2])}
+            if usual
+            else attribute_value("metadata", text)
+        )
         if not isinstance(notes, dict):
             return Origin({"metadata": notes} if notes else {})
         location, positions = None, tuple[str, ...]()
@@ -65,7 +73,8 @@ class Frames:
                 notes.update(source=stack.positions[-1], stack=stack.note)
                 location, positions = stack.location, stack.positions
         name = name if isinstance(name := notes.get("op_name"), str) else ""
-        return Origin(notes, phase(name), scope(name), location, positions if positions[1:] else ())
+        modules = scope(name) if self.has_scopes else ()
+        return Origin(notes, phase(name), modules, location, positions if positions[1:] else ())
 
     def _stack(self, frame: int) -> _Stack:
         if frame not in self.stacks:

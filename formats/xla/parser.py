@@ -21,7 +21,8 @@ QUICK_FROM = 50_000
 """The length from which the quick path saves more time than compiling its patterns takes."""
 
 _COMMENT = re.compile(r"//.*+|/\*(?:[^*]++|\*(?!/))*+(?:\*/)?")
-_STRING_OR_COMMENT = re.compile(f"{STRING}|{_COMMENT.pattern}")
+# An open string runs to the end, or each quote after it would start a search of its own.
+_STRING_OR_COMMENT = re.compile(f"{STRING}?|{_COMMENT.pattern}")
 _CLOSING = re.compile(r"(?m)[ \t]*+\}[ \t]*+(?:(?:,|//).*)?$")
 _BEGUN = re.compile(
     r"(?m)^[ \t]*+(?:ENTRY\b|ROOT |%[\w.-]++ \(|[\w.-]++ (?:\(.*)?\{[ \t]*+$)|HloModule "

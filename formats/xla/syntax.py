@@ -111,6 +111,8 @@ class Syntax(Transformer[Token, Program]):
 
     def expression(self, children: list[Any]) -> _Expression:
         shape, opening, *operands = children
+        if opening[:-1].rstrip() == "parameter":
+            raise Fault(opening, "a parameter takes its number, as in parameter(0)")
         depths = [operand.depth + 1 for operand in operands if isinstance(operand, _Expression)]
         if max(depths, default=0) > MAX_VALUE_DEPTH:
             raise Fault(opening, f"operands are nested over the limit of {MAX_VALUE_DEPTH}")

@@ -17,6 +17,7 @@ pytestmark = pytest.mark.filterwarnings("error::irdump.errors.IrdumpWarning")
 
 XLA = FIXTURES / "xla"
 DUMPS = sorted(XLA.glob("*.cpu_after_optimizations.txt"))
+COPIES = "".join(f" c{number} = copy(p)" for number in range(999))
 
 
 def dump(name):
@@ -320,6 +321,8 @@ def test_a_module_that_is_cut_short_is_refused():
     [
         ("a = f32[x] rng()", "line 3, column 5: expected a shape"),
         ("a = f32[] rng(), k={{{1}", "a bracket still open"),
+        ("a = f32[] parameter()", "line 3, column 11: a parameter takes its number"),
+        (f"p = ({'s8[], ' * 999}s8[]) rng()" + COPIES, "expands over 20 times"),
         ("a = f32[] rng(), k={} stray", "line 3, column 23: expected"),
         (f"a = {'abs(' * 102}x{')' * 102}", "nested over the limit"),
         ('a = f32[] rng(), k="open', "line 3, column 20: this string is never closed"),

@@ -136,7 +136,8 @@ def test_a_later_module_keeps_its_header_and_log_lines_are_counted():
 
 def test_without_an_entry_the_last_computation_must_fit_the_header():
     text = f"HloModule m, entry_computation_layout={{(f32[4]{{0}})->f32[4]{{0}}}}\nf {BODY}"
-    assert irdump.loads(text).main.name == "f"
+    with pytest.warns(IrdumpWarning, match="may be cut short"):
+        assert irdump.loads(text).main.name == "f"
     with pytest.raises(ReadError, match="cut short"):
         irdump.loads(text.replace("->f32[4]", "->f32[5]"))
 
