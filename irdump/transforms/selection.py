@@ -224,6 +224,8 @@ def _cut(index: Index, chosen: set[int], lone: set[int]) -> Graph:
     new_outputs = leaving.difference(outputs)
     lifetimes = Lifetimes(graph) if any(operand.placements for operand in graph.operands) else None
 
+    # A view that leaves would keep the memory that it lies on alive to the end.
+    cut_off = new_inputs.union(map(lifetimes.root, new_outputs) if lifetimes else ())
     graph_inputs = set(graph.inputs)
     operands = []
     for operand in map(index.operands.__getitem__, kept & index.operands.keys()):
@@ -232,9 +234,7 @@ def _cut(index: Index, chosen: set[int], lone: set[int]) -> Graph:
             if getattr(operand, link) in index.operands and getattr(operand, link) not in kept:
                 setattr(operand, link, None)
         owner = lifetimes.root(operand.id) if lifetimes else operand.id
-        if lifetimes and (
-            operand.id in new_inputs or operand.id in new_outputs or owner != operand.id
-        ):
+        if lifetimes and (operand.id in cut_off or owner != operand.id):
             _state_lifetime(operand, lifetimes.spans.get(owner, []), graph)
         if operand.id in new_inputs or operand.id in new_outputs:
             operand = noted(operand, CUT)

@@ -198,6 +198,11 @@ def test_folding_and_the_canonical_form_keep_a_plan_sound():
             assert errors(irdump.canonical(part)) == errors(irdump.fold_constants(part)) == []
 
 
+def test_selected_view_does_not_keep_its_source_alive():
+    module = irdump.load(FIXTURES / "executorch/dynamic_portable.pte")
+    assert errors(irdump.select(module, op=["*et_view*", "aten::cat*"])) == []
+
+
 def test_fold_leaves_only_what_runs():
     assert lines_of(irdump.fold_constants(WEIGHTS)) == [
         "scheduled",

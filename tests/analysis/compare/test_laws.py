@@ -10,6 +10,7 @@ import irdump
 from irdump import Module, Operand, Operation
 
 from random_graphs import ARITY, disguised, random_module
+from support import FIXTURES, errors
 
 
 def random_program(random):
@@ -113,3 +114,20 @@ def test_rewrites_hide_no_difference(seed):
             a, b = REWRITES[name](a), REWRITES[name](b)
         assert not irdump.diff(a, b).equal, name
         assert canonical_text(a) != canonical_text(b), name
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["onnx/functions.onnx", "onnx/control_flow.onnx", "xla/control.cpu_after_optimizations.txt"],
+)
+def test_real_model_and_its_canonical_form_stay_equal_and_sound(name):
+    a = irdump.load(FIXTURES / name, digests=True)
+    b = irdump.loads(canonical_text(a))
+    types = sorted({operation.type for graph in a.graphs for operation in graph.operations})
+
+    def select(module):
+        return irdump.select(module, op=types[::2])
+
+    for rewrite in (irdump.flatten, irdump.fold_constants, select):
+        assert canonical_text(rewrite(a)) == canonical_text(rewrite(b))
+        assert errors(irdump.canonical(rewrite(a))) == []
