@@ -121,7 +121,7 @@ class Symbols:
         targets = []
         for key, symbol in references(reference.operation.attrs):
             parts = [quoted or bare for quoted, bare in _PART.findall(symbol)]
-            paths = [(*reference.path[:end], *parts) for end in range(len(reference.path), 0, -1)]
+            paths = [(*reference.path, *parts), (reference.path[0], *parts)]
             graph = next((self._functions[path] for path in paths if path in self._functions), None)
             is_elsewhere = reference.path[0] not in self._whole or key != "callee"
             if graph is None and (is_elsewhere or not self._declared.isdisjoint(paths)):
