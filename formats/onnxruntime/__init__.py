@@ -4,7 +4,6 @@ import re
 
 from irdump.model import Module
 from irdump.plugin.interfaces import Adapter
-from irdump.plugin.profiles import Profile, ProfileReader
 from irdump.plugin.source import Source
 
 _IDENTIFIER = b"ORTM"
@@ -17,12 +16,6 @@ def is_profile(source: Source) -> bool:
     return b'"cat"' in head and bool(re.search(_EVENT, head) and re.search(_TRACE, head))
 
 
-def read_profile(source: Source) -> Profile:
-    from irdump.formats.onnxruntime.events import read_events
-
-    return read_events(source)
-
-
 def detect(source: Source) -> bool:
     return source.head[4:8] == _IDENTIFIER or is_profile(source)
 
@@ -33,9 +26,9 @@ def read(source: Source) -> Module:
 
         return read_model(source)
     from irdump.formats.onnxruntime.bare_profile import bare_module
+    from irdump.formats.onnxruntime.events import read_events
 
-    return bare_module(read_profile(source))
+    return bare_module(read_events(source))
 
 
 ADAPTER = Adapter("ONNX Runtime's .ort model, or its profile alone", detect, read)
-PROFILEREADER = ProfileReader("ONNX Runtime's profile", is_profile, read_profile)

@@ -18,10 +18,11 @@ from typing import Any, NamedTuple, TypeVar
 from irdump.decoding.json_fields import optional, required, typed
 from irdump.decoding.json_loader import escape_raw_strings, load_records
 from irdump.errors import ReadError
+from irdump.formats.onnxruntime import is_profile
 from irdump.formats.onnxruntime.event_types import CommonTypes
 from irdump.limits import MAX_GRAPH_DEPTH
 from irdump.notation.literals import counted
-from irdump.plugin.profiles import Profile, Timing
+from irdump.plugin.profiles import Profile, ProfileReader, Timing
 from irdump.plugin.source import Source
 
 REMEDY = (
@@ -225,3 +226,6 @@ def _timings(main: dict[Node, Tally]) -> list[Timing]:
             )
             timings.append(timing)
     return result
+
+
+PROFILEREADER = ProfileReader("ONNX Runtime's profile", is_profile, read_events)

@@ -5,7 +5,6 @@ from typing import Any
 
 from irdump.model import Module
 from irdump.plugin.interfaces import Adapter
-from irdump.plugin.profiles import Profile, ProfileReader
 from irdump.plugin.source import Source
 
 REMEDY = (
@@ -14,7 +13,7 @@ REMEDY = (
 )
 TABLE_TITLE = "=== Profile ("
 
-_EXPORTED = rb'\[\s*\{\s*"count"\s*:\s*\d+\s*\}\s*(\]|,[^\]]*?"(name|averageMs)")'
+_EXPORTED = rb'\[\s*\{\s*"count"\s*:[^,}]*\}\s*(\]|,[^\]]*?"(name|averageMs)")'
 _LOG_MARK = b"TensorRT.trtexec"
 
 
@@ -41,17 +40,12 @@ def detect(source: Source) -> bool:
     return engine_of(source.json) is not None or is_profile(source)
 
 
-def read_profile(source: Source) -> Profile:
-    from irdump.formats.tensorrt.profiles import read_times
-
-    return read_times(source)
-
-
 def read(source: Source) -> Module:
     from irdump.formats.tensorrt.layers import read_engine, timed_names
+    from irdump.formats.tensorrt.profiles import read_times
 
     if engine_of(source.json) is None and is_profile(source):
-        return timed_names(read_profile(source))
+        return timed_names(read_times(source))
     return read_engine(source)
 
 
@@ -65,6 +59,3 @@ def explain(source: Source) -> str | None:
 
 
 ADAPTER = Adapter("TensorRT's layer information (JSON) or profile", detect, read, explain=explain)
-PROFILEREADER = ProfileReader(
-    "trtexec's --exportProfile or --dumpProfile", is_profile, read_profile
-)

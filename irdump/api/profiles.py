@@ -9,8 +9,8 @@ from irdump.plugin.source import Source
 from irdump.transforms.annotation import annotate
 
 PROFILE_READERS = {
-    "onnxruntime": "irdump.formats.onnxruntime",
-    "tensorrt": "irdump.formats.tensorrt",
+    "onnxruntime": "irdump.formats.onnxruntime.events",
+    "tensorrt": "irdump.formats.tensorrt.profiles",
 }
 
 profile_readers = Registry(ProfileReader, "profile reader", "irdump.profiles", PROFILE_READERS)

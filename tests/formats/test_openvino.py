@@ -101,6 +101,12 @@ def test_variables_are_state():
     assert read.dependencies == [graph.operand(write.outputs[0]).updates] == [cache.id]
 
 
+@pytest.mark.parametrize("name", ["stateful.xml", "stateful.exec.xml"])
+def test_state_is_not_folded_into_its_initial_value(name):
+    module = irdump.load(FOLDER / name)
+    assert irdump.fold_constants(module).main.operations == module.main.operations
+
+
 def test_macs_of_a_model_and_of_what_ran_are_equal():
     macs = [
         irdump.summarize(irdump.load(FOLDER / n)).macs for n in ("cnn_fp16.xml", "cnn.exec.xml")

@@ -186,6 +186,11 @@ def test_profile_of_another_engine_is_refused(change):
         irdump.load(LAYERS, profile=json.dumps(entries).encode())
 
 
+def test_log_in_colour():
+    log = (FOLDER / "engine.log").read_text()
+    assert irdump.loads(log.replace("[I]", "\x1b[32m[I]\x1b[0m")) == irdump.loads(log)
+
+
 def test_profile_does_not_escape_names():
     module = irdump.loads(PROFILE.replace("/pool/MaxPool", 'a "b" c\\n'))
     assert module.main.operations[4].name == 'a "b" c\\n'
