@@ -18,6 +18,7 @@ from irdump.formats.onnx.value_types import Type
 from irdump.model import Dimension, Graph, Module, Operand, byte_size
 from irdump.model.index import present
 from irdump.notation.literals import counted, printable
+from irdump.operators import dialect_of
 from irdump.operators.onnx import INFERENCE_ERROR
 from irdump.operators.onnx.dtypes import dtype_of
 from irdump.operators.shapes import INFERRED_SHAPE, shapes_conflict
@@ -50,13 +51,19 @@ def fill_in_types(module: Module, reader: GraphReader) -> None:
     if outcome.model is None:
         return
     untyped = 0
+    dialect = dialect_of(module)
+    # Where the schemas give an element type, they are surer than the library.
+    carried = {graph.name: dialect.dtypes(graph) for graph in module.graphs}
     for graph, inferred, outer in _paired_graphs(module, outcome.model.graph, inference.ir):
         for operand in graph.operands:
             if outer is not None and operand.outer is not None:
                 captured = outer.operands[operand.outer]
                 _merge(operand, (captured.dtype, captured.shape), inference.given)
-        for operand, found in inference.types(graph, inferred):
-            _merge(operand, found, inference.given)
+        for operand, (dtype, shape) in inference.types(graph, inferred):
+            known = carried[graph.name][operand.id]
+            _merge(
+                operand, (known if known and "<" not in known else dtype, shape), inference.given
+            )
         untyped += sum(operand.dtype is None for operand in graph.operands)
     if untyped:
         inference.source.warn(f"shape inference found no type for {counted(untyped, 'value')}")
@@ -249,6 +256,8 @@ def _prepare_graphs(model: Any, ir: Any) -> dict[str, Any]:
 
     Return the nodes by new names, since its errors name a node and the file's names may repeat.
     """
+    from irdump.formats.onnx.inference_gaps import adopt
+
     graphs = [*model.graphs(), *model.functions.values()]
     nodes = {str(at): node for at, node in enumerate(node for graph in graphs for node in graph)}
     for name, node in nodes.items():
@@ -263,8 +272,6 @@ def _prepare_graphs(model: Any, ir: Any) -> dict[str, Any]:
             if node.op_type == "Constant" and isinstance(stored, ir.ExternalTensor):
                 node.op_type = "ConstantWithoutValue"
                 node.outputs[0].dtype, node.outputs[0].shape = stored.dtype, stored.shape
-            elif node.op_type == "Mod":
-                _fold_remainder(node, ir)
             elif node.op_type == "Loop":
                 # The trip count and the condition are optional, and the library demands them.
                 for position, value in enumerate(node.inputs[:2]):
@@ -273,18 +280,9 @@ def _prepare_graphs(model: Any, ir: Any) -> dict[str, Any]:
                 # onnxruntime's optimiser writes its own operator into the standard domain.
                 node.domain = _RUNTIME_DOMAIN
                 model.opset_imports.setdefault(_RUNTIME_DOMAIN, 1)
+    for node in nodes.values():
+        adopt(node)
     return nodes
-
-
-def _fold_remainder(node: Any, ir: Any) -> None:
-    """The TorchScript exporter wraps a negative axis by a Mod, which the library cannot follow."""
-    tensors = [value and ir.convenience.get_const_tensor(value) for value in node.inputs]
-    if [tensor and (tensor.size, tensor.dtype) for tensor in tensors] == [
-        (1, ir.DataType.INT64)
-    ] * 2:
-        dividend, divisor = (tensor.numpy() for tensor in tensors)
-        if divisor.all() and not node.attributes.get_int("fmod", 0):
-            node.outputs[0].const_value = ir.tensor(dividend % divisor)
 
 
 def _paired_graphs(

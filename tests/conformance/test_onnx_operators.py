@@ -5,12 +5,13 @@ from collections import Counter
 from contextlib import suppress
 from copy import deepcopy
 from importlib import import_module
+from math import prod
 from random import Random
 
 import pytest
 
 import irdump
-from irdump.operators import calls, dialect_of
+from irdump.operators import dialect_of
 from irdump.transforms.dimensions import bind_dimensions
 
 from support import ROOT, corpus, errors
@@ -39,9 +40,7 @@ def test_minilm_is_sound_and_costs_the_same_in_every_form(path):
     module = irdump.load(path, infer_shapes=True)
     bound = bind_dimensions(module, {"batch_size": 1, "sequence_length": 128})
     assert errors(module) == errors(bound) == []
-    dialect = dialect_of(bound)
-    products = [(dialect.product(call), call) for call in calls(bound.main)]
-    assert sum(product.macs(call) for product, call in products if product) == 1_434_451_968
+    assert irdump.summarize(bound).macs == 1_434_451_968
 
 
 @pytest.mark.parametrize("path", corpus("minilm*.onnx"))
@@ -84,3 +83,37 @@ def test_finds_what_both_the_checker_and_the_runtime_refuse(folder):
     assert len(refused) == 17 and refused.total() > 1000
     assert found.total() >= 0.97 * refused.total()
     assert plainly >= 0.90 * need_no_shapes
+
+
+def test_cnn_costs_the_same_after_onnxruntime_has_fused_and_blocked_it(tmp_path):
+    onnx, runtime = import_module("onnx"), import_module("onnxruntime")
+    model = onnx.parser.parse_model(
+        """<ir_version: 10, opset_import: ["": 21]> g (float[1,16,8,8] x) => (float[] y) {
+            c = Conv<pads = [1, 1, 1, 1]>(x, kernel) r = Relu(c)
+            p = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(r) f = Flatten(p)
+            g = Gemm(f, weight) y = Relu(g) }"""
+    )
+    for name, shape in (("kernel", [32, 16, 3, 3]), ("weight", [512, 10])):
+        tensor = onnx.helper.make_tensor(name, 1, shape, [0.5] * prod(shape))
+        model.graph.initializer.append(tensor)
+    for level in ("ORT_ENABLE_EXTENDED", "ORT_ENABLE_ALL"):
+        options = runtime.SessionOptions()
+        options.graph_optimization_level = getattr(runtime.GraphOptimizationLevel, level)
+        options.optimized_model_filepath, options.log_severity_level = str(tmp_path / "m.onnx"), 4
+        runtime.InferenceSession(model.SerializeToString(), options)
+        module = irdump.load(tmp_path / "m.onnx", infer_shapes=True)
+        assert any(found.type.startswith("com.microsoft") for found in module.main.operations)
+        assert errors(module) == []
+        assert irdump.summarize(module).macs == 32 * 8 * 8 * 16 * 9 + 512 * 10
+
+
+def test_inference_follows_the_older_exporters_expand():
+    model = import_module("onnx").parser.parse_model(
+        """<ir_version: 10, opset_import: ["": 21]> g (float[n,2] x, float[1,3] row) => (float[] y)
+        <int64[1] keep = {-1}> {
+            n = Shape<end = 1>(x) wanted = Concat<axis = 0>(n, keep) rank = Shape(wanted)
+            ones = ConstantOfShape<value = int64[1] {1}>(rank) minus = Mul(ones, keep)
+            is_kept = Equal(wanted, minus) shape = Where(is_kept, ones, wanted)
+            y = Expand(row, shape) }"""
+    )
+    assert irdump.load(model, infer_shapes=True).main.find("y")[0].shape == ("n", 3)

@@ -5,7 +5,6 @@ from importlib import import_module
 import pytest
 
 import irdump
-from irdump.operators import calls, dialect_of
 
 from support import errors
 
@@ -19,13 +18,6 @@ pytestmark = [
 def exported(network, inputs, path, **options):
     import_module("torch").onnx.export(network, inputs, path, **options)
     return irdump.load(path, infer_shapes=True)
-
-
-def macs(module):
-    dialect = dialect_of(module)
-    assert all(map(dialect.knows, module.main.operations))
-    products = [(dialect.product(call), call) for call in calls(module.main)]
-    return sum(product.macs(call) for product, call in products if product)
 
 
 # The older exporter does not take the decoder's grouped heads. Opset 23 has an Attention operator.
@@ -44,7 +36,7 @@ def test_macs_are_half_of_the_flop_counter(name, dynamo, opset, tmp_path):
     networks = import_module("torch_networks")
     network, inputs = networks.build(name)
     module = exported(network, inputs, tmp_path / "model.onnx", dynamo=dynamo, opset_version=opset)
-    assert macs(module) == networks.counted_macs(network, inputs)
+    assert irdump.summarize(module).macs == networks.counted_macs(network, inputs)
     assert errors(module) == []
 
 

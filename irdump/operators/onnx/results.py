@@ -77,5 +77,6 @@ RESULTS: dict[str, Rule] = {
     **dict.fromkeys(("LayerNormalization", "SimplifiedLayerNormalization"), _input(1)),
     "com.microsoft.QAttention": _input(2),
     "com.microsoft.MatMulIntegerToFloat": _input(2),
+    "com.microsoft.QuantizeLinear": _input(2, "u8"),
     "com.microsoft.QGemm": _input(8, "f32"),
 }
