@@ -10,7 +10,7 @@ from typing import NamedTuple
 from irdump.dumpers.html.document import Facts
 from irdump.dumpers.pictures import graphviz
 
-LAYOUT_SECONDS = 10
+LAYOUT_SECONDS = 8
 """For all the blocks of one page. The page lays out what is left by itself, more roughly."""
 
 _MOST_EDGES = 500
