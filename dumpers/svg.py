@@ -14,6 +14,7 @@ _MOST_NODES_AT_A_GLANCE = 60
 _DEEPEST_DEFAULT = 6
 _NODE = re.compile(r"^  \w+ \[label=", re.MULTILINE)
 _EDGE = re.compile(r"^  \w+ -> ", re.MULTILINE)
+_EDGE_LABEL = re.compile(r"^(  \w+ -> \w+) \[label=.*\]$", re.MULTILINE)
 _ADVICE = (
     "give a lower --depth, select a part with --scope, --around, --upstream, --downstream or"
     " --graph, or use --format html"
@@ -34,6 +35,9 @@ def write(module: Module, options: DumpOptions) -> Iterator[str]:
             f"{nodes:,} nodes and {edges:,} edges are too many to lay out (the limits are"
             f" {MAX_DRAWN_OPERATIONS:,} and {MAX_DRAWN_EDGES:,}); {_ADVICE}"
         )
+    if graphviz.is_tangled(nodes, edges):
+        source = _EDGE_LABEL.sub(r'\1 [color="#66666650"]', source)
+        source = source.replace("{\n", "{\n  splines=line; nslimit=2; mclimit=0.1\n", 1)
     (picture,), failure = graphviz.draw([source], "svg", MAX_LAYOUT_SECONDS)
     if picture is None:
         late = f"Graphviz took over {MAX_LAYOUT_SECONDS} seconds; {_ADVICE}"

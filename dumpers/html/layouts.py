@@ -13,7 +13,6 @@ from irdump.dumpers.pictures import graphviz
 LAYOUT_SECONDS = 8
 """For all the blocks of one page. The page lays out what is left by itself, more roughly."""
 
-_MOST_EDGES = 500
 _POINTS_PER_INCH = 72
 _LABEL_HEIGHT = 12
 _ROUGH = "This block is laid out roughly"
@@ -60,15 +59,15 @@ class Layouts:
         wanted = [
             (number, sketch)
             for number, sketch in enumerate(self._sketches)
-            if 0 < len(sketch.edges) <= _MOST_EDGES
+            if sketch.edges and not graphviz.is_tangled(len(sketch.widths), len(sketch.edges))
         ]
         drawn = graphviz.draw(["".join(_source(sketch)) for _, sketch in wanted], "plain", seconds)
         for (number, sketch), output in zip(wanted, drawn.outputs, strict=True):
             layouts[number] = _layout(sketch, output) if output else None
-        causes = f"it has over {_MOST_EDGES} edges, or Graphviz's {seconds} seconds ran out first"
+        causes = f"it has too many edges, or Graphviz's {seconds} seconds ran out first"
         if drawn.failure:
             causes += f", or Graphviz failed ({drawn.failure:.200})"
-        advice = "Select an operation and press Around to see its neighbours."
+        advice = "Select a node to bring out its edges, or press Around."
         return {"layouts": layouts, "notice": f"{_ROUGH}: {causes}. {advice}"}
 
 

@@ -38,6 +38,11 @@ def is_installed() -> bool:
     return bool(find_spec("pygraphviz") or shutil.which("dot"))
 
 
+def is_tangled(nodes: int, edges: int) -> bool:
+    """Return whether a picture has so many edges that routing them is slow, and shows nothing."""
+    return edges > max(100, 3 * nodes)
+
+
 def draw(sources: Sequence[str], format: Literal["plain", "svg"], seconds: float) -> Drawings:
     """Return the DOT sources laid out, in order and for as long as the time lasts."""
     if find_spec("pygraphviz"):

@@ -25,6 +25,7 @@ MOST_NODES = 150
 _RANGE_NODES = 60
 _MOST_OPEN_OPERATIONS = 3
 _MOST_OPEN_IN_COPIES = 9
+_MOST_UNFOLDED = 32
 _FEWEST_STRAYS = 8
 _BULK = 0.75
 _MOST_NODES_UNWRAPPED = 40
@@ -102,8 +103,7 @@ def part_tree(flow: Flow, tree: Block) -> Part:
         _unfold_interleaved(part, flow)
         _gather(part, flow)
         _bundle_strays(part, flow)
-        while len(part.nodes) > MOST_NODES:
-            _split(part, flow)
+        _split(part, flow)
     _unwrap(root)
     return root
 
@@ -164,7 +164,11 @@ def _decide(part: Part, flow: Flow) -> None:
 
 def _unfold_interleaved(part: Part, flow: Flow) -> None:
     """Open the groups with something between two copies: one node for them would draw a loop."""
-    groups = [child for child in part.parts if child.kind == "copies" and not child.is_open]
+    groups = [
+        child
+        for child in part.parts
+        if child.kind == "copies" and not child.is_open and len(child.parts) <= _MOST_UNFOLDED
+    ]
     if not groups or len(part.parts) + len(part.operations) == 1:
         return
     members: list[Node] = [*part.operations]
@@ -206,6 +210,8 @@ def _range(members: Sequence[Node], flow: Flow) -> Part:
     _gather(part, flow)
     operations = flow.graph.operations
     part.name = f"@{operations[part.first].id} to @{operations[part.last].id}"
+    if part.parts and not part.operations and part.parts[0].kind != "range":
+        part.name = f"{part.parts[0].name} to {part.parts[-1].name}"
     part.is_open = part.is_slight
     return part
 
@@ -213,7 +219,8 @@ def _range(members: Sequence[Node], flow: Flow) -> Part:
 def _bundle_strays(part: Part, flow: Flow) -> None:
     """Where blocks hold the bulk, put the loose operations between them into ranges.
 
-    Those that follow the same block go together, so that no range makes a loop with a block.
+    Those that follow the same block go together, so that no range makes a loop with a block. If
+    that leaves too many, they all go together: a loop is better than layers hidden in ranges.
     """
     loose = sorted(position for position in part.operations if flow.is_drawn[position])
     if len(loose) < _FEWEST_STRAYS or len(loose) > (1 - _BULK) * part.size:
@@ -226,33 +233,37 @@ def _bundle_strays(part: Part, flow: Flow) -> None:
         before = (follows.get(producer, -1) for producer in flow.index.producers[position])
         follows[position] = max(before, default=-1)
         strays.setdefault(follows[position], []).append(position)
-    for number, positions in strays.items():
-        if _FEWEST_STRAYS <= len(positions) <= MOST_NODES:
-            part.parts.append(bundle := _range(positions, flow))
-            is_first = number < 0
-            bundle.name = f"rest of {part.name}" if is_first else f"after {part.parts[number].name}"
-            part.operations = sorted(set(part.operations).difference(positions))
-    part.parts.sort(key=_first)
+    bundles = {number: found for number, found in strays.items() if len(found) >= _FEWEST_STRAYS}
+    if len(part.nodes) - sum(len(found) - 1 for found in bundles.values()) > MOST_NODES:
+        bundles = {-1: loose}
+    for number, positions in sorted(bundles.items(), reverse=True):
+        bundle = _range(positions, flow)
+        bundle.name = f"rest of {part.name}" if number < 0 else f"after {part.parts[number].name}"
+        _split(bundle, flow)
+        part.parts.insert(number + 1, bundle)
+    bundled = {position for positions in bundles.values() for position in positions}
+    part.operations = [position for position in part.operations if position not in bundled]
     _gather(part, flow)
 
 
 def _split(part: Part, flow: Flow) -> None:
-    """Put its members into ranges, cutting where the fewest links cross."""
-    members: list[Node] = [*part.operations]
-    for child in part.parts:
-        members += child.parts if child.kind == "copies" and child.is_open else [child]
-    members.sort(key=_first)
-    part.operations, part.parts = [], []
-    start = 0
-    while start < len(members):
-        end = _cut(members, start, flow)
-        part.parts.append(_range(members[start:end], flow))
-        start = end
-    _gather(part, flow)
+    """While it has too many nodes, put its members into ranges."""
+    while len(part.nodes) > MOST_NODES:
+        members: list[Node] = [*part.operations]
+        for child in part.parts:
+            members += child.parts if child.kind == "copies" and child.is_open else [child]
+        members.sort(key=_first)
+        part.operations, part.parts = [], []
+        start = 0
+        while start < len(members):
+            end = _cut(members, start, flow)
+            part.parts.append(_range(members[start:end], flow))
+            start = end
+        _gather(part, flow)
 
 
 def _cut(members: list[Node], start: int, flow: Flow) -> int:
-    """Return where the range that begins at `start` ends."""
+    """Return where the range that begins at `start` ends: where the fewest links cross."""
     candidates = []
     count = 0
     for end in range(start, len(members)):

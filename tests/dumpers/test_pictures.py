@@ -105,6 +105,16 @@ def test_large_model_is_drawn_as_blocks_down_to_the_depth(depth, nodes, shown, h
     assert shown in texts(svg) and hidden not in texts(svg)
 
 
+@needs_graphviz
+def test_tangle_has_all_its_edges_and_no_labels():
+    operations = [Operation(at, "A", None, list(range(at + 1)), [at + 1]) for at in range(20)]
+    operands = [Operand(at, None, "f32", (4,)) for at in range(21)]
+    module = Module(graphs=[Graph("main", "plain", [0], [], operands, operations)])
+    svg = irdump.dumps(module, "svg")
+    assert [group.get("class") for group in elements(svg, "g")].count("edge") == 210
+    assert "f32" not in svg
+
+
 def test_dot_has_every_operation_unless_given_a_depth():
     assert irdump.dumps(layers(50), "dot").count("<b>A</b>") == 50
     assert irdump.dumps(layers(50), "dot", depth=3).count("<b>A</b>") == 1

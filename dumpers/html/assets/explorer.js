@@ -142,6 +142,8 @@ export class Explorer {
    */
   walk(target) {
     if (!target) return;
+    // Enter must now open the selection, and not press the button that was last clicked.
+    this.picture.frame.focus();
     if (this.picture.places.has(target) && !this.address.view.around)
       this.address.go({ select: target, step: "" });
     else this.reveal(target);

@@ -96,6 +96,7 @@
  * @property {number} height
  * @property {[number, number, number, number][]} boxes Left, top, width and height.
  * @property {string[]} paths
+ * @property {boolean[]} [faint] For each edge, whether it stays in the background until selected.
  * @property {([number, number] | null)[]} labels The left end of each edge's label.
  */
 

@@ -14,7 +14,8 @@
 const ROW_GAP = 42;
 const COLUMN_GAP = 22;
 const LABEL_CHARACTER = 6.1;
-const MOST_WAYPOINTS = 5000;
+const MOST_WAYPOINTS = 1500;
+const FURTHEST_IN_A_TANGLE = 2;
 const SWEEPS = 7;
 
 /**
@@ -91,13 +92,14 @@ export function layOut(sizes, edges) {
     return slot;
   };
   const slots = sizes.map((size, node) => addSlot(rowOf[node], size.width));
-  let waypoints = 0;
-  const routes = edges.map(([source, target, , label]) => {
+  // In a tangle, long edges take no part in the layout. They are drawn straight through, faintly.
+  const spans = edges.map(([source, target]) => rowOf[target] - rowOf[source]);
+  const isTangle = spans.reduce((sum, span) => sum + Math.abs(span), 0) > MOST_WAYPOINTS;
+  const faint = spans.map((span) => isTangle && (span < 1 || span > FURTHEST_IN_A_TANGLE));
+  const routes = edges.map(([source, target, , label], edge) => {
+    if (faint[edge]) return [slots[source], slots[target]];
     const route = [slots[source]];
-    for (let row = rowOf[source] + 1; row < rowOf[target] && waypoints < MOST_WAYPOINTS; row++) {
-      route.push(addSlot(row, 0));
-      waypoints++;
-    }
+    for (let row = rowOf[source] + 1; row < rowOf[target]; row++) route.push(addSlot(row, 0));
     route.push(slots[target]);
     route.slice(1).forEach((slot, at) => {
       slot.above.push(route[at]);
@@ -156,9 +158,10 @@ export function layOut(sizes, edges) {
       height,
     ]),
     paths,
-    labels: edges.map(([source, , , label]) => {
+    faint,
+    labels: edges.map(([source, , , label], edge) => {
       const count = labelled.get(source) ?? 0;
-      if (!label || count > 1) return null;
+      if (!label || count > 1 || faint[edge]) return null;
       labelled.set(source, count + 1);
       return [slots[source].x + 7, tops[rowOf[source]] + sizes[source].height + 10 + 12 * count];
     }),

@@ -132,6 +132,7 @@ export class Picture {
       svg("path", { class: "line", d: layout.paths[at] }),
       y !== undefined && svg("text", { x, y: y + 3.5 }, label),
     );
+    edge.classList.toggle("distant", Boolean(layout.faint?.[at]));
     return this.listen(edge, `v${values[0]}`, true);
   }
 

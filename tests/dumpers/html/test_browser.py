@@ -301,6 +301,37 @@ def test_wrong_address_shows_the_top(visit, expect, view):
     expect(path_of(visit(layers(2), view))).to_have_text(["main"])
 
 
+# Clicks, double-clicks and presses at random. The page's own errors fail the test.
+WANDER = """async ([seed, steps]) => {
+  const choose = (items) => items[(seed = (seed * 48271) % 2147483647) % items.length];
+  const keys = "ArrowUp ArrowDown ArrowLeft ArrowRight Enter Enter Escape n N a c m f s".split(" ");
+  const visited = new Set();
+  for (let step = 0; step < steps; step++) {
+    const kinds = [".node", ".edge", ".row", ".twist", "#panel button", "main button", "#plot *"];
+    const element = choose([...document.querySelectorAll(choose(kinds)), document.body]);
+    const action = choose(["click", "click", "dblclick", "keydown", "keydown"]);
+    const Kind = action === "keydown" ? KeyboardEvent : MouseEvent;
+    element.dispatchEvent(new Kind(action, { bubbles: true, cancelable: true, key: choose(keys) }));
+    if (step % 25 === 0) {
+      search.value = choose(["", "a", "%1", "@0", "."]);
+      search.dispatchEvent(new Event("input"));
+    }
+    visited.add(location.hash);
+    await new Promise((resolve) => setTimeout(resolve));
+  }
+  return visited.size;
+}"""
+
+
+@pytest.mark.parametrize(
+    "name", ["examples/net.onnx", "onert/while_loop_v02.log", "trainable.json", "sequence.json"]
+)
+def test_wandering_through_a_page_and_its_diff(visit, name):
+    module = irdump.load(FIXTURES / name)
+    for content in (module, "".join(diff_page(irdump.diff(module, nasty_module())))):
+        assert visit(content).evaluate(WANDER, [1, 150]) > 5
+
+
 def test_dark_and_narrow(visit, expect):
     page = visit(layers(2))
     page.emulate_media(color_scheme="dark")

@@ -110,6 +110,17 @@ def test_copies_with_something_between_them_are_drawn_singly():
     assert shown[:4] == ["layer.0", "Tanh", "layer.1", "Tanh"]
 
 
+def test_loose_operations_and_a_wrapper_do_not_hide_the_layers():
+    module = layers(120)
+    graph = module.main
+    for operation in graph.operations:
+        operation.scope = ("model", *operation.scope)
+    graph.operations[:0] = [irdump.Operation(-1 - at, f"Stray{at}") for at in range(200)]
+    model = model_of(module)
+    assert titles(model)[:2] == ["rest of main", "model/layer.{0..119}"]
+    assert_everything_is_reachable(model)
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_large_block_is_split(seed):
     model = model_of(tangle(700, random.Random(seed)))
