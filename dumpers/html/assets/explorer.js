@@ -271,7 +271,9 @@ export class Explorer {
         : "outline";
     this.sidebar.show(tab, query, model.parts[part].graph, selected || `b${part}`);
     showPath(byId("path"), model, path, (outer, via) => this.enter(outer, via));
-    this.tree.show(selected[0] === "b" ? pathTo(model, indexOf(selected), this.via) : path, colour);
+    if (selected[0] === "b")
+      this.tree.show(pathTo(model, indexOf(selected), this.via), colour, false);
+    else this.tree.show(path, colour, true);
     const live = this.showMemory(view);
     this.draw(around, colour, query);
     this.picture.mark("live", live ?? []);

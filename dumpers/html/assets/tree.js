@@ -69,12 +69,11 @@ export class Tree {
   /**
    * @param {[number, number[]][]} path The parts down to the current one, each with its calls.
    * @param {string} colour
+   * @param {boolean} isEntered A part that is only selected stays folded.
    */
-  show(path, colour) {
+  show(path, colour, isEntered) {
     const keys = path.map(([part, via]) => keyOf(part, via));
-    // A group of copies stays folded until the path leads into it.
-    const isGroup = this.model.parts[path[path.length - 1][0]].kind === "copies";
-    for (const key of isGroup ? keys.slice(0, -1) : keys) this.unfolded.add(key);
+    for (const key of isEntered ? keys : keys.slice(0, -1)) this.unfolded.add(key);
     this.colour = colour;
     this.refresh(keys[keys.length - 1]);
   }
