@@ -1,7 +1,7 @@
 """What each operation is and costs, and the totals of each part.
 
 An operation's cost includes that of its subgraphs, for all the times that it runs them. The
-subgraphs' operations and weights count once, under their first caller.
+subgraphs' operations, weights and time count once, under their first caller.
 """
 
 from collections import Counter
@@ -92,9 +92,7 @@ class Totals:
             cost = Cost(macs[position] or 0, int(macs[position] is None), operation.seconds)
             if inner := called.get(position):
                 total.add(inner, Cost())
-                # A caller's own time already includes that of its subgraphs.
-                is_timed = operation.seconds is not None
-                cost = cost.plus(inner.cost._replace(seconds=None) if is_timed else inner.cost)
+                cost = cost.plus(inner.cost)
             held = weights.keys() & (operation.inputs + operation.outputs)
             total.weights.update(weights[operand_id] for operand_id in held)
             total.traits[traits] += 1

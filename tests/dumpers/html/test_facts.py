@@ -89,6 +89,15 @@ def test_equal_layers_are_one_node_with_their_totals():
     assert total["counts"]["backend"] == [["cpu", 36], ["gpu", 12]]
 
 
+def test_time_of_a_loop_includes_its_body():
+    folder = FIXTURES / "onnxruntime"
+    module = irdump.load(folder / "control.optimized.onnx", profile=folder / "control.profile.json")
+    model = model_of(module)
+    assert model["totals"][0]["seconds"] == pytest.approx(irdump.outline(module).seconds)
+    loop = next(operation for operation in model["operations"] if operation["type"] == "Loop")
+    assert loop["seconds"] == pytest.approx((43 + 51 + 9 + 6.5) * 1e-6)
+
+
 def test_ports_say_where_values_come_from_and_go():
     model = model_of(layers(3))
     scene = model["parts"][part_named(model, "layer.1")]["scene"]
