@@ -10,7 +10,7 @@ export ORT_DISABLE_TELEMETRY := 1
 export HF_HUB_DISABLE_TELEMETRY := 1
 
 .PHONY: demo test lint lint-page test-browser test-install test-oldest test-torch conformance
-.PHONY: bench scaling bench-install fuzz clean
+.PHONY: bench bench-page scaling bench-install fuzz clean
 
 demo: $(VENV)/.has-golden
 	$(BIN)/irdump --format text fixtures/lowered.json
@@ -50,6 +50,11 @@ conformance: $(VENV)/.has-conformance
 bench: bench-install
 	$(BENCH)/python benchmarks/corpus.py $(CORPUS) minilm chains million heavy
 	$(BENCH)/python benchmarks/peers.py $(CORPUS) $(ARGS)
+
+bench-page: bench-install
+	$(BENCH)/python -m pip install --quiet netron==9.3.8 playwright pygraphviz
+	$(BENCH)/python benchmarks/corpus.py $(CORPUS) minilm chains
+	$(BENCH)/python benchmarks/page.py $(CORPUS)
 
 scaling: bench-install
 	$(BENCH)/python benchmarks/scaling.py $(ARGS)

@@ -147,7 +147,9 @@ def read(
 
 
 def can_infer_shapes(module: Module) -> bool:
-    """Return whether `--infer-shapes` is an option for the format that the module came from."""
+    """Return whether `--infer-shapes` is an option for the module's format, and not yet given."""
+    if click.get_current_context().params.get("infer_shapes"):
+        return False
     format = module.format or ""
     return format in adapters.built_in and "infer_shapes" in adapters[format].options
 

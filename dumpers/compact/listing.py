@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from irdump.analysis.outline.blocks import Block, block_trees, folded
 from irdump.model import Graph, Module, exact
 from irdump.model.index import CONSTANT_ROLES, present, reads
+from irdump.model.walks import postorder
 from irdump.notation.compact import CompactText, type_text
 from irdump.notation.literals import counted, printable, quote, word
 from irdump.notation.short import short_list, short_text
@@ -104,7 +105,8 @@ class _GraphListing:
         handed_on = self._handed_on()
         current: list[Heading] = []
         last_location = None
-        for position, operation in enumerate(graph.operations):
+        for position in self._order():
+            operation = graph.operations[position]
             if not self.listed[position]:
                 continue
             if series := self.folded_into.get(position):
@@ -129,6 +131,29 @@ class _GraphListing:
                 last_location = operation.location
             line = "  " * (len(path) + 1) + text.line(position, heading.scope)
             yield _columns(line, text.types(position), " ".join(remarks))
+
+    def _order(self) -> Iterator[int]:
+        """Yield the positions in file order, but work on weights alone just before its first user.
+
+        Quantisers gather such operations at the top, far from their layers.
+        """
+        index, operations = self.text.index, self.graph.operations
+        constants = {
+            operand.id for operand in self.graph.operands if operand.role in CONSTANT_ROLES
+        }
+        deferred: set[int] = set()
+        for position, operation in enumerate(operations):
+            if (
+                operation.inputs
+                and operation.step is None
+                and constants.issuperset(reads(operation))
+            ):
+                deferred.add(position)
+                constants.update(present(operation.outputs))
+        if not deferred:
+            return iter(range(len(operations)))
+        starts = sorted(range(len(operations)), key=deferred.__contains__)
+        return postorder(starts, lambda at: filter(deferred.__contains__, index.producers[at]))
 
     def _given(self) -> Iterator[str]:
         """Yield a line for each value that no listed operation writes and that is no weight."""

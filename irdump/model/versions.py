@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from operator import attrgetter, countOf
 
 from irdump.model.fields import Field, later_fields
-from irdump.model.records import Graph, Module, Operand, Operation
+from irdump.model.records import Module, Operand, Operation
 
 VERSION = 2
 """The newest version of the JSON, msgpack and text formats."""
@@ -17,16 +17,15 @@ VERSION = 2
 def lowest_version(module: Module, *, notes: bool = True) -> int:
     """Return the version to write. Without `notes`, the fields that count as notes are left out."""
 
-    def operands(graph: Graph) -> list[Operand]:
-        # Where a constant is small enough to print, how it is stored counts as a note.
-        return [operand for operand in graph.operands if notes or operand.value is None]
-
-    used = [
-        field
-        for graph in module.graphs
-        for kind, records in ((Operand, operands(graph)), (Operation, graph.operations))
-        for field in later_fields_used(kind, records, notes)
-    ]
+    used = []
+    for graph in module.graphs:
+        used += later_fields_used(Operation, graph.operations, notes)
+        fields = later_fields_used(Operand, graph.operands, notes)
+        if fields and not notes:
+            # Where a constant is small enough to print, how it is stored counts as a note.
+            shown = [operand for operand in graph.operands if operand.value is None]
+            fields = later_fields_used(Operand, shown, notes)
+        used += fields
     return max((field.about.since for field in used), default=1)
 
 

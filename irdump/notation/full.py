@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import lru_cache
 from itertools import chain
-from operator import attrgetter, countOf
+from operator import attrgetter
 from typing import Any
 
 from irdump.errors import UsageError
@@ -82,9 +82,7 @@ class GraphText:
         self.attrs: dict[str, str] = {}
         self.operand_extras = later_fields_used(Operand, graph.operands, notes)
         self.operation_extras = later_fields_used(Operation, graph.operations, notes)
-        self.scheduled = countOf(map(attrgetter("step"), graph.operations), None) < len(
-            graph.operations
-        )
+        self.scheduled = any(operation.step is not None for operation in graph.operations)
         self.odd_steps = _odd_steps(graph) if self.scheduled else {}
 
     def lines(self) -> Iterator[str]:
@@ -108,20 +106,22 @@ class GraphText:
         yield "}\n"
 
     def _operation_lines(self) -> Iterator[str]:
-        """Yield what `operation` returns, with fewer calls for one result that has no details."""
+        """Yield what `operation` returns, with fewer calls for a single result that has no role."""
         operands, label, details, clauses = self.operands, self.label, self.details, self.clauses
         is_by_id = not (self.by_name or self.short)
         for operation in self.graph.operations:
             outputs = operation.outputs
             result = operands.get(outputs[0]) if len(outputs) == 1 and is_by_id else None
-            if result is None or result.role or details(result):
+            if result is None or result.role:
                 yield f"  {self.operation(operation)}\n"
                 continue
             name = "" if result.name is None else f" {quote(result.name)}"
+            if about := details(result):
+                about = f", {label(result.id)}{about}"
             yield (
                 f"  {label(result.id)}{_annotation(result.dtype, result.shape)}{name}"
                 f" = @{operation.id}_{_type_name(operation.type)}"
-                f"({', '.join(map(label, operation.inputs))}){clauses(operation)}\n"
+                f"({', '.join(map(label, operation.inputs))}){clauses(operation)}{about}\n"
             )
 
     def operand(self, operand: Operand) -> str:

@@ -60,6 +60,17 @@ class Dialect(Sharing):
         """Return each operand's element type by its id: the stated one, or one that follows."""
         return {operand.id: operand.dtype for operand in graph.operands}
 
+    def integer_weights(self, graph: Graph) -> set[int | None]:
+        """Return the ids of the quantised weights and biases, which are no shapes or axes."""
+        found: set[int | None] = set()
+        for operation in graph.operations:
+            operator = self.operator(operation)
+            if self.conversions.get(operator) == "dequantize":
+                found.update(operation.inputs)
+            elif product := self.products.get(operator):
+                found.update(operation.inputs[max(product.factors, default=0) + 1 :])
+        return found
+
     def runs(self, call: Call, role: str) -> Runs:
         """Return how often the operation runs its subgraph of that role."""
         return Runs(1, is_stated=role == CALL)

@@ -1,5 +1,6 @@
 """Finds operations by where they come from: their scope, or a line of the source."""
 
+import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
@@ -10,6 +11,8 @@ from irdump.notation.excerpts import suggestion
 from irdump.notation.literals import quote
 
 _MOST_SUGGESTED = 3
+_RANGE = r"[0-9]{1,3}(?:\.\.[0-9]{1,3})?"
+_FOLDED = re.compile(rf"\{{({_RANGE}(?:,{_RANGE})*)\}}")
 
 
 def matching_scopes(patterns: Iterable[str], operations: Iterable[Operation]) -> set[Scope]:
@@ -22,7 +25,7 @@ def matching_scopes(patterns: Iterable[str], operations: Iterable[Operation]) ->
     # With a dot at the end, so that `layer.1` does not match `layer.10`.
     dotted = {scope: _dotted(scope_text(scope)) for scope in scopes}
     found: set[Scope] = set()
-    for pattern in patterns:
+    for pattern in (spelled for given in patterns for spelled in _unfolded(given, dotted.values())):
         glob = _dotted(pattern.strip("/"))
         # Names may hold brackets, so the pattern is tried as plain text first.
         literal = glob.replace("[", "[[]")
@@ -33,6 +36,16 @@ def matching_scopes(patterns: Iterable[str], operations: Iterable[Operation]) ->
         else:
             raise UsageError(f"no scope matches {quote(pattern)}{_nearest(pattern, scopes)}")
     return found
+
+
+def _unfolded(pattern: str, paths: Iterable[str]) -> list[str]:
+    """Return a pattern for each number of `layer.{0..3,5}`, as reports write equal blocks."""
+    found = _FOLDED.search(pattern)
+    if not found or any(found[0] in path for path in paths):
+        return [pattern]
+    ranges = [list(map(int, part.split(".."))) for part in found[1].split(",")]
+    numbers = [number for ends in ranges for number in range(ends[0], ends[-1] + 1)]
+    return [pattern.replace(found[0], str(number), 1) for number in numbers] or [pattern]
 
 
 def _dotted(path: str) -> str:

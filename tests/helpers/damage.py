@@ -8,10 +8,12 @@ import zipfile
 from contextlib import suppress
 
 import msgpack
+import orjson
 
 import irdump
 from irdump.analysis.cost import Costs
 from irdump.api.registry import DUMPERS
+from irdump.dumpers.html import explorer
 from irdump.dumpers.reports import outline as outline_report
 from irdump.dumpers.reports import summary as summary_report
 from irdump.dumpers.reports.costs import caveats
@@ -219,12 +221,12 @@ def exercise_module(module):
     with warnings.catch_warnings(action="ignore", category=irdump.IrdumpWarning):
         for format in DUMPERS.keys() - {"svg", "html", *OWN_FORMATS}:
             as_bytes(module, format)
+        orjson.dumps(explorer.facts(module, "", irdump.check(module), seconds=0))
         notes = list(caveats(Costs(module), True))
         summary, outline = irdump.summarize(module), irdump.outline(module)
         assert (outline.operations, outline.macs) == (summary.operations, summary.macs)
         list(summary_report.details(summary, module, notes))
         list(outline_report.details(outline, notes, False))
-        irdump.check(module)
         irdump.memory(module)
         irdump.canonical(module)
         assert irdump.diff(module, module).equal

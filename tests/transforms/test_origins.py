@@ -45,3 +45,7 @@ def test_source_takes_any_frame_of_the_stack():
         irdump.select(module, source="train.py:8")
     with pytest.raises(irdump.UsageError, match=r'did you mean "net\.py"'):
         irdump.select(module, source="et.py")
+
+
+def test_scope_takes_a_range_as_reports_write_it():
+    assert scopes(scope="layers.{1..2,10}/up") == {"layers.1/up", "layers.2/up", "layers.10/up"}

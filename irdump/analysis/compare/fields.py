@@ -10,6 +10,7 @@ from irdump.model import Graph, Module, Operand, Operation, Placement
 from irdump.model.fields import Compared, fields_of
 from irdump.notation.excerpts import suggestion
 from irdump.notation.literals import quote
+from irdump.operators import dialect_of
 
 R = TypeVar("R", Graph, Module, Operand, Operation, Placement)
 
@@ -72,10 +73,23 @@ def without(module: Module, ignored: set[str]) -> Module:
         copy.placements = list(map(blanked, copy.placements))
         return copy
 
+    def operands(graph: Graph) -> list[Operand]:
+        copies = list(map(operand, graph.operands))
+        integers = [
+            copy
+            for copy in copies
+            if copy.role == "parameter" and copy.dtype == "i32" and copy.value is not None
+        ]
+        if integers and "weights" in ignored:
+            biases = dialect_of(module).integer_weights(graph)
+            for copy in integers:
+                copy.value = None if copy.id in biases else copy.value
+        return copies
+
     graphs = [
         replace(
             blanked(graph),
-            operands=list(map(operand, graph.operands)),
+            operands=operands(graph),
             operations=list(map(blanked, graph.operations)),
         )
         for graph in module.graphs

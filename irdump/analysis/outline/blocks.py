@@ -66,7 +66,7 @@ def block_trees(module: Module) -> dict[str, Block]:
     trees: dict[str, Block] = {}
     signed: dict[str, int] = {}
     for name in postorder(callees, callees.__getitem__):
-        wiring = Wiring(graphs[name], numbers, signed)
+        wiring = Wiring(graphs[name], dialect, numbers, signed)
         trees[name] = root = _Builder(wiring, dialect).tree()
         if name in called:
             signed[name] = _sign(root, wiring, signatures, numbers)

@@ -7,6 +7,7 @@ from typing import Any
 from irdump.model import Graph, Operand, Operation, exact
 from irdump.model.index import CONSTANT_ROLES, Index, reads
 from irdump.model.walks import postorder
+from irdump.operators import Dialect
 
 Edge = tuple[int, int]
 """A value: its producer's position and the number of the result, or -1 and the operand's id."""
@@ -23,13 +24,15 @@ class Numbers(dict[Hashable, int]):
 class Wiring:
     """Operations go by their position. Weights are no edges: their types are part of the labels."""
 
-    def __init__(self, graph: Graph, numbers: Numbers, callees: Mapping[str, int]) -> None:
+    def __init__(
+        self, graph: Graph, dialect: Dialect, numbers: Numbers, callees: Mapping[str, int]
+    ) -> None:
         """`callees` has the signatures of the graphs that this one calls."""
         self.graph = graph
         index = graph.derived(Index)
         self.aliases = _aliases(index)
         """The operations that only pass on a weight which others read too, with that weight."""
-        types = _types(graph, numbers)
+        types = _types(graph, dialect, numbers)
         fixed: set[int | None] = {
             operand.id
             for operand in graph.operands
@@ -84,7 +87,7 @@ class Wiring:
         return list(postorder(positions, producers.__getitem__))
 
 
-def _types(graph: Graph, numbers: Numbers) -> dict[int | None, Hashable]:
+def _types(graph: Graph, dialect: Dialect, numbers: Numbers) -> dict[int | None, Hashable]:
     """Return a key for each operand's type, and for its value where that is no weight.
 
     All sizes that are no numbers count alike. Exporters give each layer's cache a symbol of its
@@ -93,12 +96,16 @@ def _types(graph: Graph, numbers: Numbers) -> dict[int | None, Hashable]:
     known: dict[object, int] = {}
     types: dict[int | None, Hashable] = {}
     untyped = 0
+    has_integers = any(operand.dtype == "i32" for operand in graph.operands)
+    weights = dialect.integer_weights(graph) if has_integers else ()
     for operand in graph.operands:
         stated = operand.dtype, operand.shape
         if (number := known.get(stated)) is None:
             sizes = operand.shape and tuple(s if type(s) is int else None for s in operand.shape)
             number = known[stated] = numbers[operand.dtype, sizes]
-        is_literal = operand.value is not None and _is_literal(operand)
+        is_literal = (
+            operand.value is not None and operand.id not in weights and _is_literal(operand)
+        )
         types[operand.id] = (number, repr(operand.value)) if is_literal else number
         untyped += operand.shape is None
     # Where only the graph's ends have types, those must not set the first and last layer apart.
