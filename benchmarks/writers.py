@@ -13,7 +13,7 @@ from flatbuffer_writer import RawVector, flatbuffer
 
 
 def _listed(ids, prefix="%"):
-    return ", ".join(f"{prefix}{each}" for each in ids)
+    return ", ".join(f"{prefix}{operand_id}" for operand_id in ids)
 
 
 def _callee(operation):
@@ -23,18 +23,20 @@ def _callee(operation):
 
 def _onert_calls(graph):
     return [
-        f"{_listed(each.outputs)} = @{each.id}_{each.type}({_listed(each.inputs)})"
-        for each in graph.operations
+        f"{_listed(call.outputs)} = @{call.id}_{call.type}({_listed(call.inputs)})"
+        for call in graph.operations
     ]
 
 
 def _onert_block(graph):
-    origins = [f"Origin(%{each.id}): {each.id}" for each in graph.operands]
+    origins = [f"Origin(%{operand.id}): {operand.id}" for operand in graph.operands]
     return [f"[GraphDumper] {line}" for line in ["{", *_onert_calls(graph), *origins, "}"]]
 
 
 def _onert_lowering(graph):
-    yield from (f"[ManualScheduler] backend for @{each.id}: cpu" for each in graph.operations)
+    yield from (
+        f"[ManualScheduler] backend for @{operation.id}: cpu" for operation in graph.operations
+    )
     yield "[LoweredGraph] dump before mandatory passes"
     yield from _onert_block(graph)
     for operand in graph.operands:
@@ -42,8 +44,8 @@ def _onert_lowering(graph):
         yield "[Lower] - Shape : { 1 16 }"
         yield "[Lower] - LowerInfo : Def { cpu } Uses { cpu }"
     yield "[LoweredGraph] Dump after all the passes"
-    yield from (f"[LoweredGraph] Graph Input : %{each}" for each in graph.inputs)
-    yield from (f"[LoweredGraph] Graph Output : %{each}" for each in graph.outputs)
+    yield from (f"[LoweredGraph] Graph Input : %{read}" for read in graph.inputs)
+    yield from (f"[LoweredGraph] Graph Output : %{result}" for result in graph.outputs)
     yield from _onert_block(graph)
 
 
@@ -67,7 +69,8 @@ def onert(module, path):
         lines += _onert_lowering(graph)
     for graph in module.graphs:
         lines += [
-            f"[StaticShapeInferer] %{each.id}, Static, shape : {{1 16}}" for each in graph.operands
+            f"[StaticShapeInferer] %{operand.id}, Static, shape : {{1 16}}"
+            for operand in graph.operands
         ]
     for number, graph in enumerate(module.graphs):
         lines += _onert_executor(number, graph, module.arenas[number])
@@ -82,7 +85,7 @@ def megengine(module, path):
     variables, chunks, operators, times = {}, {}, {}, {}
     for operand in graph.operands:
         key, chunk = str(operand.id), f"chk{operand.id}"
-        address = next((2**32 + each.offset for each in operand.placements), BYTES * operand.id)
+        address = next((2**32 + place.offset for place in operand.placements), BYTES * operand.id)
         plan = {"offset_byte": 0, "layout": layout, "mem_chunk_id": chunk}
         variables[key] = {"id": key, "name": operand.name, "comp_node": node, "flag": []}
         variables[key] |= {"node_type": "var", "mem_plan": plan, "dev_ptr": address}
@@ -100,14 +103,16 @@ def megengine(module, path):
 def atb(module, path):
     def described(graph):
         # ATB numbers the inputs first, then the outputs, then the rest.
-        order = dict.fromkeys(graph.inputs + graph.outputs + [each.id for each in graph.operands])
+        order = dict.fromkeys(
+            graph.inputs + graph.outputs + [operand.id for operand in graph.operands]
+        )
         ids = {old: new for new, old in enumerate(order)}
         nodes = [
-            {"opType": each.type, "inTensorNum": len(each.inputs), "outTensorNum": 1}
-            | {"inTensorIds": [ids[read] for read in each.inputs]}
-            | {"outTensorIds": [ids[each.outputs[0]]]}
-            | (described(module.graphs[_callee(each)]) if each.subgraphs else {})
-            for each in graph.operations
+            {"opType": operation.type, "inTensorNum": len(operation.inputs), "outTensorNum": 1}
+            | {"inTensorIds": [ids[read] for read in operation.inputs]}
+            | {"outTensorIds": [ids[operation.outputs[0]]]}
+            | (described(module.graphs[_callee(operation)]) if operation.subgraphs else {})
+            for operation in graph.operations
         ]
         ends = {"inTensorNum": len(graph.inputs), "outTensorNum": len(graph.outputs)}
         internal = len(ids) - sum(ends.values())
@@ -117,10 +122,10 @@ def atb(module, path):
 
 
 def _chainerx_dump(graph):
-    creators = {each.outputs[0]: each for each in graph.operations}
+    creators = {operation.outputs[0]: operation for operation in graph.operations}
     ranks = dict.fromkeys(graph.inputs, 0)
     for result, creator in creators.items():
-        ranks[result] = 1 + max(ranks[each] for each in creator.inputs)
+        ranks[result] = 1 + max(ranks[read] for read in creator.inputs)
     pending, seen = [(graph.outputs[-1], "")], set()
     while pending:
         array, indent = pending.pop()
@@ -143,18 +148,20 @@ def onnx(module, path):
     from onnx import TensorProto, helper
 
     def described(graph):
-        names = [f"{graph.name}/{each.name}" for each in graph.operands]
+        names = [f"{graph.name}/{operand.name}" for operand in graph.operands]
         values = [helper.make_tensor_value_info(n, TensorProto.FLOAT, DIMENSIONS) for n in names]
         nodes = [
             helper.make_node(
-                each.type,
-                [names[read] for read in each.inputs],
-                [names[each.outputs[0]]],
-                body=described(module.graphs[_callee(each)]) if each.subgraphs else None,
+                operation.type,
+                [names[read] for read in operation.inputs],
+                [names[operation.outputs[0]]],
+                body=described(module.graphs[_callee(operation)]) if operation.subgraphs else None,
             )
-            for each in graph.operations
+            for operation in graph.operations
         ]
-        inputs, outputs = ([values[each] for each in ids] for ids in (graph.inputs, graph.outputs))
+        inputs, outputs = (
+            [values[operand_id] for operand_id in ids] for ids in (graph.inputs, graph.outputs)
+        )
         return helper.make_graph(nodes, graph.name, inputs, outputs, value_info=values)
 
     path.write_bytes(helper.make_model(described(module.main)).SerializeToString())
@@ -168,7 +175,7 @@ def tflite(module, path):
         return {0: [*codes].index(each.type), 1: each.inputs, 2: each.outputs} | call_options
 
     def subgraph(graph):
-        tensors = [{0: [*DIMENSIONS], 3: each.name} for each in graph.operands]
+        tensors = [{0: [*DIMENSIONS], 3: operand.name} for operand in graph.operands]
         operators = [*map(operator, graph.operations)]
         return {0: tensors, 1: graph.inputs, 2: graph.outputs, 3: operators, 4: graph.name}
 
@@ -209,7 +216,7 @@ def pt2(module, path):
     meta = {"dtype": 7, "sizes": [{"as_int": each} for each in DIMENSIONS], "layout": 7}
 
     def tensors(ids):
-        return [{"as_tensor": {"name": f"t{each}"}} for each in ids]
+        return [{"as_tensor": {"name": f"t{operand_id}"}} for operand_id in ids]
 
     def node(each):
         arguments = tensors(each.inputs)
@@ -227,7 +234,7 @@ def pt2(module, path):
             "inputs": tensors(graph.inputs),
             "outputs": tensors(graph.outputs),
             "nodes": [*map(node, graph.operations)],
-            "tensor_values": {each.name: meta for each in graph.operands},
+            "tensor_values": {operand.name: meta for operand in graph.operands},
         }
 
     graph = described(module.main)

@@ -102,7 +102,6 @@ def main() -> None:
 
 def run() -> None:
     """Run as a process of its own, which unlike the library may change global state."""
-    gc.disable()
     if hasattr(signal, "SIGPIPE"):
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     for name in ("SIGTERM", "SIGHUP"):

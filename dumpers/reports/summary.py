@@ -83,8 +83,11 @@ def _costs(summary: Summary, module: Module, caveats: list[str]) -> Iterator[Tab
 
 
 def _precision(summary: Summary, module: Module) -> Iterator[Table | str]:
+    # A share would mislead where no product of some precision could be counted.
+    whole = summary.macs if len(summary.macs_by_dtype) == len(summary.products_by_dtype) else None
+
     def cost(macs: int | None) -> tuple[int | None, str]:
-        return macs, f"{macs / summary.macs:.1%}" if macs is not None and summary.macs else ""
+        return macs, f"{macs / whole:.1%}" if macs is not None and whole else ""
 
     yield Table(
         ("precision", "products", "MACs ", "share "),

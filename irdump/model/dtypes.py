@@ -7,8 +7,8 @@ A name is a letter or two for the family, and then the width in bits: `f32`, `bf
 import re
 from functools import lru_cache
 
-_WIDTH = re.compile(r"(?:q?[iu]|[fc]|bf)([0-9]{1,3})(?![0-9])")
-_SPELLED_OUT = re.compile(r"(uint|ui|int|si|s|bfloat|float|fp|complex)([0-9].*)")
+_WIDTH = r"(?:q?[iu]|[fc]|bf)([0-9]{1,3})(?![0-9])"
+_SPELLED_OUT = r"(uint|ui|int|si|s|bfloat|float|fp|complex)([0-9].*)"
 _FAMILIES = {
     **dict.fromkeys(("uint", "ui"), "u"),
     **dict.fromkeys(("int", "si", "s"), "i"),
@@ -35,7 +35,7 @@ def dtype_name(spelling: str) -> str:
     `Float32`, `FP32` and `float` give `f32`; `s8` gives `i8`; `float8_e5m2` gives `f8e5m2`.
     """
     name = spelling.lower()
-    if parts := _SPELLED_OUT.fullmatch(name):
+    if parts := re.fullmatch(_SPELLED_OUT, name):
         name = _FAMILIES[parts[1]] + parts[2].replace("_", "")
     return _WORDS.get(name, name)
 
@@ -45,7 +45,7 @@ def element_bits(dtype: str | None) -> int | None:
     """Return the width of one element, or None for a type that is no number."""
     if dtype == "bool":
         return 8
-    width = _WIDTH.match(dtype or "")
+    width = re.match(_WIDTH, dtype or "")
     return int(width[1]) if width else None
 
 

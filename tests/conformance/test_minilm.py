@@ -31,7 +31,7 @@ def test_renamed_and_reordered_is_the_same_and_one_axis_is_one_change(path):
     other = disguised(module, Random(0))
     assert entries(module, other) == []
     assert canonical_lines(module) == canonical_lines(other)
-    softmax = [each for each in other.main.operations if each.type == "Softmax"][3]
+    softmax = [operation for operation in other.main.operations if operation.type == "Softmax"][3]
     softmax.attrs = {"axis": 2}
     assert entries(module, other) == [("changed", "attrs.axis", 1)]
 
@@ -49,7 +49,7 @@ def test_one_zeroed_weight_is_one_change(path):
 def test_insertion_anywhere_is_one_entry_and_a_few_lines(path, kind):
     module = load(path)
     before = canonical_lines(module)
-    edges = sorted({each for operation in module.main.operations for each in operation.inputs})
+    edges = sorted({read for operation in module.main.operations for read in operation.inputs})
     for operand_id in edges[kind == "Add" :: 2]:
         inserted = with_operation_inserted(module, operand_id, kind)
         assert entries(module, inserted) == [("added", None, 1)], operand_id
@@ -60,7 +60,7 @@ def test_insertion_anywhere_is_one_entry_and_a_few_lines(path, kind):
 def test_optimiser_is_explained_by_a_few_rewrites(path):
     result = irdump.diff(load(path), load(path.with_name("minilm_optimized.onnx")))
     rewrites = {
-        tuple(each.after): each.count for each in result.changes if each.kind == "rewritten"
+        tuple(change.after): change.count for change in result.changes if change.kind == "rewritten"
     }
     assert (rewrites["LayerNormalization",], rewrites["com.microsoft.BiasGelu",]) == (13, 6)
     assert len(result.text().splitlines()) <= 60
@@ -69,10 +69,15 @@ def test_optimiser_is_explained_by_a_few_rewrites(path):
 def test_quantised_matmuls_are_grouped(path):
     quantised = load(path.with_name("minilm_quantized.onnx"))
     rewrites = [
-        each for each in irdump.diff(load(path), quantised).changes if each.kind == "rewritten"
+        change
+        for change in irdump.diff(load(path), quantised).changes
+        if change.kind == "rewritten"
     ]
-    assert [(each.before, each.count) for each in rewrites] == [
+    assert [(rewrite.before, rewrite.count) for rewrite in rewrites] == [
         (["MatMul"], 18),
         (["MatMul"] * 3, 6),
     ]
-    assert Counter(each.type for each in quantised.main.operations)["MatMulInteger"] == 18 + 3 * 6
+    assert (
+        Counter(operation.type for operation in quantised.main.operations)["MatMulInteger"]
+        == 18 + 3 * 6
+    )

@@ -33,8 +33,10 @@ def test_agrees_with_what_torch_loads(path):
 
     program = torch.export.load(path)
     graph = irdump.load(path, digests=True).main
-    operands = {each.notes.get("placeholder", each.name): each for each in graph.operands}
-    writers = {result: each for each in graph.operations for result in each.outputs}
+    operands = {
+        operand.notes.get("placeholder", operand.name): operand for operand in graph.operands
+    }
+    writers = {result: operation for operation in graph.operations for result in operation.outputs}
     for node in program.graph.nodes:
         value = node.meta.get("val")
         if not isinstance(value, torch.Tensor):
@@ -47,7 +49,7 @@ def test_agrees_with_what_torch_loads(path):
             assert set(operation.inputs) - {None} == {
                 operands[each.name].id for each in node.all_input_nodes
             }
-    digests = {each.name: each.digest for each in graph.operands if each.digest}
+    digests = {operand.name: operand.digest for operand in graph.operands if operand.digest}
     stored = {**program.state_dict, **program.constants}
     assert digests == {name: digest([packed(tensor)]) for name, tensor in stored.items()}
 

@@ -46,7 +46,7 @@ def test_results_of_one_node_are_told_apart(torch):
     first, _, last = torch.ones(6, requires_grad=True).split([1, 2, 3])
     graph = read(torch.cat([last, first, last]))
     split, cat = graph.operations
-    assert [graph.operand(each).shape for each in split.outputs] == [(1,), (2,), (3,)]
+    assert [graph.operand(result).shape for result in split.outputs] == [(1,), (2,), (3,)]
     assert cat.inputs == [split.outputs[at] for at in (2, 0, 2)]
     assert read(last).outputs == [split.outputs[2]]
 
@@ -79,8 +79,8 @@ def test_custom_function_with_a_result_that_is_no_tensor(torch):
 
     graph = read(Twice.apply(torch.ones(2, requires_grad=True))[1])
     assert graph.operations[0].type == "TwiceBackward"
-    results = [graph.operand(each) for each in graph.operations[0].outputs]
-    assert [(each.dtype, each.shape) for each in results] == [(None, None), ("f32", (2,))]
+    results = [graph.operand(result) for result in graph.operations[0].outputs]
+    assert [(result.dtype, result.shape) for result in results] == [(None, None), ("f32", (2,))]
 
 
 def test_real_layers_give_the_same_text_on_every_run(torch):
@@ -89,7 +89,7 @@ def test_real_layers_give_the_same_text_on_every_run(torch):
         x = torch.nn.LSTM(8, 8)(torch.nn.Sequential(*layers)(torch.rand(2, 4, 8)))[0].clone()
         x[0] += 1
         graph = read(x.to(torch.float64).to_sparse().sum())
-        return [irdump.format_operation(graph, each.id) for each in graph.operations]
+        return [irdump.format_operation(graph, operation.id) for operation in graph.operations]
 
     assert text() == text()
 

@@ -33,8 +33,10 @@ def claims(text):
 def test_brief_text_reads_back(module):
     text = irdump.dumps(module, "brief")
     assert brief(text) == text
-    types = [[each.type for each in graph.operations] for graph in irdump.loads(text).graphs]
-    assert types == [[each.type for each in graph.operations] for graph in module.graphs]
+    types = [
+        [operation.type for operation in graph.operations] for graph in irdump.loads(text).graphs
+    ]
+    assert types == [[operation.type for operation in graph.operations] for graph in module.graphs]
 
 
 @pytest.mark.parametrize(
@@ -67,7 +69,10 @@ def test_check_finds_a_misordered_block():
 
 def test_origins_give_operands_and_notes():
     graph = irdump.loads("{\n  Origin(  %4):    1\n  Origin(  %0):    0\n}").main
-    assert [(each.id, each.notes) for each in graph.operands] == [(0, {}), (4, {"origin": 1})]
+    assert [(operand.id, operand.notes) for operand in graph.operands] == [
+        (0, {}),
+        (4, {"origin": 1}),
+    ]
 
 
 def test_unnamed_blocks_get_unique_names():

@@ -72,12 +72,15 @@ def test_sizes_mix_values_and_literals():
 
 def test_training():
     graph = load("mlp_train_portable").main
-    gradients = [graph.operand(each) for each in graph.outputs[2:6]]
-    assert (graph.kind, [each.gradient_of for each in gradients]) == ("trainable", [0, 1, 2, 3])
+    gradients = [graph.operand(result) for result in graph.outputs[2:6]]
+    assert (graph.kind, [gradient.gradient_of for gradient in gradients]) == (
+        "trainable",
+        [0, 1, 2, 3],
+    )
     for gradient in gradients:
         parameter = graph.operand(gradient.gradient_of)
         assert (parameter.role, parameter.shape) == ("parameter", gradient.shape)
-    phases = [each.phase for each in graph.operations]
+    phases = [operation.phase for operation in graph.operations]
     assert phases == ["forward"] * 25 + ["backward"] * (len(phases) - 25)
 
 
@@ -87,7 +90,7 @@ def test_digests_do_not_depend_on_where_weights_are_stored():
         load("mlp_xnnpack_inline", digests=True),
     )
     digests = [
-        {each.digest for graph in module.graphs for each in graph.operands} - {None}
+        {operand.digest for graph in module.graphs for operand in graph.operands} - {None}
         for module in (kernels, delegated)
     ]
     assert len(digests[0]) == 4
@@ -99,7 +102,7 @@ def test_calls_of_an_unread_delegate_are_split_as_xnnpack_splits_them():
     with pytest.warns(irdump.IrdumpWarning, match="are not read") as caught:
         opaque = irdump.loads(data.replace(b"XH00", b"VH00"))
     wiring = [
-        [(each.inputs, each.outputs) for each in module.main.operations]
+        [(operation.inputs, operation.outputs) for operation in module.main.operations]
         for module in (opaque, irdump.loads(data))
     ]
     assert wiring[0] == wiring[1]

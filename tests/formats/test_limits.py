@@ -62,7 +62,7 @@ def edited(name, pattern, new):
     if not name.endswith(".pt2"):
         return edit(data)
     members = unzipped(data)
-    [program] = [each for each in members if each.endswith("models/model.json")]
+    [program] = [member for member in members if member.endswith("models/model.json")]
     return zipped(members | {program: edit(members[program])})
 
 

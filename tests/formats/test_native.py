@@ -30,8 +30,8 @@ def test_bare_graph_gets_ids_and_operands():
         {"type": "B", "id": 0, "name": None},
     ]
     graph = irdump.loads(json.dumps({"inputs": [4], "operations": operations})).main
-    assert [each.id for each in graph.operations] == [1, 0]
-    assert [(each.id, each.role) for each in graph.operands] == [(4, "input"), (7, None)]
+    assert [operation.id for operation in graph.operations] == [1, 0]
+    assert [(operand.id, operand.role) for operand in graph.operands] == [(4, "input"), (7, None)]
 
 
 def test_bare_graph_may_have_arenas():

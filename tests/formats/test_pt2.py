@@ -61,7 +61,7 @@ def program(*nodes):
         "schema_version": {"major": 8, "minor": 20},
         "graph_module": {
             "graph": {"inputs": inputs, "outputs": [], "nodes": list(nodes)},
-            "signature": {"input_specs": [{"user_input": {"arg": each}} for each in inputs]},
+            "signature": {"input_specs": [{"user_input": {"arg": read}} for read in inputs]},
         },
     }
 

@@ -128,7 +128,7 @@ def test_symbolic_sizes_come_to_the_real_ones(torch):
     height, width = named(module.main, "x").shape[2:]
     graph = bind_dimensions(module, {height: 37, width: 50}).main
     real = [tuple(each.shape) for each in program.module()(torch.ones(2, 1, 37, 50))]
-    assert [graph.operand(each).shape for each in graph.outputs] == real
+    assert [graph.operand(result).shape for result in graph.outputs] == real
 
 
 def test_backward_pass_opens_with_the_seed(torch):
@@ -138,9 +138,9 @@ def test_backward_pass_opens_with_the_seed(torch):
     members = {"fc": torch.nn.Linear(3, 2)}
     program = export(lambda self, x: (self.fc(x).sum().sigmoid(),), (torch.ones(1, 3),), members)
     graph = read(_export_forward_backward(program)).main
-    gradients = [graph.operand(each).gradient_of for each in graph.outputs[1:]]
-    assert [graph.operand(each).name for each in gradients] == ["fc.weight", "fc.bias"]
-    backward = [each.type for each in graph.operations if each.phase == "backward"]
+    gradients = [graph.operand(result).gradient_of for result in graph.outputs[1:]]
+    assert [graph.operand(gradient).name for gradient in gradients] == ["fc.weight", "fc.bias"]
+    backward = [operation.type for operation in graph.operations if operation.phase == "backward"]
     assert backward[0] == "aten.full_like.default"
 
 
@@ -174,7 +174,7 @@ def test_effects_are_chained_by_tokens(torch):
         return x + 1
 
     program = export(forward, (torch.ones(2),))
-    assert [each.step for each in read(program).main.operations] == [0, 1]
+    assert [operation.step for operation in read(program).main.operations] == [0, 1]
     graph = read(program.run_decompositions()).main
     assert graph.operations[0].attrs["op"] == "aten._print.default"
     assert [graph.operand(ends[0]).dtype for ends in (graph.inputs, graph.outputs)] == ["token"] * 2
@@ -208,7 +208,9 @@ def test_several_programs_in_one_archive(torch):
     programs = {name: torch.export.export(layers[name], (torch.ones(2),)) for name in layers}
     saved = io.BytesIO()
     package_pt2(saved, exported_programs=programs)
-    found = {each.name: named(each, "bias").value for each in irdump.loads(saved.getvalue()).graphs}
+    found = {
+        graph.name: named(graph, "bias").value for graph in irdump.loads(saved.getvalue()).graphs
+    }
     assert found == {name: layer.bias.tolist() for name, layer in layers.items()}
 
 

@@ -91,7 +91,7 @@ def errors(module):
 
 def run(*arguments, input=None, env=None):
     """Run the command in this process."""
-    return CliRunner().invoke(main, [str(each) for each in arguments], input=input, env=env)
+    return CliRunner().invoke(main, [str(argument) for argument in arguments], input=input, env=env)
 
 
 def parsed(*lines, signature="(%0) -> (%9)"):

@@ -77,4 +77,4 @@ def test_examples(page, tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     prose = BLOCK.sub("", page.read_text(encoding="utf-8"))
     targets = re.findall(r'(?:\]\(|src=")(?!https?:)([\w./-]+)', prose)
-    assert [each for each in targets if not (page.parent / each).exists()] == []
+    assert [target for target in targets if not (page.parent / target).exists()] == []

@@ -37,7 +37,7 @@ DIAMOND = parsed(
     ],
 )
 def test_criteria(criteria, ids):
-    assert [each.id for each in irdump.select(DIAMOND, **criteria).main.operations] == ids
+    assert [operation.id for operation in irdump.select(DIAMOND, **criteria).main.operations] == ids
 
 
 def test_cut_edges_become_inputs_and_outputs_and_the_original_is_untouched():
@@ -72,14 +72,14 @@ def test_selection_of_a_sound_graph_is_sound(seed):
 
 def test_operations_that_a_backward_pass_revisits_are_in_that_phase():
     part = irdump.select(irdump.load(FIXTURES / "trainable.json"), phase="backward")
-    assert sorted(each.backward_step for each in part.main.operations) == [0, 1, 2, 3]
+    assert sorted(operation.backward_step for operation in part.main.operations) == [0, 1, 2, 3]
 
 
 def test_called_subgraphs_come_along_and_others_do_not():
     module = irdump.load(FIXTURES / "onert/while_loop_v02.log")
     assert len(irdump.select(module, op="While").graphs) == 3
     (body,) = irdump.select(module, op="Tanh").graphs
-    assert [each.type for each in body.operations] == ["Tanh"]
+    assert [operation.type for operation in body.operations] == ["Tanh"]
 
 
 def test_subgraph_alone_takes_its_captures_as_inputs():

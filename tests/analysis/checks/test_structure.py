@@ -156,7 +156,7 @@ def test_identical_ranges_may_meet_at_one_step():
 )
 def test_only_a_tensor_read_for_the_last_time_can_be_reused(lines, signature):
     module = parsed(
-        "input %0", *(each.replace("X", "f32[4]") for each in lines), signature=signature
+        "input %0", *(line.replace("X", "f32[4]") for line in lines), signature=signature
     )
     assert [finding.rule for finding in errors(module)] == ["overlap"]
 

@@ -34,8 +34,8 @@ def test_disguise_is_no_difference_and_an_edit_always_is(seed):
 def test_one_edit_is_one_entry_where_all_reaches_an_output(seed):
     random = Random(seed)
     module = random_module(random, 20)
-    read = {each for operation in module.main.operations for each in operation.inputs}
-    module.main.outputs = [each.id for each in module.main.operands if each.id not in read]
+    read = {read for operation in module.main.operations for read in operation.inputs}
+    module.main.outputs = [operand.id for operand in module.main.operands if operand.id not in read]
     changed, kind, field = edited(module, random)
     assert entries(disguised(module, random), changed) == [(kind, field, 1)]
 
