@@ -121,7 +121,12 @@ def test_defaults():
         ("/fc/MatMul/MatMulAddFusion_token_3", "fc"),
         ("model/dense/MatMul;model/dense/BiasAdd", "model dense"),
         ("/Relu", ""),
+        ("/fc/Add_output_0_DequantizeLinear/duplicated", "fc"),
+        ("fc.bias_DequantizeLinear/duplicated_token_29", ""),
+        ("/duplicated_heads/Relu", "duplicated_heads"),
     ],
 )
 def test_scope_of_a_name(name, scope):
-    assert Scopes().of_name(name) == tuple(scope.split())
+    graph = onnx_module(f'@0_Relu() named "{name}"').main
+    Scopes().fill(graph.operations, graph.operands)
+    assert Scopes().of_name(name) == graph.operations[0].scope == tuple(scope.split())

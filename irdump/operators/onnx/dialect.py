@@ -8,7 +8,7 @@ from irdump.operators.calls import Call, Unknown
 from irdump.operators.dialect import Product, Runs
 from irdump.operators.onnx import STANDARD_DOMAIN, UNIMPORTED, tables
 from irdump.operators.onnx.dtypes import DTYPE_ATTRIBUTES, DTYPES
-from irdump.operators.onnx.faults import first_fault, holds_constant
+from irdump.operators.onnx.faults import differing_branches, first_fault, holds_constant
 from irdump.operators.onnx.opsets import look_up, missing_import, other_opsets
 from irdump.operators.onnx.products import PRODUCTS, UNCOUNTED
 from irdump.operators.onnx.results import RESULTS
@@ -179,8 +179,16 @@ class Onnx(SchemaDialect):
         }
 
     def faults(self, call: Call, schema: Schema) -> Iterable[Fault]:
-        fault = first_fault(call, schema, self._graphs)
+        opset = self.opsets(call.graph).get(STANDARD_DOMAIN, 0)
+        fault = first_fault(call, schema, self._graphs, opset)
+        if not fault and call.operation.type == "If":
+            fault = differing_branches(*(self._given_by(call, role) for role in _BRANCHES))
         return (fault,) if fault else ()
+
+    def _given_by(self, call: Call, role: str) -> Dtypes:
+        """Return the element types of that subgraph's outputs."""
+        graph = self._graphs.get(call.operation.subgraphs.get(role, ""))
+        return [*map(self.dtypes(graph).get, graph.outputs)] if graph else []
 
     @cached_property
     def _graphs(self) -> dict[str, Graph]:

@@ -1,5 +1,7 @@
 """What a runtime refuses in an operation that fits its schema."""
 
+import re
+from collections import Counter
 from collections.abc import Callable, Mapping
 
 from irdump.limits import MAX_RANK
@@ -9,16 +11,16 @@ from irdump.notation.short import short_value
 from irdump.operators.calls import Call
 from irdump.operators.onnx import INFERENCE_ERROR, shapes
 from irdump.operators.onnx.dtypes import DTYPES
-from irdump.operators.schemas import Fault, Schema
+from irdump.operators.onnx.words import wrong_word
+from irdump.operators.schemas import Dtypes, Fault, Schema
 from irdump.operators.shapes import true_shape
 
-_CHOICES = {
-    "auto_pad": ("NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"),
-    "direction": ("forward", "reverse", "bidirectional", "LEFT", "RIGHT"),
-}
+_TERM = re.compile(r"[A-Za-z]*+(?:\.\.\.)?[A-Za-z]*+")
 
 
-def first_fault(call: Call, schema: Schema, graphs: Mapping[str, Graph]) -> Fault | None:
+def first_fault(
+    call: Call, schema: Schema, graphs: Mapping[str, Graph], opset: int
+) -> Fault | None:
     """Return a fault in how its parts go together, its attributes' values or its shapes."""
     operation = call.operation
     if schema.attributes is None:
@@ -28,7 +30,7 @@ def first_fault(call: Call, schema: Schema, graphs: Mapping[str, Graph]) -> Faul
         found = _COMBINATIONS[operation.type](call, schema)
     elif operation.subgraphs:
         found = _subgraphs(call, schema, graphs)
-    if not found and operation.attrs and (cause := _attribute_value(call)):
+    if not found and operation.attrs and (cause := _attribute_value(call, opset)):
         found = "attribute_value", cause
     if not found and (cause := shapes.fault(call, schema)):
         found = "shape_mismatch", cause
@@ -37,18 +39,31 @@ def first_fault(call: Call, schema: Schema, graphs: Mapping[str, Graph]) -> Faul
     return found and Fault(found[0], "error", f"{operation.type} {found[1]}")
 
 
+def differing_branches(then: Dtypes, otherwise: Dtypes) -> Fault | None:
+    """Return the fault of an If whose branches give those element types, if it has one."""
+    for position, (first, second) in enumerate(zip(then, otherwise, strict=False)):
+        # Containers may be wrapped or unwrapped on the way.
+        if first != second and first in DTYPES.values() and second in DTYPES.values():
+            message = (
+                f"If needs one type for output {position}, and its branches give {first} (then)"
+                f" and {second} (else); cast one to the other's"
+            )
+            return Fault("type_mismatch", "error", message)
+    return None
+
+
 def holds_constant(call: Call) -> bool:
     """Return whether the adapter has moved the attribute of a Constant to its result."""
     result = call.output()
     return result is None or result.role is not None
 
 
-def _attribute_value(call: Call) -> str | None:
+def _attribute_value(call: Call, opset: int) -> str | None:
     for name, value in call.operation.attrs.items():
         if name == "to" and type(value) is int and value not in DTYPES:
             return f"has {value} for `to`, which is no element type"
-        if name in _CHOICES and isinstance(value, str) and value not in (*_CHOICES[name], ""):
-            return f"does not take {quote(value)} for `{name}`"
+        if isinstance(value, str) and (cause := wrong_word(call.operation, name, value, opset)):
+            return cause
         if name in ("strides", "dilations", "kernel_shape") and isinstance(value, list):
             if any(isinstance(size, int) and size < 1 for size in value):
                 return f"has {short_value(value)} for `{name}`, which must all be 1 or more"
@@ -118,8 +133,22 @@ def _resize(call: Call, schema: Schema) -> Found:
 
 def _einsum(call: Call, schema: Schema) -> Found:
     equation, count = call.operation.attrs.get("equation"), len(call.operation.inputs)
-    if isinstance(equation, str) and (terms := equation.count(",") + 1) != count:
-        return "input_count", f"has {counted(terms, 'term')} in `equation`, and {count} inputs"
+    if not isinstance(equation, str):
+        return None
+    left, _, result = equation.replace(" ", "").partition("->")
+    terms = left.split(",")
+    if len(terms) != count:
+        return "input_count", f"has {counted(len(terms), 'term')} in `equation`, and {count} inputs"
+    for term in (*terms, result):
+        if not _TERM.fullmatch(term):
+            cause = (
+                f"has {short_value(term)} in `equation`; a term is letters and at most one `...`"
+            )
+            return "attribute_value", cause
+    for label, uses in Counter(result.replace(".", "")).items():
+        if uses > 1 or label not in left:
+            cause = f"has {quote(label)} in the result of `equation`"
+            return "attribute_value", f"{cause}, which takes only labels of the inputs, once each"
     return None
 
 

@@ -5,8 +5,8 @@ import re
 from irdump.model import Operand, Operation
 from irdump.model.scopes import Scope
 
-# onnxruntime appends each fusion to a node's name: `/norm/Mul/LayerNormFusion/`.
-_FUSION = re.compile(r"/+[A-Za-z]*Fusion(?:/|$|_token_)")
+# onnxruntime appends each rewrite to a node's name: `/norm/Mul/LayerNormFusion/`, `dq/duplicated`.
+_REWRITE = re.compile(r"/+(?:[A-Za-z]*Fusion|duplicated)(?:/|$|_token_)")
 
 
 class Scopes(dict[str, Scope]):
@@ -19,7 +19,7 @@ class Scopes(dict[str, Scope]):
             if "/" not in name:
                 result = operation.outputs[0] if operation.outputs else None
                 name = "" if result is None else operands[result].name or ""
-            if ";" in name or "Fusion" in name:
+            if ";" in name or "Fusion" in name or "/duplicated" in name:
                 name = _before_fusing(name)
             operation.scope = self[name.rpartition("/")[0]]
 
@@ -40,4 +40,4 @@ class Scopes(dict[str, Scope]):
 
 def _before_fusing(name: str) -> str:
     """Return the name of the first node that went into this one. TensorFlow joins them by `;`."""
-    return _FUSION.split(name.partition(";")[0], maxsplit=1)[0]
+    return _REWRITE.split(name.partition(";")[0], maxsplit=1)[0]

@@ -6,6 +6,7 @@ from math import prod
 
 from irdump.model import Dimension, Graph, Shape
 from irdump.notation.literals import format_type
+from irdump.notation.short import short_value
 from irdump.operators.calls import Call
 from irdump.operators.schemas import Schema
 from irdump.operators.shapes import shapes_conflict, true_shape
@@ -168,6 +169,27 @@ def _reshape(call: Call, shapes: Shapes) -> str | None:
     return None
 
 
+def _einsum(call: Call, shapes: Shapes) -> str | None:
+    terms = str(call.operation.attrs.get("equation")).replace(" ", "").partition("->")[0].split(",")
+    sizes: dict[str, int] = {}
+    for term, shape in zip(terms, shapes, strict=False):
+        if shape is None:
+            continue
+        before, dots, after = term.partition("...")
+        rank = len(before + after)
+        if len(shape) < rank or (len(shape) > rank and not dots):
+            cause = (
+                f"has {short_value(term)} in `equation` for {_text(shape)}, of rank {len(shape)}"
+            )
+            return f"{cause}; give the term one label for each axis"
+        labelled = shape[: len(before)] + shape[len(shape) - len(after) :]
+        for label, size in zip(before + after, labelled, strict=True):
+            # A size of 1 is broadcast.
+            if isinstance(size, int) and size > 1 and sizes.setdefault(label, size) != size:
+                return f"needs one size for the label `{label}`, and has {sizes[label]} and {size}"
+    return None
+
+
 def _input_ids(graph: Graph) -> set[int | None]:
     return set(graph.inputs)
 
@@ -191,6 +213,7 @@ _RULES: dict[str, Rule] = {
     "GatherElements": _equal_ranks,
     "ScatterElements": _equal_ranks,
     "Concat": _concat,
+    "Einsum": _einsum,
     "Reshape": _reshape,
 }
 

@@ -132,3 +132,63 @@ def test_a_fault_is_found_behind_sound_operations_that_look_alike():
 def test_what_a_runtime_may_take_is_one_warning(type, options, rule):
     (finding,) = found(X, f"%1 = @0_{type}(%0, %0)", f"%9 = @1_{type}(%1, %0)", **options)
     assert (finding.rule, finding.severity) == (rule, "warning")
+
+
+@pytest.mark.parametrize(
+    ("opset", "call", "words"),
+    [
+        (18, "Resize(%0, %?, %0) {mode=bilinear}", 'only nearest, linear, cubic; write "linear"'),
+        (18, "Resize(%0, %?, %0) {nearest_mode=flor}", 'did you mean "floor"?'),
+        (18, "Resize(%0, %?, %0) {mode=linear, nearest_mode=unused}", None),
+        (2, "Pad(%0) {mode=replicate, pads=[0, 0]}", 'write "edge"'),
+        (16, "GridSample(%0, %0) {mode=bilinear}", None),
+        (16, "GridSample(%0, %0) {mode=linear}", 'write "bilinear"'),
+        (20, "GridSample(%0, %0) {mode=bilinear}", 'write "linear"'),
+        (18, "Conv(%0, %0) {auto_pad=SAME}", "only NOTSET, SAME_UPPER, SAME_LOWER, VALID"),
+        (18, 'Conv(%0, %0) {auto_pad=""}', None),
+    ],
+)
+def test_words_of_string_attributes(opset, call, words):
+    findings = found("input %0: f32", f"%9 = @0_{call}", opset=opset)
+    assert [finding.rule for finding in findings] == ["attribute_value"] * bool(words)
+    assert all(words in finding.message for finding in findings)
+
+
+@pytest.mark.parametrize(
+    ("equation", "words"),
+    [
+        ("ij, kj -> ik", None),
+        ("...j,i...j", None),
+        ("ijk,jk->ik", '"ijk" in `equation` for [2,8], of rank 2'),
+        ("i,jk->ik", "one label for each axis"),
+        ("ij,jk->ik", "one size for the label `j`, and has 8 and 2"),
+        ("ij,kj->iz", '"z" in the result'),
+        ("ij,kj->ii", "once each"),
+        ("i1,kj->i", "a term is letters"),
+    ],
+)
+def test_einsum_is_held_to_its_equation(equation, words):
+    findings = found(X, f'%9 = @0_Einsum(%0, %0) {{equation="{equation}"}}')
+    assert [finding.severity for finding in findings] == ["error"] * bool(words)
+    assert all(words.replace('"', "") in finding.message.replace('"', "") for finding in findings)
+
+
+@pytest.mark.parametrize(("dtype", "count"), [("f32", 0), ("i64", 1)])
+def test_branches_must_give_one_type(dtype, count):
+    module = irdump.loads(
+        f"""graph "main" (%0) -> (%1) {{
+            input %0: bool[]
+            %1: f32 = @0_If(%0) graphs(else=b, then=a)
+        }}
+        graph "a" () -> (%0) {{
+            %0 = @0_RandomNormal() {{shape=[2]}}
+        }}
+        graph "b" () -> (%1) {{
+            %0 = @0_RandomNormal() {{shape=[2]}}
+            %1 = @1_Cast(%0) {{to={dtype}}}
+        }}"""
+    )
+    module.format, module.attrs["opsets"] = "onnx", {"ai.onnx": 18}
+    findings = irdump.check(module)
+    assert [finding.rule for finding in findings] == ["type_mismatch"] * count
+    assert all("f32 (then) and i64 (else); cast" in finding.message for finding in findings)
