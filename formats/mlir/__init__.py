@@ -10,12 +10,14 @@ from irdump.plugin.interfaces import Adapter, Option
 from irdump.plugin.source import Source
 
 # What a file's first operation looks like: a module, a function, another symbol with a region,
-# an operation in the generic form, or one that defines a value.
+# an operation in the generic form, one that defines a value, or an alias. LLVM's metadata,
+# `!0 = !DIFile(` and `!llvm.ident = !{`, is no alias.
 _OPENING = (
     r"(?m)^[ \t]*+(?:(?:builtin\.)?module\s*+(?:@[^\s{]++\s*+)?(?:attributes\s*+)?\{"
     r"|[a-z_]++\.[a-z_.]++\s++(?:\"?(?:public|private|nested|constant)\"?\s++){0,2}@[\w\"]"
     r'|(?:%[\w$.:, %-]++=\s*+)?"[a-z_]\w*+\.[\w.]++"\([%)]'
-    r"|%[\w$.:-]++ = [a-z_]++\.[\w.]++ [^\n:]*+: |[#!][\w.]++ = (?:loc\(|affine_|[#!]|tensor<))"
+    r"|%[\w$.:-]++ = [a-z_]++\.[\w.]++ [^\n:]*+: "
+    r"|[#!][A-Za-z_][\w.]*+ = (?:loc\(|affine_|[#!]\w|tensor<))"
 )
 # Comments and log lines may come first, but a large file of another format is not searched whole.
 _SEARCHED_BYTES = 1 << 18

@@ -14,7 +14,8 @@ def set_scopes(graph: Graph, scopes: Scopes) -> None:
 
     OpenVINO's own rewrites make layers with names such as `Convert_512`, a weight's
     decompression among them, and leave the old name on the last layer of what they replace. A
-    layer that was renamed after an output has no users, and goes with its producers.
+    layer that was renamed after an output has no users. It may lie in any module, so it gets no
+    scope unless it only finishes the work of its producer.
     """
     operations = graph.operations
     for operation in operations:
@@ -25,8 +26,18 @@ def set_scopes(graph: Graph, scopes: Scopes) -> None:
     for position in reversed(range(len(operations))):
         if "/" not in (operations[position].name or "") and not operations[position].scope:
             users = [operations[user].scope for user in index.consumers[position]]
-            producers = [operations[producer].scope for producer in index.producers[position]]
-            operations[position].scope = shared_scope(users or filter(None, producers))
+            producers = [operations[producer] for producer in index.producers[position]]
+            if not users and _finishes(operations[position], producers):
+                users = [producer.scope for producer in producers if producer.scope]
+            operations[position].scope = shared_scope(users)
+
+
+def _finishes(operation: Operation, producers: list[Operation]) -> bool:
+    """Return whether it converts or stores a result, or adds a bias to a product."""
+    if operation.type == "Add":
+        types = [producer.type for producer in producers if producer.type != "Convert"]
+        return len(types) == 1 and (types[0] == "MatMul" or "Convolution" in types[0])
+    return operation.type in ("Assign", "Convert", "MemoryOutput", "Reorder")
 
 
 def _named_scope(operation: Operation, scopes: Scopes) -> Scope:

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from functools import partial
 from math import prod
 
-from irdump.model import Operation, Value
+from irdump.model import Operand, Operation, Value, element_bits
+from irdump.model.dtypes import is_float
 from irdump.operators.calls import Call, Unknown
 from irdump.operators.dialect import Dialect, Product, Runs
 from irdump.operators.matrices import matrix_product
@@ -47,6 +48,7 @@ _DEFAULTS: dict[str, Value] = {
     "transpose_b": False,
 }
 _NEUTRAL_ITEMS = {"dilations": 1, "strides": 1, "pads_begin": 0, "pads_end": 0, "output_padding": 0}
+_FURTHEST_CONVERSION = 16
 
 
 def _convolution(call: Call, weight: int = 1, is_transposed: bool = False) -> int:
@@ -139,6 +141,54 @@ class OpenVino(Dialect):
         is_einsum_of_one = type == "Einsum" and len(call.operation.inputs) == 1
         return None if is_einsum_of_one else super().product(call)
 
+    def precision(self, call: Call) -> str | None:
+        """The plugins multiply the integers where every factor stands for some."""
+        product = self.product(call)
+        factors = [call.input(position) for position in product.factors] if product else []
+        dtypes = [dtype for factor in factors if (dtype := self._quantized_dtype(call, factor))]
+        if len(dtypes) < len(factors):
+            return None
+        return max(dtypes, key=lambda dtype: element_bits(dtype) or 0, default=None)
+
+    def _quantized_dtype(self, call: Call, operand: Operand | None) -> str | None:
+        """Return the type of the integers that a tensor stands for, or None.
+
+        No operator dequantises. A file has `FakeQuantize`, or `Convert -> Subtract -> Multiply`.
+        """
+        for _ in range(_FURTHEST_CONVERSION):
+            if operand is None:
+                break
+            if operand.dtype and not is_float(operand.dtype):
+                is_narrow = operand.dtype != "bool" and (element_bits(operand.dtype) or 0) <= 16
+                return operand.dtype if is_narrow else None
+            if (producer := call.graph.producer(operand.id)) is None:
+                break
+            step = call._replace(operation=producer)
+            if producer.type == "FakeQuantize":
+                return _fake_dtype(step)
+            operand = self._dequantized_input(step)
+        return None
+
+    def _dequantized_input(self, call: Call) -> Operand | None:
+        """Return the input that the operation only converts, moves, shifts or scales, or None."""
+        type, first, second = call.operation.type, call.input(0), call.input(1)
+        if type in ("Convert", "MaxPool") or type in self.rearrangements:
+            return first
+        if type not in ("Subtract", "Multiply") or not first or not second:
+            return None
+        if type == "Multiply" and first.role == "constant" != second.role:
+            return second
+        return first if self._is_constant(call, second) else None
+
+    def _is_constant(self, call: Call, operand: Operand | None) -> bool:
+        """Return whether a scale or a zero point is stored, perhaps in another type or shape."""
+        for _ in range(_FURTHEST_CONVERSION):
+            producer = call.graph.producer(operand.id) if operand else None
+            if not producer or not (producer.type == "Convert" or producer.type in self.views):
+                break
+            operand = call._replace(operation=producer).input(0)
+        return operand is not None and operand.role == "constant"
+
     def is_fallback_backend(self, backend: str) -> bool:
         """The reference kernels are plain C++, for whatever no tuned kernel takes."""
         return "ref" in backend.split("_")
@@ -159,6 +209,15 @@ class OpenVino(Dialect):
             if isinstance(value := operation.attrs.get(name), list):
                 defaults[name] = [item] * len(value)
         return defaults
+
+
+def _fake_dtype(call: Call) -> str | None:
+    """Return the narrowest integer type with a `FakeQuantize`'s levels."""
+    levels, low = call.attr("levels", 0), call.input(3)
+    lows = low.value if low and isinstance(low.value, list) else [low.value if low else None]
+    is_unsigned = all(isinstance(number, int | float) and number >= 0 for number in lows)
+    bits = next((bits for bits in (4, 8, 16) if 1 < levels <= 1 << bits), None)
+    return f"{'u' if is_unsigned else 'i'}{bits}" if bits else None
 
 
 def _slices(call: Call, tie: Mapping[str, Value]) -> int:

@@ -452,6 +452,19 @@ def test_bytecode_is_named_with_its_remedy():
         irdump.load(FOLDER / "convnet.mlirbc")
 
 
+@pytest.mark.parametrize("banner", ["", "; *** IR Dump After SROAPass on f ***\n"])
+def test_llvm_ir_is_not_claimed(banner):
+    text = (
+        "%Frame = type { ptr, i64 }\n"
+        "define i32 @f(i32 %0) {\n  %2 = add i32 %0, 1\n  ret i32 %2\n}\n"
+        "!llvm.module.flags = !{!0}\n"
+        '!0 = !{i32 1, !"wchar_size", i32 4}\n'
+        '!1 = !DIFile(filename: "f.c", directory: ".")\n'
+    )
+    with pytest.raises(irdump.ReadError, match="in no format"):
+        irdump.loads(banner + text)
+
+
 def test_hlo_that_quotes_mlir_is_not_claimed():
     text = "HloModule m\n/*\nmodule {\n}\n*/\nENTRY main {\n  ROOT x = f32[] parameter(0)\n}\n"
     assert irdump.loads(text).format == "xla"

@@ -167,6 +167,46 @@ def test_scopes_from_each_converter_and_from_the_layers_around():
 
 
 @pytest.mark.parametrize(
+    ("before", "last", "scope"),
+    [
+        ("Add", "MatMul", ()),
+        ("MatMul", "SoftMax", ()),
+        ("Add", "Add", ()),
+        ("MatMul", "Add", ("fc",)),
+    ],
+)
+def test_layer_named_after_an_output_has_no_scope_unless_it_is_a_bias(before, last, scope):
+    assert chain((before, "/fc/Op", ""), (last, "488", "")).main.operations[-1].scope == scope
+
+
+@pytest.mark.parametrize(
+    ("activation", "weight", "dtype"),
+    [
+        ("FakeQuantize(%0, %3, %3, %3, %3) {levels=256}", "%6", "i8"),
+        ("FakeQuantize(%0, %3, %3, %3, %3) {levels=65536}", "%6", "i16"),
+        ("Reshape(%6, %3)", "%6", "i8"),
+        ("FakeQuantize(%0, %3, %3, %3, %3) {levels=256}", "%0", "f32"),
+        ("Relu(%0)", "%6", "f32"),
+        ("Multiply(%6, %0)", "%6", "f32"),
+    ],
+)
+def test_product_of_dequantised_factors_is_integer(activation, weight, dtype):
+    module = irdump.loads(f"""irdump 1 from openvino
+        graph "main" (%0) -> (%8) {{
+          input %0: f32[2,2]
+          constant %1: i8[2,2]
+          constant %2: f32[] = 3.0
+          constant %3: f32[] = -1.0
+          %4: f32[2,2] = Convert(%1)
+          %5: f32[2,2] = Subtract(%4, %2)
+          %6: f32[2,2] = Multiply(%2, %5)
+          %7: f32[2,2] = {activation}
+          %8: f32[2,2] = MatMul(%7, {weight})
+        }}""")
+    assert irdump.summarize(module).products_by_dtype == {dtype: 1}
+
+
+@pytest.mark.parametrize(
     "saved",
     ["\ufeff" + BRANCH.replace("\n", "\r\n"), "\n\n" + BRANCH, re.sub(r"[\t\n]", "", BRANCH)],
     ids=["windows", "blank lines", "one line"],

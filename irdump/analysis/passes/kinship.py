@@ -249,5 +249,11 @@ class _Search:
         if earlier not in self.claimed:
             return bool(steps) or earlier[0] != graph
         if graph not in self._inlined:
-            self._inlined[graph] = reach(self.old.callees(graph), self.old.callees)
+            self._inlined[graph] = reach(self._lost_callees(graph), self.old.callees)
         return bool(steps) and earlier[0] in self._inlined[graph]
+
+    def _lost_callees(self, graph: str) -> Iterator[str]:
+        """Yield the subgraphs of the operations that vanished. Only those can have been inlined."""
+        for node, operation in enumerate(self.old.nets[graph].operations):
+            if (graph, node) not in self.claimed:
+                yield from filter(self.old.nets.__contains__, operation.subgraphs.values())

@@ -128,6 +128,25 @@ def test_trace_says_when_it_cannot_be_sure():
     assert irdump.passes(first, third, trace="merged").is_sure
 
 
+@pytest.mark.parametrize(
+    ("second", "origin"),
+    [("%2 = Fusion(%1) graphs(call=f)", "made"), ("%2 = Abs(%1)", "present")],
+    ids=["still called", "inlined"],
+)
+def test_twin_of_an_operation_in_a_callee_is_new_unless_the_call_is_gone(second, origin):
+    def dump(*lines):
+        body = "\n".join(lines)
+        return irdump.loads(
+            f'graph "main" (%0) -> (%2, %3) {{\ninput %0\n{body}\n'
+            '%3 "other" = Call(%0) graphs(call=g)\n}\n'
+            'graph "g" (%0) -> (%1) {\ninput %0\n%1 "inner" = Fusion(%0) graphs(call=f)\n}\n'
+            'graph "f" (%0) -> (%1) {\ninput %0\n%1 "old" = Copy(%0)\n}'
+        )
+
+    dumps = dump("%2 = Fusion(%0) graphs(call=f)"), dump('%1 "new" = Copy(%0)', second)
+    assert irdump.passes(*dumps, trace="new").history[0].what == origin
+
+
 def test_dumps_of_one_function_go_into_the_whole():
     text = log(
         START,
