@@ -130,3 +130,10 @@ def test_scope_of_a_name(name, scope):
     graph = onnx_module(f'@0_Relu() named "{name}"').main
     Scopes().fill(graph.operations, graph.operands)
     assert Scopes().of_name(name) == graph.operations[0].scope == tuple(scope.split())
+
+
+@pytest.mark.parametrize(("last", "dtype"), [(", %?, %1, %0", "u8"), ("", "f32")])
+def test_qgemm_gives_the_type_of_its_last_zero_point(last, dtype):
+    line = f"%2 = @0_{MS}QGemm(%0, %1, %0, %0, %1, %0{last})"
+    dialect, call = last_call("input %0: u8", "input %1: f32", line, **{"com.microsoft": 1})
+    assert dialect.dtypes(call.graph)[2] == dtype
