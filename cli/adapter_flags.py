@@ -1,6 +1,7 @@
 """The flags that follow from the options which adapters declare."""
 
 from collections.abc import Iterable
+from copy import copy
 
 import click
 
@@ -12,19 +13,22 @@ from irdump.plugin.interfaces import Option
 _TYPES = {bool: None, int: click.INT, float: click.FLOAT, str: click.STRING, Module: FILE}
 
 
-def add_adapter_flags(command: click.Command, arguments: list[str] | None) -> None:
-    """Give a command that reads files the adapters' flags, if these arguments may need them.
+def with_adapter_flags(command: click.Command, arguments: list[str] | None) -> click.Command:
+    """Return the command with the adapters' flags, if it reads files and the arguments need them.
 
     Asking means importing every adapter and, if those will not do, looking up the plugins. A plain
     run pays for neither.
     """
     if "--from" not in _flags(command):
-        return
+        return command
+    command = copy(command)
+    command.params = command.params.copy()
     given = {word.partition("=")[0] for word in arguments or () if word.startswith("--")}
     if arguments is None or "-h" in arguments or given - _flags(command):
         _add(command, adapters.built_in)
     if given - _flags(command):
         _add(command, adapters.plugins)
+    return command
 
 
 def _flags(command: click.Command) -> set[str]:

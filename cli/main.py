@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from irdump import __version__
-from irdump.cli.adapter_flags import add_adapter_flags
+from irdump.cli.adapter_flags import with_adapter_flags
 from irdump.cli.console import TROUBLE, describe, reporting, say
 
 if TYPE_CHECKING:
@@ -49,8 +49,7 @@ class Commands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         command: click.Command = import_module(f"irdump.cli.{cmd_name}").command
-        add_adapter_flags(command, ctx.meta.get("arguments"))
-        return command
+        return with_adapter_flags(command, ctx.meta.get("arguments"))
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if args[:1] == ["--debug"] and args[1:2] and args[1] in COMMANDS:
@@ -68,8 +67,8 @@ class Commands(click.Group):
 
         from irdump.cli.dump import command
 
-        add_adapter_flags(command, None)
-        options = command.shell_complete(click.Context(command), incomplete)
+        dump = with_adapter_flags(command, None)
+        options = dump.shell_complete(click.Context(dump), incomplete)
         items = [*super().shell_complete(ctx, incomplete), *options]
         return items or [CompletionItem(incomplete, type="file")]
 
