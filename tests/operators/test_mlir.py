@@ -97,6 +97,39 @@ def test_a_body_counts_by_its_stated_trip_count(loop, times):
     assert found.macs == 8 * times
 
 
+DOT = "%r = stablehlo.dot %a, %a : ($a, $a) -> $a"
+
+
+@pytest.mark.parametrize(
+    ("blocks", "macs", "unknown"),
+    [
+        (f"cf.br ^x|^x:|{DOT}", 8, 0),
+        (f"cf.br ^x|^x:|cf.cond_br %c, ^x, ^y|^y:|{DOT}", 8, 0),
+        (f"cf.cond_br %c, ^x, ^y|^x:|cf.br ^y|^y:|{DOT}", 8, 0),
+        (f"cf.cond_br %c, ^x, ^y|^x:|{DOT}|cf.br ^y|^y:", None, 1),
+        (f"cf.cond_br %c, ^x, ^y|^x:|return|^y:|{DOT}", None, 1),
+        (f"cf.br ^x|^x:|{DOT}|cf.cond_br %c, ^x, ^y|^y:", None, 1),
+        (
+            "cf.br ^x(%f : f32)|^x(%sum: f32):|%0 = arith.mulf %f, %f : f32"
+            "|%1 = arith.addf %sum, %0 : f32|cf.cond_br %c, ^x(%1 : f32), ^y|^y:",
+            None,
+            1,
+        ),
+        (
+            "cf.br ^x|^x:|%sum = memref.load %a[] : $a|%0 = arith.mulf %f, %f : f32"
+            "|%1 = arith.addf %sum, %0 : f32|memref.store %1, %a[] : $a|cf.cond_br %c, ^x, ^y|^y:",
+            None,
+            1,
+        ),
+    ],
+    ids=["straight", "after loop", "joined", "skipped", "returned", "loop", "carried", "stored"],
+)
+def test_a_product_that_branches_repeat_or_skip_is_unknown(blocks, macs, unknown):
+    constants = "%c = arith.constant true", "%f = arith.constant 2.0 : f32"
+    found = summary(*constants, *blocks.split("|"), a="2x2xf32")
+    assert (found.macs, found.macs_unknown) == (macs, unknown)
+
+
 @pytest.mark.parametrize(("is_transposed", "pixels"), [("false", 5 * 5), ("true", 6 * 6)])
 def test_torch_takes_arguments_from_constants(is_transposed, pixels):
     found = summary(

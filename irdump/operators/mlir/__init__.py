@@ -7,9 +7,10 @@ from math import prod
 from types import MappingProxyType
 
 from irdump.model import CALL, Module, Operation, Value
-from irdump.operators.calls import Call
+from irdump.operators.calls import Call, Unknown
 from irdump.operators.dialect import Dialect, Product, Runs
 from irdump.operators.mlir import linalg, loops, stablehlo, tosa
+from irdump.operators.mlir.blocks import block_of, blocks
 from irdump.operators.mlir.torch import Torch
 from irdump.operators.mlir.values import Values
 from irdump.operators.sharing import Share
@@ -148,6 +149,12 @@ class Mlir(Dialect):
         return self.products.get(name) or linalg.named_product(name)
 
     def product(self, call: Call) -> Product | None:
+        product = self._product(call)
+        return (
+            product._replace(macs=_under_branches) if product and _is_uncertain(call) else product
+        )
+
+    def _product(self, call: Call) -> Product | None:
         operation, name = call.operation, self.operator(call.operation)
         if operation.type.startswith("torch."):
             return self.torch.product(call)
@@ -156,11 +163,15 @@ class Mlir(Dialect):
             return linalg.ITERATIONS if body and linalg.is_contraction(operation, body) else None
         if name in linalg.MULTIPLICATIONS:
             holder = self.values.holders.get(call.graph.name)
-            is_in_loop = holder and holder[1].type in _LOOPS
+            is_in_loop = (holder and holder[1].type in _LOOPS) or _is_in_loop_of_branches(call)
             return _SCALAR if is_in_loop and linalg.is_accumulation(call.graph, operation) else None
         return self._named_product(name)
 
     def runs(self, call: Call, role: str) -> Runs:
+        times, is_stated = self._runs(call, role)
+        return Runs(times, is_stated and not _is_uncertain(call))
+
+    def _runs(self, call: Call, role: str) -> Runs:
         name = self.operator(call.operation)
         if name not in _OPEN_ENDED:
             # A function of several blocks may loop, and an unknown operation may do anything.
@@ -190,6 +201,21 @@ class Mlir(Dialect):
             if key == "operandSegmentSizes" or (key in _NEUTRAL and _is_all(value, _NEUTRAL[key]))
         }
         return _DEFAULTS | implied
+
+
+def _is_uncertain(call: Call) -> bool:
+    """Return whether branches decide how often the operation runs."""
+    block = block_of(call.operation)
+    return bool(block) and block in call.graph.derived(blocks).uncertain
+
+
+def _is_in_loop_of_branches(call: Call) -> bool:
+    block = block_of(call.operation)
+    return bool(block) and block in call.graph.derived(blocks).looping
+
+
+def _under_branches(call: Call) -> int:
+    raise Unknown("as branches decide the number of runs")
 
 
 @lru_cache(maxsize=1 << 12)

@@ -108,10 +108,21 @@ def is_accumulation(graph: Graph, multiplication: Operation) -> bool:
         load = graph.producer(addend)
         if addend in graph.inputs[1:] and not set(addition.outputs).isdisjoint(graph.outputs):
             return True
+        if _is_carried_by_branch(graph, addition, addend):
+            return True
         for store in graph.users(addition.outputs[0] or 0) if load and addition.outputs else ():
             if load and load.type.endswith(".load") and store.inputs[1:] == load.inputs:
                 return True
     return False
+
+
+def _is_carried_by_branch(graph: Graph, addition: Operation, addend: int) -> bool:
+    """Return whether it adds to a block's argument and hands the sum on. An index is a counter."""
+    argument = graph.operand(addend)
+    if not argument or "block" not in argument.notes or argument.dtype == "index":
+        return False
+    users = (user for total in present(addition.outputs) for user in graph.users(total))
+    return any("successors" in user.attrs for user in users)
 
 
 def _additions(graph: Graph, multiplication: Operation) -> Iterator[tuple[Operation, int]]:
