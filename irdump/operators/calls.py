@@ -12,7 +12,8 @@ class Unknown(Exception):
     """Raised by a dialect for a question that the module does not hold the answer to.
 
     `reason` is `shape` where a shape is missing, `dimension` where a size is symbolic or unknown,
-    `operator` where the operator is, and `malformed` where the operation makes no sense.
+    `operator` where the operator is, and `malformed` where the operation makes no sense. Any other
+    reason is printed as it is, after "No MACs for 3 operations,".
     """
 
     def __init__(self, reason: str) -> None:

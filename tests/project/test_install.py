@@ -26,7 +26,8 @@ def test_wheel_holds_the_whole_tree_under_one_name(wheel):
     expected = {
         name if name.startswith("irdump/") else f"irdump/{name}"
         for name in tracked
-        if name.removeprefix("irdump/") not in folders
+        # The settings of the page's linters are not needed to run it.
+        if name.removeprefix("irdump/") not in folders and not name.endswith(".jsonc")
     }
     assert {name for name in ZipFile(wheel).namelist() if ".dist-info/" not in name} == expected
 
@@ -48,7 +49,9 @@ def test_installed_command_runs_elsewhere(route, wheel, tmp_path):
     assert run("irdump", "check", FIXTURES / "examples/net.onnx") == "0 errors, 0 warnings\n"
     assert "0 errors" in run("irdump", "check", FIXTURES / "tflite/tf_cnn_int8.tflite")
     run("irdump", refused, "-o", "page.html")
-    assert "never_produced" in (tmp_path / "page.html").read_text(encoding="utf-8")
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert "seven_faults.onnx" in page
+    assert "class Explorer" in page
     program = "from importlib.metadata import packages_distributions as owners\n"
     program += "print(*[name for name, owner in owners().items() if 'irdump' in owner])"
     assert run("python", "-c", program).split() == ["irdump"]
