@@ -1,7 +1,5 @@
 """Every code of every small type, against `ml_dtypes`."""
 
-import re
-
 import pytest
 
 from irdump.decoding.weights import decode_elements
@@ -9,12 +7,14 @@ from irdump.model import dtype_name, element_bits
 
 pytestmark = pytest.mark.conformance
 
+# Those that a format which irdump reads can store.
+NAMES = """bfloat16 float4_e2m1fn float8_e3m4 float8_e4m3 float8_e4m3b11fnuz float8_e4m3fn
+    float8_e4m3fnuz float8_e5m2 float8_e5m2fnuz float8_e8m0fnu int2 int4 uint2 uint4"""
+
 
 def test_every_code_of_every_small_type_decodes_as_ml_dtypes_does():
     numpy, ml_dtypes = pytest.importorskip("numpy"), pytest.importorskip("ml_dtypes")
-    names = [name for name in ml_dtypes.__all__ if re.match("bfloat16|float[48]_|u?int[24]$", name)]
-    assert len(names) >= 14
-    for name in names:
+    for name in NAMES.split():
         dtype = dtype_name(name)
         bits = element_bits(dtype)
         codes = numpy.arange(0, 1 << bits, 1 if bits <= 8 else 16, f"u{(bits + 7) // 8}")
