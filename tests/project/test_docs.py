@@ -78,3 +78,9 @@ def test_links_lead_somewhere(page):
     prose = BLOCK.sub("", page.read_text(encoding="utf-8"))
     targets = re.findall(r'(?:\]\(|src=")(?!https?:)([\w./-]+)', prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
+    for file, anchor in re.findall(r"\]\(([\w./-]*)#([\w-]+)\)", prose):
+        text = (page.parent / file if file else page).read_text(encoding="utf-8")
+        headings = re.findall(r"(?m)^#+ (.*)", text.lower())
+        assert anchor in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in headings], (
+            file
+        )
