@@ -38,6 +38,16 @@ class Side:
         number = label_numbers.setdefault
         self.labels = [number(label, len(label_numbers)) for label in labels]
         self.partner = [UNPAIRED] * len(net.order)
+        self._slots: dict[int, dict[int, int]] = {}
+
+    def slot(self, node: int, source: int) -> int:
+        """Return the first place at which the node reads the source."""
+        upstream = self.net.upstream[node]
+        if len(upstream) <= _MANY:
+            return upstream.index(source)
+        if node not in self._slots:
+            self._slots[node] = {above: at for at, above in reversed(list(enumerate(upstream)))}
+        return self._slots[node][source]
 
     def unpaired(self) -> list[int]:
         partner = self.partner
@@ -228,7 +238,10 @@ class Matching:
         return all(
             a.partner[above_a] == above_b
             or (self._are_free(above_a, above_b) and a.net.kind(above_a) == b.net.kind(above_b))
-            for above_a, above_b in zip(a.net.upstream[one], b.net.upstream[other], strict=False)
+            # A node is proposed once for each argument, so only the first of very many count.
+            for above_a, above_b in zip(
+                a.net.upstream[one][:_MANY], b.net.upstream[other], strict=False
+            )
         )
 
     def _propose(self, one: int, other: int) -> None:
@@ -260,7 +273,7 @@ class Matching:
         source = {a: one, b: other}
 
         def use(side: Side, node: int) -> Hashable:
-            slot = side.net.upstream[node].index(source[side])
+            slot = side.slot(node, source[side])
             return side.net.kind(node), slot, side.net.edges[node][slot] >> SLOT_SHIFT
 
         for group_a, group_b in self._groups(use, dict.fromkeys(ones), dict.fromkeys(others)):
