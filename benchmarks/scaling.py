@@ -60,7 +60,10 @@ WITHOUT_SUBGRAPHS = ("megengine", "onnxruntime_profile", "tensorrt")
 
 # The bytes go with the square of the operations: ChainerX indents each step further, and a fused
 # name lists every weight upstream.
-SQUARE = {"read chainerx: chain", "fused_name, every operand: weights"}
+SQUARE = {
+    "read chainerx: chain",
+    *(f"fused_name, every operand: {shape}" for shape in ("weights", "layers")),
+}
 
 
 class Case(NamedTuple):

@@ -33,10 +33,10 @@ def set_scopes(graph: Graph, scopes: Scopes) -> None:
 
 
 def _finishes(operation: Operation, producers: list[Operation]) -> bool:
-    """Return whether it converts or stores a result, or adds a bias to a product."""
+    """Return whether it converts or stores a result, or adds a bias to a product or a scaling."""
     if operation.type == "Add":
         types = [producer.type for producer in producers if producer.type != "Convert"]
-        return len(types) == 1 and (types[0] == "MatMul" or "Convolution" in types[0])
+        return len(types) == 1 and (types[0] in ("MatMul", "Multiply") or "Convolution" in types[0])
     return operation.type in ("Assign", "Convert", "MemoryOutput", "Reorder")
 
 
