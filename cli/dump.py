@@ -97,4 +97,5 @@ def command(
         with progress(f"writing {output}") if output else nullcontext():
             pieces = emitted(emitter, module, DumpOptions(notes, names, depth, title=title))
             emit(pieces, output, is_listing=emitter.listing)
-    click.get_current_context().exit(TROUBLE if modules.failed else 0)
+    if modules.failed:
+        sys.exit(TROUBLE)

@@ -143,7 +143,10 @@ def read(
     with progress(f"reading {file}"):
         origins = origins or "scope" in selection or "source" in selection
         module = irdump.load(source, source_format, digests=digests, origins=origins, **keywords)
-        return rewritten(module, dimensions, flatten, fold_constants, selection)
+        module = rewritten(module, dimensions, flatten, fold_constants, selection)
+    if kept := click.get_current_context().obj:
+        kept[0] = module
+    return module
 
 
 def can_infer_shapes(module: Module) -> bool:

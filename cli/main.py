@@ -110,20 +110,19 @@ def run() -> None:
     if sys.stderr is None:
         # Or else click would write its complaints to standard output.
         sys.stderr = open(os.devnull, "w")  # noqa: PTH123, SIM115 - it stays open to the end
+    # Freeing a large graph takes a twentieth of the run. `read` leaves it in this list, which
+    # outlives the run in a cycle that the collector is told to pass over.
+    kept: list[object] = [None]
+    kept.append(kept)
     try:
         if sys.stdout is None and {"--help", "-h", "--version"}.intersection(sys.argv):
             raise OSError(errno.EBADF, "standard output is closed")
-        main(prog_name="irdump")
+        main(prog_name="irdump", obj=kept)
     except OSError as error:  # From click's own output: help, and usage errors.
         say("error", describe(error))
         sys.exit(TROUBLE)
-    except SystemExit as stop:
-        # Freeing a large graph takes a tenth of the run. The exception holds the frames that hold
-        # the graph, so tie it in a cycle which the collector is told to pass over.
-        stop.__cause__ = stop
-        gc.freeze()
-        raise
     finally:
+        gc.freeze()
         _discard_unwritable()
 
 

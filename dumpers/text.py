@@ -1,6 +1,7 @@
 """The full text of a module."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from irdump.model import Module
 from irdump.model.versions import lowest_version
@@ -10,6 +11,10 @@ from irdump.plugin.interfaces import DumpOptions, Emitter
 
 
 def write(module: Module, options: DumpOptions) -> Iterator[str]:
+    return chain(_header(module, options), chain.from_iterable(_graphs(module, options)))
+
+
+def _header(module: Module, options: DumpOptions) -> Iterator[str]:
     origin = "" if module.format is None else f" from {word(module.format)}"
     version = lowest_version(module, notes=options.notes)
     yield f"irdump {version}{origin}{' canonical' if module.canonical else ''}\n"
@@ -24,14 +29,16 @@ def write(module: Module, options: DumpOptions) -> Iterator[str]:
     for arena in module.arenas:
         yield f"arena {quote(arena.name)}{'' if arena.size is None else f' {arena.size}'}\n"
 
+
+def _graphs(module: Module, options: DumpOptions) -> Iterator[Iterable[str]]:
     # Canonical text has no ids, so a capture gives the name that its value has in the caller.
     callers = module.callers() if module.canonical else {}
     calling = {graph.name: graph for graph in callers.values()}
     labels = {name: Labels(graph, by_name=True) for name, graph in calling.items()}
     for graph in module.graphs:
         outer = labels[callers[graph.name].name] if graph.name in callers else None
-        yield "\n"
-        yield from GraphText(
+        yield ["\n"]
+        yield GraphText(
             graph, notes=options.notes, names=options.names, ids=not module.canonical, outer=outer
         ).lines()
 

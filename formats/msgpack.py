@@ -3,7 +3,6 @@
 import re
 
 from irdump.errors import ReadError
-from irdump.formats.native.document import read_document
 from irdump.limits import MAX_TEXT_BYTES
 from irdump.model import Module
 from irdump.plugin.interfaces import Adapter
@@ -19,6 +18,8 @@ def detect(source: Source) -> bool:
 
 def read(source: Source) -> Module:
     import msgpack
+
+    from irdump.formats.native.document import read_document
 
     if len(source.data) > MAX_TEXT_BYTES:
         raise ReadError(f"is over the limit of {MAX_TEXT_BYTES >> 30} GiB for msgpack")
@@ -38,7 +39,7 @@ def read(source: Source) -> Module:
         raise ReadError("more data follows the end of the msgpack", f"byte {unpacker.tell()}")
     if not isinstance(document, dict):
         raise ReadError("expected a msgpack map", "byte 0")
-    return read_document(document)
+    return read_document(document, source.origins)
 
 
 ADAPTER = Adapter("irdump's msgpack", detect, read)

@@ -10,7 +10,7 @@ from irdump.dumpers.pictures import shortened
 from irdump.model import Operand, Operation, Shape, exact
 from irdump.notation.literals import format_type, printable
 from irdump.notation.short import short_text, short_value
-from irdump.operators import Dialect
+from irdump.operators.dialect import Dialect
 
 _HEAD, _ROW, _PORT_HEIGHT, _BLOCK_HEIGHT = 26, 15, 24, 74
 # The mean width of a character, in pixels.

@@ -8,7 +8,8 @@ from irdump.model import Graph, Module, Operand, element_bits
 from irdump.notation.full import format_operand
 from irdump.notation.literals import counted, format_type, quote
 from irdump.notation.short import short_text
-from irdump.operators import Dialect, dialect_of
+from irdump.operators import dialect_of
+from irdump.operators.dialect import Dialect
 from irdump.operators.sharing import Element, Path
 
 # With these the report fits one screen.

@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from irdump.errors import ReadError
 from irdump.model import Module
-from irdump.plugin.dumps import Dump
 from irdump.plugin.interfaces import Adapter, Option
 from irdump.plugin.source import Source
+
+if TYPE_CHECKING:
+    from irdump.plugin.dumps import Dump
 
 # What a file's first operation looks like: a module, a function, another symbol with a region,
 # an operation in the generic form, one that defines a value, or an alias. LLVM's metadata,
@@ -43,7 +46,7 @@ def read(source: Source, dump: str | int | None = None) -> Module:
     return read_module(chosen(source, None if dump is None else str(dump)))
 
 
-def _dumps(source: Source) -> Iterable[Dump] | None:
+def _dumps(source: Source) -> Iterable["Dump"] | None:
     from irdump.formats.mlir.dumps import in_log
 
     return in_log(source)

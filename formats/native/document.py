@@ -6,7 +6,7 @@ gone through again, to find the place.
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
-from itertools import compress, count, islice, repeat, starmap
+from itertools import compress, count, repeat, starmap
 from operator import attrgetter
 from types import NoneType
 from typing import Any, TypeVar
@@ -20,13 +20,11 @@ from irdump.notation.excerpts import suggestion
 from irdump.notation.literals import quote
 
 T = TypeVar("T")
+Keys = tuple[str, ...]
 
 _BATCH = 500
 _MODULE_KEYS = ("format", "producer", "arenas")
-
-
-def is_document(document: dict[str, Any]) -> bool:
-    return "irdump" in document or "graphs" in document or "operations" in document
+_ORIGIN_KEYS = ("scope", "location", "stack")
 
 
 def check_version(version: object) -> None:
@@ -38,27 +36,33 @@ def check_version(version: object) -> None:
         )
 
 
-def read_document(document: dict[str, Any]) -> Module:
-    """Return the module of a whole document, or of one bare graph. The document is used up."""
+def read_document(document: dict[str, Any], origins: bool = True) -> Module:
+    """Return the module of a whole document, or of one bare graph. The document is used up.
+
+    Without `origins`, scopes and locations are passed over.
+    """
     check_version(document.pop("irdump", VERSION))
     if "graphs" not in document and ("operations" in document or "operands" in document):
         # What only a module can have may stand beside a bare graph's own keys.
         outer = {key: document.pop(key) for key in _MODULE_KEYS if key in document}
-        graph = _graph(document, "")
+        graph = _graph(document, "", origins)
         module = read_document({**outer, "graphs": []})
         module.graphs.append(graph)
         return module
     (module,) = _build(Module, [document], lambda _: "")
-    module.graphs = [_graph(graph, f"graphs[{at}]") for at, graph in enumerate(document["graphs"])]
+    module.graphs = [
+        _graph(graph, f"graphs[{at}]", origins) for at, graph in enumerate(document["graphs"])
+    ]
     module.arenas = _records(Arena, module.arenas, "arenas")
     return module
 
 
-def _graph(record: dict[str, Any], place: str) -> Graph:
+def _graph(record: dict[str, Any], place: str, origins: bool) -> Graph:
     operands = record.pop("operands", None)
     (graph,) = _build(Graph, [record], lambda _: place)
     _number(graph.operations)
-    graph.operations = _records(Operation, graph.operations, _within(place, "operations"))
+    unread = () if origins else _ORIGIN_KEYS
+    graph.operations = _records(Operation, graph.operations, _within(place, "operations"), unread)
     if operands is None:
         graph.operands = _implied_operands(graph)
         return graph
@@ -94,7 +98,7 @@ def _implied_operands(graph: Graph) -> list[Operand]:
     return [Operand(number, role="input" if number in inputs else None) for number in ids]
 
 
-def _records(kind: type[T], records: list[Any], place: str) -> list[T]:
+def _records(kind: type[T], records: list[Any], place: str, unread: Keys = ()) -> list[T]:
     """Build a batch at a time and let it go, so that the records take over its memory."""
     built: list[T] = []
 
@@ -104,24 +108,30 @@ def _records(kind: type[T], records: list[Any], place: str) -> list[T]:
     for start in range(0, len(records), _BATCH):
         batch = records[start : start + _BATCH]
         records[start : start + _BATCH] = [None] * len(batch)
-        built += _build(kind, batch, place_of)
+        built += _build(kind, batch, place_of, unread)
     return built
 
 
-def _build(kind: Callable[..., T], records: list[Any], place_of: Callable[[int], str]) -> list[T]:
+def _build(
+    kind: Callable[..., T], records: list[Any], place_of: Callable[[int], str], unread: Keys = ()
+) -> list[T]:
     defaults = _defaults(kind)
-    keys = set().union(*records)
+    keys = set().union(*records).difference(unread)
     for key in sorted(keys - defaults.keys(), key=str):
         hint = suggestion(str(key), defaults) or f"; the keys are {', '.join(defaults)}"
         at = next(at for at, record in enumerate(records) if key in record)
         raise ReadError(f"unknown key {quote(str(key))}{hint}", place_of(at) or None)
     required = [name for name, field in fields_of(kind).items() if field.is_required]
     required += ["graphs"] if kind is Module else []
+    keys.update(required)
     columns: list[Iterable[Any]] = []
     for key, default in defaults.items():
-        if key not in keys and key not in required:
+        if not keys:
+            break  # The record fills in the remaining fields itself, which is quicker.
+        if key not in keys:
             columns.append(default)
             continue
+        keys.remove(key)
         column = list(map(dict.get, records, repeat(key)))
         types = set(map(type, column))
         # A null is the same as no key.
@@ -132,7 +142,7 @@ def _build(kind: Callable[..., T], records: list[Any], place_of: Callable[[int],
         else:
             values = iter(_checked(kind, key, column, types, place_of))
             columns.append([next(default if value is None else values) for value in column])
-    return list(islice(map(kind, *columns), len(records)))
+    return list(map(kind, *columns)) if columns else [kind() for _ in records]
 
 
 @cache

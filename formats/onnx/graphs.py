@@ -10,7 +10,6 @@ from irdump.decoding.protobuf.messages import Messages
 from irdump.decoding.protobuf.schema import Message, text, texts
 from irdump.formats.onnx.attributes import Attribute, Attributes
 from irdump.formats.onnx.declarations import Declarations
-from irdump.formats.onnx.origins import set_origin
 from irdump.formats.onnx.rules import DUPLICATE, note_duplicates, note_shadows
 from irdump.formats.onnx.schema import entries, notes_of, take_notes
 from irdump.formats.onnx.tensors import Tensors
@@ -28,7 +27,6 @@ from irdump.model import (
 from irdump.notation.literals import quote
 from irdump.operators.onnx import STANDARD_DOMAIN
 from irdump.operators.onnx.dtypes import named_dtype
-from irdump.operators.onnx.scopes import Scopes
 
 _ROLES = {"then_branch": "then", "else_branch": "else", CALL: f"{CALL}_attribute"}
 _ROW_FIELDS = {"node": "Node", **dict.fromkeys(("input", "output", "value_info"), "ValueInfo")}
@@ -102,7 +100,6 @@ class GraphReader:
         self.attributes = Attributes(messages, self.tensors, self.types)
         self.names = UniqueNames()
         self.callees = Callees()
-        self.scopes = Scopes()
         self.graphs: list[Graph] = []
         self._met: list[Nested] = []
 
@@ -239,16 +236,11 @@ class GraphReader:
         names = [name or None for name in texts(nodes.take("name").singles())]
         ids = count(len(scope.graph.operations))
         operations = list(map(Operation, ids, types, names, inputs, outputs))
-        wants_origins = self.messages.source.origins
-        if wants_origins:
-            self.scopes.fill(operations, scope.graph.operands)
 
         for row, encoded in nodes.take("attribute").filled_rows():
             self._set_attributes(operations[row], encoded, callees[row].is_standard, scope)
         for row, notes in take_notes(nodes):
             operations[row].notes = notes
-            if wants_origins:
-                set_origin(operations[row], notes)
         for operation, callee in zip(operations, callees, strict=True):
             if callee.function is not None:
                 operation.subgraphs[CALL] = callee.function

@@ -52,6 +52,10 @@ def read_module(source: Source, infer_shapes: bool) -> Module:
     module = Module("onnx", producer or None, attrs, reader.graphs, notes=notes)
     if reader.tensors.external.is_used:
         mark_shared(module)
+    if source.origins:
+        from irdump.formats.onnx.origins import set_origins
+
+        set_origins(module)
     if infer_shapes:
         from irdump.formats.onnx.inference import fill_in_types
 

@@ -1,4 +1,4 @@
-"""The scope and the line of Python that PyTorch's exporters record for a node."""
+"""The scope and the line of Python that a node came from."""
 
 import re
 from collections.abc import Mapping
@@ -6,8 +6,9 @@ from functools import lru_cache
 from typing import Any
 
 from irdump.decoding.torch_traces import origin_of_trace
-from irdump.model import Operation
+from irdump.model import Module, Operation
 from irdump.model.scopes import Scope, module_path
+from irdump.operators.onnx.scopes import Scopes
 
 _NAME_SCOPES = "pkg.torch.onnx.name_scopes"
 _STACK_TRACE = "pkg.torch.onnx.stack_trace"
@@ -16,7 +17,17 @@ _NO_MODULE = "_empty_nn_module_stack_from_metadata_hook"
 _QUOTED = re.compile(r"'([^']*)'")
 
 
-def set_origin(operation: Operation, notes: Mapping[str, Any]) -> None:
+def set_origins(module: Module) -> None:
+    """Give each operation the scope in its name, unless its exporter recorded one."""
+    scopes = Scopes()
+    for graph in module.graphs:
+        scopes.fill(graph.operations, graph.operands)
+        for operation in graph.operations:
+            if operation.notes:
+                _set_recorded(operation, operation.notes)
+
+
+def _set_recorded(operation: Operation, notes: Mapping[str, Any]) -> None:
     """Fill in what PyTorch's exporters recorded. The older one puts the stack in the doc string."""
     metadata = notes.get("metadata", {})
     if _NAME_SCOPES in metadata:

@@ -100,8 +100,9 @@ def _set_roles(graph: Graph, file: File) -> None:
                 if 0 <= index < len(operands) and operands[index].role is None:
                     operands[index].role = "workspace"
     # A constant with no elements, such as the shape of a scalar, has no bytes to be known by.
-    empty = [tensor for tensor in operands if tensor.role is None and 0 in (tensor.shape or ())]
-    variables = [tensor.id for tensor in operands if tensor.role == "state"]
+    unusual = [tensor for tensor in operands if tensor.role or 0 in (tensor.shape or ())]
+    empty = [tensor for tensor in unusual if tensor.role is None]
+    variables = [tensor.id for tensor in unusual if tensor.role == "state"]
     if empty or variables:
         written = {index for operation in graph.operations for index in operation.outputs}
         graph.single_assignment = written.isdisjoint(variables)

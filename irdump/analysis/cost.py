@@ -9,7 +9,9 @@ from irdump.model import CALL, Graph, Module, Operand, byte_size, element_bits
 from irdump.model.dtypes import is_float
 from irdump.model.index import CONSTANT_ROLES, call_graph
 from irdump.model.walks import postorder
-from irdump.operators import Call, Dialect, Product, Unknown, calls, dialect_of
+from irdump.operators import dialect_of
+from irdump.operators.calls import Call, Unknown, calls
+from irdump.operators.dialect import Dialect, Product
 
 # Nested loops and calls multiply, and a damaged file may claim any count.
 _MOST_RUNS = 1 << 62

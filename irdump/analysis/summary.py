@@ -13,7 +13,7 @@ from irdump.model.collector import paused_collector
 from irdump.model.dtypes import is_float
 from irdump.model.index import Index, data_reads, phases
 from irdump.model.reprs import short_repr
-from irdump.operators import Dialect
+from irdump.operators.dialect import Dialect
 
 UNKNOWN_DTYPE = "?"
 

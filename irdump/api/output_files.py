@@ -4,6 +4,7 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import IO
 
 from irdump.errors import WriteError
@@ -18,8 +19,6 @@ def output_file(path: str) -> Iterator[IO[bytes]]:
 
     A device, a pipe or a stream of this process, such as `/dev/stdout`, is written to instead.
     """
-    from pathlib import Path
-
     try:
         try:
             mode = Path(path).stat().st_mode
@@ -53,8 +52,6 @@ def output_file(path: str) -> Iterator[IO[bytes]]:
 
 def _own_descriptor(path: str) -> int | None:
     """Return the number of the open file that the path leads to through `/dev/fd`, or None."""
-    from pathlib import Path
-
     step, descriptors = Path(path).absolute(), Path("/dev/fd").resolve()
     for _ in range(_MOST_LINKS):
         if step.name.isascii() and step.name.isdigit() and step.parent.resolve() == descriptors:

@@ -9,7 +9,7 @@ from irdump.api.detection import detect, explanation
 from irdump.api.registry import adapters
 from irdump.errors import InternalError, IrdumpError, ReadError, UsageError
 from irdump.limits import MAX_RANK
-from irdump.model import Module
+from irdump.model import Graph, Module
 from irdump.model.collector import paused_collector
 from irdump.notation.literals import printable, quote
 from irdump.plugin.files import map_file, read_stream
@@ -138,6 +138,9 @@ def _check_identity(module: Module) -> None:
     _check_unique([graph.name for graph in module.graphs], "graphs are named", None)
     _check_unique([arena.name for arena in module.arenas], "arenas are named", None)
     for graph in module.graphs:
+        if _is_in_order(graph):
+            graph.forget()
+            continue
         place = f"graph {quote(graph.name)}"
         graph.__post_init__()  # An adapter may have added operands in any order.
         _check_unique([operand.id for operand in graph.operands], "operands have the id", place)
@@ -147,6 +150,21 @@ def _check_identity(module: Module) -> None:
             if operand.shape and len(operand.shape) > MAX_RANK:
                 cause = f"the rank of %{operand.id} is over the limit of {MAX_RANK}"
                 raise ReadError(cause, place)
+
+
+def _is_in_order(graph: Graph) -> bool:
+    """Return whether the ids rise and the ranks are within the limit, in one pass for each list."""
+    last = -1
+    for operand in graph.operands:
+        if operand.id <= last or (operand.shape and len(operand.shape) > MAX_RANK):
+            return False
+        last = operand.id
+    last = -1
+    for operation in graph.operations:
+        if operation.id <= last:
+            return False
+        last = operation.id
+    return True
 
 
 def _check_unique(keys: list[int] | list[str], what: str, place: str | None) -> None:

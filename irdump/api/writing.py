@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import IO, Any
 
-from irdump.api.output_files import output_file
 from irdump.api.registry import emitters
 from irdump.errors import UsageError
 from irdump.model import Module
@@ -108,6 +107,8 @@ def write(
 ) -> None:
     """Write text as UTF-8 with `\\n` line ends, whatever the locale and platform."""
     if isinstance(target, str | os.PathLike):
+        from irdump.api.output_files import output_file
+
         with output_file(os.fspath(target)) as file:
             write(pieces, file)
         return

@@ -12,9 +12,9 @@ type are read together, a field at a time, which is several times faster than on
 import struct
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import reduce
 from itertools import chain, compress, islice, repeat
-from operator import add, itemgetter, or_
+from math import gcd
+from operator import add, itemgetter
 from typing import Any, NamedTuple, TypeVar
 
 from irdump.decoding import weights
@@ -154,7 +154,7 @@ class Buffer:
         """Return the positions, or raise `ReadError` if one is unaligned or past the end."""
         if (last := max(positions, default=0)) + 4 > self.size:
             raise self.damage(last, "an offset points here, past the end")
-        if reduce(or_, positions, 0) & 3:
+        if gcd(*positions) % 4:
             odd = next(position for position in positions if position & 3)
             raise self.damage(odd, "an offset points here, where nothing can start")
         return positions

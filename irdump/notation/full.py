@@ -1,5 +1,6 @@
 """The full text of a graph: a line for each operation, and for each operand that none defines."""
 
+import marshal
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -26,6 +27,8 @@ from irdump.notation.literals import (
 from irdump.notation.short import MOST_ITEMS, short_entries, short_list, short_text, short_value
 
 _LONGEST_SHORT_TYPE = 48
+# Later versions write equal values differently, by how many references they have.
+_MARSHAL_VERSION = 2
 
 _is_bare_label = re.compile(r"[A-Za-z_/~][\w./#~]*", re.ASCII).fullmatch
 
@@ -79,13 +82,16 @@ class GraphText:
         self.by_name = names or not ids
         self.labels = Labels(graph, self.by_name)
         self.label = self.labels.__getitem__
-        self.attrs: dict[str, str] = {}
+        self.attrs: dict[bytes | str, str] = {}
         self.operand_extras = later_fields_used(Operand, graph.operands, notes)
         self.operation_extras = later_fields_used(Operation, graph.operations, notes)
         self.scheduled = any(operation.step is not None for operation in graph.operations)
         self.odd_steps = _odd_steps(graph) if self.scheduled else {}
 
     def lines(self) -> Iterator[str]:
+        return chain(self._opening_lines(), self._operation_lines(), ["}\n"])
+
+    def _opening_lines(self) -> Iterator[str]:
         graph = self.graph
         kind = "" if graph.kind == "plain" else f"{graph.kind} "
         signature = f"({self.labels.join(graph.inputs)}) -> ({self.labels.join(graph.outputs)})"
@@ -102,26 +108,31 @@ class GraphText:
             yield f"  {self.operand(operand)}\n"
         if declared and graph.operations:
             yield "\n"
-        yield from self._operation_lines()
-        yield "}\n"
 
     def _operation_lines(self) -> Iterator[str]:
-        """Yield what `operation` returns, with fewer calls for a single result that has no role."""
-        operands, label, details, clauses = self.operands, self.label, self.details, self.clauses
+        """Yield what `operation` returns, with fewer calls where there is a single result."""
+        operands, labels, details, clauses = self.operands, self.labels, self.details, self.clauses
         is_by_id = not (self.by_name or self.short)
         for operation in self.graph.operations:
-            outputs = operation.outputs
+            inputs, outputs = operation.inputs, operation.outputs
             result = operands.get(outputs[0]) if len(outputs) == 1 and is_by_id else None
-            if result is None or result.role:
+            if result is None:
                 yield f"  {self.operation(operation)}\n"
                 continue
-            name = "" if result.name is None else f" {quote(result.name)}"
-            if about := details(result):
-                about = f", {label(result.id)}{about}"
+            label = labels[result.id]
+            start = f"  {result.role} " if result.role else "  "
+            name = "" if result.name is None else quote(result.name)
+            if len(inputs) == 1:
+                arguments = labels[inputs[0]]
+            elif len(inputs) == 2:
+                arguments = f"{labels[inputs[0]]}, {labels[inputs[1]]}"
+            else:
+                arguments = ", ".join(map(self.label, inputs))
+            about = details(result)
             yield (
-                f"  {label(result.id)}{_annotation(result.dtype, result.shape)}{name}"
-                f" = @{operation.id}_{_type_name(operation.type)}"
-                f"({', '.join(map(label, operation.inputs))}){clauses(operation)}{about}\n"
+                f"{start}{label}{_annotation(result.dtype, result.shape)}{name and ' '}{name}"
+                f" = @{operation.id}_{_type_name(operation.type)}({arguments})"
+                f"{clauses(operation, result)}{about and f', {label}{about}'}\n"
             )
 
     def operand(self, operand: Operand) -> str:
@@ -194,16 +205,21 @@ class GraphText:
         else:
             arguments = ", ".join(map(self.label, operation.inputs))
         number = f"@{operation.id}_" if self.ids else ""
+        first = self.operands.get(outputs[0]) if outputs else None
         return (
             f"{results}{' = ' if results else ''}{number}{_type_name(operation.type)}({arguments})"
-            f"{self.clauses(operation)}{about_results}"
+            f"{self.clauses(operation, first)}{about_results}"
         )
 
-    def clauses(self, operation: Operation) -> str:
+    def clauses(self, operation: Operation, first: Operand | None) -> str:
+        """Return what follows the inputs. `first` is the first result, whose name it may share."""
         text = ""
         if operation.attrs:
-            # Few distinct sets of attributes recur, and `repr` tells 1, 1.0 and True apart.
-            key = repr(operation.attrs)
+            # Few distinct sets of attributes recur. Both keys tell 1, 1.0 and True apart.
+            try:
+                key: bytes | str = marshal.dumps(operation.attrs, _MARSHAL_VERSION)
+            except ValueError:  # It holds a `Ref`.
+                key = repr(operation.attrs)
             if key not in self.attrs:
                 self.attrs[key] = f" {{{self.entries(operation.attrs)}}}"
             text = self.attrs[key]
@@ -226,7 +242,6 @@ class GraphText:
         if operation.flops is not None:
             text += f" flops {operation.flops}"
         if operation.name is not None:
-            first = self.operands.get(operation.outputs[0]) if operation.outputs else None
             is_alike = first is not None and first.name == operation.name
             text += " named alike" if is_alike else f" named {quote(operation.name)}"
         if self.operation_extras:

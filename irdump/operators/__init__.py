@@ -5,12 +5,12 @@ A dialect is separate from a container: `.pt2` and `.pte` files share one. Each 
 """
 
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 from irdump.model import Module
-from irdump.operators.calls import Call, Unknown, calls
-from irdump.operators.dialect import Dialect, Product
 
-__all__ = ["Call", "Dialect", "Product", "Unknown", "calls", "dialect_of"]
+if TYPE_CHECKING:
+    from irdump.operators.dialect import Dialect
 
 _DIALECTS = {
     "atb": "atb",
@@ -31,8 +31,11 @@ _DIALECTS = {
 }
 
 
-def dialect_of(module: Module) -> Dialect:
+def dialect_of(module: Module) -> "Dialect":
     """Return the facts about the module's operators. For an unlisted format, none is known."""
+    # Adapters import parts of this package for every file, and need no dialect.
+    from irdump.operators.dialect import Dialect
+
     name = _DIALECTS.get(module.format or "")
     kind: type[Dialect] = import_module(f"{__name__}.{name}").DIALECT if name else Dialect
     return kind(module)

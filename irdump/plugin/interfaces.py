@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from irdump.model import Module
-from irdump.plugin.dumps import Dump
 from irdump.plugin.source import Source
+
+if TYPE_CHECKING:
+    from irdump.plugin.dumps import Dump
 
 
 class Finding(NamedTuple):
@@ -44,7 +46,7 @@ class Adapter(NamedTuple):
     explain: Callable[[Source], str | None] | None = None
     """For a file that no adapter takes: what it is and the remedy, if this format's users would
     mistake it for a graph. It reads on from the file's name: "is a profile; give the model"."""
-    dumps: Callable[[Source], Iterable[Dump] | None] | None = None
+    dumps: Callable[[Source], Iterable["Dump"] | None] | None = None
     """For `passes`: the dumps in a log or folder, in order, or None if it is not this format's."""
 
     def option(self, name: str) -> Option:

@@ -112,10 +112,10 @@ class Source:
     @cached_property
     def json(self) -> dict[str, Any]:
         """The JSON object in the content, for `detect`. Empty if it is missing or broken."""
-        from irdump.decoding.json_loader import load_json
-
         if self.is_binary:
             return {}
+        from irdump.decoding.json_loader import load_json
+
         self._check_size()
         try:
             document, self._json_warning = load_json(self.data, lambda: self.text)

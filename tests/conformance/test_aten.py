@@ -9,7 +9,8 @@ import pytest
 import irdump
 from irdump.formats.pt2.graphs import READ_KEYWORDS
 from irdump.model import Operation
-from irdump.operators import calls, dialect_of
+from irdump.operators import dialect_of
+from irdump.operators.calls import calls
 
 from support import ROOT, errors
 

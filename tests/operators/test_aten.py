@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 
 import irdump
 from irdump.model import Graph, Module, Operand, Operation
-from irdump.operators import Unknown, calls, dialect_of
+from irdump.operators import dialect_of
 from irdump.operators.aten.products import PRODUCTS
+from irdump.operators.calls import Unknown, calls
 from irdump.operators.einsum import einsum_macs
 from irdump.operators.mil import Mil
 

@@ -4,7 +4,8 @@ import pytest
 from onnx_text import onnx_module
 
 import irdump
-from irdump.operators import Unknown, calls, dialect_of
+from irdump.operators import dialect_of
+from irdump.operators.calls import Unknown, calls
 from irdump.operators.onnx.products import PRODUCTS, UNCOUNTED
 from irdump.operators.onnx.scopes import Scopes
 from irdump.operators.onnx.tables import operator_names

@@ -7,7 +7,8 @@ from irdump.model.index import present
 from irdump.notation.excerpts import suggestion
 from irdump.notation.literals import counted, quote
 from irdump.notation.short import short_list
-from irdump.operators import Call, dialect_of
+from irdump.operators import dialect_of
+from irdump.operators.calls import Call
 from irdump.operators.schemas import Dtypes, Fault, Schema, SchemaDialect, Slot, slot_at
 from irdump.plugin.interfaces import Finding
 

@@ -12,7 +12,8 @@ from irdump.model.collector import paused_collector
 from irdump.model.index import CONSTANT_ROLES, reads
 from irdump.model.reprs import short_repr
 from irdump.model.scopes import scope_text
-from irdump.operators import calls, dialect_of
+from irdump.operators import dialect_of
+from irdump.operators.calls import calls
 from irdump.operators.randomness import is_random
 from irdump.operators.shapes import INFERRED_SHAPE
 from irdump.operators.sharing import Sharing

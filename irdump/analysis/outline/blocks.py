@@ -12,7 +12,9 @@ from irdump.model import Graph, Module
 from irdump.model.index import call_graph
 from irdump.model.scopes import Scope, folded_names, shared_scope
 from irdump.model.walks import postorder
-from irdump.operators import Call, Dialect, dialect_of
+from irdump.operators import dialect_of
+from irdump.operators.calls import Call
+from irdump.operators.dialect import Dialect
 
 MAX_DEPTH = 24
 """Deeper scopes count as the one at this depth, so code may recurse over blocks."""

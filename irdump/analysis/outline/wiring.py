@@ -7,7 +7,7 @@ from typing import Any
 from irdump.model import Graph, Operand, Operation, exact
 from irdump.model.index import CONSTANT_ROLES, Index, reads
 from irdump.model.walks import postorder
-from irdump.operators import Dialect
+from irdump.operators.dialect import Dialect
 
 Edge = tuple[int, int]
 """A value: its producer's position and the number of the result, or -1 and the operand's id."""

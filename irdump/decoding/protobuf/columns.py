@@ -18,8 +18,10 @@ from irdump.decoding.protobuf.wire import LENGTH, encoded_field
 
 T = TypeVar("T")
 
-# Unguessable, so that no bytes in a file pass for it.
-_MARK = os.urandom(8)
+# Python makes no new object for a single byte, and this one is neither a name nor a message.
+_QUICK_MARK = b"\xff"
+# For a damaged file that has the other. It is unguessable, so no bytes in a file pass for it.
+_SURE_MARK = os.urandom(8)
 _BATCH = 1000
 
 
@@ -60,9 +62,12 @@ class Table:
         self.messages = messages
         self.size = len(rows)
         try:
-            self._columns = _columns(messages.schema, kind, rows)
-        except DecodeError as error:
-            raise messages.damage(kind, rows) from error
+            self._columns = _columns(messages.schema, kind, rows, _QUICK_MARK)
+        except DecodeError:
+            try:
+                self._columns = _columns(messages.schema, kind, rows, _SURE_MARK)
+            except DecodeError as error:
+                raise messages.damage(kind, rows) from error
 
     def peek(self, field: str) -> Column:
         return self._columns.get(field) or Column([], [0] * self.size)
@@ -95,19 +100,21 @@ def split_off(
     return messages.parse(kind, bytes(rest)), found
 
 
-def _columns(schema: Schema, kind: str, rows: list[bytes]) -> dict[str, Column]:
+def _columns(schema: Schema, kind: str, rows: list[bytes], mark: bytes) -> dict[str, Column]:
     parse = schema.message_class(kind).FromString
     # Most fields are in no row at all, and need no marks.
     used = [field for field, _ in parse(b"".join(rows)).ListFields()]
-    marks = b"".join([encoded_field(field.number << 3 | LENGTH, _MARK) for field in used])
+    marks = b"".join([encoded_field(field.number << 3 | LENGTH, mark) for field in used])
     merged = parse(marks.join([*rows, b""]))
-    return {field.name: _column(getattr(merged, field.name)[:], len(rows)) for field in used}
+    return {field.name: _column(getattr(merged, field.name)[:], len(rows), mark) for field in used}
 
 
-def _column(marked: list[bytes], size: int) -> Column:
-    if len(marked) == 2 * size and marked[1::2].count(_MARK) == size:
-        return Column(marked[::2], range(1, size + 1))
-    is_mark = [item == _MARK for item in marked]
+def _column(marked: list[bytes], size: int, mark: bytes) -> Column:
+    if len(marked) == 2 * size and marked[1::2].count(mark) == size:
+        if mark in (items := marked[::2]):
+            raise DecodeError("a field holds the mark")
+        return Column(items, range(1, size + 1))
+    is_mark = [item == mark for item in marked]
     ends = list(map(sub, compress(count(), is_mark), count()))
     if len(ends) != size:
         raise DecodeError("a field runs on past the end of its message")
