@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from irdump.api.registry import SEARCHED_FORMATS, SIGNED_FORMATS, adapters
+from irdump.api.registry import OPENINGS, SEARCHED_FORMATS, SIGNED_FORMATS, adapters
 from irdump.errors import NotAGraphError, ReadError
 from irdump.plugin.source import Source
 
@@ -34,7 +34,8 @@ _WRONG_FILES = {
 
 def detect(source: Source) -> str:
     """Return the name of the adapter for this input."""
-    for name in SIGNED_FORMATS:
+    opened = [name for opening, name in OPENINGS.items() if source.head.startswith(opening)]
+    for name in (*opened, *SIGNED_FORMATS):
         if adapters[name].detect(source):
             return name
     claims = [name for name in SEARCHED_FORMATS if adapters[name].detect(source)]

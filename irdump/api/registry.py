@@ -42,6 +42,9 @@ SEARCHED_FORMATS = {
     "chainerx": "irdump.formats.chainerx",
     "xla": "irdump.formats.xla",
 }
+# A file that begins so is that format's, which spares a large dump the searches of the others.
+OPENINGS = {b"HloModule ": "xla"}
+
 DUMPERS = {
     "text": "irdump.dumpers.text",
     "compact": "irdump.dumpers.compact",

@@ -35,11 +35,11 @@ def load_json(
     data: bytes | mmap.mmap, text: Callable[[], str]
 ) -> tuple[dict[str, Any] | None, str | None]:
     """Return the JSON object in the data, if there is one, and a warning of what surrounds it."""
-    if re.match(_OPENS_AS_LIST, data):
-        return None, None
-    if re.match(rb"\s*\{", data):
+    if data[:100].lstrip().startswith(b"{"):
         with suppress(orjson.JSONDecodeError), memoryview(data) as view:
             return orjson.loads(view), None
+    elif re.match(_OPENS_AS_LIST, data):
+        return None, None
     return _load_leniently(text())
 
 

@@ -28,6 +28,7 @@ _FORMS: dict[Any, str] = {
     Entries: "entries",
     Value: "value",
 }
+_OPTIONAL_FORMS = {known | None: form for known, form in _FORMS.items()}
 
 Compared = Literal["by value", "by structure", "never"]
 
@@ -81,7 +82,7 @@ def fields_of(record: Any) -> dict[str, Field]:
 def _form(kind: Any) -> str:
     if get_origin(kind) is list and is_dataclass(get_args(kind)[0]):
         return "records"
-    return next(form for known, form in _FORMS.items() if kind in (known, known | None))
+    return _FORMS.get(kind) or _OPTIONAL_FORMS[kind]
 
 
 @cache
