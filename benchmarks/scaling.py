@@ -183,14 +183,20 @@ def peak_mebibytes():
     return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
 
-def measure(case, count, folder, least_seconds):
-    """Runs in a process of its own. A tiny run first does the imports and builds the tables."""
-    warnings.simplefilter("error", irdump.IrdumpWarning)
-    case.prepare(partial(case.shape, WARM_UP), input_path(folder, WARM_UP))()
+def prepared(case, count, folder):
+    """The call to measure. The collector passes over its input, as it is no part of the work."""
     gc.disable()
     work = case.prepare(partial(case.shape, count), input_path(folder, count))
     gc.freeze()
     gc.enable()
+    return work
+
+
+def measure(case, count, folder, least_seconds):
+    """Runs in a process of its own. A tiny run first does the imports and builds the tables."""
+    warnings.simplefilter("error", irdump.IrdumpWarning)
+    case.prepare(partial(case.shape, WARM_UP), input_path(folder, WARM_UP))()
+    work = prepared(case, count, folder)
     # Takes up what the preparation freed, which would hide part of the smaller run's growth.
     _ballast = [b"x" * size for size in range(16, 1024, 16) for _ in range(100)]
     Path("/proc/self/clear_refs").write_text("5")  # Lowers the peak to the present use.
@@ -202,8 +208,11 @@ def measure(case, count, folder, least_seconds):
         found = len(shapes.operations(result))
         assert found >= count - 3, f"{case}: {found} operations of {count}"
     while sum(times) < least_seconds:
+        # Anew, since a graph keeps its lookup tables and would make a second run look quicker.
+        result = work = None
+        work = prepared(case, count, folder)
         start = time.process_time()
-        work()
+        result = work()
         times.append(time.process_time() - start)
     return Cost(sum(times) / len(times), memory)
 

@@ -13,6 +13,8 @@ MAX_ELEMENTS = 1 << 58
 MAX_VALUE_DEPTH = 100
 """Lists and maps inside one attribute. Code may recurse over values because of this limit."""
 
+TOO_DEEP = f"is nested deeper than the limit of {MAX_VALUE_DEPTH}"
+
 MAX_GRAPH_DEPTH = 1000
 """Graphs written inside graphs."""
 

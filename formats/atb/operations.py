@@ -2,9 +2,7 @@
 
 from typing import Any
 
-from irdump.decoding.json_fields import optional
-from irdump.errors import ReadError
-from irdump.limits import MAX_VALUE_DEPTH
+from irdump.decoding.json_fields import kept, optional
 from irdump.model import UNKNOWN_TYPE, Operation
 
 _POINTERS = ("hcclComm", "event")
@@ -57,7 +55,7 @@ def describe(operation: Operation, node: dict[str, Any], place: str) -> None:
         return
     if not isinstance(parameters, dict):
         parameters = {"param": parameters}
-    _check_depth(parameters, f"{place}.param" if place else "param")
+    kept(parameters, f"{place}.param" if place else "param")
     for key, value in parameters.items():
         if key in _POINTERS and type(value) is int:
             operation.notes[key] = hex(value)
@@ -65,13 +63,3 @@ def describe(operation: Operation, node: dict[str, Any], place: str) -> None:
             operation.attrs[key] = _ENUMS[key].get(value, value)
         else:
             operation.attrs[key] = value
-
-
-def _check_depth(parameters: dict[str, Any], place: str) -> None:
-    level: list[Any] = [parameters]
-    for _ in range(MAX_VALUE_DEPTH):
-        children = (part.values() if type(part) is dict else part for part in level)
-        level = [part for values in children for part in values if type(part) in (dict, list)]
-        if not level:
-            return
-    raise ReadError(f"is nested deeper than the limit of {MAX_VALUE_DEPTH}", place)

@@ -4,8 +4,8 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-from irdump.decoding.torch_tensors import set_live_contents, torch_dtype_name
 from irdump.errors import ReadError
+from irdump.formats.frameworks.torch_tensors import set_live_contents, torch_dtype_name
 from irdump.model import Graph, Module, Operand, Operation, Value
 from irdump.model.walks import postorder
 from irdump.plugin.source import Source

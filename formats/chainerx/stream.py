@@ -6,8 +6,7 @@ from irdump.errors import ReadError
 from irdump.formats.chainerx.dump import Dump
 from irdump.formats.chainerx.lines import ARRAY, Line, parse_line
 from irdump.model import Graph, UniqueNames
-from irdump.notation.excerpts import error_at
-from irdump.notation.literals import counted
+from irdump.notation.excerpts import error_at, passed_over
 from irdump.plugin.source import Source
 
 # The indent, which is nearly all of a deep dump, is measured and never copied.
@@ -50,7 +49,7 @@ def read_dumps(source: Source) -> list[Graph]:
         raise ReadError("holds no ChainerX dump: no line begins with `ArrayNode<`")
     graphs.append(dump.finish())
     if skipped:
-        source.warn(f"passed over {counted(skipped, 'line')} around the dump")
+        source.warn(passed_over(skipped))
     if shifted:
         source.warn("a dump is indented less than the one before it, which may lack its start")
     if last and not text.endswith("\n"):

@@ -1,14 +1,12 @@
 """The contents of constants, which lie in the model or in a weight file beside it."""
 
 import struct
-from functools import lru_cache
 
 from irdump.decoding import weights
 from irdump.decoding.ties import Place, Ties
-from irdump.errors import MissingFileError
+from irdump.decoding.weight_files import WeightFiles
 from irdump.formats.coreml.program import Blob, Constant, Packed
 from irdump.model import Operand, Value, byte_size, element_bits, element_count
-from irdump.notation.literals import quote
 from irdump.plugin.source import Source
 
 # A blob's offset leads to this record: a marker, a dtype, and the size and offset of the bytes.
@@ -33,14 +31,12 @@ def plain_value(constant: Constant) -> Value:
 
 
 class Contents:
-    """Fills in the constants of one model. Weight files are sought in its folder alone."""
+    """Fills in the constants of one model."""
 
     def __init__(self, source: Source) -> None:
         self.source = source
         self.ties = Ties()
-        # A file that is kept stays open, and a damaged model may name any number.
-        self._file = lru_cache(maxsize=8)(self._open)
-        self._digests: dict[Blob, str] = {}
+        self._files = WeightFiles(source)
 
     def fill(self, operand: Operand, constant: Constant) -> None:
         operand.dtype, operand.shape, _ = constant.type
@@ -61,36 +57,15 @@ class Contents:
         location = blob.path.removeprefix("@model_path/")
         operand.role, operand.external = "parameter", {"location": location, "offset": blob.offset}
         self.ties.add(operand, Place(blob))
-        file = self._file(location)
-        if isinstance(file, str):
+        if (file := self._files.file(location, operand.notes)) is None:
             operand.size = byte_size(operand)
-            if self.source.path is not None:
-                operand.notes["weight_file"] = file
             return
         record = file.data[blob.offset : blob.offset + _RECORD.size] if blob.offset >= 0 else b""
         marker, size, start = _RECORD.unpack(record) if len(record) == _RECORD.size else (0, 0, 0)
         if marker != _MARKER or start + size > len(file.data):
-            self._warn(location, "does not hold all the weights that the model places in it")
             operand.size = byte_size(operand)
-            operand.notes["stored_bytes"] = (
-                max(len(file.data) - start, 0) if marker == _MARKER else 0
-            )
+            held = len(file.data) - start if marker == _MARKER else 0
+            self._files.note_shortage(location, held, operand.notes)
             return
         weights.set_contents(operand, file.data, start, size, digests=False)
-        if self.source.digests and blob not in self._digests:
-            self.source.budget.spend(size)
-            self._digests[blob] = weights.digest(weights.chunks(file.data, start, size))
-        operand.digest = self._digests.get(blob)
-
-    def _open(self, location: str) -> Source | str:
-        """Return the weight file, or else why it cannot be had."""
-        try:
-            return self.source.sibling(location)
-        except MissingFileError as error:
-            if self.source.path is not None or self.source.digests:
-                ending = "; the graph is complete without it" * (error.cause == "is missing")
-                self._warn(location, error.cause + ending)
-            return error.cause
-
-    def _warn(self, location: str, problem: str) -> None:
-        self.source.warn_once(problem, f"the weight file {quote(location)} {problem}")
+        operand.digest = self._files.digest(file, start, size)

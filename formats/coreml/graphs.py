@@ -33,28 +33,8 @@ Binding = str | Constant
 _BLOCK_ROLES = {"cond": ("then", "else"), "while_loop": ("cond", "body")}
 # The arguments that hold data, however small and of whatever type.
 _DATA = frozenset(
-    [
-        "a",
-        "b",
-        "cond",
-        "data",
-        "indices",
-        "input",
-        "key",
-        "loop_vars",
-        "ls",
-        "nonzero_data",
-        "pred",
-        "quantized_data",
-        "query",
-        "update",
-        "updates",
-        "value",
-        "values",
-        "weight",
-        "x",
-        "y",
-    ]
+    """a b cond data indices input key loop_vars ls nonzero_data pred quantized_data query
+    update updates value values weight x y""".split()
 )
 
 

@@ -15,11 +15,11 @@ operations with weights, before it and after it:
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from itertools import pairwise, takewhile
+from itertools import pairwise
 
 from irdump.model import Graph
 from irdump.model.index import present
-from irdump.model.scopes import Scope, scope_of_name
+from irdump.model.scopes import Scope, scope_of_name, shared_scope
 
 # torch.export puts `p_` before a parameter. `conv_3_weight_0` is named after an operation instead.
 _WEIGHT = re.compile(r"(?:p_)?(\w{1,300}?)_(?:weight|bias)(?!_[0-9])(?:_|$)")
@@ -44,8 +44,7 @@ def add_scopes(graph: Graph) -> None:
         if operation.scope:
             placed.append((position, operation.scope))
     for (first, before), (last, after) in pairwise(placed):
-        common = takewhile(lambda names: names[0] == names[1], zip(before, after, strict=False))
-        scope = tuple([name for name, _ in common])
+        scope = shared_scope([before, after])
         for operation in graph.operations[first + 1 : last]:
             operation.scope = scope
 

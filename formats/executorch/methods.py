@@ -4,7 +4,6 @@ from collections import Counter
 from itertools import count
 
 from irdump.decoding.flatbuffer import File, Range, Tables
-from irdump.decoding.torch_traces import origin_of_frames
 from irdump.formats.executorch import schema
 from irdump.formats.executorch.delegates import DelegateReader
 from irdump.formats.executorch.instructions import OperationBuilder, read_instructions
@@ -13,6 +12,7 @@ from irdump.formats.executorch.schema import FRAME, NESTING, OPERATOR, PLAN, PRO
 from irdump.formats.executorch.storage import expect_identifier, open_program
 from irdump.formats.executorch.training import mark_training
 from irdump.formats.executorch.values import Literal, Slot, ValueReader
+from irdump.formats.frameworks.torch_traces import origin_of_frames
 from irdump.model import Arena, Graph, Module, Operand, Operation, UniqueNames
 from irdump.model.index import GIVEN_ROLES
 from irdump.plugin.source import Source

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 from irdump.decoding.flatbuffer import STRING, Field, File, Tables
 from irdump.decoding.ties import Place
-from irdump.decoding.torch_tensors import QUANTIZED_TYPES, RUNTIME_DTYPES
 from irdump.errors import ReadError
 from irdump.formats.executorch.schema import ALLOCATION, EXTRA, LITERAL, SCRATCH, TENSOR, VALUE
 from irdump.formats.executorch.storage import Storage
+from irdump.formats.frameworks.torch_tensors import QUANTIZED_TYPES, RUNTIME_DTYPES
 from irdump.limits import MAX_RANK
 from irdump.model import Operand, Placement, Value, byte_size
 

@@ -23,7 +23,7 @@ _FIELD_TYPES = {
     **dict.fromkeys(("new_shape", "offsets", "perm", "post_paddings", "pre_paddings"), "[I]"),
     "sizes": "[I]",
 }
-_DTYPES = "- f32 f16 i8 u8 i32 i8 i32 i4 i8 i4 i8 i32 f32 bf16".split()  # noqa: SIM905
+_DTYPES = "- f32 f16 i8 u8 i32 i8 i32 i4 i8 i4 i8 i32 f32 bf16".split()
 _PER_CHANNEL, _PER_TENSOR, _PER_TOKEN, _PER_GROUP = range(1, 5)
 
 

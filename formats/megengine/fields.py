@@ -1,30 +1,15 @@
 """How MegEngine spells ids, numbers, shapes and comp nodes. A wrong value is a ValueError."""
 
 import re
-from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
-from irdump.limits import MAX_RANK, MAX_VALUE_DEPTH
-
-K = TypeVar("K", bound=Hashable)
-V = TypeVar("V")
+from irdump.limits import MAX_RANK, MAX_VALUE_DEPTH, TOO_DEEP
 
 Fields = dict[str, Any]
 
 _INT64_END = 1 << 63
 _CONTAINERS = {dict, list}
 _COMP_NODE = re.compile(r'CompNode\("([^"]*)" from "([^"]*)"\)')
-
-
-class Parsed(dict[K, V]):
-    """Parses each distinct key once. Most ids, shapes and flags occur many times."""
-
-    def __init__(self, parse: Callable[[K], V]) -> None:
-        self.parse = parse
-
-    def __missing__(self, key: K) -> V:
-        value = self[key] = self.parse(key)
-        return value
 
 
 class CompNode(NamedTuple):
@@ -82,7 +67,7 @@ def dimensions(values: tuple[Any, ...]) -> tuple[int, ...] | None:
 def check_depth(value: Any, depth: int = 1) -> None:
     """Raise `ValueError` for a list or an object that is nested too deeply to be kept."""
     if depth >= MAX_VALUE_DEPTH:
-        raise ValueError(f"is nested deeper than the limit of {MAX_VALUE_DEPTH}")
+        raise ValueError(TOO_DEEP)
     for part in value if type(value) is list else value.values():
         if type(part) in _CONTAINERS:
             check_depth(part, depth + 1)

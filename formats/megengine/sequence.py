@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from operator import attrgetter
 
+from irdump.decoding.once import Once
 from irdump.errors import ReadError
-from irdump.formats.megengine.fields import Parsed, node_id
+from irdump.formats.megengine.fields import node_id
 from irdump.formats.megengine.operators import EXPORTED_INPUTS, Operators
 from irdump.formats.megengine.profile import Profile
 from irdump.formats.megengine.tables import StreamedTables, Tables
@@ -101,7 +102,7 @@ def _set_scopes(operations: list[Operation], operands: dict[int | None, Operand]
     The optimiser names what it makes `ADD(fc.bias,fc.MatrixMul)[46]`, but leaves the name of the
     result.
     """
-    scopes = Parsed(_scope)
+    scopes = Once(_scope)
     for operation in operations:
         name = operation.name or ""
         if "[" in name and operation.outputs and (result := operands.get(operation.outputs[0])):

@@ -4,11 +4,11 @@ import math
 from operator import itemgetter
 from typing import Any, NamedTuple
 
+from irdump.decoding.once import Once
 from irdump.formats.megengine.arenas import Plan
 from irdump.formats.megengine.fields import (
     CompNode,
     Fields,
-    Parsed,
     comp_node,
     dimensions,
     integer,
@@ -71,12 +71,12 @@ class Variables:
         One string takes far less time to keep and to free than a list of them.
         """
         self.shapeless: dict[int | None, Operand] = {}
-        self.shapes = Parsed(dimensions)
+        self.shapes = Once(dimensions)
         self.has_infinity = False
         self.plan = Plan()
         self._chunks: dict[str, tuple[str, int, int]] = {}
-        self._traits = Parsed(_traits)
-        self._layouts = Parsed(_layout)
+        self._traits = Once(_traits)
+        self._layouts = Once(_layout)
 
     def read_chunk(self, key: str, record: Fields) -> None:
         size, address = _byte_count(record["size"]), _byte_count(record["dev_ptr"] or 0)

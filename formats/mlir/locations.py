@@ -10,7 +10,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from irdump.decoding import jax_names
+from irdump.formats.frameworks import jax_names
 from irdump.formats.mlir.skeleton import STRING, unescape
 from irdump.model.scopes import Scope
 from irdump.model.walks import postorder

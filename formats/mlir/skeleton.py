@@ -13,7 +13,7 @@ from itertools import islice
 
 from irdump.decoding.weights import digest
 from irdump.errors import ReadError
-from irdump.notation.literals import printable
+from irdump.notation.excerpts import error_at
 
 STRING = r'"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"'
 PIECE = 1 << 22
@@ -32,7 +32,6 @@ _NAME = re.compile(r"%((?:[0-9]++|[\w$.-]*[\w$.]|)(?:#[1-9][0-9]*+)?+)(?:#0)?+",
 _NUMBERED = re.compile(r'"([0-9]++)"')
 _ESCAPE = re.compile(rb"\\([0-9a-fA-F]{2}|.)")
 _ESCAPED = {b"n": b"\n", b"t": b"\t"}
-_EXCERPT = 60
 _LONGEST_BLOB = 4096
 
 
@@ -102,7 +101,7 @@ class Skeleton:
         while depth:
             found = _PARENTHESIS.match(self.original, position, self._end)
             if not found:
-                raise self._error_at("this location is never closed", start - len("loc("))
+                raise error_at(self.original, start - len("loc("), "this location is never closed")
             position, depth = found.end(), depth + (1 if found[1] == "(" else -1)
         return position
 
@@ -138,7 +137,7 @@ class Skeleton:
 
     def error(self, cause: str, offset: int) -> ReadError:
         """Return an error with the line and column of that offset in the skeleton."""
-        return self._error_at(cause, self._original_offset(offset))
+        return error_at(self.original, self._original_offset(offset), cause)
 
     def line(self, offset: int) -> int:
         """Return the file's line for an offset in the skeleton. It masks the text again."""
@@ -154,11 +153,3 @@ class Skeleton:
                 return start + offset
             offset -= len(piece)
         return self._end
-
-    def _error_at(self, cause: str, offset: int) -> ReadError:
-        text = self.original
-        line, line_start = text.count("\n", 0, offset) + 1, text.rfind("\n", 0, offset) + 1
-        before = printable(text[max(line_start, offset - _EXCERPT) : offset])
-        after = printable(text[offset : offset + _EXCERPT].partition("\n")[0])
-        place = f"line {line}, column {offset - line_start + 1}"
-        return ReadError(cause, place, f"{before}{after}\n{' ' * len(before)}^")

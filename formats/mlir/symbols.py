@@ -9,7 +9,7 @@ from typing import NamedTuple
 from irdump.formats.mlir.locations import MAX_FRAMES
 from irdump.formats.mlir.plans import references
 from irdump.model import CALL, Graph, Operation
-from irdump.model.scopes import Scope
+from irdump.model.scopes import Scope, shared_scope
 from irdump.model.walks import cycles, postorder
 
 Path = tuple[int | str, ...]
@@ -105,7 +105,7 @@ class Symbols:
         prefixes: dict[str, Scope] = {}
         for name in reversed(list(postorder(callees, callees.__getitem__))):
             if calls := self._calls.get(name):
-                prefixes[name] = _common(
+                prefixes[name] = shared_scope(
                     [
                         _within(prefixes.get(call.caller.name, ()), call.scope)
                         if call.caller
@@ -129,15 +129,6 @@ class Symbols:
             # A name that leads nowhere is kept, so that `check` reports it.
             targets.append((key, graph.name if graph else symbol))
         yield from targets
-
-
-def _common(scopes: list[Scope]) -> Scope:
-    """Return the longest scope that they all lie in."""
-    common = scopes[0]
-    for scope in scopes:
-        while scope[: len(common)] != common:
-            common = common[:-1]
-    return common
 
 
 @lru_cache(maxsize=1 << 12)

@@ -6,7 +6,7 @@ from itertools import chain
 from types import NoneType
 from typing import Any, NamedTuple
 
-from irdump.limits import MAX_VALUE_DEPTH
+from irdump.limits import MAX_VALUE_DEPTH, TOO_DEEP
 from irdump.model import Ref, Value
 from irdump.model.fields import fields_of
 
@@ -57,7 +57,7 @@ def untagged(value: Any, depth: int = 0) -> Value:
         plain: Value = value
         return plain
     if depth >= MAX_VALUE_DEPTH:
-        raise ValueError(f"is nested deeper than the limit of {MAX_VALUE_DEPTH}")
+        raise ValueError(TOO_DEEP)
     if type(value) is list:
         is_plain = _SCALARS.issuperset(map(type, value))
         return value if is_plain else [untagged(item, depth + 1) for item in value]

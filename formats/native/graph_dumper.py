@@ -13,6 +13,7 @@ from typing import NamedTuple
 from irdump.errors import ReadError
 from irdump.model import Graph, Operand, Operation, UniqueNames
 from irdump.model.index import present
+from irdump.notation.excerpts import passed_over
 from irdump.notation.literals import counted
 from irdump.plugin.source import Source
 
@@ -168,7 +169,7 @@ def untagged_blocks(source: Source) -> list[Block]:
     if not blocks:
         raise ReadError("holds no block of operation lines between `{` and `}`")
     if around:
-        source.warn(f"passed over {counted(len(around), 'line')} around the dump")
+        source.warn(passed_over(len(around)))
     if inside:
         source.warn(unread_lines(len(inside), inside[0]))
     return blocks

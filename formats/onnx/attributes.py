@@ -9,8 +9,9 @@ from irdump.decoding import weights
 from irdump.decoding.protobuf.messages import Messages
 from irdump.decoding.protobuf.schema import Message, text
 from irdump.decoding.string_tensors import set_strings
-from irdump.formats.onnx.tensors import Tensors, as_map
-from irdump.formats.onnx.value_types import Types, spelled
+from irdump.formats.frameworks.onnx_values import as_map, spelled
+from irdump.formats.onnx.tensors import Tensors
+from irdump.formats.onnx.value_types import Types
 from irdump.model import Operand, Ref, Value
 from irdump.notation.literals import quote
 

@@ -2,21 +2,20 @@
 
 from collections.abc import Iterable
 from itertools import chain, count
-from operator import methodcaller
 from typing import NamedTuple
 
 from irdump.decoding.protobuf.columns import Table, split_off, tables
 from irdump.decoding.protobuf.messages import Messages
 from irdump.decoding.protobuf.schema import Message, text, texts
+from irdump.formats.frameworks.onnx_values import decoded_name, qualified, role_of
 from irdump.formats.onnx.attributes import Attribute, Attributes
 from irdump.formats.onnx.declarations import Declarations
 from irdump.formats.onnx.rules import DUPLICATE, note_duplicates, note_shadows
 from irdump.formats.onnx.schema import entries, notes_of, take_notes
 from irdump.formats.onnx.tensors import Tensors
-from irdump.formats.onnx.value_types import Types
+from irdump.formats.onnx.value_types import types_in
 from irdump.model import (
     CALL,
-    UNKNOWN_TYPE,
     Graph,
     GraphBuilder,
     Operand,
@@ -28,12 +27,9 @@ from irdump.notation.literals import quote
 from irdump.operators.onnx import STANDARD_DOMAIN
 from irdump.operators.onnx.dtypes import named_dtype
 
-_ROLES = {"then_branch": "then", "else_branch": "else", CALL: f"{CALL}_attribute"}
 _ROW_FIELDS = {"node": "Node", **dict.fromkeys(("input", "output", "value_info"), "ValueInfo")}
 _SIGNATURE = ("domain", "op_type", "overload")
 _CONTENTS = ("dtype", "shape", "layout", "size", "value", "digest", "external")
-# This is `text`, without a call in Python for each name.
-_spell = methodcaller("decode", "utf-8", "backslashreplace")
 
 Scope = GraphBuilder[bytes]
 
@@ -76,18 +72,10 @@ class Callees(dict[Signature, Callee]):
     def __missing__(self, signature: Signature) -> Callee:
         domain, name, overload = signature
         is_standard = not domain or text(domain).startswith(STANDARD_DOMAIN)
-        self[signature] = callee = Callee(qualified(domain, name), is_standard, text(overload))
+        self[signature] = callee = Callee(
+            qualified(text(domain), text(name)), is_standard, text(overload)
+        )
         return callee
-
-
-def qualified(domain: bytes, name: bytes) -> str:
-    """Return an operation's type: `Relu`, `com.microsoft.BiasGelu`."""
-    prefix = "" if text(domain) in ("", STANDARD_DOMAIN) else f"{text(domain)}."
-    return prefix + (text(name) or UNKNOWN_TYPE)
-
-
-def role_of(attribute_name: str) -> str:
-    return _ROLES.get(attribute_name, attribute_name)
 
 
 class GraphReader:
@@ -95,7 +83,7 @@ class GraphReader:
 
     def __init__(self, messages: Messages) -> None:
         self.messages = messages
-        self.types = Types(messages)
+        self.types = types_in(messages)
         self.tensors = Tensors(messages)
         self.attributes = Attributes(messages, self.tensors, self.types)
         self.names = UniqueNames()
@@ -106,7 +94,7 @@ class GraphReader:
     def declare_function(self, message: Message) -> str:
         """Name the function's graph, and make calls lead there."""
         signature = message.domain, message.name, message.overload
-        type = qualified(message.domain, message.name)
+        type = qualified(text(message.domain), text(message.name))
         name = self.names.take(f"{type}:{text(message.overload)}" if message.overload else type)
         if signature in self.callees:
             self.messages.warn(
@@ -169,7 +157,9 @@ class GraphReader:
         return graph
 
     def _builder(self, graph: Graph) -> Scope:
-        return GraphBuilder(graph, spell=_spell, omitted=[b""], budget=self.messages.source.budget)
+        return GraphBuilder(
+            graph, spell=decoded_name, omitted=[b""], budget=self.messages.source.budget
+        )
 
     def _read_nested(self) -> None:
         waiting: list[Nested] = []

@@ -11,10 +11,10 @@ from irdump.decoding.protobuf.messages import LARGE, Messages
 from irdump.decoding.protobuf.schema import Field, Message
 from irdump.decoding.protobuf.wire import encoded_field
 from irdump.errors import UsageError
+from irdump.formats.frameworks.onnx_values import Type, role_of
 from irdump.formats.onnx.external import stated_place
-from irdump.formats.onnx.graphs import GraphReader, role_of
+from irdump.formats.onnx.graphs import GraphReader
 from irdump.formats.onnx.tensors import EXTERNAL
-from irdump.formats.onnx.value_types import Type
 from irdump.model import Dimension, Graph, Module, Operand, byte_size
 from irdump.model.index import present
 from irdump.notation.literals import counted, printable

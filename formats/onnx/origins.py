@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-from irdump.decoding.torch_traces import origin_of_trace
+from irdump.formats.frameworks.onnx_names import Scopes
+from irdump.formats.frameworks.torch_traces import origin_of_trace
 from irdump.model import Module, Operation
 from irdump.model.scopes import Scope, module_path
-from irdump.operators.onnx.scopes import Scopes
 
 _NAME_SCOPES = "pkg.torch.onnx.name_scopes"
 _STACK_TRACE = "pkg.torch.onnx.stack_trace"

@@ -12,7 +12,7 @@ from irdump.errors import ReadError
 from irdump.formats.onnx.external import ExternalFiles, Range, stated_place
 from irdump.formats.onnx.schema import entries, notes_of
 from irdump.limits import MAX_RANK
-from irdump.model import Operand, Shape, Value, byte_size, element_bits
+from irdump.model import Operand, Shape, byte_size, element_bits
 from irdump.notation.literals import quote
 from irdump.operators.onnx.dtypes import dtype_of
 
@@ -138,10 +138,3 @@ def _packed(numbers: Message, field: str, bits: int) -> Iterator[bytes]:
             width = max(bits, 8)
             mask = (1 << width) - 1
             yield struct.pack(f"<{len(batch)}{_INTEGER_CODES[width]}", *map(mask.__and__, batch))
-
-
-def as_map(operand: Operand) -> dict[str, Value]:
-    """Return a tensor as the value of an attribute."""
-    keys = ("dtype", "layout", "value", "size", "digest", "external")
-    stated = {key: getattr(operand, key) for key in keys if getattr(operand, key) is not None}
-    return stated | {"shape": list(operand.shape or ())}

@@ -1,23 +1,18 @@
-"""Element types, and the types of values."""
+"""The types of values."""
 
+from irdump.decoding.once import Once
 from irdump.decoding.protobuf.messages import Messages
 from irdump.decoding.protobuf.schema import Message, text
-from irdump.model import Dimension, Shape
-from irdump.notation.literals import format_type
+from irdump.formats.frameworks.onnx_values import Type, spelled
+from irdump.model import Dimension
 from irdump.operators.onnx.dtypes import dtype_of
 
-Type = tuple[str | None, Shape | None]
+Types = Once[bytes, Type]
 
 
-class Types(dict[bytes, Type]):
-    """The dtype and shape of each encoded TypeProto, decoded on first use."""
-
-    def __init__(self, messages: Messages) -> None:
-        self.messages = messages
-
-    def __missing__(self, lazy: bytes) -> Type:
-        self[lazy] = decoded = _type(self.messages.parse("Type", self.messages.content(lazy)))
-        return decoded
+def types_in(messages: Messages) -> Types:
+    """Return the dtype and shape of each encoded TypeProto, decoded on first use."""
+    return Once(lambda lazy: _type(messages.parse("Type", messages.content(lazy))))
 
 
 def _type(message: Message) -> Type:
@@ -36,12 +31,6 @@ def _type(message: Message) -> Type:
         parts = filter(None, (message.opaque_type.domain, message.opaque_type.name))
         return f"opaque<{text(b'.'.join(parts))}>", None
     return None, None
-
-
-def spelled(value_type: Type) -> str:
-    """Return `f32[?,3]`. The dtype is never quoted, or each nesting would double the escapes."""
-    dtype, shape = value_type
-    return f"{dtype or '?'}{format_type(None, shape)}"
 
 
 def _tensor_type(message: Message) -> Type:

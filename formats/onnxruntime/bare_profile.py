@@ -1,9 +1,9 @@
 """A profile without its model, which gives operations and no edges."""
 
 from irdump.errors import ReadError
+from irdump.formats.frameworks.onnx_names import Scopes
 from irdump.model import UNKNOWN_TYPE, Graph, Module, Operation, UniqueNames
 from irdump.notation.literals import format_type
-from irdump.operators.onnx.scopes import Scopes
 from irdump.plugin.profiles import Profile, Timing
 
 

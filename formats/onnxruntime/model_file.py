@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from irdump.decoding.flatbuffer import File, Tables
 from irdump.errors import ReadError
+from irdump.formats.frameworks.onnx_names import Scopes
+from irdump.formats.frameworks.onnx_values import decoded_name, qualified, role_of
 from irdump.formats.onnxruntime import schema
 from irdump.formats.onnxruntime.schema import (
     ATTRIBUTE,
@@ -25,15 +27,12 @@ from irdump.formats.onnxruntime.values import (
     read_types,
 )
 from irdump.limits import RECORD_BYTES
-from irdump.model import UNKNOWN_TYPE, Graph, GraphBuilder, Module, Operation, UniqueNames, Value
+from irdump.model import Graph, GraphBuilder, Module, Operation, UniqueNames, Value
 from irdump.model.walks import postorder
 from irdump.notation.literals import quote
+from irdump.operators.onnx import STANDARD_DOMAIN
 from irdump.operators.onnx.dtypes import named_dtype
-from irdump.operators.onnx.scopes import Scopes
 from irdump.plugin.source import Source
-
-_STANDARD_DOMAIN = "ai.onnx"
-_ROLES = {"then_branch": "then", "else_branch": "else", "call": "call_attribute"}
 
 Builder = GraphBuilder[bytes]
 
@@ -56,7 +55,7 @@ def read_model(source: Source) -> Module:
     if not model.has(MODEL.graph):
         raise ReadError("holds no graph; the file is cut short or damaged")
     [opsets] = model.table_vectors(MODEL.opset_import)
-    domains = [domain or _STANDARD_DOMAIN for domain in opsets.strings(OPSET.domain)]
+    domains = [domain or STANDARD_DOMAIN for domain in opsets.strings(OPSET.domain)]
     attrs: dict[str, Value] = {
         "ir_version": model.scalars(MODEL.ir_version, "q")[0],
         "opsets": dict(zip(domains, opsets.scalars(OPSET.version, "q"), strict=True)),
@@ -82,7 +81,9 @@ def _notes(model: Tables) -> dict[str, Value]:
 def _graphs(main: Tables, source: Source) -> list[Graph]:
     """Return the main graph, and each nested graph after the one that holds it."""
     names, scopes = UniqueNames(), Scopes()
-    root = GraphBuilder(Graph(names.take("main")), spell=_text, omitted=[b""], budget=source.budget)
+    root = GraphBuilder(
+        Graph(names.take("main")), spell=decoded_name, omitted=[b""], budget=source.budget
+    )
     graphs, waiting = [], [(main, root)]
     while waiting:
         table, builder = waiting.pop()
@@ -96,10 +97,6 @@ def _graphs(main: Tables, source: Source) -> list[Graph]:
         scopes.fill(builder.graph.operations, builder.graph.operands)
         waiting += reversed(inner)
     return graphs
-
-
-def _text(name: bytes) -> str:
-    return name.decode("utf-8", "backslashreplace")
 
 
 def _read_graph(table: Tables, builder: Builder) -> list[Nested]:
@@ -138,7 +135,7 @@ def _producers_first(nodes: Tables) -> Tables:
 def _add_operations(nodes: Tables, builder: Builder) -> list[Nested]:
     outputs = nodes.string_vectors(NODE.outputs)
     builder.declare(name for names in outputs for name in names)
-    domains = [domain or _STANDARD_DOMAIN for domain in nodes.strings(NODE.domain)]
+    domains = [domain or STANDARD_DOMAIN for domain in nodes.strings(NODE.domain)]
     for domain, type, name, index, provider, inputs, results in zip(
         domains,
         nodes.strings(NODE.op_type),
@@ -149,8 +146,7 @@ def _add_operations(nodes: Tables, builder: Builder) -> list[Nested]:
         outputs,
         strict=True,
     ):
-        prefix = "" if domain == _STANDARD_DOMAIN else f"{domain}."
-        operation = builder.add_operation(prefix + (type or UNKNOWN_TYPE), inputs, results)
+        operation = builder.add_operation(qualified(domain, type), inputs, results)
         operation.name, operation.backend = name or None, provider or None
         operation.notes["node_index"] = index
     return _set_attributes(nodes, builder.graph.operations, domains)
@@ -167,11 +163,11 @@ def _set_attributes(nodes: Tables, operations: list[Operation], domains: list[st
     nested = []
     for row in by_kind.pop(schema.ONE_GRAPH, ()):
         table = attributes.rows([row]).tables(ATTRIBUTE.g)
-        nested.append(Nested(table, operations[owners[row]], _ROLES.get(names[row], names[row])))
+        nested.append(Nested(table, operations[owners[row]], role_of(names[row])))
     for kind, rows in by_kind.items():
         for row, value in zip(rows, attribute_values(kind, attributes.rows(rows)), strict=True):
             name, owner = names[row], owners[row]
-            is_standard = domains[owner].startswith(_STANDARD_DOMAIN)
+            is_standard = domains[owner].startswith(STANDARD_DOMAIN)
             operations[owner].attrs[name] = named_dtype(name, value) if is_standard else value
     return sorted(nested, key=lambda graph: (graph.caller.id, graph.role))
 

@@ -9,6 +9,7 @@ from irdump.decoding import weights
 from irdump.decoding.flatbuffer import Tables
 from irdump.decoding.string_tensors import set_strings
 from irdump.errors import ReadError
+from irdump.formats.frameworks.onnx_values import as_map, spelled
 from irdump.formats.onnxruntime import schema
 from irdump.formats.onnxruntime.schema import (
     ATTRIBUTE,
@@ -24,7 +25,6 @@ from irdump.formats.onnxruntime.schema import (
 )
 from irdump.limits import MAX_RANK, MAX_VALUE_DEPTH
 from irdump.model import Dimension, Operand, Value
-from irdump.notation.literals import format_type
 from irdump.operators.onnx.dtypes import dtype_of
 from irdump.plugin.profiles import TensorType
 
@@ -60,8 +60,7 @@ def _types_of_kind(kind: int, members: Tables, depth: int) -> Sequence[TensorTyp
 
 
 def _spelled(infos: Tables, depth: int) -> list[str]:
-    types = read_types(infos, depth + 1)
-    return [f"{dtype or '?'}{format_type(None, shape)}" for dtype, shape in types]
+    return list(map(spelled, read_types(infos, depth + 1)))
 
 
 def _tensor_types(types: Tables) -> list[TensorType]:
@@ -144,7 +143,7 @@ def attribute_values(kind: int, attributes: Tables) -> Sequence[Value]:
             file.spend(sum(size for _, size in ranges))
             return [weights.as_text(file.data[start : start + size]) for start, size in ranges]
         case schema.ONE_TENSOR:
-            return list(map(_as_map, read_tensors(attributes.tables(ATTRIBUTE.t))))
+            return list(map(as_map, read_tensors(attributes.tables(ATTRIBUTE.t))))
         case schema.FLOATS:
             return attributes.vectors(ATTRIBUTE.floats, "f")
         case schema.INTS:
@@ -154,12 +153,6 @@ def attribute_values(kind: int, attributes: Tables) -> Sequence[Value]:
             return [list(map(weights.as_text, strings)) for strings in lists]
         case schema.TENSORS:
             tensors, lengths = attributes.children(ATTRIBUTE.tensors)
-            return list(in_rows(map(_as_map, read_tensors(tensors)), lengths))
+            return list(in_rows(map(as_map, read_tensors(tensors)), lengths))
     file.warn("attribute", f"the kind of attribute {kind} is not known, so its values are left out")
     return [None] * len(attributes)
-
-
-def _as_map(tensor: Operand) -> dict[str, Value]:
-    keys = ("dtype", "value", "size", "digest", "external")
-    stated = {key: getattr(tensor, key) for key in keys if getattr(tensor, key) is not None}
-    return stated | {"shape": list(tensor.shape or ())}

@@ -10,7 +10,7 @@ from irdump.notation.literals import quote
 
 KEYS = frozenset(
     """execOrder execTimeMcs originalLayersNames outputLayouts outputPrecisions primitiveType
-    runtimePrecision""".split()  # noqa: SIM905
+    runtimePrecision""".split()
 )
 
 # `brgconv_avx512_f32` and `jit_uni_I8`; a GPU's kernels have two underscores there.

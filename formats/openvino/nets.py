@@ -4,6 +4,7 @@ from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 from irdump.errors import ReadError
+from irdump.formats.frameworks.onnx_names import Scopes
 from irdump.formats.openvino import execution
 from irdump.formats.openvino.bodies import bodies, port_maps
 from irdump.formats.openvino.constants import Constants
@@ -15,7 +16,6 @@ from irdump.formats.openvino.values import runtime_info
 from irdump.limits import MAX_GRAPH_DEPTH
 from irdump.model import Graph, Module, UniqueNames
 from irdump.model.index import present
-from irdump.operators.onnx.scopes import Scopes
 from irdump.plugin.source import Source
 
 _OLDEST, _NEWEST = 10, 11

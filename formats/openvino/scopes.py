@@ -1,9 +1,9 @@
 """Scopes, from the names that OpenVINO's converters give to layers."""
 
+from irdump.formats.frameworks.onnx_names import Scopes
 from irdump.model import Graph, Operation
 from irdump.model.index import Index
 from irdump.model.scopes import Scope, module_path, shared_scope
-from irdump.operators.onnx.scopes import Scopes
 
 # From PyTorch a name is `__module.encoder.layer.0/aten::linear/MatMul`.
 _MODULE = "__module."

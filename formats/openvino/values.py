@@ -22,7 +22,7 @@ _LISTS = frozenset(
     """activations activations_alpha activations_beta anchors aspect_ratio axes begin_mask density
     dilations ellipsis_mask end_mask fixed_ratio fixed_size kernel mask max_size min_size
     new_axis_mask output_padding pads_begin pads_end rates shrink_axis_mask sizes strides
-    variance""".split()  # noqa: SIM905
+    variance""".split()
 )
 _STRINGS = frozenset(("equation", "variable_id", "variable_shape"))
 

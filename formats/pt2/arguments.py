@@ -4,8 +4,8 @@ import math
 from typing import Any, NamedTuple
 
 from irdump.decoding.json_fields import items, optional, required, typed
-from irdump.decoding.torch_tensors import EXPORT_DTYPES
 from irdump.errors import ReadError
+from irdump.formats.frameworks.torch_tensors import EXPORT_DTYPES
 from irdump.formats.pt2.tensors import LAYOUTS, MEMORY_FORMATS, Types, device_name, variant
 from irdump.limits import MAX_VALUE_DEPTH
 from irdump.model import CALL, Ref, Value

@@ -6,8 +6,8 @@ from functools import lru_cache
 from typing import Any
 
 from irdump.decoding.json_fields import items, optional, required, typed
-from irdump.decoding.torch_traces import origin_of_trace
 from irdump.errors import ReadError
+from irdump.formats.frameworks.torch_traces import origin_of_trace
 from irdump.formats.pt2.arguments import Arguments, Nested, Use, decode, type_name
 from irdump.formats.pt2.tensors import Types, variant
 from irdump.model import UNKNOWN_TYPE, Graph, GraphBuilder, Operand, Operation, Value
@@ -22,28 +22,8 @@ _AUGMENTED = ("__iand__", "__ior__", "__ixor__", "__ilshift__", "__irshift__")
 _HARMLESS = ("aten._assert", "aten.sym_constrain_range", "aten.detach_.", "aten.requires_grad_.")
 # The tensors that ATen takes by keyword only to read them. Every other one receives a result.
 READ_KEYWORDS = frozenset(
-    [
-        "alibi_slopes",
-        "atol",
-        "attn_mask",
-        "aweights",
-        "bias",
-        "block_table",
-        "found_inf",
-        "fweights",
-        "grad_scale",
-        "lengths",
-        "lr",
-        "offsets",
-        "rtol",
-        "scales",
-        "seqlen_k",
-        "seqused_k",
-        "sorter",
-        "spacing",
-        "weight",
-        "zero_points",
-    ]
+    """alibi_slopes atol attn_mask aweights bias block_table found_inf fweights grad_scale
+    lengths lr offsets rtol scales seqlen_k seqused_k sorter spacing weight zero_points""".split()
 )
 _KEY = re.compile(r"^(?:\([^()]*\)|[^,])*+,?")
 # What tracing adds to a module's path for `self.layers[:n]`, or gives a node that has no module.

@@ -5,8 +5,8 @@ from inspect import signature
 from typing import Any
 
 from irdump.decoding.ties import Ties
-from irdump.decoding.torch_tensors import live_place, set_live_contents
 from irdump.errors import ReadError
+from irdump.formats.frameworks.torch_tensors import live_place, set_live_contents
 from irdump.formats.pt2.program import Program, parse_json
 from irdump.model import Operand
 from irdump.plugin.source import Source

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from irdump.decoding.json_fields import items, optional, required
-from irdump.decoding.torch_tensors import EXPORT_DTYPES
 from irdump.errors import ReadError
+from irdump.formats.frameworks.torch_tensors import EXPORT_DTYPES
 from irdump.limits import MAX_RANK
 from irdump.model import Dimension, Operand, Shape
 from irdump.notation.literals import quote

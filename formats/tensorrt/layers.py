@@ -3,14 +3,13 @@
 import re
 from typing import Any, NamedTuple
 
-from irdump.decoding.json_fields import optional, required, typed
+from irdump.decoding.json_fields import kept, optional, required, typed
 from irdump.errors import ReadError
+from irdump.formats.frameworks.onnx_names import Scopes
 from irdump.formats.tensorrt import REMEDY, engine_of
 from irdump.formats.tensorrt.tensors import Tensor, Tensors, dtype_in, read_tensors
-from irdump.limits import MAX_VALUE_DEPTH
-from irdump.model import UNKNOWN_TYPE, Graph, Module, Operand, Operation, Value
+from irdump.model import UNKNOWN_TYPE, Graph, Module, Operand, Operation
 from irdump.model.scopes import Scope, shared_scope
-from irdump.operators.onnx.scopes import Scopes
 from irdump.plugin.profiles import Profile
 from irdump.plugin.source import Source
 
@@ -59,7 +58,7 @@ def read_engine(source: Source) -> Module:
     if idle := [name for name in bindings if name not in tensors.builder]:
         graph.notes["bindings"] = idle
     known = ("Layers", "Bindings", "I/O Tensors")
-    notes = {key: _value(engine[key], key) for key in engine if key not in known}
+    notes = {key: kept(engine[key], key) for key in engine if key not in known}
     return Module("tensorrt", graphs=[graph], notes=notes)
 
 
@@ -96,7 +95,7 @@ def _operation(step: int, layer: Layer, scopes: Scopes) -> Operation:
     operation = Operation(step, type, name or None, step=step)
     operation.backend = None if not kernel else "dla" if kernel == "DLA" else "gpu"
     operation.stream = optional(stated, "StreamId", int, place)
-    operation.notes = {key: _value(stated[key], place) for key in _NOTES if key in stated}
+    operation.notes = {key: kept(stated[key], place) for key in _NOTES if key in stated}
     metadata = optional(stated, "Metadata", str, place) or ""
     if nodes := _onnx_nodes(metadata):
         operation.notes["onnx_nodes"] = nodes
@@ -144,25 +143,9 @@ def _add_attributes(operation: Operation, layer: Layer, graph: Graph) -> None:
             dtype = dtype_in(required(value, "Type", str, place))
             weights[key] = dtype, required(value, "Count", int, place)
         elif key not in _FIELDS and key not in _NOTES:
-            operation.attrs[key] = _value(value, place)
+            operation.attrs[key] = kept(value, place)
     for key in sorted(weights, key=lambda key: (key != "Weights", key)):
         dtype, count = weights[key]
         if count:
             operation.inputs.append(len(graph.operands))
             graph.operands.append(Operand(len(graph.operands), key, dtype, (count,), "parameter"))
-
-
-def _value(value: Any, place: str) -> Value:
-    """Return the JSON value, once it is known to be within the limit of nesting."""
-    level = [value]
-    for _ in range(MAX_VALUE_DEPTH):
-        containers = [inner for inner in level if isinstance(inner, dict | list)]
-        if not containers:
-            checked: Value = value
-            return checked
-        level = [
-            inner
-            for container in containers
-            for inner in (container.values() if isinstance(container, dict) else container)
-        ]
-    raise ReadError(f"is nested deeper than the limit of {MAX_VALUE_DEPTH}", place)

@@ -16,9 +16,10 @@ from irdump.formats.text.assembly import (
     link_captures,
 )
 from irdump.formats.text.plain_lines import read_plain_lines
-from irdump.limits import MAX_VALUE_DEPTH
+from irdump.limits import TOO_DEEP
 from irdump.model import Arena, Module, Operand, Operation, Placement, Ref, Value
 from irdump.model.fields import later_fields
+from irdump.model.values import is_too_deep
 from irdump.notation.literals import KEYWORD_VALUES
 
 Children = list[Any]
@@ -241,15 +242,10 @@ def _head(token: Token) -> Head:
     return Head(token, spellings.reference(reference), reference[-1] == "!", operand)
 
 
-def _within_depth(bracket: Token, value: Any) -> Value:
-    level = [value]
-    for _ in range(MAX_VALUE_DEPTH):
-        inner = (item for part in level for item in (part.values() if type(part) is dict else part))
-        level = [item for item in inner if type(item) in (list, dict)]
-        if not level:
-            checked: Value = value
-            return checked
-    raise Fault(bracket, f"this is nested deeper than the limit of {MAX_VALUE_DEPTH}")
+def _within_depth(bracket: Token, value: Value) -> Value:
+    if is_too_deep(value):
+        raise Fault(bracket, f"this {TOO_DEEP}")
+    return value
 
 
 def _describe(operand: Operand, details: list[Pair]) -> None:

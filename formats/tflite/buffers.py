@@ -6,11 +6,10 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from irdump.decoding.flatbuffer import MAX_KEPT_BYTES, File, Range, Tables
-from irdump.decoding.weights import MAX_KEPT_ELEMENTS, as_text
-from irdump.errors import MissingFileError
+from irdump.decoding.weight_files import WeightFiles
+from irdump.decoding.weights import MAX_KEPT_ELEMENTS, as_text, set_contents
 from irdump.formats.tflite.slots import BUFFER, EXTERNAL_BUFFER, EXTERNAL_GROUP, MODEL
 from irdump.model import Operand, Value, element_count
-from irdump.notation.literals import quote
 
 
 class ExternalBuffer(NamedTuple):
@@ -25,13 +24,14 @@ class Buffers:
 
     def __init__(self, file: File, model: Tables, has_external: bool) -> None:
         self.file = file
+        self._files = WeightFiles(file.source)
         buffers = model.table_vectors(MODEL.buffers)[0].expect(BUFFER)
         self.ranges = stored_ranges(buffers, BUFFER.data, BUFFER.offset, BUFFER.size)
         self._external = _external_buffers(model) if has_external else {}
         # A converter shares equal weights by one buffer, or by two buffers with the same offset.
         self._names: dict[Range, str] = {}
         self._holders: dict[str, list[Operand]] = defaultdict(list)
-        self._by_location: dict[str, list[tuple[Operand, ExternalBuffer]]] = defaultdict(list)
+        self._elsewhere: list[tuple[Operand, ExternalBuffer]] = []
 
     def attach(self, operand: Operand, index: int, sparse_indices: list[Range]) -> None:
         """Make the tensor a parameter, if the buffer with that index holds any bytes."""
@@ -63,7 +63,7 @@ class Buffers:
         operand.external = {"location": location, "offset": offset, "length": length}
         operand.size, operand.layout = length, packing or operand.layout
         self._holders[f"{location}+{offset}:{length}"].append(operand)
-        self._by_location[location].append((operand, buffer))
+        self._elsewhere.append((operand, buffer))
 
     def finish(self) -> None:
         """Mark the tensors that share their bytes, and look into the other files."""
@@ -73,25 +73,16 @@ class Buffers:
             if len(constants) > 1:
                 for operand in constants:
                     operand.storage = name
-        for location, tensors in self._by_location.items():
-            self._read_external(location, tensors)
-
-    def _read_external(self, location: str, tensors: list[tuple[Operand, ExternalBuffer]]) -> None:
-        try:
-            weights = File(self.file.source.sibling(location))
-        except MissingFileError as error:
-            self.file.warn("weight file", f"the weight file {quote(location)} {error.cause}")
-            for operand, _ in tensors:
-                operand.notes["weight_file"] = error.cause
-            return
-        for operand, buffer in tensors:
-            if buffer.offset + buffer.length > len(weights.data):
-                problem = "does not hold all the bytes that the model places in it"
-                self.file.warn("short file", f"the weight file {quote(location)} {problem}")
-                operand.notes["stored_bytes"] = max(len(weights.data) - buffer.offset, 0)
+        for operand, (location, offset, length, _) in self._elsewhere:
+            if (file := self._files.file(location, operand.notes)) is None:
+                continue
+            if offset + length > len(file.data):
+                self._files.note_shortage(location, len(file.data) - offset, operand.notes)
             elif self.file.source.digests:
-                operand.size = None
-                weights.set_contents(operand, buffer.offset, buffer.length)
+                if not operand.layout:
+                    operand.size = None
+                    set_contents(operand, file.data, offset, length, digests=False)
+                operand.digest = self._files.digest(file, offset, length)
 
     def _strings(self, operand: Operand, start: int, size: int) -> list[Value] | None:
         """Return the strings of a small string tensor, or None.

@@ -1,8 +1,9 @@
 """One computation as a graph. Each instruction is an operation and the operand of the same id."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
+from irdump.decoding.once import Once
 from irdump.errors import ReadError
 from irdump.formats.xla import printed
 from irdump.formats.xla.constants import set_literal
@@ -15,9 +16,6 @@ from irdump.notation.excerpts import error_at
 from irdump.notation.literals import quote
 from irdump.operators.hlo.opcodes import FORWARDING
 from irdump.plugin.source import Source
-
-K = TypeVar("K", bound=Hashable)
-V = TypeVar("V")
 
 # The role of the computation that an attribute names. `{}` is its position in a list.
 _ROLES = {
@@ -52,26 +50,15 @@ class _Attributes(NamedTuple):
     origin: Origin
 
 
-class _Once(dict[K, V]):
-    """Works out each distinct key once. Most lines of a dump repeat a shape and attributes."""
-
-    def __init__(self, compute: Callable[[K], V]) -> None:
-        self.compute = compute
-
-    def __missing__(self, key: K) -> V:
-        value = self[key] = self.compute(key)
-        return value
-
-
 class Computations:
     """Builds the graphs of one module."""
 
     def __init__(self, source: Source, frames: Frames) -> None:
         self.source = source
-        self.types = _Once(parse_type)
-        self.origins = _Once(frames.origin)
-        self.values = _Once[tuple[str, str], Value](lambda pair: attribute_value(*pair))
-        self.attributes = _Once(self._read_attributes)
+        self.types = Once(parse_type)
+        self.origins = Once(frames.origin)
+        self.values = Once[tuple[str, str], Value](lambda pair: attribute_value(*pair))
+        self.attributes = Once(self._read_attributes)
         self.results: dict[str, Type] = {}
 
     def build(self, computation: Computation) -> Built:

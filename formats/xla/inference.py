@@ -15,19 +15,10 @@ from irdump.operators.hlo.opcodes import ELEMENTWISE
 Attrs = Mapping[str, Any]
 Rule = Callable[[Sequence[Type], Attrs], Type]
 
-_LIKE_THE_FIRST = [
-    "while",
-    "copy",
-    "reverse",
-    "cholesky",
-    "opt-barrier",
-    "domain",
-    "add-dependency",
-    "dynamic-update-slice",
-    "select-and-scatter",
-    "batch-norm-inference",
-    "collective-permute",
-]
+_LIKE_THE_FIRST = frozenset(
+    """while copy reverse cholesky opt-barrier domain add-dependency dynamic-update-slice
+    select-and-scatter batch-norm-inference collective-permute""".split()
+)
 _REAL = {"c64": "f32", "c128": "f64"}
 _SLICE = re.compile(r"\[\s*([0-9]{1,18})\s*:\s*([0-9]{1,18})\s*(?::\s*([0-9]{1,18})\s*)?\]")
 

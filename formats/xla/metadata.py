@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from irdump.decoding.jax_names import is_framework, phase, scope
+from irdump.formats.frameworks.jax_names import is_framework, phase, scope
 from irdump.formats.xla.values import STRING, attribute_value
 from irdump.model import Value
 from irdump.model.scopes import Scope

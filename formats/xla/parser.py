@@ -13,8 +13,7 @@ from irdump.errors import ReadError
 from irdump.formats.xla import printed
 from irdump.formats.xla.syntax import Program, Syntax
 from irdump.formats.xla.values import STRING
-from irdump.notation.excerpts import error_at
-from irdump.notation.literals import counted
+from irdump.notation.excerpts import error_at, passed_over
 from irdump.plugin.source import Source
 
 QUICK_FROM = 50_000
@@ -77,7 +76,7 @@ def parse(source: Source, starts: list[int]) -> list[Program]:
         position = end
     lines = _COMMENT.sub("", "\n".join([*outside, text[position:]])).splitlines()
     if count := sum(1 for line in lines if line.strip()):
-        source.warn(f"passed over {counted(count, 'line')} around the dump")
+        source.warn(passed_over(count))
     return programs
 
 

@@ -53,6 +53,8 @@ def read_text(source: Source, name: str) -> str | None:
         return None
     if len(sibling.data) > MAX_TEXT_BYTES:
         raise ReadError(f"is over the limit of {MAX_TEXT_BYTES >> 30} GiB for text")
+    if sibling.is_binary:
+        raise ReadError("is not UTF-8 text")
     return sibling.text
 
 

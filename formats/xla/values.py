@@ -5,6 +5,7 @@ from typing import Any
 
 import orjson
 
+from irdump.decoding.weights import as_text
 from irdump.limits import MAX_VALUE_DEPTH
 from irdump.model import Value
 
@@ -93,11 +94,7 @@ def unquoted(text: str) -> str | bytes:
     """Return what a string with C's escapes holds: bytes where that is not UTF-8."""
     if "\\" not in text:
         return text[1:-1]
-    data = _ESCAPE.sub(_unescaped, text[1:-1].encode())
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        return data
+    return as_text(_ESCAPE.sub(_unescaped, text[1:-1].encode()))
 
 
 def _unescaped(match: re.Match[bytes]) -> bytes:

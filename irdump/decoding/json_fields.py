@@ -3,6 +3,8 @@
 from typing import Any, TypeVar
 
 from irdump.errors import ReadError
+from irdump.limits import TOO_DEEP
+from irdump.model.values import Value, is_too_deep
 
 T = TypeVar("T")
 
@@ -48,3 +50,11 @@ def items(record: dict[str, Any], key: str, kind: type[T], place: str) -> list[T
         return values
     within = f"{place}.{key}" if place else key
     return [typed(value, kind, f"{within}[{at}]") for at, value in enumerate(values)]
+
+
+def kept(value: Any, place: str) -> Value:
+    """Return any JSON value for an attribute or a note, once it is known not to nest too deeply."""
+    if is_too_deep(value):
+        raise ReadError(TOO_DEEP, place)
+    checked: Value = value
+    return checked

@@ -1,7 +1,9 @@
 """The values that attributes, constants and notes hold."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
+
+from irdump.limits import MAX_VALUE_DEPTH
 
 
 class Ref(NamedTuple):
@@ -39,3 +41,14 @@ def exact(value: object) -> Hashable:
     if fields:
         return ("record", *[exact(getattr(value, name)) for name in fields])
     return (type(value).__name__, repr(value))
+
+
+def is_too_deep(value: object) -> bool:
+    """Return whether lists and maps are nested in it beyond the limit. It does not recurse."""
+    level: list[Any] = [value] if type(value) in (list, dict) else []
+    for _ in range(MAX_VALUE_DEPTH):
+        inner = (part.values() if type(part) is dict else part for part in level)
+        level = [part for parts in inner for part in parts if type(part) in (list, dict)]
+        if not level:
+            return False
+    return True

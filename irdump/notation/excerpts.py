@@ -25,8 +25,12 @@ def error_at(text: str, position: int, cause: str) -> ReadError:
 def skipped_lines(text: str, start: int, end: int) -> str | None:
     """Return a warning about the lines outside `text[start:end]`, if any has something on it."""
     outside = f"{text[:start]}\n{text[end:]}".splitlines()
-    count = sum(1 for line in outside if line.strip())
-    return f"passed over {counted(count, 'line')} around the dump" if count else None
+    return passed_over(count) if (count := sum(1 for line in outside if line.strip())) else None
+
+
+def passed_over(count: int) -> str:
+    """Return the warning about that many lines which are no part of a dump."""
+    return f"passed over {counted(count, 'line')} around the dump"
 
 
 def suggestion(wrong: str, candidates: Iterable[str], count: int = 1) -> str:

@@ -4,10 +4,10 @@ import pytest
 from onnx_text import onnx_module
 
 import irdump
+from irdump.formats.frameworks.onnx_names import Scopes
 from irdump.operators import dialect_of
 from irdump.operators.calls import Unknown, calls
 from irdump.operators.onnx.products import PRODUCTS, UNCOUNTED
-from irdump.operators.onnx.scopes import Scopes
 from irdump.operators.onnx.tables import operator_names
 
 from support import FIXTURES

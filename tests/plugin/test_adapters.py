@@ -80,4 +80,4 @@ def test_sibling_never_leaves_the_folder(tmp_path):
 
 def test_each_entry_of_formats_is_an_adapter_by_its_name():
     entries = {path.stem for path in (ROOT / "formats").glob("[!_]*")}
-    assert entries - {"native"} == adapters.built_in.keys() - {"circle"}
+    assert entries - {"native", "frameworks"} == adapters.built_in.keys() - {"circle"}

@@ -1,6 +1,6 @@
 import pytest
 
-from irdump.decoding.jax_names import scope
+from irdump.formats.frameworks.jax_names import scope
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,56 @@
+"""The files beside a model that hold its weights."""
+
+from collections.abc import Hashable
+from functools import lru_cache
+
+from irdump.decoding import weights
+from irdump.errors import MissingFileError
+from irdump.model import Value
+from irdump.notation.literals import quote
+from irdump.plugin.source import Source
+
+
+class WeightFiles:
+    """Opens them in the model's folder alone. A fault gives a warning, and a note for `check`."""
+
+    def __init__(self, source: Source, loss: str = "the graph is read without it") -> None:
+        """`loss` tells what follows where a file is missing."""
+        self.source, self._loss = source, loss
+        # A model may have a file for each tensor, and each one that is kept stays open.
+        self._opened = lru_cache(maxsize=8)(self._open)
+        self._digests: dict[Hashable, str] = {}
+
+    def file(self, location: str, notes: dict[str, Value]) -> Source | None:
+        """Return the file at that relative path, or else leave the reason in a weight's notes."""
+        found = self._opened(location)
+        if isinstance(found, Source):
+            return found
+        if self.source.path is not None:
+            notes["weight_file"] = found
+        return None
+
+    def note_shortage(self, location: str, held: int, notes: dict[str, Value]) -> None:
+        """Say that the file has only that many of a weight's bytes."""
+        notes["stored_bytes"] = max(held, 0)
+        self._warn(location, "does not hold all the bytes that the model places in it")
+
+    def digest(self, file: Source, start: int, size: int) -> str | None:
+        """Return the digest of that range, or None unless digests were asked for."""
+        key = file.name, start, size
+        if self.source.digests and key not in self._digests:
+            self.source.budget.spend(size)
+            self._digests[key] = weights.digest(weights.chunks(file.data, start, size))
+        return self._digests.get(key)
+
+    def _open(self, location: str) -> Source | str:
+        try:
+            return self.source.sibling(location)
+        except MissingFileError as error:
+            # A stream has no folder, which matters only where the bytes are wanted.
+            if self.source.path is not None or self.source.digests:
+                ending = f"; {self._loss}" * (error.cause == "is missing")
+                self._warn(location, error.cause + ending)
+            return error.cause
+
+    def _warn(self, location: str, problem: str) -> None:
+        self.source.warn_once(problem, f"the weight file {quote(location)} {problem}")
