@@ -2,7 +2,8 @@
 
 import re
 
-from irdump.formats.native.graph_dumper import block_graphs, is_tagged, plain_text, untagged_blocks
+from irdump.decoding.logs import without_colours
+from irdump.formats.native.graph_dumper import block_graphs, is_tagged, untagged_blocks
 from irdump.model import Module, UniqueNames
 from irdump.plugin.interfaces import Adapter
 from irdump.plugin.source import Source
@@ -13,7 +14,7 @@ _ONE_EMPTY_BLOCK = r"\s*+\{[ \t]*+\n\s*+\}\s*+"
 
 
 def detect(source: Source) -> bool:
-    text = plain_text(source)
+    text = without_colours(source.text)
     braces = (found.start() for found in re.finditer(_FILLED_BLOCK, text))
     has_block = (
         any(not text[text.rfind("\n", 0, at) + 1 : at].strip() for at in braces)

@@ -7,11 +7,13 @@ from irdump.plugin.interfaces import Adapter
 from irdump.plugin.source import Source
 
 # A specification opens with its version and its description, as many other protobuf files do.
-_OPENING = rb"\x08[\x01-\x3f]\x12|(\xef\xbb\xbf)?(\s|//.*\n)*+program\s*\(\s*[0-9]+\.[0-9]"
+_SPECIFICATION = rb"\x08[\x01-\x3f]\x12"
+PROGRAM_TEXT = r"(?m)^[ \t]*+program\s*\(\s*[0-9]+\.[0-9]"
 
 
 def _may_be_model(source: Source) -> bool:
-    return source.is_folder or bool(re.match(_OPENING, source.head))
+    is_text = "program" in source.opening and re.search(PROGRAM_TEXT, source.opening)
+    return bool(source.is_folder or is_text or re.match(_SPECIFICATION, source.head))
 
 
 def detect(source: Source) -> bool:

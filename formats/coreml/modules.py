@@ -32,9 +32,9 @@ def read_module(source: Source) -> Module:
         if is_specification(file):
             reader.add_specification()
         else:
-            from irdump.formats.coreml.text import Parser
+            from irdump.formats.coreml.text import parse
 
-            reader.add_program(Parser(file.text).program())
+            reader.add_program(parse(file))
     except ReadError as error:
         error.file = file.name
         raise

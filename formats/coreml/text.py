@@ -25,6 +25,7 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from irdump.errors import ReadError
+from irdump.formats.coreml import PROGRAM_TEXT
 from irdump.formats.coreml.constants import plain_value
 from irdump.formats.coreml.program import (
     Blob,
@@ -40,7 +41,8 @@ from irdump.formats.coreml.program import (
 )
 from irdump.limits import MAX_VALUE_DEPTH
 from irdump.model import Dimension, Value, dtype_name
-from irdump.notation.excerpts import error_at
+from irdump.notation.excerpts import error_at, skipped_lines
+from irdump.plugin.source import Source
 
 T = TypeVar("T")
 
@@ -60,12 +62,27 @@ _OPSETS = {f"ios{ios}": f"CoreML{number}" for number, ios in enumerate((15, 16, 
 _MOST_NESTING = MAX_VALUE_DEPTH // 2
 
 
+def parse(source: Source) -> Program:
+    """Return the program in a text. Other lines around it are passed over."""
+    opening = re.search(PROGRAM_TEXT, source.text)
+    parser = Parser(source.text, opening.start() if opening else 0)
+    program = parser.program()
+    if any(parser.tokens[parser.at :]) or parser.start:
+        end = parser.position(parser.at - 1) + 1
+        if re.compile(PROGRAM_TEXT).search(source.text, end):
+            raise error_at(source.text, end, "holds several programs; give each its own file")
+        around = re.sub("//.*", "", source.text[: parser.start] + source.text[end:])
+        if warning := skipped_lines(around, 0, 0):
+            source.warn(warning)
+    return program
+
+
 class Parser:
     """Each method reads the part of the grammar that it is named after."""
 
-    def __init__(self, text: str) -> None:
-        self.text = text
-        self.tokens: list[str] = [*_TOKEN.findall(text), _END]
+    def __init__(self, text: str, start: int) -> None:
+        self.text, self.start = text, start
+        self.tokens: list[str] = [*_TOKEN.findall(text, start), _END]
         self.at = 0
         self._depth = 0
         self._tensor_types: dict[str, Type] = {}
@@ -78,7 +95,8 @@ class Parser:
         self._expect("{")
         while not self._takes("}"):
             functions.append(self._function())
-        if self.tokens[self.at] != _END:
+        # A stray brace would otherwise end the program early, and the rest pass for a log.
+        if "func" in self.tokens[self.at :] or self.tokens[self.at] in ("}", ";", "->"):
             raise self._unexpected("the end of the file")
         return Program(functions, attrs)
 
@@ -280,8 +298,11 @@ class Parser:
         return self._error(self.at, f"expected {wanted}{ending}")
 
     def _error(self, index: int, cause: str) -> ReadError:
-        token = next(islice(_TOKEN.finditer(self.text), index, None))
-        return error_at(self.text, token.start(1), cause)
+        return error_at(self.text, self.position(index), cause)
+
+    def position(self, index: int) -> int:
+        """Return where that token starts in the text."""
+        return next(islice(_TOKEN.finditer(self.text, self.start), index, None)).start(1)
 
 
 def _unescaped(escape: re.Match[str]) -> str:

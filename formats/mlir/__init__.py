@@ -16,25 +16,25 @@ if TYPE_CHECKING:
 # an operation in the generic form, one that defines a value, or an alias. LLVM's metadata,
 # `!0 = !DIFile(` and `!llvm.ident = !{`, is no alias.
 _OPENING = (
-    r"(?m)^[ \t]*+(?:(?:builtin\.)?module\s*+(?:@[^\s{]++\s*+)?(?:attributes\s*+)?\{"
+    r"(?:(?:builtin\.)?module\s*+(?:@[^\s{]++\s*+)?(?:attributes\s*+)?\{"
     r"|[a-z_]++\.[a-z_.]++\s++(?:\"?(?:public|private|nested|constant)\"?\s++){0,2}@[\w\"]"
     r'|(?:%[\w$.:, %-]++=\s*+)?"[a-z_]\w*+\.[\w.]++"\([%)]'
     r"|%[\w$.:-]++ = [a-z_]++\.[\w.]++ [^\n:]*+: "
     r"|[#!][A-Za-z_][\w.]*+ = (?:loc\(|affine_|[#!]\w|tensor<))"
 )
-# Comments and log lines may come first, but a large file of another format is not searched whole.
-_SEARCHED_BYTES = 1 << 18
+_TELLTALES = ("\nmodule", '\n"builtin.module"', "\nfunc.func")
 
 
 def detect(source: Source) -> bool:
-    if source.is_binary or source.head.lstrip().startswith((b"{", b"<")):
+    text = source.opening
+    # JSON and XML are common, and seldom worth the search. A log may open with either.
+    if text.lstrip()[:1] in "{<" and not any(word in text for word in _TELLTALES):
         return False
-    head = source.data[:_SEARCHED_BYTES].decode("utf-8-sig", "replace").replace("\r", "\n")
-    if " IR Dump " in head and _dumps(source):
+    if " IR Dump " in text and _dumps(source):
         return True
-    opening = re.search(_OPENING, head)
+    opening = re.search(rf"(?m)^[ \t]*+{_OPENING}", text)
     # HLO may quote a kernel's MLIR.
-    return opening is not None and "HloModule " not in head[: opening.start()]
+    return opening is not None and "HloModule " not in text[: opening.start()]
 
 
 def read(source: Source, dump: str | int | None = None) -> Module:
@@ -43,13 +43,24 @@ def read(source: Source, dump: str | int | None = None) -> Module:
 
     if source.is_binary:
         raise ReadError("is a binary file, and no MLIR text")
-    return read_module(chosen(source, None if dump is None else str(dump)))
+    return read_module(chosen(_plain(source), None if dump is None else str(dump)))
 
 
 def _dumps(source: Source) -> Iterable["Dump"] | None:
     from irdump.formats.mlir.dumps import in_log
 
-    return in_log(source)
+    return in_log(_plain(source))
+
+
+def _plain(source: Source) -> Source:
+    """Return the source without a logger's marks, if they stand before MLIR.
+
+    Otherwise they stay, and tell the logger's own lines from operations.
+    """
+    from irdump.decoding.logs import COLOUR, PREFIX, unlogged
+
+    is_marked = re.search(rf"(?m){COLOUR}|^{PREFIX}(?://|{_OPENING})", source.opening)
+    return (is_marked and unlogged(source)) or source
 
 
 def explain(source: Source) -> str | None:

@@ -26,7 +26,7 @@ from irdump.notation.literals import counted, quote
 from irdump.plugin.dumps import Dump, Part
 from irdump.plugin.source import Source
 
-_HEADER = re.compile(rb"// (?:-----// |\*\*\* )IR Dump (Before|After) ([^\n]*)\n?")
+_HEADER = re.compile(rb"// (?:-----// |\*\*\* )IR Dump (Before|After) ([^\r\n]*)\n?")
 # `CSE (cse)` up to LLVM 20 and `CSEPass: cse{options}` later, with `Failed` after the class.
 _PASS = re.compile(r"(.*?)( Failed)?(?: \(([\w.-]+)\)|: ([\w.-]+)| \('| //-|\s*\*\*\*|\s*$)")
 
@@ -39,6 +39,7 @@ _SYMBOL = re.compile(rb"(?:^ ?(?:public |private |nested )?@|sym_name = )(%b)" %
 _MENTION = re.compile(rb"(?:@|sym_name = )(%b)" % _NAME)
 _LINE_START = re.compile(rb"(?m)^(?=.)")
 _MODULE = b"builtin.module"
+_NO_BREAK_SPACE = "\xa0".encode()
 
 
 def in_log(source: Source) -> Iterator[Dump] | None:
@@ -90,7 +91,7 @@ def _dumps(log: Source) -> Iterator[Dump]:
         assert words is not None
         name = words[3] or words[4] or words[1]
         lines = log.data[header.end() : following.start() if following else len(log.data)]
-        text = _Text(lines.replace(b"\r\n", b"\n"))
+        text = _Text(_as_printed(lines))
         opened = partial(_source, log, number)
         dump = Dump(name, partial(opened, text.whole), str(number), census=_counts)
         dump = dump._replace(has_failed=bool(words[2]), fault=text.fault)
@@ -113,6 +114,21 @@ def _dumps(log: Source) -> Iterator[Dump]:
         else:
             running.pop(symbol, None)
         yield dump
+
+
+def _as_printed(lines: bytes) -> bytes:
+    """Return a dump with the printer's line ends and indents, whatever an editor made of them."""
+    if b"\r" in lines:
+        lines = lines.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if _NO_BREAK_SPACE in lines:
+        lines = lines.replace(_NO_BREAK_SPACE, b" ")
+    if b"\n\t" in lines:
+        lines = lines.expandtabs(2)
+    if b" \n" in lines:
+        lines = b"\n".join(map(bytes.rstrip, lines.split(b"\n")))
+    if not _ROOT.search(lines) and (indent := re.match(rb"\n*+( ++)", lines)):
+        lines = (b"\n" + lines).replace(b"\n" + indent[1], b"\n")
+    return lines
 
 
 def _source(log: Source, number: int, text: bytes) -> Source:

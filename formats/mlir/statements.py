@@ -15,6 +15,7 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from irdump.decoding.logs import PREFIX
 from irdump.formats.mlir.brackets import BRACKET, closing, track
 from irdump.formats.mlir.skeleton import Malformed, Skeleton
 from irdump.limits import MAX_GRAPH_DEPTH
@@ -30,6 +31,10 @@ _START = (
     rf"{RESULTS}(?!m(?:ax|in)\b|affine_map)[A-Za-z_\"]|[}}^]|{_NAME}|{_GENERIC}|{_ALIAS}|\{{-#|\Z"
 )
 _line = re.compile(rf"([^\n]{{0,1000}}+)\n\s*+(?={_START})").match
+# A logger's line, a compiler's diagnostic, or the mark of something left out.
+_is_foreign = re.compile(
+    rf"{PREFIX}|[^\s:]++:[0-9]++:[0-9]++: (?:error|warning|note|remark):|\.\.\.[ \t]*+\n"
+).match
 _space = re.compile(r"\s*+").match
 _starts = re.compile(_START).match
 _head = re.compile(rf'(?:{RESULTS})?+({IDENTIFIER}|"[0-9]++")').match
@@ -98,7 +103,7 @@ class Scanner:
         self.locations: dict[str, str] = {}
         self.resources: dict[str, str] = {}
         self.skipped: list[int] = []
-        """The offsets of lines outside every operation that are no MLIR, such as a tool's log."""
+        """The offsets of the lines that are no MLIR, such as a tool's log."""
         self._position = 0
         self._used = 0
         self._holders: list[_Open] = []
@@ -116,7 +121,11 @@ class Scanner:
                 self._finish(self._holders.pop(), self._position)
             elif text[self._position] == "^":
                 self._blocks().append(Block(self._read_label(), []))
-            elif not self._known_lines() and (self._holders or not self._outer_text()):
+            elif self._known_lines():
+                continue
+            elif _is_foreign(text, self._position):
+                self._skip_line()
+            elif self._holders or not self._outer_text():
                 self._operation()
         if self._holders:
             self._position = self._holders[-1].offset
@@ -173,9 +182,13 @@ class Scanner:
         elif _starts(text, start) or text[start] == "%":
             return False
         else:
-            self.skipped.append(start)
-            self._take(start, text.find("\n", start) + 1 or len(text))
+            self._skip_line()
         return True
+
+    def _skip_line(self) -> None:
+        start = self._position
+        self.skipped.append(start)
+        self._take(start, self.text.find("\n", start) + 1 or len(self.text))
 
     def _read_label(self) -> Statement:
         text, start = self.text, self._position
@@ -265,7 +278,7 @@ class Scanner:
             # Within a line, a dotted word may also be a part of the operation.
             is_over = statement.is_typed or before.endswith("}") or statement.name.endswith(".br")
             return is_over or bool(_is_terminator(self.text, self._position))
-        if kind == "start" or _starts(self.text, after):
+        if kind == "start" or _starts(self.text, after) or _is_foreign(self.text, after):
             return True
         # Whatever follows a whole module or function is no part of it.
         is_unit = not self._holders and statement.regions and statement.name in _UNITS

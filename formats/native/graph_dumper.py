@@ -10,6 +10,7 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
+from irdump.decoding.logs import without_colours
 from irdump.errors import ReadError
 from irdump.model import Graph, Operand, Operation, UniqueNames
 from irdump.model.index import present
@@ -129,11 +130,6 @@ def _unquoted(name: str) -> str:
     return name
 
 
-def plain_text(source: Source) -> str:
-    """Return the text without the colours that a terminal or logcat adds."""
-    return re.sub(r"\x1b\[[0-9;]*+[mK]", "", source.text)
-
-
 def is_tagged(text: str) -> bool:
     """Return whether onert's logger wrote it, with `[ GraphDumper ]` before each line."""
     has_tag = "GraphDumper" in text or "Compiler Options" in text
@@ -147,7 +143,7 @@ def untagged_blocks(source: Source) -> list[Block]:
     inside: list[int] = []
     around: list[int] = []
     block, name, opened_at = None, "main", 0
-    for number, line in enumerate(map(str.strip, plain_text(source).split("\n")), 1):
+    for number, line in enumerate(map(str.strip, without_colours(source.text).split("\n")), 1):
         if line.startswith('// graph "'):
             name = _unquoted(line.removeprefix("// graph "))
         elif not line or line.startswith("//"):

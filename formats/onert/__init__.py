@@ -1,7 +1,8 @@
 """The log of onert, the runtime of Samsung ONE, for inference and for training."""
 
+from irdump.decoding.logs import without_colours
 from irdump.errors import UsageError
-from irdump.formats.native.graph_dumper import is_tagged, plain_text
+from irdump.formats.native.graph_dumper import is_tagged
 from irdump.model import Module
 from irdump.notation.literals import quote
 from irdump.plugin.interfaces import Adapter, Option
@@ -9,7 +10,7 @@ from irdump.plugin.source import Source
 
 
 def detect(source: Source) -> bool:
-    return is_tagged(plain_text(source))
+    return is_tagged(without_colours(source.text))
 
 
 def read(source: Source, stage: str = "after", model: Module | None = None) -> Module:

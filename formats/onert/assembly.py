@@ -3,12 +3,12 @@
 from collections import Counter
 from functools import cache
 
+from irdump.decoding.logs import without_colours
 from irdump.errors import ReadError
 from irdump.formats.native.graph_dumper import (
     UNCLOSED,
     block_graphs,
     is_tagged,
-    plain_text,
     unread_lines,
     untagged_blocks,
 )
@@ -24,7 +24,7 @@ from irdump.plugin.source import Source
 def assemble(source: Source, stage: str, model: Module | None) -> Module:
     """Return the graphs of the log at that stage, with what the model adds to them."""
     warn = cache(source.warn)  # So that each warning is given once.
-    text = plain_text(source)
+    text = without_colours(source.text)
     log = scan(text) if is_tagged(text) else Log(loose_blocks=untagged_blocks(source))
     if log.unread:
         warn(unread_lines(len(log.unread), text.count("\n", 0, log.unread[0]) + 1))

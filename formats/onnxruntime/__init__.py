@@ -7,13 +7,13 @@ from irdump.plugin.interfaces import Adapter
 from irdump.plugin.source import Source
 
 _IDENTIFIER = b"ORTM"
-_TRACE = rb'(?m)^(\xef\xbb\xbf)?[ \t]*\[\s*\{\s*"'
-_EVENT = rb'"cat"\s*:\s*"(Session|Node)"'
+_TRACE = r'(?m)^[ \t]*\[\s*\{\s*"'
+_EVENT = r'"cat"\s*:\s*"(Session|Node)"'
 
 
 def is_profile(source: Source) -> bool:
-    head = source.head
-    return b'"cat"' in head and bool(re.search(_EVENT, head) and re.search(_TRACE, head))
+    text = source.opening
+    return '"cat"' in text and bool(re.search(_EVENT, text) and re.search(_TRACE, text))
 
 
 def detect(source: Source) -> bool:

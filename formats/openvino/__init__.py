@@ -8,13 +8,13 @@ from irdump.model import Module
 from irdump.plugin.interfaces import Adapter
 from irdump.plugin.source import Source
 
-_ROOT = rb"(?m)(^|>|\xef\xbb\xbf)\s*<net\s[^<]*?\bversion\s*="
-_DECLARED_ROOT = b"<!DOCTYPE net"
+_ROOT = r"(?m)(^|>)[ \t]*+<net\s[^<]*?\bversion\s*="
+_DECLARED_ROOT = "<!DOCTYPE net"
 
 
 def detect(source: Source) -> bool:
-    head = source.head
-    return _DECLARED_ROOT in head or (b"<net" in head and bool(re.search(_ROOT, head)))
+    text = source.opening
+    return _DECLARED_ROOT in text or ("<net" in text and bool(re.search(_ROOT, text)))
 
 
 def read(source: Source) -> Module:

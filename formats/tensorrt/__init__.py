@@ -13,8 +13,8 @@ REMEDY = (
 )
 TABLE_TITLE = "=== Profile ("
 
-_EXPORTED = rb'\[\s*\{\s*"count"\s*:[^,}]*\}\s*(\]|,[^\]]*?"(name|averageMs)")'
-_LOG_MARK = b"TensorRT.trtexec"
+_EXPORTED = r'\[\s*\{\s*"count"\s*:[^,}]{0,40}\}\s*(\]|,[^\]]{0,400}?"(name|averageMs)")'
+_LOG_MARK = "TensorRT.trtexec"
 
 
 def engine_of(document: dict[str, Any]) -> dict[str, Any] | None:
@@ -28,11 +28,11 @@ def engine_of(document: dict[str, Any]) -> dict[str, Any] | None:
 
 
 def is_exported_profile(source: Source) -> bool:
-    return b'"count"' in source.head and bool(re.search(_EXPORTED, source.head))
+    return '"count"' in source.opening and bool(re.search(_EXPORTED, source.opening))
 
 
 def is_profile(source: Source) -> bool:
-    is_log = _LOG_MARK in source.head or TABLE_TITLE.encode() in source.head
+    is_log = _LOG_MARK in source.opening or TABLE_TITLE in source.opening
     return is_exported_profile(source) or (is_log and TABLE_TITLE in source.text)
 
 
@@ -50,10 +50,12 @@ def read(source: Source) -> Module:
 
 
 def explain(source: Source) -> str | None:
-    """Return the remedy for an engine, and for a log of trtexec that has no profile in it."""
+    """Return the remedy for an engine, and for what trtexec writes that has no layers in it."""
     if source.is_binary and source.head.startswith((b"ftrt", b"ptrt")):
         return f"is a TensorRT engine, which only TensorRT can open; {REMEDY}, and give layers.json"
-    if _LOG_MARK in source.head:
+    if '"startEnqMs"' in source.opening:
+        return f"has trtexec's times of whole runs, and none of layers; {REMEDY}"
+    if _LOG_MARK in source.opening:
         return f"is a log of trtexec with no profile in it; {REMEDY}, and give layers.json"
     return None
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from irdump.decoding.json_fields import optional, required, typed
 from irdump.decoding.json_loader import escape_raw_strings, load_records
+from irdump.decoding.logs import without_colours
 from irdump.errors import ReadError
 from irdump.formats.tensorrt import TABLE_TITLE, is_exported_profile, is_profile
 from irdump.notation.excerpts import error_at
@@ -16,7 +17,6 @@ _MEANS = "has no medians, as before TensorRT 8.4, so the times are means"
 
 _RAW_NAME = r'(?<="name" : )"(.*?)"(?=, "timeMs")'
 _ITERATIONS = re.compile(r"([0-9]{1,18}) iterations.*\n")
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _LOG_PREFIX = re.compile(r"\[[^\]]*\] \[I\]")
 _NUMBER = re.compile(r"[0-9]{1,18}(\.[0-9]{1,18})?")
 
@@ -55,7 +55,7 @@ def _table(source: Source) -> tuple[int, list[tuple[str, float]]]:
     [I]    Time(ms)     Avg.(ms)   Median(ms)   Time(%)   Layer
     [I]      193.50       0.0105       0.0098      12.7   conv + relu
     """
-    text = _COLOUR.sub("", source.text)
+    text = without_colours(source.text)
     start = text.find(TABLE_TITLE) + len(TABLE_TITLE)
     iterations = _ITERATIONS.match(text, start)
     if not iterations:

@@ -2,12 +2,16 @@
 
 import re
 
+from irdump.decoding.logs import PREFIX
 from irdump.model import Module
 from irdump.plugin.interfaces import Adapter
 from irdump.plugin.source import Source
 
 # The header, or the first line of a graph as `dump_lowered_graph` gives it.
-OPENING = r'(?m)^[ \t]*(irdump [0-9]+( from .*| canonical)?|(\w+ )?graph ".*\) -> \(.*\) \{)[ \t]*$'
+OPENING = (
+    rf"(?m)^(?:{PREFIX})?[ \t]*"
+    r'(irdump [0-9]+( from .*| canonical)?|(\w+ )?graph ".*\) -> \(.*\) \{)[ \t]*$'
+)
 
 
 def detect(source: Source) -> bool:

@@ -24,7 +24,7 @@ _WRONG_FILES = {
     ),
     rb"GGUF": f"is a GGUF file, which holds {_NO_GRAPH}",
     rb'(?s).{4}\x00{4}\{\s*"': f"is a safetensors file, which holds {_NO_GRAPH}",
-    rb"(?s)PK\x03\x04.{26}[^/]*/data\.pkl|\x80\x02\x8a\x0a": (
+    rb"(?s)PK\x03\x04.{26}[^/]*/(data\.pkl|data/0|code/__torch__)|\x80\x02\x8a\x0a": (
         "is a torch.save checkpoint or TorchScript archive, a pickle that irdump never opens;"
         " save the graph with torch.export.save"
     ),
@@ -56,16 +56,23 @@ def explanation(source: Source, names: Iterable[str]) -> NotAGraphError | None:
     return None
 
 
-def _refusal(source: Source) -> ReadError:
+def wrong_file(source: Source) -> NotAGraphError | None:
+    """Return what a file is that no adapter takes, with the remedy, where that is known."""
     if known := explanation(source, adapters):
+        return known
+    for pattern, cause in _WRONG_FILES.items():
+        if not source.is_folder and source.live is None and re.match(pattern, source.head):
+            return NotAGraphError(cause)
+    return None
+
+
+def _refusal(source: Source) -> ReadError:
+    if known := wrong_file(source):
         return known
     if source.is_folder:
         return NotAGraphError("is a directory, and no model that irdump knows; give a file in it")
     if source.live is not None:
         return NotAGraphError("is not a path, a binary stream or an object that irdump reads")
-    for pattern, cause in _WRONG_FILES.items():
-        if re.match(pattern, source.head):
-            return NotAGraphError(cause)
     source.raise_json_error()
     if source.json:
         keys = ", ".join(map(ascii, sorted(source.json)[:6]))

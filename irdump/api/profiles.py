@@ -1,6 +1,6 @@
 """Finds the reader of a profile, and joins what it reads to a module."""
 
-from irdump.api.detection import detect
+from irdump.api.detection import detect, wrong_file
 from irdump.api.registry import Registry
 from irdump.errors import ReadError
 from irdump.model import Module
@@ -33,6 +33,8 @@ def _reader(source: Source) -> ProfileReader:
     try:
         format = detect(source)
     except ReadError:
+        if wrong := wrong_file(source):
+            raise wrong from None
         known = "; ".join(profile_readers[name].description for name in profile_readers)
         raise ReadError(f"is no profile that irdump knows. Those are: {known}") from None
     raise ReadError(f"is a graph ({format}) and not a profile; read it on its own")

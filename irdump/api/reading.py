@@ -2,12 +2,13 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 
 from irdump.api.detection import detect, explanation
 from irdump.api.registry import adapters
-from irdump.errors import InternalError, IrdumpError, ReadError, UsageError
+from irdump.errors import InternalError, IrdumpError, NotAGraphError, ReadError, UsageError
 from irdump.limits import MAX_RANK
 from irdump.model import Graph, Module
 from irdump.model.collector import paused_collector
@@ -58,7 +59,7 @@ def _profiled(module: Module, profile: object) -> Module:
 
     source = open_source(profile)
     with blaming(source.name), paused_collector():
-        return with_profile(module, source)
+        return _forgiving(partial(with_profile, module), source)
 
 
 def open_source(given: object, digests: bool = False) -> Source:
@@ -89,13 +90,33 @@ def open_source(given: object, digests: bool = False) -> Source:
 def read_source(source: Source, format: str | None, options: dict[str, object]) -> Module:
     """Return the module in a source, through the adapter that is named or else detected."""
     with blaming(source.name), paused_collector():
-        name = format or detect(source)
-        adapter = adapters[name]
-        if format and not adapter.detect(source) and (refusal := explanation(source, [name])):
-            raise refusal
-        module = adapter.read(source, **_keywords(source, name, options))
-        _check_identity(module)
+        return _forgiving(partial(_read, format, options), source)
+
+
+def _read(format: str | None, options: dict[str, object], source: Source) -> Module:
+    name = format or detect(source)
+    adapter = adapters[name]
+    if format and not adapter.detect(source) and (refusal := explanation(source, [name])):
+        raise refusal
+    module = adapter.read(source, **_keywords(source, name, options))
+    _check_identity(module)
     return module
+
+
+def _forgiving(read: Callable[[Source], Module], source: Source) -> Module:
+    """Return what is read from the source or, failing that, from it without a logger's marks.
+
+    They stay at first, since some formats are logs and take their meaning from them.
+    """
+    try:
+        return read(source)
+    except ReadError:
+        from irdump.decoding.logs import unlogged
+
+        if plain := unlogged(source):
+            with suppress(NotAGraphError):
+                return read(plain)
+        raise
 
 
 @contextmanager

@@ -19,6 +19,7 @@ _LINE_OF_OBJECT = r'\n[ \t]*(\{\s*")'
 _FIRST_OBJECT = r'[ \t]*(\{\s*")'
 _LIST_START = r'(?m)^[ \t]*\[\s*(?=\{\s*")'
 _OPENS_AS_LIST = rb'(\xef\xbb\xbf)?\s*\[\s*\{\s*"'
+_UP_TO_A_BROKEN_STRING = r'(?:[^"]++|"(?:[^"\\\n\x1b]++|\\.)*+")*+'
 _SURROGATES = r"(?i)\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)"
 
 
@@ -66,7 +67,7 @@ def load_records(text: str) -> Records:
             if after[2]:
                 if re.compile(_LIST_START).search(text, end):
                     raise error_at(text, end, "holds several JSON lists; give each its own file")
-                return Records(items, False, skipped_lines(text, start.start(), end))
+                return Records(items, False, _warning(text, start.start(), end))
             if not after[1] and end < last:
                 raise error_at(text, end, "invalid JSON: expecting ',' or ']'")
     except JSONDecodeError as error:
@@ -104,6 +105,16 @@ def _lenient_decoder(text: str) -> tuple[str, Callable[[str, int], tuple[Any, in
     return text, JSONDecoder(strict=False, parse_int=_integer).raw_decode
 
 
+def _warning(text: str, start: int, end: int) -> str | None:
+    """Return what to say of the JSON in that range, which the lenient decoder has taken."""
+    sound = re.compile(_UP_TO_A_BROKEN_STRING).match(text, start, end)
+    if sound and sound.end() < end:
+        line = text.count("\n", 0, sound.end()) + 1
+        cause = "a string holds a line break or a colour code"
+        return f"line {line}: {cause}; if the text was wrapped or coloured, names in it are wrong"
+    return skipped_lines(text, start, end)
+
+
 def _is_cut(text: str, error: "JSONDecodeError") -> bool:
     return error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated")
 
@@ -138,6 +149,6 @@ def _load_leniently(text: str) -> tuple[dict[str, Any] | None, str | None]:
         if other is not document and other.keys() & document.keys():
             cause = "holds several JSON objects of one kind; save each to a file of its own"
             raise error_at(text, max(position, first), cause)
-    if text[end : end + 100].lstrip(" \t").startswith((",", "]", "}")):
+    if text[end : end + 100].lstrip().startswith((",", "]", "}")):
         raise error_at(text, end, "expected one JSON object, not a list of them or a part of one")
-    return document, skipped_lines(text, first, end)
+    return document, _warning(text, first, end)

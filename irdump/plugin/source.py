@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from pathlib import Path
 
 HEAD_BYTES = 4096
+_OPENING_BYTES = 1 << 18
 
 # Control characters other than white space and the escape that colours logs.
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
@@ -106,8 +107,18 @@ class Source:
         if self.is_binary:
             return ""
         self._check_size()
-        text = str(self.data, "utf-8-sig", "backslashreplace")
-        return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+        return _decoded(self.data)
+
+    @cached_property
+    def opening(self) -> str:
+        """The start of `text`, for `detect`. It has room for a log before the dump."""
+        return "" if self.is_binary else _decoded(self.data[:_OPENING_BYTES])
+
+    def with_text(self, text: str) -> "Source":
+        """Return the same file with other content."""
+        other = Source(text.encode(), self.name, file=self._file, digests=self.digests)
+        other.origins = self.origins
+        return other
 
     @cached_property
     def json(self) -> dict[str, Any]:
@@ -154,3 +165,8 @@ class Source:
     def _check_size(self) -> None:
         if len(self.data) > MAX_TEXT_BYTES:
             raise ReadError(f"is over the limit of {MAX_TEXT_BYTES >> 30} GiB for text")
+
+
+def _decoded(data: bytes | mmap.mmap) -> str:
+    text = str(data, "utf-8-sig", "backslashreplace")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
