@@ -16,8 +16,15 @@ from irdump.notation.literals import printable
 from irdump.plugin.files import map_file
 from irdump.plugin.source import Source
 
+EXAMPLES = """\b
+Examples:
+  irdump check model.onnx --infer-shapes
+  irdump check model.tflite --allow-ops npu_operators.txt
+  irdump check models/*.onnx --strict --skip unused_input
+"""
 
-@click.command("check")
+
+@click.command("check", epilog=EXAMPLES)
 @click.argument("files", nargs=-1, required=True, type=FILE)
 @click.option("--skip", metavar="RULE", multiple=True, help="Leave out this rule's findings.")
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
@@ -25,7 +32,7 @@ from irdump.plugin.source import Source
     "--allow-ops",
     type=click.Path(exists=True, dir_okay=False),
     metavar="FILE",
-    help="Fault every type of operation that this file does not list, one a line.",
+    help="Report each operator type that this file does not list, one a line.",
 )
 @report_options()
 @reading_options
@@ -42,7 +49,7 @@ def command(
     is_json = report_format(format, output) == "json"
     rules = [rule for listed in skip for rule in listed.split(",")]
     allowed = None if allow_ops is None else _text_of(allow_ops)
-    modules = Files(files, lambda file: read(file, **reading))
+    modules = Files(files, lambda file: read(file, is_one_of_several=len(files) > 1, **reading))
     pieces: list[str] = []
     records: list[dict[str, Any]] = []
     severities: set[str] = set()

@@ -103,7 +103,12 @@ def _read_both(a: str, b: str, digests: bool, reading: dict[str, Any]) -> list[M
         "fold_constants": False,
     }
     modules = [
-        read(file, digests=digests, **as_read | {key: own[key] for key in own if own[key]})
+        read(
+            file,
+            digests=digests,
+            is_one_of_several=True,
+            **as_read | {key: own[key] for key in own if own[key]},
+        )
         for file, own in zip((a, b), sides, strict=True)
     ]
     sizes = reading["dimensions"]

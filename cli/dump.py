@@ -84,7 +84,13 @@ def command(
     origins = notes or emitter is not emitters["text"]
 
     def prepare(file: str) -> Module:
-        module = read(file, digests=digests or canonical, origins=origins, **reading)
+        module = read(
+            file,
+            digests=digests or canonical,
+            origins=origins,
+            is_one_of_several=len(files) > 1,
+            **reading,
+        )
         with progress("making the canonical form"):
             return irdump.canonical(module, ignore=ignore) if canonical else module
 

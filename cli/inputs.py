@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import IO, Any, TypeVar
 
 import click
@@ -11,8 +12,9 @@ import click
 import irdump
 from irdump.api.registry import adapters
 from irdump.cli.console import is_debugging, progress, say
-from irdump.errors import IrdumpError, UsageError
+from irdump.errors import ForeignOptionError, IrdumpError, UsageError
 from irdump.model import Module
+from irdump.notation.literals import quote
 from irdump.plugin.files import on_open
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -128,9 +130,13 @@ def read(
     fold_constants: bool,
     digests: bool = False,
     origins: bool = True,
+    is_one_of_several: bool = False,
     **given: Any,
 ) -> Module:
-    """Return the module in a file, after all that the shared options ask for."""
+    """Return the module in a file, after all that the shared options ask for.
+
+    Of several files, each gets those of the formats' options and the dimensions that fit it.
+    """
     selection = {name: chosen for name in SELECTORS if (chosen := given.pop(name, None))}
     if (radius := given.pop("radius", None)) is not None:
         if "around" not in selection:
@@ -142,11 +148,36 @@ def read(
     }
     with progress(f"reading {file}"):
         origins = origins or "scope" in selection or "source" in selection
-        module = irdump.load(source, source_format, digests=digests, origins=origins, **keywords)
+        load = partial(irdump.load, source, source_format, digests=digests, origins=origins)
+        if is_one_of_several and file != "-":
+            module = _with_fitting_options(load, keywords)
+            dimensions = _fitting_dimensions(file, module, dimensions)
+        else:
+            module = load(**keywords)
         module = rewritten(module, dimensions, flatten, fold_constants, selection)
     if kept := click.get_current_context().obj:
         kept[0] = module
     return module
+
+
+def _with_fitting_options(load: Callable[..., Module], keywords: dict[str, Any]) -> Module:
+    while True:
+        try:
+            return load(**keywords)
+        except ForeignOptionError as error:
+            say("warning", f"{error}, and is passed over")
+            del keywords[error.option]
+
+
+def _fitting_dimensions(file: str, module: Module, sizes: dict[str, int]) -> dict[str, int]:
+    if not sizes:
+        return sizes
+    from irdump.transforms.dimensions import dimension_names
+
+    known = dimension_names(module)
+    for name in sorted(sizes.keys() - known):
+        say("warning", f"{file}: no dimension is named {quote(name)}, so that is passed over")
+    return {name: size for name, size in sizes.items() if name in known}
 
 
 def can_infer_shapes(module: Module) -> bool:

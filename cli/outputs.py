@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from irdump.api.writing import format_of, write
-from irdump.cli.console import is_terminal
+from irdump.cli.console import is_terminal, say
 from irdump.cli.inputs import options, remembered
 from irdump.errors import UsageError, WriteError
 from irdump.notation.literals import printable
@@ -59,8 +59,12 @@ def report_options(*formats: str) -> Callable[[Any], Any]:
 
 
 def report_format(format: str | None, output: str | None, *formats: str) -> str:
+    """Return the form of a report. `formats` are those that it has beside text and JSON."""
     format = format or (format_of(output) if output else "text")
-    return format if format in ("json", *formats) else "text"
+    if format in ("text", "json", *formats):
+        return format
+    say("warning", f"this report has no {format} form, so {output} gets its text")
+    return "text"
 
 
 def wants_color(output: str | None) -> bool:

@@ -1,13 +1,12 @@
 """`irdump passes`."""
 
-import sys
 from functools import partial
 from typing import Any
 
 import click
 
 from irdump.cli.console import progress
-from irdump.cli.inputs import FILE, ignore_option, reading_options, rewritten
+from irdump.cli.inputs import FILE, ignore_option, reading_options, rewritten, standard_input
 from irdump.cli.outputs import emit, report_format, report_options
 
 EXAMPLES = """\b
@@ -60,7 +59,7 @@ def command(
     activity = {"now": "reading"}
     with progress(lambda: activity["now"]):
         result = passes(
-            [sys.stdin.buffer if source == "-" else source for source in sources],
+            [standard_input() if source == "-" else source for source in sources],
             op=op,
             format=source_format,
             rewrite=rewrite,

@@ -28,8 +28,15 @@ from irdump.dumpers.reports.tables import render
 from irdump.errors import NotAGraphError
 from irdump.notation.literals import counted
 
+EXAMPLES = """\b
+Examples:
+  irdump summary model.onnx --infer-shapes --dim batch_size=1
+  irdump summary optimized.onnx --profile profile.json
+  irdump summary models/
+"""
 
-@click.command("summary")
+
+@click.command("summary", epilog=EXAMPLES)
 @click.argument("files", nargs=-1, required=True, type=FILE)
 @click.option(
     "--top",
@@ -58,7 +65,7 @@ def command(
     found = {name: _contents(name) for name in files if _is_plain_folder(Path(name))}
     modules = Files(
         [file for name in files for file in found.get(name, [name])],
-        lambda file: read(file, **reading),
+        lambda file: read(file, is_one_of_several=True, **reading),
         # A dump folder holds side files and pictures too, and these are no fault.
         excused=lambda file, error: isinstance(error, NotAGraphError) and file not in files,
     )

@@ -52,5 +52,13 @@ class UsageError(IrdumpError):
     """A request that cannot be met, such as an unknown format or a name that matches nothing."""
 
 
+class ForeignOptionError(UsageError):
+    """An option of another format than the input's."""
+
+    def __init__(self, message: str, option: str) -> None:
+        super().__init__(message)
+        self.option = option
+
+
 class IrdumpWarning(UserWarning):
     """Something was left out or left open, and the rest was read."""

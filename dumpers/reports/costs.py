@@ -3,32 +3,38 @@
 from collections.abc import Iterator, Mapping
 
 from irdump.analysis.cost import Costs
+from irdump.model import Module
 from irdump.notation.literals import counted, quote
 from irdump.notation.short import short_text
+from irdump.transforms.dimensions import dimension_flags, open_sizes
 
 _REASONS = {
     "shape": "for want of shapes",
-    "dimension": "for want of sizes: give --dim NAME=SIZE",
+    "dimension": "for want of sizes",
     "operator": "since irdump does not know what they compute",
     "malformed": "since their operands or attributes do not fit",
-}
-_WITH_INFERENCE = {
-    "shape": "for want of shapes: try --infer-shapes and --dim",
-    "dimension": "for want of sizes: give --dim NAME=SIZE, and try --infer-shapes",
 }
 _MOST_NAMED = 4
 
 
 def caveats(costs: Costs, can_infer_shapes: bool) -> Iterator[str]:
     """Yield a line for each reason that the MACs may be too few."""
-    reasons = _REASONS | _WITH_INFERENCE if can_infer_shapes else _REASONS
     for reason, types in sorted(costs.unknown.items()):
         number = counted(types.total(), "operation")
-        yield f"No MACs for {number} ({most(types)}), {reasons.get(reason, reason)}."
+        remedy = _remedy(reason, costs.dialect.module, can_infer_shapes)
+        yield f"No MACs for {number} ({most(types)}), {_REASONS.get(reason, reason)}{remedy}."
     if costs.unstated:
         first = short_text(quote(min(costs.unstated)), 40)
         graphs = counted(len(costs.unstated), "subgraph")
         yield f"Counted as run once, for want of a stated count: {graphs}, such as {first}."
+
+
+def _remedy(reason: str, module: Module, can_infer_shapes: bool) -> str:
+    if reason != "dimension" and not (reason == "shape" and can_infer_shapes):
+        return ""
+    names = open_sizes(module)
+    flags = ["--infer-shapes"] * can_infer_shapes + [dimension_flags(names)] * bool(names)
+    return f": give {' '.join(flags)}" if flags else ""
 
 
 def most(counts: Mapping[str, int]) -> str:

@@ -28,7 +28,7 @@ def details(root: Outline, notes: list[str], is_depth_given: bool) -> Iterator[T
     header += ["MACs ", " "] * shows_macs + ["time ", " "] * (root.seconds is not None)
     yield Table(header, rows)
     if any(row[1] for row in rows):
-        notes.insert(0, "Figures are for one copy of a block, and shares for all its copies.")
+        notes.insert(0, "Counts are for one copy of a block; percentages are for all its copies.")
     if hidden := _size(root) - sum(map(len, opened.values())) - 1:
         notes.append(f"Left out: {counted(hidden, 'block')}. --depth N or --scope GLOB shows more.")
     if notes:

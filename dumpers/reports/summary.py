@@ -144,7 +144,7 @@ def _times(summary: Summary, module: Module) -> Iterator[Table | str]:
 
     def cells(timing: Timing) -> tuple[str, str, str]:
         rate = timing.flops_per_second if has_flops else timing.macs_per_second
-        return f"{timing.seconds:.6f}", f"{timing.share:.1%}", f"{rate / 1e9:.3f} G" if rate else ""
+        return f"{timing.seconds:.6f}", f"{timing.share:.1%}", format_count(rate) if rate else ""
 
     for title, timings in (("types", summary.slowest_types), ("scopes", summary.slowest_scopes)):
         yield Table(

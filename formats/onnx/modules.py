@@ -9,7 +9,7 @@ from irdump.decoding.protobuf.schema import Message, text
 from irdump.errors import ReadError
 from irdump.formats.onnx.external import mark_shared
 from irdump.formats.onnx.graphs import GraphReader, Scope
-from irdump.formats.onnx.rules import note_imports
+from irdump.formats.onnx.rules import note_imports, note_untyped_inputs
 from irdump.formats.onnx.schema import SCHEMA, entries, notes_of
 from irdump.model import Module, Value
 from irdump.operators.onnx import STANDARD_DOMAIN
@@ -37,6 +37,7 @@ def read_module(source: Source, infer_shapes: bool) -> Module:
     functions = [messages.decode("Function", lazy) for lazy in model.functions]
     function_names = list(map(reader.declare_function, functions))
     reader.read_graph(main)
+    note_untyped_inputs(main.scope.graph)
     for function, name in zip(functions, function_names, strict=True):
         first, own = len(reader.graphs), _opsets(function)
         graph = reader.read_function(function, name)

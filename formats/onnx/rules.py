@@ -8,12 +8,13 @@ from collections.abc import Container, Iterator
 
 from irdump.model import Graph, GraphBuilder, Module, Operand, Operation, Shape
 from irdump.model.index import present
+from irdump.notation.brief import named
 from irdump.notation.literals import format_type, quote
 from irdump.operators.onnx import STANDARD_DOMAIN, UNIMPORTED
 from irdump.operators.shapes import shapes_conflict
 from irdump.plugin.interfaces import Finding
 
-DUPLICATE, SHADOWS, DECLARED = "duplicate_name", "shadows", "declared_type"
+DUPLICATE, SHADOWS, DECLARED, UNTYPED = "duplicate_name", "shadows", "declared_type", "untyped"
 
 
 def note_duplicates(operations: list[Operation]) -> None:
@@ -49,6 +50,13 @@ def note_declaration(stored: Operand, dtype: str | None, shape: Shape | None) ->
         stored.notes[DECLARED] = format_type(dtype, shape)
 
 
+def note_untyped_inputs(main: Graph) -> None:
+    """Mark each input of the model that has no element type. A subgraph's inputs may lack one."""
+    for operand in map(main.operands.__getitem__, present(main.inputs)):
+        if operand.dtype is None:
+            operand.notes[UNTYPED] = True
+
+
 def note_imports(function: list[Graph], imported: Container[str]) -> None:
     """Mark a function, the first of those graphs, with each domain that it uses unimported."""
     types = {operation.type for graph in function for operation in graph.operations}
@@ -66,6 +74,9 @@ def declared_type(module: Module) -> Iterator[Finding]:
                     f"{quote(operand.name or '')} holds {held},"
                     f" and is declared as {declared!s}; correct or delete the declaration"
                 )
+                yield Finding(DECLARED, "error", message, graph.name, None, operand.id)
+            elif UNTYPED in operand.notes:
+                message = f"the model's input {named(operand)} has no element type; declare one"
                 yield Finding(DECLARED, "error", message, graph.name, None, operand.id)
 
 

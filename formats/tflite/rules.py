@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from irdump.model import Graph, Module, Operand, Shape, Value, element_count
 from irdump.model.dtypes import is_float
-from irdump.notation.literals import counted, format_type, quote
+from irdump.notation.brief import named
+from irdump.notation.literals import counted, format_type
 from irdump.plugin.interfaces import Finding
 
 
@@ -13,7 +14,7 @@ def scale_findings(module: Module) -> Iterator[Finding]:
     for graph in module.graphs:
         for tensor, scales in _scaled_tensors(graph):
             if fault := _fault(tensor, scales):
-                message = f"{_label(tensor)} {fault}"
+                message = f"{named(tensor)} {fault}"
                 yield Finding("quantization", "error", message, graph.name, None, tensor.id)
 
 
@@ -51,11 +52,11 @@ def _fault(tensor: Operand, scales: Operand) -> str | None:
         unit = f"in blocks of {block_size}" if block_size else f"along the axes {axes}"
         return (
             f"is {format_type(None, shape)}, which {unit} takes {counted(wanted, 'scale')},"
-            f" and {_label(scales)} has {count}"
+            f" and {named(scales)} has {count}"
         )
     values = scales.value if isinstance(scales.value, list) else [scales.value]
     if 0 in values:
-        return f"has a scale of zero: element {values.index(0)} of {_label(scales)}"
+        return f"has a scale of zero: element {values.index(0)} of {named(scales)}"
     return None
 
 
@@ -73,7 +74,3 @@ def _scale_count(tensor: Operand, block_size: int) -> int | None:
     if block_size and entries.keys().isdisjoint(("block_shape", "quantized_dimension")):
         return element_count((*shape[:-1], -(-last // block_size)))
     return None
-
-
-def _label(operand: Operand) -> str:
-    return f"%{operand.id} {quote(operand.name)}" if operand.name else f"%{operand.id}"

@@ -8,7 +8,14 @@ from functools import partial
 
 from irdump.api.detection import detect, explanation
 from irdump.api.registry import adapters
-from irdump.errors import InternalError, IrdumpError, NotAGraphError, ReadError, UsageError
+from irdump.errors import (
+    ForeignOptionError,
+    InternalError,
+    IrdumpError,
+    NotAGraphError,
+    ReadError,
+    UsageError,
+)
 from irdump.limits import MAX_RANK
 from irdump.model import Graph, Module
 from irdump.model.collector import paused_collector
@@ -146,7 +153,8 @@ def _keywords(source: Source, format: str, options: dict[str, object]) -> dict[s
         if key not in adapter.options:
             takers = [name for name in adapters if key in adapters[name].options]
             hint = f"it is for {' and '.join(takers)}" if takers else "no format does"
-            raise UsageError(f"{source.name}: {format} input takes no option {quote(key)}; {hint}")
+            message = f"{source.name}: {format} input takes no option {quote(key)}; {hint}"
+            raise ForeignOptionError(message, key) if takers else UsageError(message)
         must_load = adapter.option(key).type is Module and not isinstance(value, Module)
         keywords[key] = load(value, digests=source.digests) if must_load else value
     return keywords

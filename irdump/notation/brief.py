@@ -2,13 +2,18 @@
 
 from collections.abc import Iterator
 
-from irdump.model import Graph, Operation
+from irdump.model import Graph, Operand, Operation
 from irdump.notation.literals import quote
 
 
 def format_operand_brief(operand_id: int | None) -> str:
     """Return `%3`, or `%?` for an operand that is left out."""
     return "%?" if operand_id is None else f"%{operand_id}"
+
+
+def named(operand: Operand) -> str:
+    """Return `%3 "fc1"`, as a message refers to an operand."""
+    return f"%{operand.id} {quote(operand.name)}" if operand.name else f"%{operand.id}"
 
 
 def brief_line(operation: Operation) -> str:

@@ -18,11 +18,13 @@ _LONGEST_ATTRIBUTE = 48
 # An exporter's counter, such as `onnx::MatMul_812` or `val_7`, tells a reader nothing.
 _NUMBERED_ONLY = re.compile(r".*::.*|[A-Za-z_%]*[_.]?[0-9]+")
 _NAME_PART = re.compile(r"[^./_]+[./_]*")
+_MODULE_NAME = re.compile(r"[^./]+[./]*")
 
 
 class Operators(Protocol):
     """What these lines need of a dialect."""
 
+    conversions: Mapping[str, str]
     rearrangements: Container[str]
     shape_queries: Container[str]
 
@@ -46,8 +48,11 @@ class CompactText:
         """For a value that is computed from shapes alone, how."""
         self._sources: dict[int, int] = {}
         """For such a value, the first tensor whose shape it uses."""
+        self._widened: dict[int, int] = {}
+        """For a weight that is only converted to another type, the stored one."""
         for operation in graph.operations:
             self._note_shape_arithmetic(operation)
+            self._note_widening(operation)
 
     def is_listed(self, position: int) -> bool:
         """Return False for an operation that appears inside the lines of its users instead."""
@@ -55,8 +60,11 @@ class CompactText:
         results = present(operation.outputs)
         if len(results) != 1 or results[0] in self._needed:
             return True
-        is_read = results[0] in self.index.readers
-        return not (is_read and (self._is_constant(results[0]) or results[0] in self._expressions))
+        result = results[0]
+        is_inline = (
+            self._is_constant(result) or result in self._expressions or result in self._widened
+        )
+        return not (is_inline and result in self.index.readers)
 
     def line(self, position: int, implied: tuple[str, ...] | None = None) -> str:
         """Return `%136 = MatMul(%135, query.weight f32[384,384])`.
@@ -87,6 +95,9 @@ class CompactText:
 
     def argument(self, operand_id: int | None, scope: tuple[str, ...] = ()) -> str:
         """Return `%7`, a small constant's value, or a weight's short name and type."""
+        if operand_id in self._widened and operand_id not in self._needed:
+            stored = self.argument(self._widened[operand_id], scope)
+            return f"{stored} as {format_type(self.index.operands[operand_id].dtype, None)}"
         if operand_id is None or not self._is_constant(operand_id):
             return self.label(operand_id)
         operand = self.index.operands[operand_id]
@@ -138,6 +149,18 @@ class CompactText:
             return False
         writers = self.index.writers.get(operand.id, ())
         return not any(self.graph.operations[position].inputs for position in writers)
+
+    def _note_widening(self, operation: Operation) -> None:
+        match operation.inputs, operation.outputs:
+            case [int(stored)], [int(result)] if (
+                self.operators.operator(operation) in self.operators.conversions
+                and self._is_constant(stored)
+                and self.index.operands[stored].shape
+                and getattr(self.index.operands.get(result), "dtype", None)
+                and len(self.index.writers[result]) == 1
+                and not self._is_constant(result)
+            ):
+                self._widened[result] = stored
 
     def _note_shape_arithmetic(self, operation: Operation) -> None:
         inputs, results = present(operation.inputs), present(operation.outputs)
@@ -200,7 +223,8 @@ def _short_name(name: str, scope: tuple[str, ...]) -> str:
     """Return `query.weight` for `encoder.layer.0.query.weight` in the scope `encoder/layer.0`."""
     if _NUMBERED_ONLY.fullmatch(name) and "." not in name:
         return ""
-    parts, implied = _NAME_PART.findall(name), _words(scope)
+    # Underscores part modules only where a converter has put them for the dots.
+    parts, implied = (_MODULE_NAME if "." in name else _NAME_PART).findall(name), _words(scope)
     while parts[1:] and (parts[0].rstrip("./_") in implied or parts[0] == "p_"):
         del parts[0]
     short = printable("".join(parts))
@@ -209,4 +233,6 @@ def _short_name(name: str, scope: tuple[str, ...]) -> str:
 
 @lru_cache(maxsize=1024)
 def _words(scope: tuple[str, ...]) -> frozenset[str]:
-    return frozenset(part.rstrip("./_") for name in scope for part in _NAME_PART.findall(name))
+    path = "/".join(scope)
+    parts = _NAME_PART.findall(path) + _MODULE_NAME.findall(path)
+    return frozenset(part.rstrip("./_") for part in parts)

@@ -13,8 +13,10 @@ from typing import Any
 
 from irdump.errors import IrdumpWarning, UsageError
 from irdump.model import Dimension, Module, Operand, Shape, Value
+from irdump.model.index import present
 from irdump.notation.excerpts import suggestion
 from irdump.notation.literals import format_value, printable, quote
+from irdump.notation.short import short_text
 from irdump.operators.made_up import is_made_up_dimension
 
 UNNAMED = "?"
@@ -22,6 +24,7 @@ UNNAMED = "?"
 _NAME = re.compile(r"[^\W\d][\w.]*+(?!\()")
 _INNER_SHAPE = re.compile(r"(?<=\[)[^\[\]]+(?=\])")
 _LONGEST_EXPRESSION = 500
+_MOST_FLAGS = 4
 _ARITHMETIC: dict[object, Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -92,11 +95,27 @@ def dimension_names(module: Module) -> set[str]:
     return names
 
 
+def open_sizes(module: Module) -> set[str]:
+    """Return the names to bind first: those in the inputs, from which the others follow, or all."""
+    main = module.main
+    inputs = replace(main, operands=list(filter(None, map(main.operand, present(main.inputs)))))
+    return dimension_names(Module(graphs=[inputs])) or dimension_names(replace(module, notes={}))
+
+
 def check_dimension_names(given: Iterable[str], known: set[str]) -> None:
     """Raise `UsageError` for a name that is not known."""
     for name in sorted(set(given) - known):
-        hint = suggestion(name, known, 3) or ("" if known else "; no dimension here is symbolic")
+        others = f"; give {dimension_flags(known)}" if known else "; no dimension here is symbolic"
+        hint = suggestion(name, known, 3) or others
         raise UsageError(f"no dimension is named {quote(name)}{hint}")
+
+
+def dimension_flags(names: set[str]) -> str:
+    """Return `--dim batch=N --dim '?=N'` for what `dimension_names` gave, less the expressions."""
+    plain = sorted(name for name in names if _NAME.fullmatch(name) and not _is_unnamed(name))
+    flags = [f"--dim {printable(short_text(name, 40))}=N" for name in plain[:_MOST_FLAGS]]
+    flags += ["..."] * (len(plain) > _MOST_FLAGS) + [f"--dim '{UNNAMED}=N'"] * (UNNAMED in names)
+    return " ".join(flags) or "--dim NAME=SIZE"
 
 
 def without_made_up_dimensions(module: Module) -> Module:

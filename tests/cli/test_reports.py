@@ -107,3 +107,26 @@ def test_names_stay_text_on_the_terminal(command):
 def test_formats_lists_readers_and_writers():
     first_words = {line.split()[0] for line in run("formats").stdout.splitlines() if line}
     assert {"onert", "onnx", "xla", "tree", "svg"} <= first_words
+
+
+def test_open_sizes_are_named_with_the_flags_that_bind_them():
+    encoder = FIXTURES / "onnx/encoder.onnx"
+    assert "--dim batch=N" in run("summary", encoder).stdout
+    refused = run("outline", encoder, "--dim", "sequence=8")
+    assert refused.exit_code == 2 and "give --dim batch=N" in refused.stderr
+
+
+def test_each_of_several_files_gets_the_options_that_fit_it():
+    encoder = FIXTURES / "onnx/encoder.onnx"
+    result = run("summary", encoder, CNN, "--stage", "before", "--dim", "batch=1", "-f", "json")
+    assert result.exit_code == 0 and result.stderr.count("passed over") == 2
+    first, second = json.loads(result.stdout)["files"]
+    assert first["macs"] == 44_800
+    assert second["types"] == report("summary", CNN, "--stage", "before")["types"]
+    assert run("check", encoder, "--stage", "before").exit_code == 2
+
+
+def test_report_says_when_it_has_no_form_for_the_extension(tmp_path):
+    result = run("outline", LOWERED, "-o", tmp_path / "outline.html")
+    assert "has no html form" in result.stderr
+    assert (tmp_path / "outline.html").read_text() == run("outline", LOWERED).stdout

@@ -74,3 +74,27 @@ def test_colour_changes_no_text():
     coloured = run("-", "-f", "compact", "--color", "always", input=text).stdout
     assert "\x1b[" in coloured
     assert click.unstyle(coloured) == irdump.dumps(network(), "compact")
+
+
+def test_weight_that_is_only_widened_takes_no_line():
+    module = onnx(
+        "input %0: f32[1,8]",
+        'parameter %1: f16[8,8] "lm_head.weight"',
+        "%2: f32[8,8] = Cast(%1) {to=1}",
+        "%9: f32[1,8] = MatMul(%0, %2)",
+    )
+    assert compact(module)[4:] == ["%9 = MatMul(%0, lm_head.weight f16[8,8] as f32) f32[1,8]"]
+
+
+def test_name_of_a_weight_is_not_cut_inside_a_module_name():
+    module = onnx(
+        "input %0",
+        'parameter %1: f32[8,8] "lm.lm_head.weight"',
+        "%2 = Relu(%0)",
+        "%3 = Tanh(%2)",
+        "%4 = MatMul(%3, %1)",
+        "%9 = Softmax(%4)",
+    )
+    for operation in module.main.operations[:3]:
+        operation.scope = ("lm",)
+    assert "%4 = MatMul(%3, lm_head.weight f32[8,8])" in compact(module)

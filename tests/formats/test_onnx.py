@@ -189,7 +189,8 @@ def test_doc_strings_and_metadata_are_notes():
     nodes = node("A", [], []) + node("B", [], [], pairs(9, line=7, file=""))
     module = irdump.loads(model(value, nodes, field(10, "graph")) + field(6, "model"))
     assert (module.notes, module.main.notes) == ({"doc": "model"}, {"doc": "graph"})
-    assert module.main.operands[0].notes == {"doc": "pixels", "metadata": {"unit": "px"}}
+    notes = module.main.operands[0].notes
+    assert (notes["doc"], notes["metadata"]) == ("pixels", {"unit": "px"})
     assert [op.notes for op in module.main.operations] == [
         {},
         {"metadata": {"line": "7", "file": ""}},

@@ -60,6 +60,13 @@ def test_tensors_on_one_range_share_storage(tmp_path):
     assert [operand.storage for operand in irdump.load(path).main.operands] == ["a", "a", None]
 
 
+def test_input_of_the_model_needs_a_type_unless_it_is_stored():
+    parts = node("Add", ["x", "w"], ["y"]), X, field(11, field(1, "w")), Y
+    message = 'the model\'s input %1 "w" has no element type; declare one'
+    assert found(model(*parts)) == [("error", "declared_type", message)]
+    assert found(model(*parts, stored())) == []
+
+
 def test_duplicate_names():
     nodes = node("Relu", ["x"], ["t"], field(3, "n")), node("Relu", ["t"], ["y"], field(3, "n"))
     assert [finding[:2] for finding in found(model(*nodes, stored(), stored(), X, Y))] == [

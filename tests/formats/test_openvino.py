@@ -251,3 +251,9 @@ def test_bodies_nested_too_deeply():
 def test_runtime_info_nested_too_deeply():
     with pytest.raises(irdump.ReadError, match="rt_info is nested deeper"):
         irdump.loads(BRANCH.replace("<info ", "<a>" * 5000 + "</a>" * 5000 + "<info "))
+
+
+def test_layer_that_its_author_named_does_not_take_the_scope_of_its_users():
+    graph = irdump.load(FOLDER / "cnn.exec.xml").main
+    products = [operation for operation in graph.operations if operation.type == "Convolution"]
+    assert products and ("fc",) not in [operation.scope for operation in products]

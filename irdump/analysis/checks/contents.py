@@ -13,6 +13,7 @@ from dataclasses import replace
 
 from irdump.model import Graph, Module, Operand, Value, byte_size
 from irdump.model.index import present
+from irdump.notation.brief import named
 from irdump.notation.literals import counted, format_type, format_value, quote
 from irdump.operators.shapes import INFERRED_SHAPE, true_shape
 from irdump.plugin.interfaces import Finding
@@ -30,7 +31,7 @@ def findings(module: Module) -> Iterator[Finding]:
             if operand.role in _STORED_ROLES and (message := _stored_size(operand)):
                 yield Finding("stored_size", "error", message, graph.name, None, operand.id)
             if operand.quantization and (message := _quantization(operand, operand.quantization)):
-                message = f"{_label(operand)} {message}"
+                message = f"{named(operand)} {message}"
                 yield Finding("quantization", "error", message, graph.name, None, operand.id)
             if operand.notes:
                 if cause := operand.notes.get("weight_file"):
@@ -40,10 +41,6 @@ def findings(module: Module) -> Iterator[Finding]:
                     stale.append(operand)
         yield from _stale_shapes(graph, stale)
     yield from _weight_files(unopened)
-
-
-def _label(operand: Operand) -> str:
-    return f"%{operand.id} {quote(operand.name)}" if operand.name else f"%{operand.id}"
 
 
 def _stored_size(operand: Operand) -> str | None:
@@ -59,7 +56,7 @@ def _stored_size(operand: Operand) -> str | None:
     file = (operand.external or {}).get("location")
     where = f" in {quote(file)}" if isinstance(file, str) else ""
     return (
-        f"{_label(operand)} has {held} bytes{where}, and"
+        f"{named(operand)} has {held} bytes{where}, and"
         f" {format_type(operand.dtype, operand.shape)} calls for {needed}"
     )
 
@@ -75,9 +72,7 @@ def _weight_files(
         graph, operand = unopened[files[0], cause][0]
         others = f", like {counted(len(files) - 1, 'other')}" if files[1:] else ""
         count = sum(len(unopened[file, cause]) for file in files)
-        file = (
-            f"the weight file {quote(files[0])}" if files[0] else f"the data of {_label(operand)}"
-        )
+        file = f"the weight file {quote(files[0])}" if files[0] else f"the data of {named(operand)}"
         message = f"{file} {cause}{others}; a runtime needs that for {counted(count, 'tensor')}"
         yield Finding("weight_file", "warning", message, graph.name, None, operand.id)
 
@@ -117,7 +112,7 @@ def _stale_shapes(graph: Graph, stale: list[Operand]) -> Iterator[Finding]:
     more = f", and {later} more after it" if later else ""
     for operand in firsts or stale[:1]:
         message = (
-            f"{_label(operand)} is stated as {format_type(None, operand.shape)} and inferred as"
+            f"{named(operand)} is stated as {format_type(None, operand.shape)} and inferred as"
             f" {format_type(None, true_shape(operand))}; delete or correct the stale shape{more}"
         )
         more = ""

@@ -7,7 +7,7 @@ from itertools import pairwise
 from irdump.model import CALL, Graph, Module, Operation
 from irdump.model.index import Index, data_reads, present, reads
 from irdump.model.walks import cycles, shortest_cycle
-from irdump.notation.literals import quote
+from irdump.notation.brief import named
 from irdump.operators import dialect_of
 from irdump.plugin.interfaces import Finding
 
@@ -120,8 +120,7 @@ class Wiring:
         return Finding(rule, severity, message, self.graph.name, operation_id, operand_id)
 
     def _label(self, operand_id: int) -> str:
-        name = self.operands[operand_id].name
-        return f"%{operand_id} {quote(name)}" if name else f"%{operand_id}"
+        return named(self.operands[operand_id])
 
     def _dangling(
         self, rule: str, noun: str, operand_id: int, operation: Operation | None
