@@ -22,14 +22,9 @@ from playwright.sync_api import sync_playwright
 
 import irdump
 
-OFFLINE = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-sync",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-]
+sys.path.append(str(Path(__file__).parents[1] / "tests/helpers"))
+from chromium import OFFLINE
+
 FIRST_GRAPH = ".picture .node"
 # Milliseconds from an action to the frame that shows its result.
 TIMED = """async () => {

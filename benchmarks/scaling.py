@@ -21,6 +21,7 @@ from importlib import import_module
 from itertools import groupby
 from operator import truediv
 from pathlib import Path
+from pkgutil import iter_modules
 from typing import NamedTuple
 
 import shapes
@@ -42,20 +43,7 @@ MOST_COUNT = 60_000
 SHAPES = [shapes.chain, shapes.fan_out, shapes.fan_in, shapes.subgraphs]
 ANALYSIS_SHAPES = [*SHAPES, shapes.no_outputs, shapes.weights, shapes.layers]
 OWN_FORMATS = ["json", "msgpack", "text", "brief"]
-OTHER_FORMATS = [
-    "onert",
-    "megengine",
-    "atb",
-    "chainerx",
-    "onnx",
-    "tflite",
-    "executorch",
-    "pt2",
-    "xla",
-    *sorted(
-        path.stem.removesuffix("_writer") for path in Path(__file__).parent.glob("*_writer.py")
-    ),
-]
+OTHER_FORMATS = [writer.name for writer in iter_modules(writers.__path__)]
 WITHOUT_SUBGRAPHS = ("megengine", "onnxruntime_profile", "tensorrt")
 
 # The bytes go with the square of the operations: ChainerX indents each step further, and a fused
@@ -175,8 +163,7 @@ def write_input(case, count, folder):
     if case.format in OWN_FORMATS:
         irdump.dump(module, path, case.format)
     else:
-        write = getattr(writers, case.format, None) or import_module(f"{case.format}_writer").write
-        write(module, path)
+        import_module(f"writers.{case.format}").write(module, path)
 
 
 def peak_mebibytes():

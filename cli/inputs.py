@@ -18,6 +18,7 @@ from irdump.notation.literals import quote
 from irdump.plugin.files import on_open
 
 F = TypeVar("F", bound=Callable[..., Any])
+_TYPING = {"infer_shapes": "--infer-shapes", "model": "--model FILE"}
 
 FILE = click.Path(allow_dash=True, readable=False)
 
@@ -58,7 +59,7 @@ def remembered(*names: str, **settings: Any) -> Callable[[F], F]:
     return click.option(*names, expose_value=False, callback=_remember, **settings)
 
 
-reading_options: Callable[[Any], Any] = options(
+source_options: Callable[[Any], Any] = options(
     click.option(
         "--from",
         "source_format",
@@ -74,7 +75,6 @@ reading_options: Callable[[Any], Any] = options(
         callback=_sizes,
         help="Bind a symbolic dimension. The name ? is every unknown one.",
     ),
-    click.option("--profile", type=FILE, help="Take times, backends and order from this profile."),
     click.option("--flatten", is_flag=True, help="Inline the subgraphs that are plain calls."),
     click.option(
         "--fold-constants", is_flag=True, help="Show a computation on constants as one constant."
@@ -88,6 +88,11 @@ reading_options: Callable[[Any], Any] = options(
         help="An option of the input format, by its keyword.",
     ),
     remembered("--debug", is_flag=True, help="Show a traceback with an error."),
+)
+
+reading_options: Callable[[Any], Any] = options(
+    click.option("--profile", type=FILE, help="Take times, backends and order from this profile."),
+    source_options,
 )
 
 SELECTORS = {
@@ -180,12 +185,13 @@ def _fitting_dimensions(file: str, module: Module, sizes: dict[str, int]) -> dic
     return {name: size for name, size in sizes.items() if name in known}
 
 
-def can_infer_shapes(module: Module) -> bool:
-    """Return whether `--infer-shapes` is an option for the module's format, and not yet given."""
-    if click.get_current_context().params.get("infer_shapes"):
-        return False
-    format = module.format or ""
-    return format in adapters.built_in and "infer_shapes" in adapters[format].options
+def typing_flag(module: Module) -> str | None:
+    """Return the option of the module's format that adds types, unless it was given already."""
+    format, given = module.format or "", click.get_current_context().params
+    taken = adapters[format].options if format in adapters.built_in else {}
+    return next(
+        (flag for key, flag in _TYPING.items() if key in taken and not given.get(key)), None
+    )
 
 
 def standard_input() -> IO[bytes]:

@@ -9,7 +9,7 @@ import click
 import irdump
 from irdump.analysis.memory.peaks import Memory
 from irdump.cli.console import progress
-from irdump.cli.inputs import FILE, read, reading_options
+from irdump.cli.inputs import FILE, read, reading_options, typing_flag
 from irdump.cli.outputs import emit, report_format, report_options, wants_color
 from irdump.dumpers.reports import memory as report
 from irdump.dumpers.reports.documents import as_json
@@ -56,7 +56,8 @@ def command(
         elif format == "json":
             pieces = as_json(memory)
         else:
-            pieces = render(report.details(memory, module, lifetimes), wants_color(output))
+            details = report.details(memory, module, lifetimes, typing_flag(module))
+            pieces = render(details, wants_color(output))
     # The text has this warning beside the figure.
     for figures in memory.graphs if format in ("svg", "json") else ():
         if figures.contradicted and (found := module.graph(figures.name)):

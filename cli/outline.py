@@ -7,7 +7,7 @@ import click
 from irdump.analysis.cost import Costs
 from irdump.analysis.outline.totals import outline_with
 from irdump.cli.console import progress
-from irdump.cli.inputs import FILE, can_infer_shapes, read, reading_options, selection_options
+from irdump.cli.inputs import FILE, read, reading_options, selection_options, typing_flag
 from irdump.cli.outputs import emit, report_format, report_options, wants_color
 from irdump.dumpers.reports import outline as report
 from irdump.dumpers.reports.costs import caveats
@@ -41,7 +41,7 @@ def command(
     with progress("finding blocks"):
         costs = Costs(module)
         root = outline_with(module, costs, depth)
-    notes = list(caveats(costs, can_infer_shapes(module)))
+    notes = [*caveats(costs, typing_flag(module)), *report.unplaced_time(module)]
     if report_format(format, output) == "json":
         emit(as_json(root), output)
     else:

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from irdump.cli.console import progress
-from irdump.cli.inputs import FILE, ignore_option, reading_options, rewritten, standard_input
+from irdump.cli.inputs import FILE, ignore_option, rewritten, source_options, standard_input
 from irdump.cli.outputs import emit, report_format, report_options
 
 EXAMPLES = """\b
@@ -32,7 +32,8 @@ To list one dump of a log, or compare two:
 @click.option("--each", is_flag=True, help="List every pass and every change.")
 @ignore_option
 @report_options()
-@reading_options
+@click.option("--profile", hidden=True)
+@source_options
 def command(
     sources: tuple[str, ...],
     op: tuple[str, ...],

@@ -15,10 +15,10 @@ from irdump.cli.console import TROUBLE, progress, say
 from irdump.cli.inputs import (
     FILE,
     Files,
-    can_infer_shapes,
     read,
     reading_options,
     selection_options,
+    typing_flag,
 )
 from irdump.cli.outputs import emit, report_format, report_options, wants_color
 from irdump.dumpers.reports import summary as report
@@ -58,7 +58,7 @@ def command(
         with progress("counting"):
             costs = Costs(module)
             summary = summary_with(module, costs, top)
-        parts = report.details(summary, module, list(caveats(costs, can_infer_shapes(module))))
+        parts = report.details(summary, module, list(caveats(costs, typing_flag(module))))
         emit(as_json(summary) if is_json else render(parts, wants_color(output)), output)
         return
 

@@ -137,6 +137,7 @@ def generate():
         f'"{name}":[\n' + ",\n".join(versions) + "]" for name, versions in operators.items()
     )
     head = f'"sources":{json.dumps(sources)},\n"newest":{json.dumps(newest)}'
+    head += f',\n"ir_version":{onnx.IR_VERSION}'
     return f'{{{head},\n"types":[\n{types}],\n"operators":{{\n{rows}}}}}\n'
 
 

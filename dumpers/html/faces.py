@@ -45,7 +45,7 @@ def operation_face(
         rows.append(("backward step", str(operation.backward_step)))
     elif operation.phase == "backward":
         rows.append(("phase", "backward"))
-    title = operation.type.removesuffix(".default")
+    title = dialect.title(operation)
     note = "" if note.lower() == title.lower() else note
     return _card(title, note, tuple(rows), bool(operation.subgraphs))
 

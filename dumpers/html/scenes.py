@@ -159,7 +159,7 @@ class Scenes:
     def _name(self, node: Node) -> str:
         if isinstance(node, Part):
             return node.name
-        return self.numbered.graph.operations[node].type.removesuffix(".default")
+        return self.records.numbering.costs.dialect.title(self.numbered.graph.operations[node])
 
 
 def _bundled(ports: dict[int, Port]) -> list[list[int]]:

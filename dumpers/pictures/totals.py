@@ -132,13 +132,13 @@ class Totals:
             precision = next(filter(element_bits, dtypes), None)
             kinds = {
                 "subgraph": bool(operation.subgraphs),
-                "shape": operator in dialect.shape_queries or not numbered.text.is_listed(position),
+                "shape": operator in dialect.shape_queries or numbered.text.is_sizing(position),
                 "conversion": operator in dialect.conversions,
                 "rearrangement": operator in dialect.rearrangements,
             }
             kind = next(filter(kinds.get, kinds), "other")
         return Traits(
-            type=shortened(operation.type.removesuffix(".default"), 60),
+            type=shortened(dialect.title(operation), 60),
             kind=kind,
             backend=operation.backend and shortened(operation.backend, 60),
             precision=precision and shortened(precision, 24),

@@ -17,11 +17,11 @@ _REASONS = {
 _MOST_NAMED = 4
 
 
-def caveats(costs: Costs, can_infer_shapes: bool) -> Iterator[str]:
+def caveats(costs: Costs, typing_flag: str | None) -> Iterator[str]:
     """Yield a line for each reason that the MACs may be too few."""
     for reason, types in sorted(costs.unknown.items()):
         number = counted(types.total(), "operation")
-        remedy = _remedy(reason, costs.dialect.module, can_infer_shapes)
+        remedy = _remedy(reason, costs.dialect.module, typing_flag)
         yield f"No MACs for {number} ({most(types)}), {_REASONS.get(reason, reason)}{remedy}."
     if costs.unstated:
         first = short_text(quote(min(costs.unstated)), 40)
@@ -29,12 +29,12 @@ def caveats(costs: Costs, can_infer_shapes: bool) -> Iterator[str]:
         yield f"Counted as run once, for want of a stated count: {graphs}, such as {first}."
 
 
-def _remedy(reason: str, module: Module, can_infer_shapes: bool) -> str:
-    if reason != "dimension" and not (reason == "shape" and can_infer_shapes):
+def _remedy(reason: str, module: Module, typing_flag: str | None) -> str:
+    if reason != "dimension" and not (reason == "shape" and typing_flag):
         return ""
     names = open_sizes(module)
-    flags = ["--infer-shapes"] * can_infer_shapes + [dimension_flags(names)] * bool(names)
-    return f": give {' '.join(flags)}" if flags else ""
+    flags = " ".join(filter(None, (typing_flag, dimension_flags(names) if names else None)))
+    return f": give {flags}" if flags else ""
 
 
 def most(counts: Mapping[str, int]) -> str:

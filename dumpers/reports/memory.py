@@ -11,6 +11,7 @@ from irdump.notation.short import short_text
 from irdump.operators import dialect_of
 from irdump.operators.dialect import Dialect
 from irdump.operators.sharing import Element, Path
+from irdump.transforms.dimensions import UNNAMED, dimension_flags, dimension_names
 
 # With these the report fits one screen.
 _MOST_ARENAS, _MOST_GRAPHS = 6, 5
@@ -18,20 +19,25 @@ _MOST_LIVE, _FEWEST_LIVE = 20, 10
 _LONGEST_NAME = 100
 
 
-def details(memory: Memory, module: Module, every_tensor: bool) -> Iterator[Table | str]:
-    """Yield the first graph's peak, the arenas, what is live there, and the other graphs' peaks."""
+def details(
+    memory: Memory, module: Module, every_tensor: bool, typing_flag: str | None
+) -> Iterator[Table | str]:
+    """Yield the first graph's peak, the arenas, what is live there, and the other graphs' peaks.
+
+    `typing_flag` is the option that would give the module more types, if its format has one.
+    """
     yield "An estimate of tensor memory, without alignment or what the source does not list."
     graphs = {graph.name: graph for graph in module.graphs}
     tensors = _Tensors(dialect_of(module))
     first, *rest = memory.graphs
     others = [figures for figures in rest if not figures.is_kernel]
     arenas = _arenas(memory.arenas, len(memory.arenas) if every_tensor else _MOST_ARENAS)
-    yield _heading(graphs[first.name], first, memory.guessed_size)
+    yield _heading(graphs[first.name], first, memory.guessed_size, typing_flag)
     yield arenas
     if every_tensor:
         yield tensors.table(graphs[first.name], first.lifetimes, "tensor")
         for figures in others:
-            yield _heading(graphs[figures.name], figures, memory.guessed_size)
+            yield _heading(graphs[figures.name], figures, memory.guessed_size, typing_flag)
             yield tensors.table(graphs[figures.name], figures.lifetimes, "tensor")
     else:
         peaks = _other_graphs(others)
@@ -43,7 +49,9 @@ def details(memory: Memory, module: Module, every_tensor: bool) -> Iterator[Tabl
         yield f"Left out: {counted(kernels, 'graph')} inside kernels, whose values take no memory."
 
 
-def _heading(graph: Graph, figures: GraphMemory, guessed_size: int | None) -> str:
+def _heading(
+    graph: Graph, figures: GraphMemory, guessed_size: int | None, typing_flag: str | None
+) -> str:
     lines = [f"graph {quote(graph.name)}"]
     if figures.is_kernel:
         return f"{lines[0]}\nis the inside of a kernel, and its values take no memory"
@@ -73,7 +81,9 @@ def _heading(graph: Graph, figures: GraphMemory, guessed_size: int | None) -> st
         unsized = (
             graph.operand(found.operand) for found in figures.lifetimes if found.bytes is None
         )
-        lines += [f"           {remedy}" for remedy in _remedies(list(filter(None, unsized)))]
+        lines += [
+            f"           {remedy}" for remedy in _remedies(list(filter(None, unsized)), typing_flag)
+        ]
     return "\n".join(lines)
 
 
@@ -84,24 +94,23 @@ def contradiction(graph: Graph, figures: GraphMemory) -> str:
     return f"inference contradicts the stated shape of {first}{more}; the inferred one is counted"
 
 
-def _remedies(unsized: list[Operand]) -> Iterator[str]:
+def _remedies(unsized: list[Operand], typing_flag: str | None) -> Iterator[str]:
     """Yield the ways to size the tensors, the sure ones first."""
     dimensions = {size for operand in unsized for size in operand.shape or ()}
     if any(operand.dtype is None or operand.shape is None for operand in unsized):
-        yield "give missing dtypes and shapes with --infer-shapes (ONNX) or --model (onert)"
-    elif None in dimensions:
-        yield "work out unnamed dimensions with --infer-shapes (ONNX)"
-    if names := sorted(size for size in dimensions if isinstance(size, str)):
-        yield f"give symbolic dimensions ({_some(names)}) with --dim NAME=SIZE"
+        remedy = f"; give {typing_flag}" if typing_flag else ""
+        yield f"the file leaves out dtypes or shapes{remedy}"
+    elif None in dimensions and typing_flag:
+        yield f"work out unnamed dimensions with {typing_flag}"
+    if any(isinstance(size, str) for size in dimensions):
+        names = dimension_names(Module(graphs=[Graph(operands=unsized)]))
+        yield f"bind the symbolic dimensions: {dimension_flags(names - {UNNAMED})}"
     if None in dimensions:
         yield "as a last resort, guess one size for all unnamed dimensions with --dim '?=SIZE'"
     dtypes = {operand.dtype for operand in unsized if not element_bits(operand.dtype)}
     if odd := sorted(short_text(dtype, _LONGEST_NAME) for dtype in dtypes if dtype):
-        yield f"some dtypes have no known width ({_some(odd)}); numeric ones are like f32 and i8"
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join([*names[:4], "..."] if names[4:] else names)
+        listed = ", ".join([*odd[:4], "..."] if odd[4:] else odd)
+        yield f"some dtypes have no known width ({listed}); numeric ones are like f32 and i8"
 
 
 class _Tensors:

@@ -6,6 +6,7 @@ from itertools import count
 
 from irdump.analysis.outline.totals import Outline
 from irdump.dumpers.reports.tables import Table, format_count, format_seconds, format_size
+from irdump.model import Module
 from irdump.notation.literals import counted
 
 MOST_LINES = 59
@@ -33,6 +34,12 @@ def details(root: Outline, notes: list[str], is_depth_given: bool) -> Iterator[T
         notes.append(f"Left out: {counted(hidden, 'block')}. --depth N or --scope GLOB shows more.")
     if notes:
         yield "\n".join(notes)
+
+
+def unplaced_time(module: Module) -> Iterator[str]:
+    """Yield a note of the profile's time that no row holds, if there is any."""
+    if isinstance(seconds := module.notes.get("unplaced_seconds"), float):
+        yield f"Another {format_seconds(seconds)} belong to no operation of this model."
 
 
 def _size(row: Outline) -> int:

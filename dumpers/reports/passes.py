@@ -109,4 +109,4 @@ def _history(result: Passes) -> Iterator[str]:
     verdict = f"made by {result.origin}" if is_made else f"there in the first dump, {result.origin}"
     yield verdict if result.is_sure else f"probably {verdict}; a step of this is not sure"
     if unread := sum(entry.error is not None for entry in result.passes):
-        yield f"{counted(unread, 'dump')} not read: what changed there is laid to the next one"
+        yield f"{counted(unread, 'dump')} not read: what changed there is credited to the next one"

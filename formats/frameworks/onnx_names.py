@@ -3,7 +3,7 @@
 import re
 
 from irdump.model import Operand, Operation
-from irdump.model.scopes import Scope
+from irdump.model.scopes import Scope, shared_scope
 
 # onnxruntime appends each rewrite to a node's name: `/norm/Mul/LayerNormFusion/`, `dq/duplicated`.
 _REWRITE = re.compile(r"/+(?:[A-Za-z]*Fusion|duplicated)(?:/|$|_token_)")
@@ -22,6 +22,7 @@ class Scopes(dict[str, Scope]):
             if ";" in name or "Fusion" in name or "/duplicated" in name:
                 name = _before_fusing(name)
             operation.scope = self[name.rpartition("/")[0]]
+        _move_quantizers(operations)
 
     def of_name(self, name: str) -> Scope:
         """Return `("encoder", "layer.0")` for `/encoder/layer.0/MatMul`."""
@@ -36,6 +37,21 @@ class Scopes(dict[str, Scope]):
             parts.append(part)
         self[path] = scope = tuple(parts)
         return scope
+
+
+def _move_quantizers(operations: list[Operation]) -> None:
+    """Put each dynamic quantiser with its users. Its name is that of the layer before."""
+    quantizers = {
+        operation.outputs[0]: operation
+        for operation in operations
+        if operation.type == "DynamicQuantizeLinear" and operation.outputs
+    }
+    users: dict[int | None, list[Scope]] = {}
+    for operation in operations if quantizers else ():
+        for read in quantizers.keys() & operation.inputs:
+            users.setdefault(read, []).append(operation.scope)
+    for result, scopes in users.items():
+        quantizers[result].scope = shared_scope(scopes) or quantizers[result].scope
 
 
 def _before_fusing(name: str) -> str:

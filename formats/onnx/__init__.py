@@ -59,6 +59,6 @@ ADAPTER = Adapter(
     {"infer_shapes": Option(bool, "Fill in missing types.")},
     {
         rule: partial(_own_rule, rule)
-        for rule in ("duplicate_name", "shadowed_name", "declared_type")
+        for rule in ("duplicate_name", "shadowed_name", "declared_type", "ir_version")
     },
 )

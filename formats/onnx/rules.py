@@ -80,6 +80,18 @@ def declared_type(module: Module) -> Iterator[Finding]:
                 yield Finding(DECLARED, "error", message, graph.name, None, operand.id)
 
 
+def ir_version(module: Module) -> Iterator[Finding]:
+    from irdump.operators.onnx.tables import newest_ir_version
+
+    version = module.attrs.get("ir_version")
+    if isinstance(version, int) and version > (newest := newest_ir_version()):
+        message = (
+            f"the IR version is {version}, and the newest that irdump knows is {newest};"
+            " a runtime refuses one that is newer than its own"
+        )
+        yield Finding("ir_version", "warning", message, module.main.name)
+
+
 def duplicate_name(module: Module) -> Iterator[Finding]:
     for graph in module.graphs:
         for operand in graph.operands:
@@ -110,4 +122,5 @@ RULES = {
     "duplicate_name": duplicate_name,
     "shadowed_name": shadowed_name,
     "declared_type": declared_type,
+    "ir_version": ir_version,
 }

@@ -66,6 +66,11 @@ class CompactText:
         )
         return not (is_inline and result in self.index.readers)
 
+    def is_sizing(self, position: int) -> bool:
+        """Return whether the operation is shape arithmetic that has no line of its own."""
+        results = self.graph.operations[position].outputs
+        return not self.is_listed(position) and self._widened.keys().isdisjoint(results)
+
     def line(self, position: int, implied: tuple[str, ...] | None = None) -> str:
         """Return `%136 = MatMul(%135, query.weight f32[384,384])`.
 

@@ -44,6 +44,10 @@ class Dialect(Sharing):
     def __init__(self, module: Module) -> None:
         self.module = module
 
+    def title(self, operation: Operation) -> str:
+        """Return the operation's type as a picture shows it, without what says nothing."""
+        return operation.type
+
     def knows(self, operation: Operation) -> bool:
         """Return whether it is a listed product or surely none. A custom kernel is neither."""
         return self.operator(operation) in self.products
@@ -82,3 +86,8 @@ class Dialect(Sharing):
     def defaults(self, operation: Operation) -> Mapping[str, Value]:
         """Return the attribute values that say nothing: defaults, and what the types imply."""
         return {}
+
+
+def words(text: str) -> frozenset[str]:
+    """Return the set of the words in the text, as long tables of operators are written."""
+    return frozenset(text.split())

@@ -54,7 +54,7 @@ def test_diff_across_formats_and_stages():
 
 def test_diff_gives_one_example_or_each():
     first = report("diff", CNN, CNN_RUY, status=1)["changes"][0]
-    assert [each["b"]["operations"] for each in first["occurrences"]] == [[0], [1], [4]]
+    assert [found["b"]["operations"] for found in first["occurrences"]] == [[0], [1], [4]]
     assert "@4_Conv2D" not in run("diff", CNN, CNN_RUY).stdout
     assert "@4_Conv2D" in run("diff", CNN, CNN_RUY, "--each").stdout
 
@@ -130,3 +130,10 @@ def test_report_says_when_it_has_no_form_for_the_extension(tmp_path):
     result = run("outline", LOWERED, "-o", tmp_path / "outline.html")
     assert "has no html form" in result.stderr
     assert (tmp_path / "outline.html").read_text() == run("outline", LOWERED).stdout
+
+
+def test_outline_tells_the_time_that_it_could_not_place():
+    profile = FIXTURES / "onnxruntime/unnamed.profile.json"
+    arguments = FIXTURES / "onnxruntime/unnamed.onnx", "--profile", profile
+    microseconds = report("summary", *arguments)["unplaced_seconds"] * 1e6
+    assert f"Another {microseconds:.1f} us belong to no" in run("outline", *arguments).stdout

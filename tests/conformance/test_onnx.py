@@ -54,7 +54,7 @@ class Judge:
             return f"map<{self.dtype(held.key_type)},{self.spelled(held.value_type)}>", None
         if kind in ("sequence_type", "optional_type"):
             return f"{kind.removesuffix('_type')}<{self.spelled(held.elem_type)}>", None
-        sizes = (getattr(each, each.WhichOneof("value") or "", None) for each in held.shape.dim)
+        sizes = (getattr(dim, dim.WhichOneof("value") or "", None) for dim in held.shape.dim)
         plain = self.dtype(held.elem_type), tuple(sizes) if held.HasField("shape") else None
         return plain if kind == "tensor_type" else (f"sparse<{spelled(*plain)}>", None)
 
@@ -71,7 +71,7 @@ class Judge:
         found = {"dtype": self.dtype(proto.data_type), "shape": list(proto.dims)}
         raw = self.onnx.numpy_helper.from_array(array).raw_data
         if found["dtype"] == "string":
-            count, sizes = array.size, [len(each) for each in proto.string_data]
+            count, sizes = array.size, [len(string) for string in proto.string_data]
             offsets = [4 * (count + 2) + sum(sizes[:at]) for at in range(count + 1)]
             raw = struct.pack(f"<{count + 2}i", count, *offsets) + b"".join(proto.string_data)
         found["digest"] = sha(raw)
@@ -85,7 +85,7 @@ class Judge:
 
     def value(self, held):
         if isinstance(held, list):
-            return [self.value(each) for each in held]
+            return [self.value(member) for member in held]
         if isinstance(held, self.onnx.TensorProto | self.onnx.SparseTensorProto):
             return self.tensor(held)
         if isinstance(held, self.onnx.TypeProto):
@@ -101,14 +101,16 @@ class Judge:
 
     def check_graph(self, graph, proto):
         operands = {operand.name: operand for operand in graph.operands}
-        assert names(graph, graph.inputs) == [getattr(each, "name", each) for each in proto.input]
-        assert names(graph, graph.outputs) == [getattr(each, "name", each) for each in proto.output]
+        assert names(graph, graph.inputs) == [getattr(end, "name", end) for end in proto.input]
+        assert names(graph, graph.outputs) == [getattr(end, "name", end) for end in proto.output]
         types = {}
         if isinstance(proto, self.onnx.GraphProto):
-            for each in (*proto.value_info, *proto.output, *proto.input):
-                types[each.name] = self.type(each.type)
-            for each in (*proto.initializer, *proto.sparse_initializer):
-                self.check_contents(operands[getattr(each, "values", each).name], each, "parameter")
+            for declared in (*proto.value_info, *proto.output, *proto.input):
+                types[declared.name] = self.type(declared.type)
+            for stored in (*proto.initializer, *proto.sparse_initializer):
+                self.check_contents(
+                    operands[getattr(stored, "values", stored).name], stored, "parameter"
+                )
         for operand in graph.operands:
             if operand.role in (None, "input"):
                 assert (operand.dtype, operand.shape) == types.get(operand.name, (None, None))
@@ -132,8 +134,8 @@ class Judge:
                     self.graphs[operation.subgraphs[name.removesuffix("_branch")]], held
                 )
             elif attribute.graphs:
-                for index, each in enumerate(held):
-                    self.check_graph(self.graphs[operation.subgraphs[f"{name}.{index}"]], each)
+                for index, member in enumerate(held):
+                    self.check_graph(self.graphs[operation.subgraphs[f"{name}.{index}"]], member)
             elif node.op_type == "Constant":
                 if name.startswith("value_"):
                     dtype = {"f": "f", "i": "q", "s": object}[name[len("value_")]]
@@ -158,17 +160,17 @@ def sha(raw):
 
 
 def names(graph, ids):
-    return ["" if each is None else graph.operand(each).name for each in ids]
+    return ["" if number is None else graph.operand(number).name for number in ids]
 
 
 def types(graph):
-    return {each.name: spelled(each.dtype, each.shape) for each in graph.operands}
+    return {operand.name: spelled(operand.dtype, operand.shape) for operand in graph.operands}
 
 
 @pytest.mark.parametrize(
     "path",
     [
-        *(pytest.param(each, id=each.name) for each in SOUND),
+        *(pytest.param(path, id=path.name) for path in SOUND),
         *corpus("onnx_suite/*.onnx"),
         *corpus("minilm*.onnx"),
     ],
@@ -180,7 +182,7 @@ def test_agrees_with_onnx(onnx, path):
     for function in proto.functions:
         name = f"{function.domain}.{function.name}:{function.overload}".rstrip(":")
         judge.check_graph(judge.graphs[name], function)
-    opsets = {each.domain or "ai.onnx": each.version for each in proto.opset_import}
+    opsets = {opset.domain or "ai.onnx": opset.version for opset in proto.opset_import}
     assert module.attrs == {"ir_version": proto.ir_version, "opsets": opsets}
     assert errors(module) == []
     assert_round_trips(module)
@@ -212,7 +214,9 @@ def test_descriptor_agrees_with_onnx(onnx):
             else:
                 assert ours.type == {"enum": "int32"}.get(scalar, scalar)
         if kind != "Elements":
-            unread |= {each.name for each in real.fields if each.number not in SCHEMA.fields[kind]}
+            unread |= {
+                field.name for field in real.fields if field.number not in SCHEMA.fields[kind]
+            }
     assert {kind for kind, _ in seen} == SCHEMA.fields.keys()
     # `string_data` is read through Elements, and `doc_string` is that of an attribute.
     assert unread == {"denotation", "device_configurations", "doc_string", "segment", "string_data"}
@@ -221,10 +225,10 @@ def test_descriptor_agrees_with_onnx(onnx):
 def test_dtype_attributes_are_those_of_the_operator_schemas(onnx):
     speaks_of_types = re.compile(r"data ?type|dtype|precision|TensorProto", re.IGNORECASE).search
     integers = [
-        (name, each.description)
+        (name, attribute.description)
         for schema in onnx.defs.get_all_schemas_with_history()
-        for name, each in schema.attributes.items()
-        if each.type.name == "INT"
+        for name, attribute in schema.attributes.items()
+        if attribute.type.name == "INT"
     ]
     found = {name for name, description in integers if speaks_of_types(name + description)}
     assert found - {"qk_matmul_output_mode"} == DTYPE_ATTRIBUTES
@@ -250,7 +254,7 @@ def test_large_model_prints_in_little_memory_and_without_onnx(path):
 def test_inference_sizes_all_of_minilm(path):
     module = irdump.load(path, infer_shapes=True)
     bound = bind_dimensions(module, {"batch_size": 1, "sequence_length": 128})
-    assert [each.name for each in bound.main.operands if byte_size(each) is None] == []
+    assert [operand.name for operand in bound.main.operands if byte_size(operand) is None] == []
 
 
 def test_inference_finds_what_onnx_found(onnx):
@@ -265,7 +269,7 @@ def test_inference_reaches_subgraphs_and_leaves_functions_alone():
     module = irdump.load(FOLDER / "functions.onnx", infer_shapes=True)
     assert set(types(module.main).values()) == {"f32[2,8]"}
     callee = next(
-        each for each in module.graphs if each.name == module.main.operations[0].subgraphs[CALL]
+        graph for graph in module.graphs if graph.name == module.main.operations[0].subgraphs[CALL]
     )
     assert set(types(callee).values()) == {"?"}
 

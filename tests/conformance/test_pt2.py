@@ -47,7 +47,7 @@ def test_agrees_with_what_torch_loads(path):
             operation = writers[operand.id]
             assert operation.type == str(node.target)
             assert set(operation.inputs) - {None} == {
-                operands[each.name].id for each in node.all_input_nodes
+                operands[read.name].id for read in node.all_input_nodes
             }
     digests = {operand.name: operand.digest for operand in graph.operands if operand.digest}
     stored = {**program.state_dict, **program.constants}

@@ -51,7 +51,7 @@ def test_plan_is_sound_and_never_whole_when_cut(path):
 )
 def test_overlap_fires_when_a_tensor_is_moved_onto_a_live_one(name, moved, onto):
     module = load(name)
-    [place], [taken] = (module.main.operand(each).placements for each in (moved, onto))
+    [place], [taken] = (module.main.operand(slot).placements for slot in (moved, onto))
     place.offset = taken.offset + 4
     assert "overlap" in [finding.rule for finding in errors(module)]
 

@@ -54,4 +54,4 @@ def test_rewrites_and_selections_add_no_error(path):
     for operation in module.main.operations[1::3]:
         parts.append(irdump.select(module, around=f"@{operation.id}", radius=1))
     rules = {finding.rule for finding in errors(module)}
-    assert [each for part in parts for each in errors(part) if each.rule not in rules] == []
+    assert [error for part in parts for error in errors(part) if error.rule not in rules] == []

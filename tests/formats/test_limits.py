@@ -157,7 +157,7 @@ def run_command(command, path):
     return capped(*command.split(), *[path] * (2 if command == "diff" else 1))
 
 
-@pytest.mark.parametrize("format", [each for each in WITH_SHAPE if each != "xla"])
+@pytest.mark.parametrize("format", [name for name in WITH_SHAPE if name != "xla"])
 def test_rank(format, file):
     result = capped(file(WITH_SHAPE[format]([10**9] * 20_000)))
     assert_refused(result, f"rank .*over the limit of {MAX_RANK}")

@@ -51,7 +51,7 @@ def graph(*parts, **options):
 
 
 def names(graph, ids):
-    return ["" if each is None else graph.operand(each).name for each in ids]
+    return ["" if number is None else graph.operand(number).name for number in ids]
 
 
 def by_name(graph):
@@ -67,11 +67,11 @@ def test_fixture_has_the_nodes_that_onnx_reads(name):
     module = irdump.load(FOLDER / name)
     found = [
         [
-            f"{', '.join(names(each, op.outputs))} = {op.type.rpartition('.')[2]}"
-            f"({', '.join(names(each, op.inputs))})"
-            for op in each.operations
+            f"{', '.join(names(graph, op.outputs))} = {op.type.rpartition('.')[2]}"
+            f"({', '.join(names(graph, op.inputs))})"
+            for op in graph.operations
         ]
-        for each in module.graphs
+        for graph in module.graphs
     ]
     assert found == EXPECTED[name]
     assert all(op.step is None for op in module.main.operations)
@@ -170,7 +170,7 @@ def test_minus_one_is_an_unknown_size_and_zero_is_not():
 
 def test_initializer_that_is_an_input_is_one_parameter():
     read = graph(declared(11, "w", "n"), field(5, tensor("w", I8, [1], field(9, b"\xff"))))
-    assert [(each.role, each.shape, each.value) for each in read.operands] == [
+    assert [(operand.role, operand.shape, operand.value) for operand in read.operands] == [
         ("parameter", (1,), [-1])
     ]
     assert read.inputs == [0]
@@ -180,7 +180,7 @@ def test_initializers_of_one_name_are_not_merged():
     stored = [tensor("w", I8, [], field(9, raw)) for raw in (b"\1", b"\2")]
     with pytest.warns(irdump.IrdumpWarning, match='two initializers are named "w"'):
         read = graph(field(5, *stored), node("Neg", ["w"], ["y"]))
-    assert [each.value for each in read.operands] == [1, 2, None]
+    assert [operand.value for operand in read.operands] == [1, 2, None]
     assert read.operations[0].inputs == [1]
 
 
@@ -218,8 +218,8 @@ def test_captures_pass_through_every_level():
 def test_local_names_hide_outer_ones_and_unknown_ones_are_not_captures():
     body = branch(node("Neg", ["ghost"], ["t"]), node("Neg", ["t"], ["u"]))
     module = irdump.loads(model(node("If", [], ["t"], body), node("If", [], ["v"], body)))
-    assert [each.name for each in module.graphs] == ["main", "then", "then#2"]
-    assert [each.role for each in module.graphs[1].operands] == [None, None, None]
+    assert [graph.name for graph in module.graphs] == ["main", "then", "then#2"]
+    assert [operand.role for operand in module.graphs[1].operands] == [None, None, None]
     assert module.main.operations[0].dependencies == []
 
 
@@ -232,7 +232,7 @@ def nested(depth, *inputs):
 
 def test_nesting_up_to_the_limit():
     module = irdump.loads(nested(MAX_GRAPH_DEPTH, "x"))
-    assert [each.operands[-1].role for each in module.graphs[1:]] == ["capture"] * MAX_GRAPH_DEPTH
+    assert [graph.operands[-1].role for graph in module.graphs[1:]] == ["capture"] * MAX_GRAPH_DEPTH
     with pytest.raises(irdump.ReadError, match="deeper than the limit"):
         irdump.loads(nested(MAX_GRAPH_DEPTH + 1, "x"))
 
@@ -276,8 +276,8 @@ def test_contents_do_not_depend_on_storage(count, digests):
         stored = [tensor("a", dtype, [count], field(9, raw)), tensor("b", dtype, [count], typed)]
         read = graph(field(5, *stored), node("Constant", [], ["c"], constant), digests=digests)
         expected = (numbers, None) if count <= 16 else (None, len(raw))
-        assert [(each.value, each.size) for each in read.operands] == [expected] * 3
-        assert {each.digest for each in read.operands} == {sha(raw) if digests else None}
+        assert [(operand.value, operand.size) for operand in read.operands] == [expected] * 3
+        assert {operand.digest for operand in read.operands} == {sha(raw) if digests else None}
 
 
 def test_strings_are_hashed_as_tflite_stores_them():
@@ -302,7 +302,7 @@ def test_weights_are_not_copied_wherever_they_lie():
     module = irdump.loads(data)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert [each.size for graph in module.graphs for each in graph.operands] == [size] * 3
+    assert [operand.size for graph in module.graphs for operand in graph.operands] == [size] * 3
     assert peak < size // 8
 
 

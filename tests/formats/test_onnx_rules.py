@@ -67,6 +67,12 @@ def test_input_of_the_model_needs_a_type_unless_it_is_stored():
     assert found(model(*parts, stored())) == []
 
 
+def test_ir_version_from_the_future():
+    sound = model(node("Relu", ["x"], ["y"]), X, Y)
+    assert found(sound) == []
+    assert [finding[:2] for finding in found(sound + field(1, 99))] == [("warning", "ir_version")]
+
+
 def test_duplicate_names():
     nodes = node("Relu", ["x"], ["t"], field(3, "n")), node("Relu", ["t"], ["y"], field(3, "n"))
     assert [finding[:2] for finding in found(model(*nodes, stored(), stored(), X, Y))] == [
@@ -132,3 +138,13 @@ def test_origin_from_metadata_a_doc_string_or_a_name():
         (("fc",), "in.py:2", ("out.py:5", "in.py:2")),
         (("head",), None, ()),
     ]
+
+
+def test_dynamic_quantizer_lies_with_its_users():
+    nodes = (
+        node("Relu", ["x"], ["t"], field(3, "/a/Relu")),
+        node("DynamicQuantizeLinear", ["t"], ["q", "s", "z"], field(3, "/a/t_QuantizeLinear")),
+        node("MatMulInteger", ["q", "w"], ["k"], field(3, "/b/key/MatMul_quant")),
+        node("MatMulInteger", ["q", "w"], ["y"], field(3, "/b/value/MatMul_quant")),
+    )
+    assert irdump.loads(model(*nodes, X, Y)).main.operations[1].scope == ("b",)

@@ -127,7 +127,7 @@ def test_symbolic_sizes_come_to_the_real_ones(torch):
     module = read(program)
     height, width = named(module.main, "x").shape[2:]
     graph = bind_dimensions(module, {height: 37, width: 50}).main
-    real = [tuple(each.shape) for each in program.module()(torch.ones(2, 1, 37, 50))]
+    real = [tuple(result.shape) for result in program.module()(torch.ones(2, 1, 37, 50))]
     assert [graph.operand(result).shape for result in graph.outputs] == real
 
 
@@ -196,7 +196,7 @@ def test_reordering_independent_lines_is_no_difference(torch):
         b, a = x.cos() + 2, x.sin() + 1
         return a, b
 
-    first, second = (irdump.load(export(each, (torch.ones(2),))) for each in (one, other))
+    first, second = (irdump.load(export(network, (torch.ones(2),))) for network in (one, other))
     assert first != second
     assert irdump.canonical(first) == irdump.canonical(second)
 

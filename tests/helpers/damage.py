@@ -14,6 +14,7 @@ import irdump
 from irdump.analysis.cost import Costs
 from irdump.api.registry import DUMPERS
 from irdump.dumpers.html import explorer
+from irdump.dumpers.reports import memory as memory_report
 from irdump.dumpers.reports import outline as outline_report
 from irdump.dumpers.reports import summary as summary_report
 from irdump.dumpers.reports.costs import caveats
@@ -222,12 +223,12 @@ def exercise_module(module):
         for format in DUMPERS.keys() - {"svg", "html", *OWN_FORMATS}:
             as_bytes(module, format)
         orjson.dumps(explorer.facts(module, "", irdump.check(module), seconds=0))
-        notes = list(caveats(Costs(module), True))
+        notes = list(caveats(Costs(module), "--infer-shapes"))
         summary, outline = irdump.summarize(module), irdump.outline(module)
         assert (outline.operations, outline.macs) == (summary.operations, summary.macs)
         list(summary_report.details(summary, module, notes))
         list(outline_report.details(outline, notes, False))
-        irdump.memory(module)
+        list(memory_report.details(irdump.memory(module), module, False, None))
         irdump.canonical(module)
         assert irdump.diff(module, module).equal
         irdump.fold_constants(module)

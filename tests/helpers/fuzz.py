@@ -100,7 +100,9 @@ def main():
     seeds = seeds_by_format()
     if unknown := set(arguments.formats) - seeds.keys():
         parser.error(f"no fixture is in the format {min(unknown)}; use {', '.join(seeds)}")
-    held = [run_apart(each, arguments.seconds, seeds[each]) for each in arguments.formats or seeds]
+    held = [
+        run_apart(format, arguments.seconds, seeds[format]) for format in arguments.formats or seeds
+    ]
     return 0 if all(held) else 1
 
 

@@ -93,8 +93,8 @@ graphs = record(
     Graph,
     {
         "name": names,
-        "operands": st.lists(operands, max_size=4, unique_by=lambda each: each.id),
-        "operations": st.lists(operations, max_size=3, unique_by=lambda each: each.id),
+        "operands": st.lists(operands, max_size=4, unique_by=lambda record: record.id),
+        "operations": st.lists(operations, max_size=3, unique_by=lambda record: record.id),
     },
     kind=st.sampled_from(KINDS),
     inputs=references,
@@ -105,7 +105,7 @@ graphs = record(
 )
 modules = record(
     Module,
-    {"graphs": st.lists(graphs, min_size=1, max_size=2, unique_by=lambda each: each.name)},
+    {"graphs": st.lists(graphs, min_size=1, max_size=2, unique_by=lambda record: record.name)},
     format=names,
     producer=names,
     attrs=entries,

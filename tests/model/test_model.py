@@ -37,4 +37,4 @@ def test_byte_size(operand, size):
 
 def test_unique_names_avoid_each_other():
     names = UniqueNames()
-    assert [names.take(each) for each in ("a", "a#2", "a", "a#2")] == ["a", "a#2", "a#3", "a#2#2"]
+    assert [names.take(name) for name in ("a", "a#2", "a", "a#2")] == ["a", "a#2", "a#3", "a#2#2"]

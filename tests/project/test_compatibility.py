@@ -124,10 +124,10 @@ def test_brief_text_of_version_1_opens():
 
 
 def parameters(name, function):
-    for at, each in enumerate(inspect.signature(function).parameters.values()):
-        place = f"#{at} " if each.kind == each.POSITIONAL_OR_KEYWORD else ""
-        default = "" if each.default is each.empty else f"={each.default!r}"
-        yield f"{name}({place}{'**' * (each.kind == each.VAR_KEYWORD)}{each.name}{default})"
+    for at, parameter in enumerate(inspect.signature(function).parameters.values()):
+        place = f"#{at} " if parameter.kind == parameter.POSITIONAL_OR_KEYWORD else ""
+        default = "" if parameter.default is parameter.empty else f"={parameter.default!r}"
+        yield f"{name}({place}{'**' * (parameter.kind == parameter.VAR_KEYWORD)}{parameter.name}{default})"
 
 
 def library():
@@ -135,9 +135,9 @@ def library():
         thing = getattr(irdump, name)
         yield name
         if is_dataclass(thing):
-            for at, each in enumerate(fields(thing)):
-                default = "" if each.default is MISSING else f"={each.default!r}"
-                yield f"{name}(#{at} {each.name}{default})"
+            for at, field in enumerate(fields(thing)):
+                default = "" if field.default is MISSING else f"={field.default!r}"
+                yield f"{name}(#{at} {field.name}{default})"
         elif inspect.isfunction(thing) or issubclass(thing, tuple):
             yield from parameters(name, thing)
     methods = [Graph.operand, Graph.operation, Graph.forget, IrRegression.check]
@@ -176,12 +176,14 @@ def report_keys():
         ("outline", lowered),
         ("summary", FIXTURES / "onnx/encoder.onnx", "--dim", "batch=1"),
     ]
-    pending = [(f"{each[0]} json ", json.loads(run(*each, "-f", "json").stdout)) for each in runs]
+    pending = [
+        (f"{words[0]} json ", json.loads(run(*words, "-f", "json").stdout)) for words in runs
+    ]
     for path, record in pending:
         for key, value in record.items():
             yield path + key
             inner = [value] if key in ("a", "b") else value if isinstance(value, list) else []
-            pending += [(f"{path}{key}.", each) for each in inner if isinstance(each, dict)]
+            pending += [(f"{path}{key}.", member) for member in inner if isinstance(member, dict)]
 
 
 def test_interface_only_grows():

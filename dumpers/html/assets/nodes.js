@@ -87,7 +87,7 @@ function opener(width, height) {
     { class: "opener", transform: `translate(${width - 26} ${height})` },
     svg("title", {}, "Open"),
     svg("rect", { width: 20, height: 20, rx: 5 }),
-    svg("path", { d: "M8 5.5l4.5 4.500L8 14.5" }),
+    svg("path", { d: "M8 5.5l4.5 4.5L8 14.5" }),
   );
 }
 

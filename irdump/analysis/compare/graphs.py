@@ -18,9 +18,9 @@ from irdump.analysis.compare.records import (
     operation_differences,
 )
 from irdump.analysis.compare.rewrites import Rewrite, Rewrites, is_constant
-from irdump.model import Operand, exact
+from irdump.model import Operand, Operation, exact
 from irdump.model.index import present
-from irdump.model.scopes import scope_text
+from irdump.model.scopes import scope_text, shared_scope
 from irdump.notation.brief import format_operand_brief
 from irdump.notation.literals import format_value
 
@@ -320,9 +320,17 @@ def _located(net: Net, nodes: list[int]) -> tuple[Place, list[str]]:
     )
     for operation in operations[::-1] or filter(None, islice(users, 1)):
         if operation.scope or operation.location:
-            place.scope, place.location = scope_text(operation.scope) or None, operation.location
+            around = shared_scope(end.scope for end in _ends(net, nodes) if end.scope)
+            place.scope = scope_text(around or operation.scope) or None
+            place.location = operation.location
             break
     return place, [operation.type for operation in operations]
+
+
+def _ends(net: Net, nodes: list[int]) -> Iterator[Operation]:
+    """Return the operations among the nodes that no other of them reads."""
+    read = {above for node in nodes for above in net.upstream[node]}
+    return filter(None, (net.operation(node) for node in nodes if node not in read))
 
 
 def _ids(net: Net, operand_ids: list[int | None]) -> str:

@@ -91,6 +91,9 @@ class Aten(SchemaDialect):
             return _without_overload(str(operation.attrs.get("arg0")))
         return _without_overload(operation.type)
 
+    def title(self, operation: Operation) -> str:
+        return operation.type.removesuffix(".default")
+
     def operator_names(self) -> Collection[str]:
         names = {*_schemas(), *map(_without_overload, _schemas()), *PRODUCTS, *_CONVERSIONS}
         names.update(f"{name}.default" for name in _schemas() if name.count(".") == 1)

@@ -1,11 +1,8 @@
 """HLO's opcodes by kind, after xla/hlo/ir/hlo_opcode.h of August 2026."""
 
+from irdump.operators.dialect import words
 
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-ELEMENTWISE = _words("""
+ELEMENTWISE = words("""
     abs acos acosh add and asin asinh atan2 atanh cbrt ceil clamp compare complex cosh cosine
     count-leading-zeros divide erf exponential exponential-minus-one floor imag is-finite log
     log-plus-one logistic maximum minimum mulhi multiply negate not or popcnt power real
@@ -17,7 +14,7 @@ ELEMENTWISE = _words("""
 FORWARDING = frozenset(("bitcast", "get-tuple-element", "opt-barrier", "add-dependency", "domain"))
 """The result is the memory of the first operand, or of a part of it."""
 
-OTHERS = _words("""
+OTHERS = words("""
     after-all all-gather all-reduce all-to-all async batch-norm-grad batch-norm-inference
     batch-norm-training bitcast-convert broadcast call cholesky collective-broadcast
     collective-permute concatenate conditional constant convert copy dynamic-reshape
@@ -29,7 +26,7 @@ OTHERS = _words("""
 """)
 """The rest, but for products and `custom-call`. Any opcode may also have a `-start` form."""
 
-PLAIN_TARGETS = _words("""
+PLAIN_TARGETS = words("""
     AllocateBuffer AssumeGatherIndicesInBound AsyncCollectiveDone AsyncCollectiveStart
     ApproxTopK ConcatBitcast CreateBuffer LayoutConstraint MoveToDevice MoveToHost PadToStatic
     PartialReduce Pin SPMDFullToShardShape SPMDShardToFullShape Sharding SliceToDynamic TopK

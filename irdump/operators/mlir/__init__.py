@@ -8,16 +8,12 @@ from types import MappingProxyType
 
 from irdump.model import CALL, Module, Operation, Value
 from irdump.operators.calls import Call, Unknown
-from irdump.operators.dialect import Dialect, Product, Runs
+from irdump.operators.dialect import Dialect, Product, Runs, words
 from irdump.operators.mlir import linalg, loops, stablehlo, tosa
 from irdump.operators.mlir.blocks import block_of, blocks
 from irdump.operators.mlir.torch import Torch
 from irdump.operators.mlir.values import Values
 from irdump.operators.sharing import Share
-
-
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
 
 
 def _named(**dialects: str) -> frozenset[str]:
@@ -26,7 +22,7 @@ def _named(**dialects: str) -> frozenset[str]:
     )
 
 
-_DIALECTS = _words("""
+_DIALECTS = words("""
     affine arith bufferization builtin cf chlo complex flow func hal index iree_encoding
     iree_tensor_ext linalg math memref ml_program quant scf sdy shape stablehlo stream tensor
     torch_c tosa util vector
@@ -37,7 +33,7 @@ _may_multiply = re.compile(
     r"|\.call(?:_indirect)?$|\.dispatch(?:\.extern|\.indirect)?$|tosa\.custom|ragged"
 ).search
 # JAX's markers for sharding and shapes, which compute nothing.
-_MARKERS = _words("""
+_MARKERS = words("""
     Sharding SPMDFullToShardShape SPMDShardToFullShape shape_assertion annotate_device_placement
     LayoutConstraint mhlo.topk mhlo.erf mhlo.tan ApproxTopK TopK stablehlo.dynamic_top_k
     stablehlo.dynamic_reduce_window stablehlo.dynamic_rng_bit_generator cu_threefry2x32_ffi

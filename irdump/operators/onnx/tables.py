@@ -45,6 +45,12 @@ def newest_opsets() -> dict[str, int]:
     return newest
 
 
+def newest_ir_version() -> int:
+    """Return the last version of ONNX's file layout that the tables' sources know."""
+    version: int = _tables()["ir_version"]
+    return version
+
+
 def split_type(operator: str) -> tuple[str, str]:
     """Return the domain and the name: `("ai.onnx", "Relu")` for `Relu`."""
     domain, _, name = operator.rpartition(".")

@@ -8,30 +8,30 @@ from irdump.model import CALL, UNKNOWN_TYPE, Graph, Module, Operation, Value
 from irdump.model.dtypes import element_bits, is_float
 from irdump.notation.literals import word
 from irdump.operators.calls import Call
-from irdump.operators.dialect import Runs
+from irdump.operators.dialect import Runs, words
 from irdump.operators.schemas import Fault, Lookup, Schema, SchemaDialect
-from irdump.operators.tflite.kernels import kernels, names, operand_faults
+from irdump.operators.tflite.kernels import kernels, operand_faults
 from irdump.operators.tflite.products import PRODUCTS
 
-_CIRCLE_OPERATORS = names(
+_CIRCLE_OPERATORS = words(
     "ATTENTION BCQ_FULLY_CONNECTED BCQ_GATHER GRU INSTANCE_NORM RMS_NORM ROPE RUN_MODEL"
 )
 # Builtin operators that may multiply in ways that the file does not show.
-_OPAQUE = names("ATTENTION DELEGATE RUN_MODEL STABLEHLO_CUSTOM_CALL")
+_OPAQUE = words("ATTENTION DELEGATE RUN_MODEL STABLEHLO_CUSTOM_CALL")
 # Well-known custom operators that hold no product.
-_PLAIN_CUSTOM = names(
+_PLAIN_CUSTOM = words(
     "Landmarks2TransformMatrix MaxPoolingWithArgmax2D MaxUnpooling2D Resampler"
     " RoIToTransformMatrix TFLite_Detection_PostProcess TransformLandmarks TransformTensorBilinear"
     " odml.update_external_kv_cache odml.update_kv_cache"
 )
 _MOST_NAMES_SHOWN = 5
 
-_ONE = names(
+_ONE = words(
     "depth_multiplier dilation_d_factor dilation_h_factor dilation_w_factor stride_d stride_h"
     " stride_w"
 )
-_ZERO = names("batch_dims begin_mask ellipsis_mask end_mask new_axis_mask shrink_axis_mask")
-_OFF = names(
+_ZERO = words("batch_dims begin_mask ellipsis_mask end_mask new_axis_mask shrink_axis_mask")
+_OFF = words(
     "adj_x adj_y adjoint_lhs adjoint_rhs align_corners approximate asymmetric_quantize_inputs"
     " diagonal_recurrent_tensors exclusive half_pixel_centers keep_dims keep_num_dims offset"
     " reverse time_major"
@@ -50,7 +50,7 @@ NEUTRAL_OPTIONS: dict[str, Value] = {
 }
 """The value with which an option changes nothing. An option means the same on every operator."""
 # Options that follow from the types, the scales or the number of the operands.
-_IMPLIED = names(
+_IMPLIED = words(
     "idx_out_type in_data_type new_shape num num_splits out_data_type out_type output_type"
     " pot_scale_int16 values_count"
 )
@@ -68,7 +68,7 @@ class TFLite(SchemaDialect):
     )
     # LiteRT lets these share their input's buffer. TFLite Micro copies.
     views = frozenset(("BITCAST", "EXPAND_DIMS", "RESHAPE", "SQUEEZE"))
-    rearrangements = names(
+    rearrangements = words(
         "BATCH_TO_SPACE_ND DENSIFY DEPTH_TO_SPACE EXPAND_DIMS RESHAPE SPACE_TO_DEPTH SQUEEZE"
         " STABLEHLO_RESHAPE STABLEHLO_TRANSPOSE TRANSPOSE"
     )

@@ -12,15 +12,10 @@ from irdump.model import Operand, element_count
 from irdump.model.dtypes import is_float
 from irdump.notation.literals import format_type
 from irdump.operators.calls import Call
+from irdump.operators.dialect import words
 from irdump.operators.schemas import Fault, Schema, Slot
 
-
-def names(text: str) -> frozenset[str]:
-    """Return the set of the words in the text."""
-    return frozenset(text.split())
-
-
-_BROADCASTING = names(
+_BROADCASTING = words(
     "ADD SUB MUL DIV POW MAXIMUM MINIMUM SQUARED_DIFFERENCE FLOOR_DIV FLOOR_MOD LOGICAL_AND"
     " LOGICAL_OR EQUAL NOT_EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL"
 )

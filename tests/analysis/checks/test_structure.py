@@ -31,7 +31,7 @@ def test_never_defined_unsorted_and_cyclic_reads_are_told_apart():
         "%9 = @6_Add(%7, %1)",
     )
     undefined, unsorted, cyclic = irdump.check(module)
-    assert {each.rule for each in (undefined, unsorted, cyclic)} == {"read_before_write"}
+    assert {finding.rule for finding in (undefined, unsorted, cyclic)} == {"read_before_write"}
     assert "never defined" in undefined.message
     assert "@2 writes later" in unsorted.message and "unsorted" in unsorted.message
     assert cyclic.message.endswith("@3 -> @4 -> @5 -> @3")

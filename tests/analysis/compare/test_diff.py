@@ -47,7 +47,7 @@ def test_diff_and_canonical_form_agree_on_a_rewiring(seed):
     other = copy.deepcopy(module)
     operation = random.choice(other.main.operations)
     operation.inputs = [random.randrange(operation.outputs[0]) for _ in operation.inputs]
-    texts = {irdump.dumps(irdump.canonical(each)) for each in (module, other)}
+    texts = {irdump.dumps(irdump.canonical(side)) for side in (module, other)}
     assert irdump.diff(module, other).equal == (len(texts) == 1)
 
 
@@ -250,3 +250,13 @@ def test_graph_that_only_one_side_has():
     b = replace(a, graphs=[a.main, Graph("extra")])
     assert entries(a, b) == [("added", None, 1)]
     assert entries(b, a) == [("removed", None, 1)]
+
+
+def test_rewrite_lies_in_the_scope_that_holds_all_of_it():
+    a = parsed("input %0", "%1 = @0_A(%0)", "%2 = @1_A(%0)", "%9 = @2_Join(%1, %2)")
+    b = parsed(
+        "input %0", "%3 = @0_Pack(%0)", "%1 = @1_B(%3)", "%2 = @2_B(%3)", "%9 = @3_Join(%1, %2)"
+    )
+    for operation, name in zip(b.main.operations, ("query", "query", "key"), strict=False):
+        operation.scope = ("attention", name)
+    assert [change.scopes for change in irdump.diff(a, b).changes] == [["attention"]]

@@ -6,6 +6,7 @@ import sys
 from itertools import count
 
 import pytest
+from chromium import OFFLINE
 from pages import NASTY, layers, tangle
 
 import irdump
@@ -16,15 +17,6 @@ from irdump.plugin.interfaces import DumpOptions
 from support import FIXTURES, parsed, skip_outside_ci
 
 pytestmark = pytest.mark.browser
-
-OFFLINE = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-sync",
-    "--host-resolver-rules=MAP * ~NOTFOUND",
-]
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ from dataclasses import replace
 from irdump.model import Graph, Module, Operand
 from irdump.model.index import present
 from irdump.plugin.profiles import TensorType
-from irdump.transforms.annotation_pairs import Pairing, has_type, is_upright
+from irdump.transforms.annotation.pairs import Pairing, has_type, is_upright
 from irdump.transforms.dimensions import bind_dimensions
 
 

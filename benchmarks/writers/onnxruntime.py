@@ -1,11 +1,7 @@
 """Writes a module of shapes.py as an `.ort` file."""
 
-import sys
-from pathlib import Path
-
 from shapes import DIMENSIONS
 
-sys.path.append(str(Path(__file__).parent.parent / "tests" / "helpers"))
 from flatbuffer_writer import Raw, flatbuffer
 
 _GRAPH_ATTRIBUTE = 5

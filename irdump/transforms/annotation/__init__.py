@@ -13,8 +13,8 @@ from irdump.model.index import Index
 from irdump.model.walks import postorder
 from irdump.notation.literals import counted, quote
 from irdump.plugin.profiles import Profile, Timing
-from irdump.transforms.annotation_pairs import Pairing, computing, has_type, is_all_renamed, pair_up
-from irdump.transforms.annotation_shapes import with_profiled_types
+from irdump.transforms.annotation.pairs import Pairing, computing, has_type, is_all_renamed, pair_up
+from irdump.transforms.annotation.shapes import with_profiled_types
 
 
 def annotate(module: Module, profile: Profile, warn: Callable[[str], None]) -> Module:
