@@ -108,12 +108,13 @@ def _types(graph: Graph, dialect: Dialect, numbers: Numbers) -> dict[int | None,
         )
         types[operand.id] = (number, repr(operand.value)) if is_literal else number
         untyped += operand.shape is None
-    # Where only the graph's ends have types, those must not set the first and last layer apart.
+    # Where only the graph's ends have shapes, those must not set the first and last layer apart.
     if 2 * untyped > len(graph.operations):
         ends = {*graph.inputs, *graph.outputs}
+        lacks_dtypes = 2 * sum(not operand.dtype for operand in graph.operands) > untyped
         for operand in graph.operands:
             if operand.id in ends and operand.role not in CONSTANT_ROLES:
-                types[operand.id] = numbers[None, None]
+                types[operand.id] = numbers[None if lacks_dtypes else operand.dtype, None]
     return types
 
 

@@ -168,3 +168,14 @@ def test_json_and_scope():
 def test_unknown_cost_is_not_zero():
     module = parsed("input %0", "%9 = Mystery(%0)")
     assert (irdump.outline(module).macs, irdump.outline(module).macs_unknown) == (None, 1)
+
+
+@pytest.mark.parametrize("dtype", [None, "f32"])
+def test_last_layer_folds_where_only_the_ends_have_shapes(dtype):
+    module = network()
+    graph = module.main
+    graph.outputs = graph.operations.pop().inputs
+    for operand in graph.operands:
+        if operand.role is None and operand.id not in graph.outputs:
+            operand.dtype, operand.shape = dtype, None
+    assert ("layers.{0..3}", 4) in rows(module)
