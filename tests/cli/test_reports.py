@@ -112,7 +112,7 @@ def test_formats_lists_readers_and_writers():
 def test_open_sizes_are_named_with_the_flags_that_bind_them():
     encoder = FIXTURES / "onnx/encoder.onnx"
     assert "--dim batch=N" in run("summary", encoder).stdout
-    refused = run("outline", encoder, "--dim", "sequence=8")
+    refused = run("summary", encoder, "--dim", "sequence=8")
     assert refused.exit_code == 2 and "give --dim batch=N" in refused.stderr
 
 

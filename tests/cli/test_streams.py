@@ -123,3 +123,11 @@ def test_collector_runs_again_when_the_last_thread_ends_its_pause():
     may_leave.set()
     thread.join()
     assert gc.isenabled()
+
+
+def test_standard_input_has_no_side_files_even_where_they_lie_at_hand(monkeypatch):
+    """git's textconv depends on it: an old version comes without its weight file."""
+    monkeypatch.chdir(FIXTURES / "compare")
+    piped = run("--canonical", "-", input=(FIXTURES / "compare/ext.onnx").read_bytes())
+    assert piped.exit_code == 0 and "warning" in piped.stderr
+    assert piped.stdout.count("digest") < run("--canonical", "ext.onnx").stdout.count("digest")
