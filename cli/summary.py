@@ -65,7 +65,7 @@ def command(
     found = {name: _contents(name) for name in files if _is_plain_folder(Path(name))}
     modules = Files(
         [file for name in files for file in found.get(name, [name])],
-        lambda file: read(file, is_one_of_several=len(files) > 1 or bool(found), **reading),
+        lambda file: read(file, is_one_of_several=True, **reading),
         # A dump folder holds side files and pictures too, and these are no fault.
         excused=lambda file, error: isinstance(error, NotAGraphError) and file not in files,
     )
