@@ -40,7 +40,7 @@ _starts = re.compile(_START).match
 _head = re.compile(rf'(?:{RESULTS})?+({IDENTIFIER}|"[0-9]++")').match
 _alias = re.compile(rf"({_ALIAS})\s*+=\s*+(loc%\s*+)?").match
 _label = re.compile(r"\^[\w$.-]++").match
-_TOKEN = rf'{BRACKET}|"[0-9]++"|(?P<stray>["{REGION}])'
+_TOKEN = rf'{BRACKET}|"[0-9]++"|(?P<stray>")'
 _inside = re.compile(_TOKEN).search
 _outside = re.compile(
     rf"(?P<line>\n)\s*+|(?<![^\s)\]>}}])(?P<start>{RESULTS}(?:{_NAME}|{_GENERIC})|\{{-#)"
@@ -214,7 +214,11 @@ class Scanner:
     def _finish(self, statement: _Open, start: int) -> None:
         """Read on to the statement's end and file it, or to its next region and enter that."""
         is_region = self._advance(statement)
-        statement.pieces.append(self.text[start : self._position])
+        statement.pieces.append(piece := self.text[start : self._position])
+        # The scan steps over brackets, and a mark in there would be taken for a region.
+        if REGION in piece:
+            self._position = start + piece.index(REGION)
+            raise Malformed("stray text")
         names = self._take(start, self._position)
         statement.names += names
         if "" in names:
@@ -242,7 +246,7 @@ class Scanner:
         while token := (_inside if opened else _outside)(text, position):
             kind, self._position, position = token.lastgroup, token.start(), token.end()
             if kind == "stray":
-                raise Malformed("this string is never closed" if token[0] == '"' else "stray text")
+                raise Malformed("this string is never closed")
             if kind == "typed":
                 statement.is_typed = True
             elif kind in ("line", "start", "name"):

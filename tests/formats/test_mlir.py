@@ -397,6 +397,9 @@ def test_a_file_without_its_closing_part_gets_a_warning(name):
         ("cf.br ^nowhere", 1, "no such block"),
         ("^bb1(%x: i8) foo.op", 14, "expected the `:`"),
         ('foo.op loc("a"', 8, "location is never closed"),
+        ("foo.op § : i8", 8, "stray text"),
+        ("%y = memref.load %x[] : memref<?xf§32>", 35, "stray text"),
+        ("foo.op((§)) : i8", 9, "stray text"),
         ("^bb1: = 3", 7, "expected an operation"),
     ],
 )
