@@ -58,7 +58,7 @@ def _curves(numbering: Numbering) -> Iterator[Facts]:
         if unsized := {block.tensor for block in blocks if lifetimes.size(block.tensor) is None}:
             summary = (
                 f"A lower bound, with {counted(len(unsized), 'tensor')} unsized;"
-                " --infer-shapes and --dim may size them"
+                " `irdump memory` says how to size them"
             )
         yield _chart(numbering, numbered, blocks) | {
             "title": shortened(f"Live bytes of {numbered.graph.name}", 60),

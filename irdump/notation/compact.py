@@ -25,8 +25,8 @@ class Operators(Protocol):
     """What these lines need of a dialect."""
 
     conversions: Mapping[str, str]
-    rearrangements: Container[str]
     shape_queries: Container[str]
+    views: Container[str]
 
     def operator(self, operation: Operation) -> str: ...
 
@@ -188,7 +188,8 @@ class CompactText:
             and (len(result.shape) > 1 or element_count(result.shape) is None)
         ):
             return
-        if operator in self.operators.rearrangements and inputs[0] in known:
+        # A view keeps the sizes as they are. A slice or a reversal must stay in sight.
+        if operator in self.operators.views and inputs[0] in known:
             text = known[inputs[0]]
         else:
             text = self._call(operation, operation.inputs, self._inlined)

@@ -98,3 +98,16 @@ def test_name_of_a_weight_is_not_cut_inside_a_module_name():
     for operation in module.main.operations[:3]:
         operation.scope = ("lm",)
     assert "%4 = MatMul(%3, lm_head.weight f32[8,8])" in compact(module)
+
+
+def test_slice_of_a_shape_stays_in_its_expression():
+    module = onnx(
+        "input %0",
+        "constant %1: i64[1] = [1]",
+        "constant %2: i64[1] = [3]",
+        "%3 = Shape(%0)",
+        "%4 = Slice(%3, %1, %2)",
+        "%5 = Identity(%4)",
+        "%9 = Reshape(%0, %5)",
+    )
+    assert compact(module)[4] == "%5 = Slice(Shape(%0), [1], [3])"
