@@ -41,7 +41,7 @@ def _placed(
     findings: list[Finding], module: Module
 ) -> Iterator[tuple[Finding, str | None, Operation | None]]:
     """Yield each finding with its line, and the operation that tells where in the source it is."""
-    graphs = {graph.name: graph for graph in module.graphs}
+    graphs = module.graphs_by_name()
     written: dict[tuple[str, int], str] = {}
     for finding in findings:
         graph = graphs.get(finding.graph)

@@ -27,7 +27,7 @@ def details(
     `typing_flag` is the option that would give the module more types, if its format has one.
     """
     yield "An estimate of tensor memory, without alignment or what the source does not list."
-    graphs = {graph.name: graph for graph in module.graphs}
+    graphs = module.graphs_by_name()
     tensors = _Tensors(dialect_of(module))
     first, *rest = memory.graphs
     others = [figures for figures in rest if not figures.is_kernel]

@@ -292,7 +292,7 @@ def _paired_graphs(
 
     Functions are left alone, since their types differ from call to call.
     """
-    graphs = {graph.name: graph for graph in module.graphs}
+    graphs = module.graphs_by_name()
     waiting: list[tuple[Graph, Any, Graph | None]] = [(module.main, main, None)]
     while waiting:
         graph, inferred, _ = pair = waiting.pop()

@@ -25,7 +25,7 @@ def check(
     skipped = {skip} if isinstance(skip, str) else set(skip)
     _check_rule_names(skipped)
     with paused_collector():
-        graphs = {graph.name: graph for graph in module.graphs}
+        graphs = module.graphs_by_name()
         for graph in module.graphs:
             graph.forget()
         found: dict[str, list[Finding]] = {name: [] for name in graphs}

@@ -112,13 +112,13 @@ class Index:
 
 def call_graph(module: Module) -> dict[str, list[str]]:
     """Return, for each graph, the names of the graphs of the module that it calls."""
-    names = {graph.name for graph in module.graphs}
+    graphs = module.graphs_by_name()
     return {
         graph.name: [
             name
             for operation in graph.operations
             for name in operation.subgraphs.values()
-            if name in names
+            if name in graphs
         ]
-        for graph in module.graphs
+        for graph in graphs.values()
     }

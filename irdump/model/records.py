@@ -214,7 +214,7 @@ def _operation_positions(graph: Graph) -> dict[int, int]:
 
 
 @dataclass(slots=True, eq=False, repr=False)
-class Module(Record):
+class Module(Memo):
     """All that one file holds: its graphs, nested ones included, with the main one first."""
 
     format: Annotated[str | None, _UNCOMPARED] = None
@@ -227,6 +227,9 @@ class Module(Record):
     notes: Notes = field(default_factory=dict)
     canonical: Annotated[bool, _UNCOMPARED] = False
 
+    def __post_init__(self) -> None:
+        self.forget()
+
     @property
     def main(self) -> Graph:
         return self.graphs[0]
@@ -237,15 +240,32 @@ class Module(Record):
         page: str = import_module("irdump.api.writing").notebook_html(self)
         return page
 
-    def graph(self, name: str) -> Graph | None:
-        """Return the graph with that name, or None. It searches the list, and keeps no table."""
-        return next((graph for graph in self.graphs if graph.name == name), None)
+    def graph(self, name: str | None) -> Graph | None:
+        """Return the graph with that name, or None, however the list has changed.
+
+        Only a name that no graph has costs a search. Where many may, hold `graphs_by_name()`.
+        """
+        if name is None:
+            return None
+        _, positions = self._derived.get(Module.graph, (None, {}))
+        at = positions.get(name, len(self.graphs))
+        if at >= len(self.graphs) or self.graphs[at].name != name:
+            positions = {graph.name: at for at, graph in reversed(list(enumerate(self.graphs)))}
+            self._derived[Module.graph] = (None, positions)
+        return self.graphs[positions[name]] if name in positions else None
+
+    def graphs_by_name(self) -> dict[str, Graph]:
+        """Return a new table of the graphs, in their order. Of two with one name, the first."""
+        graphs: dict[str, Graph] = {}
+        for graph in self.graphs:
+            graphs.setdefault(graph.name, graph)
+        return graphs
 
     def callers(self) -> dict[str, Graph]:
         """Return, for each called graph, the first graph that calls it. `outer` points there."""
-        found: dict[str, Graph] = {}
+        callers: dict[str, Graph] = {}
         for graph in self.graphs:
             for operation in graph.operations:
                 for name in operation.subgraphs.values():
-                    found.setdefault(name, graph)
-        return found
+                    callers.setdefault(name, graph)
+        return callers

@@ -30,6 +30,8 @@ class Operators(Protocol):
 
     def operator(self, operation: Operation) -> str: ...
 
+    def title(self, operation: Operation) -> str: ...
+
     def defaults(self, operation: Operation) -> Mapping[str, Value]: ...
 
 
@@ -146,7 +148,7 @@ class CompactText:
         while arguments and arguments[-1] is None:
             arguments.pop()
         listed = ", ".join(filter(None, (short_list(arguments, show), short_list(attrs, str))))
-        return f"{printable(operation.type).removesuffix('.default')}({listed})"
+        return f"{printable(self.operators.title(operation))}({listed})"
 
     def _is_constant(self, operand_id: int | None) -> bool:
         operand = None if operand_id is None else self.index.operands.get(operand_id)

@@ -48,6 +48,10 @@ class Dialect(Sharing):
         """Return the operation's type as a picture shows it, without what says nothing."""
         return operation.type
 
+    def is_return(self, operation: Operation) -> bool:
+        """Return whether it only hands its inputs back as the outputs of its graph."""
+        return False
+
     def knows(self, operation: Operation) -> bool:
         """Return whether it is a listed product or surely none. A custom kernel is neither."""
         return self.operator(operation) in self.products

@@ -46,6 +46,21 @@ def test_module_finds_a_graph_by_name():
     assert (module.graph("branch"), module.graph("other")) == (module.graphs[1], None)
 
 
+def test_graph_by_name_follows_every_change_of_the_list():
+    module = irdump.Module(graphs=[irdump.Graph(name) for name in "abca"])
+    a, b, c, _ = module.graphs
+    assert module.graph("a") is module.graphs_by_name()["a"] is a
+    assert list(module.graphs_by_name()) == ["a", "b", "c"]
+    module.graph("b").name = "renamed"
+    assert module.graph("renamed") is b and module.graph("b") is None
+    module.graphs[2] = copy = replace(c)
+    assert module.graph("c") is copy
+    module.graphs.reverse()
+    assert module.graph("c") is copy
+    del module.graphs[1:]
+    assert module.graph("c") is module.graph(None) is None
+
+
 def test_replaced_record_is_seen_at_once(graph):
     assert irdump.format_operation(graph, 0) == '%1 "a[0]" = @0_Relu(%0)'
     assert graph.producer(1).type == "Relu"

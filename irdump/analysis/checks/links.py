@@ -47,7 +47,7 @@ def _subgraphs(module: Module) -> Iterator[Finding]:
                     missing.add(name)
                     message = f"its {role} graph {quote(name)} is not in the module"
                     yield Finding("missing_subgraph", "error", message, graph.name, operation.id)
-    graphs = {graph.name: graph for graph in module.graphs}
+    graphs = module.graphs_by_name()
     for group in cycles(calls, calls.__getitem__):
         path = shortest_cycle(min(group), group, calls.__getitem__)
         call = next(op for op in graphs[path[0]].operations if path[1] in op.subgraphs.values())

@@ -62,7 +62,7 @@ def block_trees(module: Module) -> dict[str, Block]:
     numbers = Numbers()
     signatures = Signatures(numbers)
     dialect = dialect_of(module)
-    graphs = {graph.name: graph for graph in module.graphs}
+    graphs = module.graphs_by_name()
     callees = call_graph(module)
     called = {name for names in callees.values() for name in names}
     trees: dict[str, Block] = {}

@@ -132,6 +132,9 @@ class Mlir(Dialect):
             return str(operation.attrs.get("name"))
         return f"stable{name[1:]}" if name.startswith("mhlo.") else name
 
+    def is_return(self, operation: Operation) -> bool:
+        return operation.type.endswith("return")
+
     def knows(self, operation: Operation) -> bool:
         if operation.type.startswith("torch."):
             return self.torch.knows(operation)

@@ -62,7 +62,7 @@ def _time_graphs(
     module: Module, main: Pairing
 ) -> tuple[dict[str, Pairing], dict[str, list[Operation]]]:
     """Return, for each graph that ran, its pairing and its timed operations in their order."""
-    graphs = {graph.name: graph for graph in module.graphs}
+    graphs = module.graphs_by_name()
     pairings = {main.graph.name: main}
     timed: dict[str, list[Operation]] = {}
     waiting = [main]
