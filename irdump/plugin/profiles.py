@@ -34,13 +34,13 @@ class Timing(NamedTuple):
 
     def median(self, without: Iterable["Timing"] = ()) -> float:
         """Return the median over the runs, after taking off the time of those inner operations."""
+        from statistics import median  # Slow to import, and detection imports this file.
+
         own = dict(self.seconds)
         for inner in without:
             for run in inner.seconds.keys() & own.keys():
                 own[run] -= inner.seconds[run]
-        ordered = sorted(own.values())
-        middle = (ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) / 2
-        return max(0.0, round(middle, 12))
+        return max(0.0, round(median(own.values()), 12))
 
 
 class Profile(NamedTuple):
