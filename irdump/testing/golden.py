@@ -7,7 +7,7 @@ from typing import Any
 
 from irdump.analysis.compare.canonical import canonical
 from irdump.analysis.compare.diff import diff
-from irdump.analysis.compare.fields import ignored_names
+from irdump.analysis.compare.fields import folded_parts, ignored_names
 from irdump.api.reading import load
 from irdump.api.writing import dumps
 from irdump.errors import ReadError
@@ -37,6 +37,7 @@ class IrRegression:
         ignored = ignored_names(ignore)
         digests = "weights" not in ignored
         module = source if isinstance(source, Module) else load(source, digests=digests, **options)
+        current = canonical(module, ignore=ignored)
 
         def compare(obtained: Path, golden: Path) -> None:
             __tracebackhide__ = True
@@ -50,21 +51,32 @@ class IrRegression:
             result = diff(expected, module, ignore=ignored)
             if not result.equal:
                 raise AssertionError(f"the graph differs from {kept}\n\n{result}\n{advice}")
-            # Earlier releases gave a folded constant no digest.
-            excused = sum(
-                operand.digest is None and (operand.name or "").startswith("fuse(")
-                for graph in expected.graphs
-                for operand in graph.operands
-            )
-            lacking = result.weights_not_compared - excused
-            if lacking > 0 and lacking > diff(module, module, ignore=ignored).weights_not_compared:
+            if digests and _lacks_weights(expected, current):
                 raise AssertionError(f"{kept} lacks the digests of the weights.\n{advice}")
 
         self._files.check(
-            dumps(canonical(module, ignore=ignored)),
+            dumps(current),
             encoding="utf-8",
             newline="\n",
             basename=basename,
             fullpath=fullpath,
             check_fn=compare,
         )
+
+
+def _lacks_weights(golden: Module, current: Module) -> bool:
+    """Return whether the golden file leaves out weights that the current one would record."""
+    (stored, bare), (stored_now, bare_now) = _weight_counts(golden), _weight_counts(current)
+    return stored < stored_now or bare > bare_now
+
+
+def _weight_counts(module: Module) -> tuple[int, int]:
+    """Return how many stored constants have contents, and how many folded ones omit weights."""
+    stored = bare = 0
+    for graph in module.graphs:
+        for operand in graph.operands:
+            if parts := folded_parts(operand.digest):
+                bare += "weights" not in parts
+            else:
+                stored += operand.digest is not None or operand.value is not None
+    return stored, bare

@@ -1,7 +1,12 @@
+import shutil
 import subprocess
 import sys
 
 import pytest
+
+import irdump
+
+from support import FIXTURES
 
 pytest_plugins = ["pytester"]
 
@@ -48,9 +53,29 @@ def test_weights_count_on_request(check):
     )
 
 
-def test_takes_a_module(ir_regression, tmp_path):
-    import irdump
+def test_small_weights_count_on_request(check):
+    graph = GRAPH.replace('f32[100] "w" digest "aa"', 'f32[2] "w" = [1.0, 2.0]')
+    check(graph, "--regen-all")
+    check(graph, arguments="ignore=[]").stdout.fnmatch_lines(["*lacks the digests*"])
 
+
+def folded():
+    return irdump.fold_constants(irdump.load(FIXTURES / "compare/fold_a.onnx", digests=True))
+
+
+def test_folded_weights_count_on_request(ir_regression, tmp_path):
+    irdump.dump(irdump.canonical(folded(), ignore="weights"), golden := tmp_path / "golden.txt")
+    ir_regression.check(folded(), fullpath=golden)
+    with pytest.raises(AssertionError, match="lacks the digests"):
+        ir_regression.check(folded(), ignore=[], fullpath=golden)
+
+
+def test_folded_golden_of_the_second_release_passes(ir_regression, tmp_path):
+    golden = shutil.copy(FIXTURES / "compare/fold_a.release2.txt", tmp_path)
+    ir_regression.check(folded(), ignore=[], fullpath=golden)
+
+
+def test_takes_a_module(ir_regression, tmp_path):
     module = irdump.loads(GRAPH)
     irdump.dump(irdump.canonical(module, ignore="weights"), tmp_path / "golden.txt")
     ir_regression.check(module, fullpath=tmp_path / "golden.txt")
