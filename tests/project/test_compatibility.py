@@ -2,16 +2,19 @@
 
 import inspect
 import json
+import pkgutil
+import re
 import runpy
 from copy import deepcopy
-from dataclasses import MISSING, fields, is_dataclass
+from dataclasses import is_dataclass
+from importlib import import_module
 
 import click
 import pytest
 
 import irdump
 from irdump import Arena, Graph, Module, Operand, Operation, Placement, Ref
-from irdump.analysis.checks import links, wiring
+from irdump.analysis import checks
 from irdump.analysis.compare.fields import IGNORABLE
 from irdump.api.registry import adapters, emitters
 from irdump.cli.main import main
@@ -123,44 +126,79 @@ def test_brief_text_of_version_1_opens():
     assert wiring(irdump.load(FIXTURES / "version1/module.brief")) == wiring(VERSION_1)
 
 
-def parameters(name, function):
-    for at, parameter in enumerate(inspect.signature(function).parameters.values()):
-        place = f"#{at} " if parameter.kind == parameter.POSITIONAL_OR_KEYWORD else ""
+def words(text):
+    return re.findall(r"[\w-]+", text)
+
+
+def code_in(markdown):
+    return "\n".join(re.findall(r"(?s)```.*?```|`[^`]+`", markdown))
+
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+MANUAL = "\n".join(code_in(page.read_text(encoding="utf-8")) for page in PAGES)
+SHOWN = {*words(MANUAL), *irdump.__all__}
+RECORDED = set((ROOT / "tests/interface.txt").read_text(encoding="utf-8").splitlines())
+
+
+def parameters(name, function, has_order=True):
+    listed = [p for p in inspect.signature(function).parameters.values() if p.name != "self"]
+    for at, parameter in enumerate(listed):
+        place = f"#{at} " if has_order and parameter.kind == parameter.POSITIONAL_OR_KEYWORD else ""
+        stars = "**" * (parameter.kind == parameter.VAR_KEYWORD)
         default = "" if parameter.default is parameter.empty else f"={parameter.default!r}"
-        yield f"{name}({place}{'**' * (parameter.kind == parameter.VAR_KEYWORD)}{parameter.name}{default})"
+        yield f"{name}({place}{stars}{parameter.name}{default})"
+
+
+def members(name, thing, fields=()):
+    """The methods with their parameters, and the attributes other than those fields."""
+    for member in set(dir(thing)) - {*fields, *dir(Exception), *dir(tuple), *dir(dict)}:
+        if not member.startswith("_"):
+            yield f"{name}.{member}"
+            if inspect.isfunction(method := inspect.getattr_static(thing, member)):
+                yield from parameters(f"{name}.{member}", method)
 
 
 def library():
+    # These set their attributes in `__init__`.
+    instances = {
+        "GraphBuilder": irdump.GraphBuilder(Graph()),
+        "ReadError": irdump.ReadError(""),
+        "Source": irdump.Source(b""),
+    }
     for name in irdump.__all__:
         thing = getattr(irdump, name)
         yield name
-        if is_dataclass(thing):
-            for at, field in enumerate(fields(thing)):
-                default = "" if field.default is MISSING else f"={field.default!r}"
-                yield f"{name}(#{at} {field.name}{default})"
-        elif inspect.isfunction(thing) or issubclass(thing, tuple):
+        if inspect.isfunction(thing):
             yield from parameters(name, thing)
-    methods = [Graph.operand, Graph.operation, Graph.forget, IrRegression.check]
-    methods += [Graph.producer, Graph.users, Graph.find, Module.graph, irdump.Source.sibling]
-    methods += [
-        getattr(irdump.GraphBuilder, name) for name in vars(irdump.GraphBuilder) if name[0] != "_"
-    ]
-    for method in methods:
-        yield from parameters(method.__qualname__, method)
+        elif is_dataclass(thing) or issubclass(thing, tuple):
+            is_given_by_position = re.search(rf"\b{name}\(\s*[\w\"][^=,)]*[,)]", MANUAL)
+            yield from parameters(name, thing, has_order=bool(is_given_by_position))
+            yield from members(name, thing, inspect.signature(thing).parameters)
+        else:
+            yield from members(name, instances.get(name, thing))
+    yield from parameters("ir_regression.check", IrRegression.check)
+
+
+def rule_names():
+    """The rules of every file in `checks`, so that a new file cannot be left out."""
+    for module in pkgutil.iter_modules(checks.__path__, f"{checks.__name__}."):
+        yield from getattr(import_module(module.name), "RULES", ())
 
 
 def command_line():
     context = click.Context(main)
     for name in main.list_commands(context):
-        for parameter in main.get_command(context, name).params:
-            yield from (f"irdump {name} {flag}" for flag in parameter.opts)
+        yield f"irdump {name}"
+        for option in main.get_command(context, name).params:
+            if isinstance(option, click.Option) and not option.hidden:
+                yield from (f"irdump {name} {flag}" for flag in option.opts)
     for name in adapters.built_in:
         yield f"--from {name}"
         yield from (f"--from {name} option {option}" for option in adapters[name].options)
         yield from (f"--from {name} rule {rule}" for rule in adapters[name].rules)
     yield from (f"--format {name}" for name in emitters.built_in)
     yield from (f"--ignore {name}" for name in IGNORABLE)
-    yield from (f"rule {name}" for name in (*wiring.RULES, *links.RULES))
+    yield from (f"rule {name}" for name in rule_names())
 
 
 def report_keys():
@@ -186,8 +224,40 @@ def report_keys():
             pending += [(f"{path}{key}.", member) for member in inner if isinstance(member, dict)]
 
 
-def test_interface_only_grows():
-    recorded = set((ROOT / "tests/interface.txt").read_text().splitlines())
-    current = {*library(), *command_line(), *report_keys()}
-    assert sorted(recorded - current) == [], "users rely on these"
-    assert sorted(current - recorded) == [], "these are new promises; add them to interface.txt"
+@pytest.fixture(scope="module")
+def interface():
+    """A line for each name that works today, shown in the manual or not."""
+    return {*library(), *command_line(), *report_keys()}
+
+
+def names_in(line):
+    """The names in a line of the interface: `Source`, `sibling` and `name`, but no default."""
+    return words(re.sub(r"#\d+|=.*", "", line))
+
+
+def is_shown(line):
+    """Whether the manual has each name in code. An argument given by position needs no name."""
+    names = names_in(line)[:-1] if "#" in line else names_in(line)
+    if line.startswith("--from") and "option" in names:
+        return not SHOWN.isdisjoint([names[-1], f"--{names[-1].replace('_', '-')}"])
+    return SHOWN.issuperset(names)
+
+
+def test_what_the_manual_shows_is_recorded(interface):
+    missing = sorted(filter(is_shown, interface - RECORDED))
+    assert not missing, "add these to tests/interface.txt:\n" + "\n".join(missing)
+
+
+def test_what_is_recorded_works_or_has_an_upgrade_step(interface):
+    changelog = (ROOT / "CHANGELOG.md").read_text(encoding="utf-8")
+    newest = changelog.split("\n## ")[1]
+    steps = newest.partition("### Upgrading")[2].partition("\n#")[0]
+    # The first column has what breaks. The second has its replacement, which is no excuse.
+    named = words(code_in("".join(re.findall(r"(?m)^\|[^|]*", steps))))
+    broken = sorted(line for line in RECORDED - interface if names_in(line)[-1] not in named)
+    assert not broken, "keep these, or name them in CHANGELOG.md:\n" + "\n".join(broken)
+
+
+def test_manual_shows_every_rule():
+    rules = {*rule_names(), *(rule for name in adapters.built_in for rule in adapters[name].rules)}
+    assert rules - SHOWN == set()
