@@ -12,6 +12,7 @@ from irdump.notation.compact import CompactText, type_text
 from irdump.notation.literals import counted, printable, quote, word
 from irdump.notation.short import short_list, short_text
 from irdump.operators import dialect_of
+from irdump.operators.constants import Constants, Fixed
 
 _TYPE_COLUMN = 72
 # A smaller block gets no heading. Its name follows its first line.
@@ -43,7 +44,7 @@ class Heading:
 def listing(module: Module) -> Iterator[str]:
     origin = "" if module.format is None else f" of {word(module.format)}"
     yield f"// A compact listing{origin}, for the eye. It does not read back: --format text does.\n"
-    dialect, trees = dialect_of(module), block_trees(module)
+    dialect, trees, constants = dialect_of(module), block_trees(module), Constants(module)
     first: dict[int, str] = {}
     stand_ins = {name: first.setdefault(tree.signature, name) for name, tree in trees.items()}
     counts = Counter(stand_ins.values())
@@ -51,12 +52,13 @@ def listing(module: Module) -> Iterator[str]:
         if graph.name in counts:
             text = CompactText(graph, dialect, lambda name: stand_ins.get(name, name))
             yield "\n"
-            yield from _GraphListing(graph, text, trees[graph.name]).lines(counts[graph.name])
+            listed = _GraphListing(graph, text, trees[graph.name], constants.fixed(graph))
+            yield from listed.lines(counts[graph.name])
 
 
 class _GraphListing:
-    def __init__(self, graph: Graph, text: CompactText, tree: Block) -> None:
-        self.graph, self.text = graph, text
+    def __init__(self, graph: Graph, text: CompactText, tree: Block, fixed: Fixed) -> None:
+        self.graph, self.text, self.fixed = graph, text, fixed
         self.listed = list(map(text.is_listed, range(len(graph.operations))))
         self.homes: dict[int, Heading] = {}
         self.tags: dict[int, str] = {}
@@ -138,18 +140,11 @@ class _GraphListing:
         Quantisers gather such operations at the top, far from their layers.
         """
         index, operations = self.text.index, self.graph.operations
-        constants = {
-            operand.id for operand in self.graph.operands if operand.role in CONSTANT_ROLES
+        deferred = {
+            at
+            for at in self.fixed.operations
+            if operations[at].inputs and operations[at].step is None
         }
-        deferred: set[int] = set()
-        for position, operation in enumerate(operations):
-            if (
-                operation.inputs
-                and operation.step is None
-                and constants.issuperset(reads(operation))
-            ):
-                deferred.add(position)
-                constants.update(present(operation.outputs))
         if not deferred:
             return iter(range(len(operations)))
         starts = sorted(range(len(operations)), key=deferred.__contains__)

@@ -6,7 +6,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from irdump.model import Graph, Operand, Operation
-from irdump.model.index import CONSTANT_ROLES, Index, present, reads
+from irdump.model.index import Index, present, reads
 
 
 class Link(NamedTuple):
@@ -22,13 +22,8 @@ class Flow:
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
-        self.index = index = Index(graph)
-        self.constants: dict[int | None, Operand] = {
-            operand.id: operand
-            for operand in graph.operands
-            if operand.role in CONSTANT_ROLES
-            and not any(graph.operations[at].inputs for at in index.writers.get(operand.id, ()))
-        }
+        self.index = Index(graph)
+        self.constants = self.index.constants
         self.is_drawn = [
             not self._only_gives_constants(position, operation)
             for position, operation in enumerate(graph.operations)

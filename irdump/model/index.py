@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from irdump.model.walks import roots
+from irdump.model.walks import inverted, roots
 
 if TYPE_CHECKING:
     from irdump.model.records import Graph, Module, Operand, Operation
@@ -79,6 +79,20 @@ class Index:
             }
         )
 
+    @cached_property
+    def constants(self) -> dict[int | None, Operand]:
+        """The weights and literals by id: stored, or held by an operation that reads nothing.
+
+        `operators.constants` adds what is computed from them, and leaves out what training changes.
+        """
+        operations = self.graph.operations
+        return {
+            operand.id: operand
+            for operand in self.graph.operands
+            if operand.role in CONSTANT_ROLES
+            and not any(operations[at].inputs for at in self.writers.get(operand.id, ()))
+        }
+
     def producer(self, operand_id: int, reader: int) -> int | None:
         """Return the operation whose result `reader` gets when it reads the operand, or None."""
         return self.writer(self.origin(operand_id), reader)
@@ -103,11 +117,7 @@ class Index:
     @cached_property
     def consumers(self) -> list[list[int]]:
         """For each operation, those that read its results."""
-        consumers: list[list[int]] = [[] for _ in self.graph.operations]
-        for position, producers in enumerate(self.producers):
-            for producer in producers:
-                consumers[producer].append(position)
-        return consumers
+        return inverted(self.producers)
 
 
 def call_graph(module: Module) -> dict[str, list[str]]:

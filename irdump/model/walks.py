@@ -11,25 +11,33 @@ N = TypeVar("N", bound=Hashable)
 
 def roots(parents: dict[N, N]) -> dict[N, N]:
     """Return where each chain of parents ends. A chain that loops ends at one of its members."""
-    found: dict[N, N] = {}
+    ends: dict[N, N] = {}
     for start in parents:
         chain: dict[N, None] = {}
         node = start
-        while node in parents and node not in found and node not in chain:
+        while node in parents and node not in ends and node not in chain:
             chain[node] = None
             node = parents[node]
-        found.update(dict.fromkeys(chain, found.get(node, node)))
-    return found
+        ends.update(dict.fromkeys(chain, ends.get(node, node)))
+    return ends
+
+
+def inverted(edges: list[list[int]], order: Iterable[int] | None = None) -> list[list[int]]:
+    """Return, for each numbered node, those with an edge to it: by number, or in that order."""
+    incoming: list[list[int]] = [[] for _ in edges]
+    for node in range(len(edges)) if order is None else order:
+        for other in edges[node]:
+            incoming[other].append(node)
+    return incoming
 
 
 def reach(starts: Iterable[N], edges: Callable[[N], Iterable[N]], radius: int = -1) -> set[N]:
     """Return the nodes at most `radius` edges from a start. A negative radius sets no bound."""
     seen = set(starts)
-    frontier = list(seen)
+    frontier = set(seen)
     while frontier and radius:
-        found = {other for node in frontier for other in edges(node) if other not in seen}
-        seen |= found
-        frontier = list(found)
+        frontier = {other for node in frontier for other in edges(node) if other not in seen}
+        seen |= frontier
         radius -= 1
     return seen
 
@@ -54,6 +62,12 @@ def postorder(
                 yield stack.pop()[0]
 
 
+def components(starts: Iterable[N], edges: Callable[[N], Iterable[N]]) -> list[list[N]]:
+    """Return, for each start that no earlier one leads to, the nodes that it is first to reach."""
+    seen: set[N] = set()
+    return [list(postorder([start], edges, seen)) for start in starts if start not in seen]
+
+
 def cycles(nodes: Iterable[N], edges: Callable[[N], Iterable[N]]) -> list[list[N]]:
     """Return each group of nodes that all lead to one another. One node alone needs a self-loop."""
     order = list(postorder(nodes, edges))
@@ -61,9 +75,8 @@ def cycles(nodes: Iterable[N], edges: Callable[[N], Iterable[N]]) -> list[list[N
     for node in order:
         for other in edges(node):
             incoming[other].append(node)
-    seen: set[N] = set()
-    groups = (list(postorder([node], incoming.__getitem__, seen)) for node in reversed(order))
-    return [group for group in groups if group[1:] or (group and group[0] in incoming[group[0]])]
+    groups = components(reversed(order), incoming.__getitem__)
+    return [group for group in groups if group[1:] or group[0] in incoming[group[0]]]
 
 
 def shortest_cycle(start: N, group: list[N], edges: Callable[[N], Iterable[N]]) -> list[N]:

@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 from typing import Protocol
 
 from irdump.model import Graph, Operand, Operation, Ref, Value, element_count, exact
-from irdump.model.index import CONSTANT_ROLES, Index, present
+from irdump.model.index import Index, present
 from irdump.notation.literals import format_type, printable, word
 from irdump.notation.short import short_list, short_text, short_value
 
@@ -44,6 +44,7 @@ class CompactText:
         """`callee` gives the name to show for a called graph."""
         self.graph, self.operators, self.callee = graph, operators, callee
         self.index = Index(graph)
+        self._constants = self.index.constants
         self.varying: set[int] = set()
         """The constants to show by name, since their values differ between folded copies."""
         self._expressions: dict[int, str] = {}
@@ -64,7 +65,7 @@ class CompactText:
             return True
         result = results[0]
         is_inline = (
-            self._is_constant(result) or result in self._expressions or result in self._widened
+            result in self._constants or result in self._expressions or result in self._widened
         )
         return not (is_inline and result in self.index.readers)
 
@@ -85,7 +86,7 @@ class CompactText:
             return f"{results} = {self._expressions[operation.outputs[0]]}"
         scope = operation.scope if implied is None else implied
         # An operation that only holds a constant shows it as its argument.
-        reads = operation.inputs or list(filter(self._is_constant, operation.outputs))
+        reads = operation.inputs or [out for out in operation.outputs if out in self._constants]
         call = self._call(operation, reads, lambda read: self.argument(read, scope))
         return f"{results} = {call}" if results else call
 
@@ -105,9 +106,9 @@ class CompactText:
         if operand_id in self._widened and operand_id not in self._needed:
             stored = self.argument(self._widened[operand_id], scope)
             return f"{stored} as {format_type(self.index.operands[operand_id].dtype, None)}"
-        if operand_id is None or not self._is_constant(operand_id):
+        operand = self._constants.get(operand_id)
+        if operand is None:
             return self.label(operand_id)
-        operand = self.index.operands[operand_id]
         name = _short_name(operand.name or "", scope) if operand.role == "parameter" else ""
         is_named_weight = name and operand.shape and operand.dtype not in ("i32", "i64")
         if operand.value is not None and operand_id not in self.varying and not is_named_weight:
@@ -150,22 +151,15 @@ class CompactText:
         listed = ", ".join(filter(None, (short_list(arguments, show), short_list(attrs, str))))
         return f"{printable(self.operators.title(operation))}({listed})"
 
-    def _is_constant(self, operand_id: int | None) -> bool:
-        operand = None if operand_id is None else self.index.operands.get(operand_id)
-        if operand is None or operand.role not in CONSTANT_ROLES:
-            return False
-        writers = self.index.writers.get(operand.id, ())
-        return not any(self.graph.operations[position].inputs for position in writers)
-
     def _note_widening(self, operation: Operation) -> None:
         match operation.inputs, operation.outputs:
             case [int(stored)], [int(result)] if (
                 self.operators.operator(operation) in self.operators.conversions
-                and self._is_constant(stored)
+                and stored in self._constants
                 and self.index.operands[stored].shape
                 and getattr(self.index.operands.get(result), "dtype", None)
                 and len(self.index.writers[result]) == 1
-                and not self._is_constant(result)
+                and result not in self._constants
             ):
                 self._widened[result] = stored
 
@@ -205,7 +199,7 @@ class CompactText:
         return self.argument(operand_id)
 
     def _is_small(self, operand_id: int) -> bool:
-        return self._is_constant(operand_id) and self.index.operands[operand_id].value is not None
+        return operand_id in self._constants and self._constants[operand_id].value is not None
 
     @cached_property
     def _needed(self) -> set[int | None]:

@@ -15,6 +15,11 @@ def onnx(*lines):
     return irdump.loads("\n".join([*head, *lines, "}"]))
 
 
+def test_a_jump_that_reads_only_constants_keeps_its_place():
+    lines = compact(onnx("input %0", "constant %1 = 0", "@0_br(%1)", "%9 = @1_Relu(%0)"))
+    assert lines[-2:] == ["br(0)", "%9 = Relu(%0)"]
+
+
 def test_repeated_block_is_shown_once_with_short_names_and_source_lines():
     lines = compact(network())
     assert "does not read back" in lines[0]

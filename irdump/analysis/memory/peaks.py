@@ -9,12 +9,12 @@ from irdump.analysis.memory.lifetimes import Block, Lifetimes, mark_handovers, p
 from irdump.analysis.memory.owners import Pair, Tensor, split
 from irdump.model import Graph, Module, Operand, byte_size
 from irdump.model.collector import paused_collector
-from irdump.model.index import CONSTANT_ROLES, reads
+from irdump.model.index import CONSTANT_ROLES
 from irdump.model.reprs import short_repr
 from irdump.model.scopes import scope_text
 from irdump.operators import dialect_of
 from irdump.operators.calls import calls
-from irdump.operators.randomness import is_random
+from irdump.operators.constants import Constants
 from irdump.operators.shapes import INFERRED_SHAPE
 from irdump.operators.sharing import Sharing
 
@@ -77,12 +77,13 @@ class Memory:
 def memory(module: Module) -> Memory:
     """Return the peak of live bytes in each graph, and the figures of each arena."""
     with paused_collector():
-        dialect = dialect_of(module)
+        dialect, constants = dialect_of(module), Constants(module)
         constant_bytes: Counter[str] = Counter()
         for (graph, operand), *_ in stored_weights(module):
             constant_bytes[graph.name] += byte_size(operand) or 0
         graphs = [
-            _graph_memory(graph, dialect, constant_bytes[graph.name]) for graph in module.graphs
+            _graph_memory(graph, dialect, constants, constant_bytes[graph.name])
+            for graph in module.graphs
         ]
         guess = module.notes.get("guessed_size")
         return Memory(graphs, _arena_memory(module), guess if isinstance(guess, int) else None)
@@ -156,7 +157,9 @@ def peak(blocks: list[Block]) -> tuple[int, int]:
     return max(live_bytes(blocks), key=lambda change: change[1], default=(0, 0))
 
 
-def _graph_memory(graph: Graph, dialect: Sharing, constant_bytes: int) -> GraphMemory:
+def _graph_memory(
+    graph: Graph, dialect: Sharing, constants: Constants, constant_bytes: int
+) -> GraphMemory:
     figures = GraphMemory(graph.name, 0, 0, None, [], 0, constant_bytes, [])
     if dialect.is_kernel(graph):
         figures.is_kernel = True
@@ -180,8 +183,7 @@ def _graph_memory(graph: Graph, dialect: Sharing, constant_bytes: int) -> GraphM
         )
     live = at_peak(figures)
     figures.live = list(dict.fromkeys(lifetime.operand for lifetime in live))
-    foldable = _from_constants(lifetimes)
-    figures.foldable_bytes = sum(found.bytes or 0 for found in live if found.operand in foldable)
+    figures.foldable_bytes = _foldable_bytes(lifetimes, live, constants)
     figures.contradicted = [
         operand.id for operand in graph.operands if INFERRED_SHAPE in operand.notes
     ]
@@ -194,24 +196,14 @@ def at_peak(figures: GraphMemory) -> list[Lifetime]:
     return sorted(live, key=lambda lifetime: (-(lifetime.bytes or 0), lifetime.operand))
 
 
-def _from_constants(lifetimes: Lifetimes) -> set[int | None]:
-    """Return the ids of all that is computed from constants alone, and never written again."""
+def _foldable_bytes(lifetimes: Lifetimes, live: list[Lifetime], constants: Constants) -> int:
+    """Return the live bytes that hold constants, and that nothing else is written over."""
     graph = lifetimes.graph
-    changing = {
-        link for operand in graph.operands for link in (operand.updates, operand.gradient_of)
-    }
-    found: set[int | None] = {
-        operand.id
-        for operand in graph.operands
-        if operand.role in CONSTANT_ROLES and not any(place.holds for place in operand.placements)
-    }
-    found -= changing
-    for operation in graph.operations if found and graph.single_assignment else ():
-        read = reads(operation)
-        if read and found.issuperset(read) and not is_random(operation):
-            found.update(operation.outputs)
-    others = lifetimes.tensors(lifetimes.operands.keys() - found) if found else ()
-    return found - {split(lifetimes.root(tensor))[0] for tensor in others}
+    fixed = {span.operand for span in live if constants.is_constant(graph, span.operand)}
+    for tensor in lifetimes.tensors(lifetimes.operands) if fixed else ():
+        if not constants.is_constant(graph, split(tensor)[0]):
+            fixed.discard(split(lifetimes.root(tensor))[0])
+    return sum(span.bytes or 0 for span in live if span.operand in fixed)
 
 
 def _arena_memory(module: Module) -> list[ArenaMemory]:

@@ -63,7 +63,7 @@ def pair_up(graph: Graph, timings: Sequence[Timing], is_sequential: bool) -> Pai
 
 def computing(graph: Graph) -> list[Operation]:
     """Return the operations in the order of their file, but for those that hold a constant."""
-    constants = {operand.id for operand in graph.operands if operand.role in CONSTANT_ROLES}
+    constants = set(graph.derived(Index).constants)
     return [
         operation
         for operation in sorted(graph.operations, key=attrgetter("id"))
