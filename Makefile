@@ -5,6 +5,8 @@ BIN := $(VENV)/bin
 BENCH := .venv-bench/bin
 CORPUS ?= .corpus
 PYTEST := -m pytest -q --numprocesses auto --maxprocesses 4
+# Recorded producer output is no part of the repository, so its tests are chosen only where it is.
+SAMPLES := $(if $(IRDUMP_SAMPLES),,and not samples)
 
 export ORT_DISABLE_TELEMETRY := 1
 export HF_HUB_DISABLE_TELEMETRY := 1
@@ -41,11 +43,11 @@ test-install: $(VENV)/.has-test
 	$(BIN)/pytest -q -m install
 
 test-torch: $(VENV)/.has-torch
-	$(BIN)/python $(PYTEST) -m torch
+	$(BIN)/python $(PYTEST) -m "torch $(SAMPLES)"
 
 conformance: $(VENV)/.has-conformance
 	$(BIN)/python benchmarks/corpus.py $(CORPUS) minilm onnx_suite mediapipe
-	IRDUMP_CORPUS=$(CORPUS) $(BIN)/python $(PYTEST) -m "conformance and not torch"
+	IRDUMP_CORPUS=$(CORPUS) $(BIN)/python $(PYTEST) -m "conformance and not torch $(SAMPLES)"
 
 bench: bench-install
 	$(BENCH)/python benchmarks/corpus.py $(CORPUS) minilm chains million heavy

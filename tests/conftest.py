@@ -1,4 +1,5 @@
 import json
+import os
 from importlib.resources import files
 
 import pytest
@@ -21,6 +22,25 @@ settings.register_profile(
     "long", settings.get_profile("seeded"), derandomize=False, max_examples=3000
 )
 settings.load_profile("seeded")
+
+
+def refuse_skip(report):
+    """Turn a skip into a failure where `CI` is set, since there every test is meant to run."""
+    if report.skipped and os.environ.get("CI") and not hasattr(report, "wasxfail"):
+        file, line, reason = report.longrepr
+        report.outcome = "failed"
+        report.longrepr = f"{file}:{line}: no test may be skipped in CI. {reason}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    return refuse_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_make_collect_report():
+    return refuse_skip((yield))
 
 
 @pytest.fixture(scope="session")

@@ -39,7 +39,9 @@ def ct():
     with pytest.MonkeyPatch.context() as patch:
         # It imports this if it is installed, which is slow, and fails without its dependencies.
         patch.setitem(sys.modules, "executorch", None)
-        return pytest.importorskip("coremltools")
+        import coremltools
+
+        return coremltools
 
 
 def test_table_of_arguments_is_current(ct):

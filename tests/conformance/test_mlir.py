@@ -98,7 +98,8 @@ def routing(jax, jnp):
 
 @pytest.mark.parametrize("program", [recurrent_training, convolution_training, routing])
 def test_program_lowered_by_jax(program):
-    jax = pytest.importorskip("jax")
+    import jax
+
     function, arguments = program(jax, jax.numpy)
     lowered = jax.jit(function).lower(*arguments)
     live = lowered.compiler_ir().operation

@@ -11,7 +11,8 @@ pytestmark = [pytest.mark.conformance, pytest.mark.torch]
 
 
 def exported(name, edited, exporter, folder):
-    torch = pytest.importorskip("torch")
+    import torch
+
     from torch_networks import build
 
     network, inputs = build(name, edited=edited)

@@ -13,7 +13,9 @@ NAMES = """bfloat16 float4_e2m1fn float8_e3m4 float8_e4m3 float8_e4m3b11fnuz flo
 
 
 def test_every_code_of_every_small_type_decodes_as_ml_dtypes_does():
-    numpy, ml_dtypes = pytest.importorskip("numpy"), pytest.importorskip("ml_dtypes")
+    import ml_dtypes
+    import numpy
+
     for name in NAMES.split():
         dtype = dtype_name(name)
         bits = element_bits(dtype)

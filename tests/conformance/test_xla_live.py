@@ -77,7 +77,6 @@ def test_macs_and_inferred_shapes_are_those_of_xla(make):
 @pytest.fixture(scope="module")
 def dumps(tmp_path_factory):
     """XLA reads its flags once, so another process compiles the programs."""
-    pytest.importorskip("jax")
     folder = tmp_path_factory.mktemp("dumps")
     script = Path(__file__).parents[1] / "helpers/jax_programs.py"
     flags = {"XLA_FLAGS": f"--xla_dump_to={folder} --xla_dump_hlo_as_text", "JAX_PLATFORMS": "cpu"}

@@ -9,7 +9,7 @@ from irdump import Graph, Module, Operand, Operation, Placement
 from irdump.dumpers.pictures import graphviz
 from irdump.dumpers.reports.plan import plan_svg
 
-from support import FIXTURES, parsed, skip_outside_ci
+from support import FIXTURES, parsed
 
 needs_graphviz = pytest.mark.skipif(not graphviz.is_installed(), reason="Graphviz is not installed")
 
@@ -137,15 +137,14 @@ def test_per_channel_scales_make_no_long_label():
     assert "4,096" in source and max(map(len, source.splitlines())) < 600
 
 
-@pytest.mark.parametrize("engine", ["pygraphviz", "dot"])
+@pytest.mark.parametrize("engine", [pytest.param("pygraphviz", marks=pytest.mark.browser), "dot"])
 def test_either_engine_draws_and_goes_on_after_a_failure(engine, monkeypatch):
     if engine == "pygraphviz":
-        pytest.importorskip("pygraphviz")
         monkeypatch.setenv("PATH", "")
     elif shutil.which("dot"):
         monkeypatch.setitem(sys.modules, "pygraphviz", None)
     else:
-        skip_outside_ci("dot is not installed")
+        pytest.skip("dot is not installed")
     sources = ["digraph { a }", "digraph { -> }", "digraph { b }"]
     (first, broken, last), failure = graphviz.draw(sources, "plain", 60)
     assert "node a " in first and broken is None and "node b " in last and failure

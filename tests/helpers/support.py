@@ -17,7 +17,7 @@ FIXTURES = ROOT / "fixtures"
 
 def fixture_files():
     """Every input under fixtures/. A folder's `.companions` lists the files that are not one."""
-    found = sorted(FIXTURES.glob("*.json"))
+    paths = sorted(FIXTURES.glob("*.json"))
     for folder in sorted(FIXTURES.iterdir()):
         if not folder.is_dir() or folder.name == "golden":
             continue
@@ -27,44 +27,39 @@ def fixture_files():
             "README.md",
             *(companions.read_text().split() if companions.exists() else []),
         ]
-        found += [
+        paths += [
             path
             for path in sorted(folder.iterdir())
             if path.is_file() and not any(map(path.match, skipped))
         ]
-    return found
+    return paths
 
 
 def fixture_id(path):
     return path.relative_to(FIXTURES).as_posix()
 
 
-def outside_files(variable, pattern):
+def outside_files(variable, pattern, *marks):
     """Parameters for the files that match under the folder which that variable names.
 
     Without the variable there is one skipped parameter. With it, no match is a failure.
     """
     if not os.environ.get(variable):
-        return [pytest.param(None, marks=pytest.mark.skip(reason=f"{variable} is not set"))]
+        return [pytest.param(None, marks=[*marks, pytest.mark.skip(f"{variable} is not set")])]
     root = Path(os.environ[variable])
     paths = sorted(root.glob(pattern))
     assert paths, f"nothing matches {pattern} under {root}"
-    return [pytest.param(path, id=path.relative_to(root).as_posix()) for path in paths]
+    return [pytest.param(path, id=path.relative_to(root).as_posix(), marks=marks) for path in paths]
 
 
 def samples(pattern):
     """Recorded output of real producers, such as `onert/samples/*/onert.log`."""
-    return outside_files("IRDUMP_SAMPLES", pattern)
+    return outside_files("IRDUMP_SAMPLES", pattern, pytest.mark.samples)
 
 
 def corpus(pattern):
     """Large inputs that benchmarks/corpus.py builds, such as `minilm*.onnx`."""
     return outside_files("IRDUMP_CORPUS", pattern)
-
-
-def skip_outside_ci(reason):
-    """Skip for want of a program. CI installs them all, so there it is a failure."""
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 def load_quietly(source, **options):

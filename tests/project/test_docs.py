@@ -18,7 +18,7 @@ from pathlib import Path
 
 import pytest
 
-from support import FIXTURES, ROOT, skip_outside_ci
+from support import FIXTURES, ROOT
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 BLOCK = re.compile(r"(?ms)^(?:<!-- file: (\S+) -->\n)?```(\w*)\n(.*?)^```$")
@@ -40,7 +40,7 @@ def run_session(session, folder):
     for command, expected in re.findall(r"(?m)^\$ (.*)\n((?:(?!\$ ).*\n)*)", session):
         for text, program in OTHER_PROGRAMS.items():
             if text in command and not shutil.which(program):
-                skip_outside_ci(f"`{command}` needs {program}")
+                pytest.skip(f"`{command}` needs {program}")
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         done = subprocess.run(command, shell=True, cwd=folder, env=environment, text=True, **pipes)
         if not doctest.OutputChecker().check_output(expected, done.stdout, doctest.ELLIPSIS):

@@ -129,7 +129,7 @@ def test_totals_are_those_of_summary(path):
         summary.macs_unknown,
     )
     assert root.weight_bytes == sum(weights.bytes for weights in summary.weights)
-    assert root.seconds == pytest.approx(summary.seconds or None) or not root.seconds
+    assert root.seconds == pytest.approx(summary.seconds)
     waiting = [root]
     for row in waiting:
         assert sum(inner.operations * inner.repeats for inner in row.blocks) <= row.operations

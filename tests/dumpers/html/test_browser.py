@@ -14,7 +14,7 @@ from irdump import Arena, Graph, Module, Operand, Operation, Placement
 from irdump.dumpers.html import diff_page, notebook_frame
 from irdump.plugin.interfaces import DumpOptions
 
-from support import FIXTURES, parsed, skip_outside_ci
+from support import FIXTURES, parsed
 
 pytestmark = pytest.mark.browser
 
@@ -24,7 +24,7 @@ def browser():
     from playwright.sync_api import sync_playwright
 
     if not (chromium := shutil.which("chromium")):
-        skip_outside_ci("chromium is not on the PATH")
+        pytest.skip("chromium is not on the PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
 

@@ -58,10 +58,7 @@ def assert_everything_is_reachable(model):
 
 @pytest.mark.parametrize("path", fixture_files(), ids=fixture_id)
 def test_each_fixture_has_every_operation_and_the_figures_of_summary(path):
-    try:
-        module = load_quietly(path)
-    except irdump.ReadError:
-        pytest.skip("not a graph by itself")
+    module = load_quietly(path)
     model = model_of(module)
     assert_everything_is_reachable(model)
     tops = [model["parts"][graph["part"]] for graph in model["graphs"] if graph["caller"] < 0]
