@@ -240,6 +240,11 @@ def is_shown(line):
     names = names_in(line)[:-1] if "#" in line else names_in(line)
     if line.startswith("--from") and "option" in names:
         return not SHOWN.isdisjoint([names[-1], f"--{names[-1].replace('_', '-')}"])
+    if method := re.match(r"([A-Z]\w*)\.(\w+)", line):
+        # `graph.forget()` is no promise of `module.forget()`.
+        owner, member = method.groups()
+        if not re.search(rf"(?i)(?:{owner}\.|(?<![\w.])){member}\b", MANUAL):
+            return False
     return SHOWN.issuperset(names)
 
 

@@ -93,8 +93,6 @@ def test_rewrites_hide_no_difference(seed):
     graph = a.graphs[position]
     # Calls and constants themselves are gone afterwards, with whatever else was said of them.
     computing = [found for found in graph.operations if found.inputs and not found.subgraphs]
-    if not computing:
-        return
     b = copy.deepcopy(a)
     victim = b.graphs[position].operation(random.choice(computing).id)
     match random.choice(["type", "attr", "backend", "weight", "name"]):
