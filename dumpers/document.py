@@ -5,14 +5,15 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
-from irdump.model import Graph, Module, Operand, Operation, Ref, Value
-from irdump.model.fields import fields_of
-from irdump.model.versions import lowest_version
+from irdump.model import Graph, Module, Operand, Operation, Ref, UnplacedTime, Value
+from irdump.model.fields import fields_of, later_fields
+from irdump.model.versions import lowest_version, module_fields_used
 
 
 def module_head(module: Module) -> dict[str, Any]:
     """Return the module without its graphs."""
-    head = _fields(module, skip=("graphs", "canonical"))
+    stated = {field.name for field in module_fields_used(module)}
+    head = _fields(module, skip=("graphs", "canonical", *later_fields(Module).keys() - stated))
     return {
         "irdump": lowest_version(module),
         **head,
@@ -25,7 +26,7 @@ def graph_head(graph: Graph) -> dict[str, Any]:
     return _fields(graph, skip=("operands", "operations"))
 
 
-def record(item: Operand | Operation) -> dict[str, Any]:
+def record(item: Operand | Operation | UnplacedTime) -> dict[str, Any]:
     return _fields(item)
 
 
@@ -77,6 +78,7 @@ def tagged(value: Value) -> Any:
 _CONVERTERS: dict[str, Callable[[Any], Any]] = {
     "entries": _entries,
     "names": _entries,
+    "sizes": _entries,
     "value": tagged,
     "number": tagged,
     "records": lambda records: list(map(_fields, records)),

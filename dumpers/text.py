@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
+from irdump.dumpers.document import record
 from irdump.model import Module
-from irdump.model.versions import lowest_version
-from irdump.notation.full import GraphText, Labels, entry_lines
-from irdump.notation.literals import quote, word
+from irdump.model.fields import NOTES, PLAIN
+from irdump.model.versions import lowest_version, module_fields_used
+from irdump.notation.full import GraphText, Labels, entry_lines, format_field
+from irdump.notation.literals import format_value, quote, word
 from irdump.plugin.interfaces import DumpOptions, Emitter
 
 
@@ -16,13 +18,18 @@ def write(module: Module, options: DumpOptions) -> Iterator[str]:
 
 def _header(module: Module, options: DumpOptions) -> Iterator[str]:
     origin = "" if module.format is None else f" from {word(module.format)}"
-    version = lowest_version(module, notes=options.notes)
+    version = lowest_version(module, NOTES if options.notes else PLAIN)
     yield f"irdump {version}{origin}{' canonical' if module.canonical else ''}\n"
     # Without a count, text that is cut between two graphs would look whole.
     if len(module.graphs) > 1:
         yield f"graphs {len(module.graphs)}\n"
     if module.producer is not None:
         yield f"producer {quote(module.producer)}\n"
+    for field in module_fields_used(module):
+        if field.form != "records":
+            yield f"{format_field(module, field)}\n"
+    for time in module.unplaced:
+        yield f"unplaced {format_value(record(time))}\n"
     yield from entry_lines("attr", module.attrs)
     if options.notes:
         yield from entry_lines("note", module.notes)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from irdump.limits import MAX_RANK
-from irdump.model import VERSION, Arena, Graph, Module, Operand, Operation, Placement
+from irdump.model import VERSION, Arena, Graph, Module, Operand, Operation, Placement, UnplacedTime
 from irdump.model.fields import Field, fields_of
 
 TARGET = Path(__file__).parent.parent / "irdump/schema.json"
@@ -46,6 +46,7 @@ FORMS: dict[str, Json] = {
     "strings": array({"type": "string"}),
     "shape": array({"type": ["integer", "string", "null"]}) | {"maxItems": MAX_RANK},
     "names": {"type": "object", "additionalProperties": {"type": "string"}},
+    "sizes": {"type": "object", "additionalProperties": {"type": "integer"}},
     "entries": ref("entries"),
     "value": ref("value"),
 }
@@ -82,7 +83,7 @@ def schema() -> Json:
             {name: field_schema(field) for name, field in fields_of(record).items()},
             [name for name, field in fields_of(record).items() if field.is_required],
         )
-        for record in (Module, Graph, Operand, Operation, Arena, Placement)
+        for record in (Module, Graph, Operand, Operation, Arena, Placement, UnplacedTime)
     }
     module = records["module"]
     module["required"] = ["graphs"]

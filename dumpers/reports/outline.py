@@ -5,6 +5,7 @@ from heapq import heappop, heappush
 from itertools import count
 
 from irdump.analysis.outline.totals import Outline
+from irdump.analysis.timing import unplaced_seconds
 from irdump.dumpers.reports.tables import Table, format_count, format_seconds, format_size
 from irdump.model import Module
 from irdump.notation.literals import counted
@@ -38,7 +39,7 @@ def details(root: Outline, notes: list[str], is_depth_given: bool) -> Iterator[T
 
 def unplaced_time(module: Module) -> Iterator[str]:
     """Yield a note of the profile's time that no row holds, if there is any."""
-    if isinstance(seconds := module.notes.get("unplaced_seconds"), float):
+    if (seconds := unplaced_seconds(module)) is not None:
         yield f"Another {format_seconds(seconds)} belong to no operation of this model."
 
 

@@ -57,7 +57,7 @@ class Contents:
         location = blob.path.removeprefix("@model_path/")
         operand.role, operand.external = "parameter", {"location": location, "offset": blob.offset}
         self.ties.add(operand, Place(blob))
-        if (file := self._files.file(location, operand.notes)) is None:
+        if (file := self._files.file(location, operand)) is None:
             operand.size = byte_size(operand)
             return
         record = file.data[blob.offset : blob.offset + _RECORD.size] if blob.offset >= 0 else b""
@@ -65,7 +65,7 @@ class Contents:
         if marker != _MARKER or start + size > len(file.data):
             operand.size = byte_size(operand)
             held = len(file.data) - start if marker == _MARKER else 0
-            self._files.note_shortage(location, held, operand.notes)
+            self._files.note_shortage(location, held, operand)
             return
         weights.set_contents(operand, file.data, start, size, digests=False)
         operand.digest = self._files.digest(file, start, size)

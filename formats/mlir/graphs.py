@@ -135,7 +135,7 @@ class RegionReader:
         for key, type, contents in plan.stored:
             tensor = builder.define(f"{operation.id} {key}", _operand(type, None))
             self._store(tensor, contents)
-            tensor.name, tensor.notes = str(plan.attrs.get("sym_name", key)), {}
+            tensor.name, tensor.printed_name = str(plan.attrs.get("sym_name", key)), None
             operation.dependencies.append(tensor.id)
 
     def _store(self, operand: Operand, contents: Contents) -> None:
@@ -149,12 +149,12 @@ class RegionReader:
 
 
 def rename(operand: Operand, name: str | None) -> None:
-    """Give an operand a name that lasts, and keep the printed one as a note.
+    """Give an operand a name that lasts, and keep the printed one beside it.
 
     `diff` compares the names of inputs, outputs and weights, and the printer makes those up anew.
     """
-    if operand.name not in (None, name):
-        operand.notes.setdefault("value", f"%{operand.name}")
+    if operand.name != name and operand.printed_name is None:
+        operand.printed_name = operand.name
     operand.name = name
 
 

@@ -30,7 +30,7 @@ def describe_function(graph: Graph, attrs: Mapping[str, Value], printed: Sequenc
 def _settle_names(graph: Graph) -> None:
     """Number the arguments from 0, as the generic form does not, and mark results as unnamed."""
     for position, operand in enumerate(graph.operands[: len(graph.inputs)]):
-        if _is_numbered(operand.name or "") and "value" not in operand.notes:
+        if _is_numbered(operand.name or "") and operand.printed_name is None:
             rename(operand, f"arg{position}")
     for operand_id in present(graph.outputs):
         result = graph.operands[operand_id]

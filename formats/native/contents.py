@@ -113,6 +113,7 @@ _CONTENTS = {
     "strings": Content("a list of strings", {list}, _STRING, convert=tuple),
     "shape": Content("a list of dimensions", {list}, _DIMENSION, convert=tuple),
     "names": Content("an object of graph names", {dict}, _STRING, convert=_entries),
+    "sizes": Content("an object of sizes", {dict}, _INTEGER, convert=_entries),
     "entries": Content("an object", {dict}, convert=_entries),
     "value": Content("a value", {bool, int, float, str, bytes, list, dict}, convert=untagged),
     "records": Content("a list of objects", {list}, Content("an object", {dict})),

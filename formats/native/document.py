@@ -13,9 +13,10 @@ from typing import Any, TypeVar
 
 from irdump.errors import ReadError
 from irdump.formats.native.contents import content_of
-from irdump.model import VERSION, Arena, Graph, Module, Operand, Operation, Placement
+from irdump.model import VERSION, Arena, Graph, Module, Operand, Operation, Placement, UnplacedTime
 from irdump.model.fields import fields_of
 from irdump.model.index import present
+from irdump.model.migration import FIELDS_VERSION, migrate
 from irdump.notation.excerpts import suggestion
 from irdump.notation.literals import quote
 
@@ -23,7 +24,7 @@ T = TypeVar("T")
 Keys = tuple[str, ...]
 
 _BATCH = 500
-_MODULE_KEYS = ("format", "producer", "arenas")
+_MODULE_KEYS = ("format", "producer", "arenas", "dialect")
 _ORIGIN_KEYS = ("scope", "location", "stack")
 
 
@@ -41,20 +42,34 @@ def read_document(document: dict[str, Any], origins: bool = True) -> Module:
 
     Without `origins`, scopes and locations are passed over.
     """
-    check_version(document.pop("irdump", VERSION))
+    version = document.pop("irdump", VERSION)
+    check_version(version)
     if "graphs" not in document and ("operations" in document or "operands" in document):
         # What only a module can have may stand beside a bare graph's own keys.
         outer = {key: document.pop(key) for key in _MODULE_KEYS if key in document}
         graph = _graph(document, "", origins)
-        module = read_document({**outer, "graphs": []})
+        module = _module({**outer, "graphs": []}, origins)
         module.graphs.append(graph)
-        return module
+    else:
+        module = _module(document, origins)
+    if version < FIELDS_VERSION:
+        migrate(module)
+    return module
+
+
+def _module(document: dict[str, Any], origins: bool) -> Module:
     (module,) = _build(Module, [document], lambda _: "")
     module.graphs = [
         _graph(graph, f"graphs[{at}]", origins) for at, graph in enumerate(document["graphs"])
     ]
     module.arenas = _records(Arena, module.arenas, "arenas")
+    module.unplaced = _records(UnplacedTime, module.unplaced, "unplaced")
     return module
+
+
+def read_record(kind: type[T], entries: dict[str, Any], place: str) -> T:
+    """Return the record with those fields, which holds no other records."""
+    return _build(kind, [entries], lambda _: place)[0]
 
 
 def _graph(record: dict[str, Any], place: str, origins: bool) -> Graph:

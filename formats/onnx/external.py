@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from irdump.decoding.protobuf.wire import Data
 from irdump.decoding.ties import Place, Ties
 from irdump.decoding.weight_files import WeightFiles
-from irdump.model import Module, Value, byte_size
+from irdump.model import Module, Operand, Value, byte_size
 from irdump.plugin.source import Source
 
 _MOST_DIGITS = 18
@@ -29,16 +29,14 @@ class ExternalFiles:
         self.files = WeightFiles(source)
         self.is_used = False
 
-    def find(
-        self, place: Mapping[str, Value], needed: int | None, notes: dict[str, Value]
-    ) -> Range | None:
-        """Return the tensor's bytes, or else warn and leave the reason in `notes`, for `check`.
+    def find(self, place: Mapping[str, Value], needed: int | None, weight: Operand) -> Range | None:
+        """Return the tensor's bytes, or else warn and record the reason in its faults.
 
         `needed` is the size that its type calls for, which onnxruntime takes a length of 0 to mean.
         """
         self.is_used = True
         location = str(place.get("location", ""))
-        if (file := self.files.file(location, notes)) is None:
+        if (file := self.files.file(location, weight)) is None:
             return None
         data = file.data
         offset, length = place.get("offset", 0), place.get("length") or needed
@@ -46,7 +44,7 @@ class ExternalFiles:
         length = held if length is None else length
         if isinstance(offset, int) and isinstance(length, int) and length <= held:
             return data, offset, length
-        self.files.note_shortage(location, held if isinstance(length, int) else 0, notes)
+        self.files.note_shortage(location, held if isinstance(length, int) else 0, weight)
         return None
 
 

@@ -22,6 +22,7 @@ from irdump.model import (
     Operation,
     UniqueNames,
     Value,
+    add_fault,
 )
 from irdump.notation.literals import quote
 from irdump.operators.onnx import STANDARD_DOMAIN
@@ -29,7 +30,7 @@ from irdump.operators.onnx.dtypes import named_dtype
 
 _ROW_FIELDS = {"node": "Node", **dict.fromkeys(("input", "output", "value_info"), "ValueInfo")}
 _SIGNATURE = ("domain", "op_type", "overload")
-_CONTENTS = ("dtype", "shape", "layout", "size", "value", "digest", "external")
+_CONTENTS = ("dtype", "shape", "layout", "size", "value", "digest", "external", "faults")
 
 Scope = GraphBuilder[bytes]
 
@@ -212,7 +213,7 @@ class GraphReader:
         if known:
             message = f"two initializers are named {quote(text(name))}; nodes read the last"
             self.messages.warn("initializer", message)
-            tensor.notes[DUPLICATE] = True
+            add_fault(tensor, DUPLICATE)
         scope.define(name, tensor).role = "parameter"
 
     def _operations(

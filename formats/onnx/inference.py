@@ -15,13 +15,13 @@ from irdump.formats.frameworks.onnx_values import Type, role_of
 from irdump.formats.onnx.external import stated_place
 from irdump.formats.onnx.graphs import GraphReader
 from irdump.formats.onnx.tensors import EXTERNAL
-from irdump.model import Dimension, Graph, Module, Operand, byte_size
+from irdump.model import Dimension, Graph, Module, Operand, add_fault, byte_size
 from irdump.model.index import present
 from irdump.notation.literals import counted, printable
 from irdump.operators import dialect_of
 from irdump.operators.onnx import INFERENCE_ERROR
 from irdump.operators.onnx.dtypes import dtype_of
-from irdump.operators.shapes import INFERRED_SHAPE, shapes_conflict
+from irdump.operators.shapes import shapes_conflict
 
 # What onnx's own inference and this library call a size that they cannot work out.
 _MADE_UP = re.compile(r"\b(?:unk__|_d)\d+\b")
@@ -157,7 +157,7 @@ class Inference:
                 yield operand, self.reader.types[encoded]
 
     def note_faults(self, outcome: Outcome) -> bool:
-        """Leave a note on each node at fault and each stale shape. Return whether any is stale."""
+        """Mark each node at fault and each stale shape. Return whether any is stale."""
         is_stale = False
         model = outcome.model
         pairs = (
@@ -166,11 +166,11 @@ class Inference:
         for graph, inferred, _ in pairs:
             for operation, node in zip(graph.operations, inferred, strict=False):
                 if node.name in outcome.faults:
-                    operation.notes[INFERENCE_ERROR] = outcome.faults[node.name]
+                    add_fault(operation, INFERENCE_ERROR, outcome.faults[node.name])
             for operand, (_, shape) in self.types(graph, inferred):
                 if shape is not None and not operand.role and shapes_conflict(operand.shape, shape):
                     sizes = [None if _is_made_up(size, self.given) else size for size in shape]
-                    operand.notes[INFERRED_SHAPE] = sizes
+                    operand.inferred_shape = tuple(sizes)
                     is_stale = True
         return is_stale
 
@@ -241,8 +241,8 @@ def _bring_in(tensor: Message, reader: GraphReader) -> None:
     del tensor.external_data[:]
     if tensor.data_location != EXTERNAL:
         return
-    needed = byte_size(Operand(0, dtype=dtype_of(tensor.data_type), shape=tuple(tensor.dims)))
-    found = reader.tensors.external.find(place, needed, {}) if place else None
+    operand = Operand(0, dtype=dtype_of(tensor.data_type), shape=tuple(tensor.dims))
+    found = reader.tensors.external.find(place, byte_size(operand), operand) if place else None
     if found and found[2] < LARGE:
         data, start, size = found
         tensor.raw_data = data[start : start + size]

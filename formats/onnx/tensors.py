@@ -12,7 +12,7 @@ from irdump.errors import ReadError
 from irdump.formats.onnx.external import ExternalFiles, Range, stated_place
 from irdump.formats.onnx.schema import entries, notes_of
 from irdump.limits import MAX_RANK
-from irdump.model import Operand, Shape, byte_size, element_bits
+from irdump.model import Operand, Shape, add_fault, byte_size, element_bits, fault_detail
 from irdump.notation.literals import quote
 from irdump.operators.onnx.dtypes import dtype_of
 
@@ -52,6 +52,7 @@ class Tensors:
         _, indices, index_range = self._read(message.indices, False)
         operand = Operand(0, None, values.dtype, _shape(message), layout="sparse(coo)")
         operand.external, operand.notes = values.external, values.notes
+        operand.faults = values.faults
         value_size, index_size = _size(values), _size(indices)
         if value_size is not None and index_size is not None:
             operand.size = value_size + index_size
@@ -79,7 +80,7 @@ class Tensors:
                 name = quote(text(message.name))
                 problem = f"has {found[2]:,} bytes, and its type calls for {needed:,}"
                 self.messages.warn("tensor size", f"the tensor {name} {problem}")
-                operand.notes["stored_bytes"] = found[2]
+                add_fault(operand, "stored_bytes", found[2])
             weights.set_contents(operand, *found, digest)
         elif operand.size is None:
             operand.size = _size(operand)
@@ -88,14 +89,14 @@ class Tensors:
     def _external(self, operand: Operand, message: Message) -> Range | None:
         operand.external = place = stated_place(entries(message.external_data))
         needed = _size(operand)
-        found = self.external.find(place, needed, operand.notes)
+        found = self.external.find(place, needed, operand)
         if found and self.digests:
             self.messages.source.budget.spend(found[2])
             return found
         if isinstance(length := place.get("length"), int) and length:
             operand.size = length
-            if needed not in (None, length):
-                operand.notes.setdefault("stored_bytes", length)
+            if needed not in (None, length) and fault_detail(operand, "stored_bytes") is None:
+                add_fault(operand, "stored_bytes", length)
         return None
 
     def _typed(self, operand: Operand, message: Message, lazy: bytes) -> Range | None:

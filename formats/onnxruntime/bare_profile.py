@@ -33,8 +33,7 @@ def _operation(step: int, timing: Timing) -> Operation:
     operation = Operation(step, timing.type or UNKNOWN_TYPE, timing.name or None, step=step)
     operation.backend = timing.backend
     operation.seconds = timing.median(inner for graph in timing.subgraphs for inner in graph)
-    if timing.position is not None:
-        operation.notes["node_index"] = timing.position
+    operation.node_index = None if timing.position == step else timing.position
     for key, types in (("input_types", timing.inputs), ("output_types", timing.outputs)):
         if types:
             operation.notes[key] = [format_type(*tensor) for tensor in types]

@@ -148,7 +148,7 @@ def _add_operations(nodes: Tables, builder: Builder) -> list[Nested]:
     ):
         operation = builder.add_operation(qualified(domain, type), inputs, results)
         operation.name, operation.backend = name or None, provider or None
-        operation.notes["node_index"] = index
+        operation.node_index = None if index == operation.id else index
     return _set_attributes(nodes, builder.graph.operations, domains)
 
 

@@ -35,14 +35,14 @@ class Constants:
         if size:
             self.ties.add(operand, Place(self._location, offset, offset + size))
         location = self._location or ""
-        file = self._files.file(location, operand.notes) if size else Source()
+        file = self._files.file(location, operand) if size else Source()
         if file is None:
             operand.size = size
             if not self._location:
                 self._source.warn_once("values", f"is not given by its path, so {_LOSS}")
         elif size and offset + size > len(file.data):
             operand.size = size
-            self._files.note_shortage(location, len(file.data) - offset, operand.notes)
+            self._files.note_shortage(location, len(file.data) - offset, operand)
         else:
             if operand.dtype in _UNDECODED:
                 operand.size = size

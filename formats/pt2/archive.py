@@ -9,7 +9,7 @@ from irdump.decoding.zip import Members
 from irdump.errors import ReadError
 from irdump.formats.pt2.program import Program, parse_json
 from irdump.formats.pt2.storage import set_stored_contents
-from irdump.model import Operand
+from irdump.model import Operand, add_fault
 from irdump.notation.literals import counted, printable, quote
 from irdump.plugin.source import Source
 
@@ -90,7 +90,7 @@ class Weights:
 
     def fill(self, operand: Operand, name: str) -> None:
         if name in self.missing:
-            operand.notes["weight_file"] = "is missing"
+            add_fault(operand, "weight_file", "is missing")
         elif name in self.raw:
             path, meta = self.raw[name]
             if place := set_stored_contents(operand, self.members, path, meta, self.source):

@@ -10,7 +10,7 @@ from irdump.decoding.ties import Place
 from irdump.decoding.weights import MAX_KEPT_ELEMENTS, Bytes, digest, set_contents
 from irdump.decoding.zip import Members
 from irdump.errors import ReadError
-from irdump.model import Operand, element_bits, element_count
+from irdump.model import Operand, add_fault, element_bits, element_count
 from irdump.notation.literals import printable, quote
 from irdump.plugin.source import Source
 
@@ -44,7 +44,7 @@ def set_stored_contents(
         raise ReadError(f"the weight {name} lies outside its bytes", place)
     if count and (last + 1) * width > stored:
         source.warn_once("short", f"the weight {name} lies outside its bytes, and has no value")
-        operand.notes["stored_bytes"] = max(stored - offset * width, 0)
+        add_fault(operand, "stored_bytes", max(stored - offset * width, 0))
         return None
     if source.digests or count <= MAX_KEPT_ELEMENTS:
         axes = [(size, stride * width) for size, stride in zip(sizes, strides, strict=True)]

@@ -54,9 +54,10 @@ class Types:
             operand.shape = shape = self._sizes(meta, "sizes", place)
             strides = self._sizes(meta, "strides", place)
             if strides and not _is_row_major(shape, strides):
-                operand.notes["strides"] = list(strides)
                 if _is_row_major(_examples(meta["sizes"]), _examples(meta["strides"])):
-                    operand.notes["contiguous"] = True
+                    operand.notes |= {"strides": list(strides), "contiguous": True}
+                else:
+                    operand.strides = strides
         layout = optional(meta, "layout", int, place)
         if layout and LAYOUTS.get(layout) != "strided":
             operand.layout = self.named(LAYOUTS, layout, "layout")

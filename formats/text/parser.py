@@ -13,6 +13,7 @@ from irdump.formats.native.document import check_version
 from irdump.formats.text import plain_lines
 from irdump.formats.text.records import Records
 from irdump.model import Module
+from irdump.model.migration import FIELDS_VERSION, migrate
 from irdump.notation.excerpts import error_at, skipped_lines
 from irdump.plugin.source import Source
 
@@ -67,6 +68,8 @@ def parse(source: Source, opening: re.Pattern[str]) -> Module:
         module, stated_count = cast(Any, _quick_parser().parse(part, "start"))
     except (Fault, UnexpectedInput):
         module, stated_count = run_parser(_parser(), part, text, start, _unexpected)
+    if version and int(version[1]) < FIELDS_VERSION:
+        migrate(module)
     if stated_count and stated_count > len(module.graphs):
         source.warn(f"is cut short: it has {len(module.graphs)} of its {stated_count} graphs")
     if warning := skipped_lines(text, start, end):

@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 from lark import Token, Transformer
 
 from irdump.decoding.grammars import Fault
+from irdump.errors import ReadError
 from irdump.formats.native.contents import content_of
+from irdump.formats.native.document import read_record
 from irdump.formats.text import spellings
 from irdump.formats.text.assembly import (
     Head,
@@ -17,7 +19,17 @@ from irdump.formats.text.assembly import (
 )
 from irdump.formats.text.plain_lines import read_plain_lines
 from irdump.limits import TOO_DEEP
-from irdump.model import Arena, Module, Operand, Operation, Placement, Ref, Value
+from irdump.model import (
+    Arena,
+    Graph,
+    Module,
+    Operand,
+    Operation,
+    Placement,
+    Ref,
+    UnplacedTime,
+    Value,
+)
 from irdump.model.fields import later_fields
 from irdump.model.values import is_too_deep
 from irdump.notation.literals import KEYWORD_VALUES
@@ -101,6 +113,8 @@ class Records(Transformer[Token, Any]):
     seconds = _typed("seconds", int, float)
     backend = _pair("backend")
     notes = _pair("notes")
+    module_field = _later_field(Module)
+    graph_field = _later_field(Graph)
     operand_field = _later_field(Operand)
     operation_field = _later_field(Operation)
 
@@ -111,7 +125,7 @@ class Records(Transformer[Token, Any]):
             for key, value in child if type(child) is list else [child]:
                 if key in ("attrs", "notes"):
                     getattr(module, key).update([value])
-                elif key in ("graphs", "arenas"):
+                elif key in ("graphs", "arenas", "unplaced"):
                     getattr(module, key).append(value)
                 elif key == "graph_count":
                     stated_count = value
@@ -128,6 +142,13 @@ class Records(Transformer[Token, Any]):
 
     def arena(self, children: Children) -> Pair:
         return "arenas", Arena(spellings.name(children[0]), *map(int, children[1:]))
+
+    def unplaced(self, children: Children) -> Pair:
+        keyword, entries = children
+        try:
+            return "unplaced", read_record(UnplacedTime, entries, "unplaced")
+        except ReadError as error:
+            raise Fault(keyword, str(error)) from error
 
     def graph(self, children: Children) -> Pair:
         kind = str(children.pop(0)) if children[0].type == "KIND" else "plain"

@@ -74,10 +74,10 @@ class Buffers:
                 for operand in constants:
                     operand.storage = name
         for operand, (location, offset, length, _) in self._elsewhere:
-            if (file := self._files.file(location, operand.notes)) is None:
+            if (file := self._files.file(location, operand)) is None:
                 continue
             if offset + length > len(file.data):
-                self._files.note_shortage(location, len(file.data) - offset, operand.notes)
+                self._files.note_shortage(location, len(file.data) - offset, operand)
             elif self.file.source.digests:
                 if not operand.layout:
                     operand.size = None

@@ -62,7 +62,7 @@ class OperatorReader:
         if self.versions:
             for operation, code in zip(operations, codes, strict=True):
                 if code in self.versions:
-                    operation.notes["version"] = self.versions[code]
+                    operation.version = self.versions[code]
         self._add_rare_fields(operations, operators)
         return operations
 

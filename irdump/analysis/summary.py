@@ -7,7 +7,7 @@ from heapq import nlargest
 from operator import attrgetter
 
 from irdump.analysis.cost import Costs, stored_weights
-from irdump.analysis.timing import Times, Timing, layer_of
+from irdump.analysis.timing import Times, Timing, layer_of, unplaced_seconds
 from irdump.model import CALL, Graph, Module, Operation, byte_size, element_count
 from irdump.model.collector import paused_collector
 from irdump.model.dtypes import is_float
@@ -239,8 +239,7 @@ def _add_costs(summary: Summary, module: Module, costs: Costs, top: int) -> None
 
 
 def _add_times(summary: Summary, module: Module, times: Times, dialect: Dialect, top: int) -> None:
-    unplaced = module.notes.get("unplaced_seconds")
-    summary.unplaced_seconds = unplaced if isinstance(unplaced, float) else None
+    summary.unplaced_seconds = unplaced_seconds(module)
     if not (times.timed or times.unplaced):
         return
     summary.seconds = times.total

@@ -1,6 +1,6 @@
 """Where the time of a profiled run went: by operation, type, scope and backend."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -31,7 +31,7 @@ class Timed(NamedTuple):
     graph: str
     operation: Operation
     seconds: float
-    macs: int | None
+    macs: int | None = None
 
 
 class Times:
@@ -45,7 +45,10 @@ class Times:
             if operation.seconds is not None
         ]
         self.total = sum(timed.seconds for timed in self.timed)
-        self.unplaced = list(_unplaced(module))
+        self.unplaced = [
+            Timed("", Operation(0, time.type or UNKNOWN_TYPE, backend=time.backend), time.seconds)
+            for time in module.unplaced
+        ]
         """What the profile has and the model lacks, such as copies that the runtime inserted."""
 
     def by(self, key: Callable[[Operation], str | None], *, unplaced: bool = False) -> list[Timing]:
@@ -70,14 +73,9 @@ class Times:
         return _timing("", self.timed, self.total)
 
 
-def _unplaced(module: Module) -> Iterator[Timed]:
-    listed = module.notes.get("unplaced")
-    for entry in listed if isinstance(listed, list) else ():
-        match entry:
-            case {"seconds": float(seconds), **rest}:
-                backend = str(rest["backend"]) if "backend" in rest else None
-                operation = Operation(0, str(rest.get("type", UNKNOWN_TYPE)), backend=backend)
-                yield Timed("", operation, seconds, None)
+def unplaced_seconds(module: Module) -> float | None:
+    """Return the time of the profile that belongs to no operation, or None if there is none."""
+    return round(sum(time.seconds for time in module.unplaced), 12) if module.unplaced else None
 
 
 def _timing(name: str, group: list[Timed], total: float) -> Timing:

@@ -5,13 +5,13 @@ from functools import lru_cache
 
 from irdump.decoding import weights
 from irdump.errors import MissingFileError
-from irdump.model import Value
+from irdump.model import Operand, add_fault
 from irdump.notation.literals import quote
 from irdump.plugin.source import Source
 
 
 class WeightFiles:
-    """Opens them in the model's folder alone. A fault gives a warning, and a note for `check`."""
+    """Opens them in the model's folder alone. A fault gives a warning, and is kept for `check`."""
 
     def __init__(self, source: Source, loss: str = "the graph is read without it") -> None:
         """`loss` tells what follows where a file is missing."""
@@ -20,18 +20,18 @@ class WeightFiles:
         self._opened = lru_cache(maxsize=8)(self._open)
         self._digests: dict[Hashable, str] = {}
 
-    def file(self, location: str, notes: dict[str, Value]) -> Source | None:
-        """Return the file at that relative path, or else leave the reason in a weight's notes."""
-        found = self._opened(location)
-        if isinstance(found, Source):
-            return found
+    def file(self, location: str, weight: Operand) -> Source | None:
+        """Return a weight's file by its relative path, or else record the reason in its faults."""
+        opened = self._opened(location)
+        if isinstance(opened, Source):
+            return opened
         if self.source.path is not None:
-            notes["weight_file"] = found
+            add_fault(weight, "weight_file", opened)
         return None
 
-    def note_shortage(self, location: str, held: int, notes: dict[str, Value]) -> None:
+    def note_shortage(self, location: str, held: int, weight: Operand) -> None:
         """Say that the file has only that many of a weight's bytes."""
-        notes["stored_bytes"] = max(held, 0)
+        add_fault(weight, "stored_bytes", max(held, 0))
         self._warn(location, "does not hold all the bytes that the model places in it")
 
     def digest(self, file: Source, start: int, size: int) -> str | None:

@@ -2,6 +2,7 @@
 
 from irdump.model.builder import GraphBuilder
 from irdump.model.dtypes import dtype_name, element_bits
+from irdump.model.faults import add_fault, fault_detail
 from irdump.model.names import UniqueNames
 from irdump.model.records import (
     CALL,
@@ -15,8 +16,9 @@ from irdump.model.records import (
     Operand,
     Operation,
     Placement,
+    UnplacedTime,
 )
-from irdump.model.sizes import byte_size, element_count
+from irdump.model.sizes import byte_size, element_count, true_shape
 from irdump.model.values import Dimension, Ref, Shape, Value, exact
 from irdump.model.versions import VERSION
 
@@ -38,10 +40,14 @@ __all__ = [
     "Ref",
     "Shape",
     "UniqueNames",
+    "UnplacedTime",
     "Value",
+    "add_fault",
     "byte_size",
     "dtype_name",
     "element_bits",
     "element_count",
     "exact",
+    "fault_detail",
+    "true_shape",
 ]

@@ -25,12 +25,16 @@ _FORMS: dict[Any, str] = {
     tuple[str, ...]: "strings",
     Shape: "shape",
     dict[str, str]: "names",
+    dict[str, int]: "sizes",
     Entries: "entries",
     Value: "value",
 }
 _OPTIONAL_FORMS = {known | None: form for known, form in _FORMS.items()}
 
 Compared = Literal["by value", "by structure", "never"]
+
+SHORT, PLAIN, NOTES = range(3)
+"""How much a text says: a line in a report, a listing, and a listing with `--notes`."""
 
 
 class About(NamedTuple):
@@ -43,8 +47,8 @@ class About(NamedTuple):
     choices: tuple[str, ...] = ()
     since: int = 1
     """The first format version that has it."""
-    is_note: bool = False
-    """Whether the text has it only with `--notes`."""
+    detail: int = SHORT
+    """The least detailed text that has it."""
 
 
 class Field(NamedTuple):

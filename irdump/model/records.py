@@ -10,7 +10,7 @@ from importlib import import_module
 from operator import attrgetter
 from typing import Annotated, Any, TypeVar
 
-from irdump.model.fields import About, Entries
+from irdump.model.fields import NOTES, PLAIN, About, Entries
 from irdump.model.index import Index
 from irdump.model.names import matching
 from irdump.model.reprs import short_repr
@@ -28,18 +28,41 @@ CALL = "call"
 UNKNOWN_TYPE = "?"
 """The `type` of an operation whose source does not name it."""
 
+_IMPLIED_DIALECTS = {
+    "atb": "atb",
+    "chainerx": "chainerx",
+    "circle": "circle",
+    "coreml": "mil",
+    "executorch": "aten",
+    "megengine": "megengine",
+    "mlir": "mlir",
+    "onert": "onert",
+    "onnx": "onnx",
+    "onnxruntime": "onnxruntime",
+    "openvino": "openvino",
+    "pt2": "aten",
+    "tensorrt": "tensorrt",
+    "tflite": "tflite",
+    "xla": "hlo",
+}
+"""The `dialect` of a module that states only its `format`. Saved files rely on each row."""
+
 T = TypeVar("T")
 
 # Where a graph came from, how it is numbered and stored, and how long it took, are not compared.
 _UNCOMPARED = About("never")
 _STRUCTURAL = About("by structure")
 _ORDER = About("by structure", ("order",))
-_ORIGIN = About("never", since=2, is_note=True)
+_ORIGIN = About("never", since=2, detail=NOTES)
+# These steer reports and checks, so a listing keeps them. They do not say what is computed.
+_STEERING = About("never", since=3, detail=PLAIN)
 
 Ids = Annotated[list[int | None], _STRUCTURAL]
 Link = Annotated[int | None, _STRUCTURAL]
 Attrs = Annotated[Entries, About(ignored_with=("attrs",))]
-Notes = Annotated[Entries, About("never", is_note=True)]
+Notes = Annotated[Entries, About("never", detail=NOTES)]
+Faults = Annotated[Entries | None, _STEERING]
+Incidental = Annotated[tuple[str, ...], _STEERING]
 Backend = Annotated[str | None, About(ignored_with=("backend",))]
 
 
@@ -102,6 +125,16 @@ class Operand(Record):
     notes: Notes = field(default_factory=dict)
     storage: Annotated[str | None, About("never", since=2)] = None
     """Operands with the same name here, in any graph of the module, are the same stored bytes."""
+    strides: Annotated[Shape | None, _STEERING] = None
+    """The step along each axis, in elements. None where the tensor is packed in row-major order."""
+    inferred_shape: Annotated[Shape | None, _STEERING] = None
+    """The shape that inference gave, where that contradicts `shape`. See `true_shape`."""
+    faults: Faults = None
+    """What only the source shows to be wrong, by kind. See faults.py."""
+    incidental: Incidental = ()
+    """What a rewrite exposed and comparisons pass over: its `name`, its `position` as an end."""
+    printed_name: Annotated[str | None, About("never", since=3, detail=NOTES)] = None
+    """The name that the source's printer made up for it, where `name` is a more lasting one."""
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -130,6 +163,21 @@ class Operation(Record):
     """The innermost `file:line` that is the user's or their model library's."""
     stack: Annotated[tuple[str, ...], _ORIGIN] = ()
     """Every `file:line` that led here, outermost first. Empty where there is only `location`."""
+    version: Annotated[int | None, _STEERING] = None
+    """The version of the operator that it needs, where that is not the first."""
+    node_index: Annotated[int | None, _STEERING] = None
+    """The number by which the runtime's profiles know it, where that is not its id."""
+    faults: Faults = None
+
+
+@dataclass(slots=True, eq=False, repr=False)
+class UnplacedTime(Record):
+    """A step of a profile that belongs to no operation, such as a copy that the runtime added."""
+
+    seconds: float
+    type: str | None = None
+    name: str | None = None
+    backend: str | None = None
 
 
 class Memo(Record):
@@ -161,6 +209,8 @@ class Graph(Memo):
     attrs: Attrs = field(default_factory=dict)
     single_assignment: bool = True
     notes: Notes = field(default_factory=dict)
+    faults: Faults = None
+    incidental: Incidental = ()
 
     def __post_init__(self) -> None:
         # Text declares operands where they are defined, so it could not keep any other order.
@@ -226,9 +276,30 @@ class Module(Memo):
     )
     notes: Notes = field(default_factory=dict)
     canonical: Annotated[bool, _UNCOMPARED] = False
+    dialect: Annotated[str | None, _STEERING] = None
+    """The name of the set of operators that it uses. By default, the one that `format` implies."""
+    profiled_dimensions: Annotated[dict[str, int], _STEERING] = field(default_factory=dict)
+    """The size that a profile gave to each symbolic dimension."""
+    guessed_size: Annotated[int | None, _STEERING] = None
+    """The size that the user gave to all dimensions without a name."""
+    unplaced: Annotated[list[UnplacedTime], _STEERING] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.forget()
+        if self.dialect is None:
+            self.dialect = self.implied_dialect
+
+    def __setattr__(self, name: str, value: object) -> None:
+        # A dialect that only the format implied follows it. There is none yet during `__init__`.
+        follows = name == "format" and hasattr(self, "dialect")
+        follows = follows and self.dialect == self.implied_dialect
+        object.__setattr__(self, name, value)
+        if follows:
+            self.dialect = self.implied_dialect
+
+    @property
+    def implied_dialect(self) -> str | None:
+        return _IMPLIED_DIALECTS.get(self.format or "")
 
     @property
     def main(self) -> Graph:

@@ -6,6 +6,13 @@ from irdump.model.records import Operand
 from irdump.model.values import Shape
 
 
+def true_shape(operand: Operand | None) -> Shape | None:
+    """Return the inferred shape where the stated one is stale, and else the stated one."""
+    if operand is None:
+        return None
+    return operand.shape if operand.inferred_shape is None else operand.inferred_shape
+
+
 def element_count(shape: Shape | None) -> int | None:
     """Return the product, or None where a dimension is no number or no memory could hold it."""
     if shape is None:
@@ -24,7 +31,7 @@ def byte_size(operand: Operand) -> int | None:
         return operand.size
     if operand.dtype == "token":
         return 0
-    bits, count = element_bits(operand.dtype), element_count(operand.shape)
+    bits, count = element_bits(operand.dtype), element_count(true_shape(operand))
     if bits is not None and count is not None:
         return (bits * count + 7) // 8
     planned = {

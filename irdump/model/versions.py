@@ -7,33 +7,50 @@ every other one.
 from collections.abc import Sequence
 from operator import attrgetter, countOf
 
-from irdump.model.fields import Field, later_fields
-from irdump.model.records import Module, Operand, Operation
+from irdump.model.fields import NOTES, Field, later_fields
+from irdump.model.migration import FIELDS_VERSION, notes_to_move
+from irdump.model.records import Graph, Module, Operand, Operation
 
-VERSION = 2
+VERSION = 3
 """The newest version of the JSON, msgpack and text formats."""
 
 
-def lowest_version(module: Module, *, notes: bool = True) -> int:
-    """Return the version to write. Without `notes`, the fields that count as notes are left out."""
-
-    used = []
+def lowest_version(module: Module, detail: int = NOTES) -> int:
+    """Return the version to write, for a file with the fields of that level of detail."""
+    if detail == NOTES and any(notes_to_move(module)):
+        # A reader would take such a note of an earlier version for a field.
+        return FIELDS_VERSION
+    used = module_fields_used(module) + later_fields_used(Graph, module.graphs, detail)
     for graph in module.graphs:
-        used += later_fields_used(Operation, graph.operations, notes)
-        fields = later_fields_used(Operand, graph.operands, notes)
-        if fields and not notes:
-            # Where a constant is small enough to print, how it is stored counts as a note.
-            shown = [operand for operand in graph.operands if operand.value is None]
-            fields = later_fields_used(Operand, shown, notes)
-        used += fields
+        used += later_fields_used(Operation, graph.operations, detail)
+        used += [
+            field
+            for field in later_fields_used(Operand, graph.operands, detail)
+            if any(is_written(field, operand, detail) for operand in graph.operands)
+        ]
     return max((field.about.since for field in used), default=1)
 
 
-def later_fields_used(kind: type, records: Sequence[object], notes: bool) -> list[Field]:
-    """Return the fields newer than version 1 that any of the records sets."""
+def module_fields_used(module: Module) -> list[Field]:
+    """Return the module's own fields newer than version 1 that a file has to state."""
+    is_implied = module.dialect == module.implied_dialect
+    used = later_fields_used(Module, [module], NOTES)
+    return [field for field in used if not (field.name == "dialect" and is_implied)]
+
+
+def later_fields_used(kind: type, records: Sequence[object], detail: int) -> list[Field]:
+    """Return the fields newer than version 1, up to that detail, that any of the records sets."""
     return [
         field
         for name, field in later_fields(kind).items()
-        if (notes or not field.about.is_note)
+        if field.about.detail <= detail
         and countOf(map(attrgetter(name), records), field.blank()) < len(records)
     ]
+
+
+def is_written(field: Field, record: object, detail: int) -> bool:
+    """Return whether the record sets a field that `later_fields_used` gave, and text shows it."""
+    # Where a constant is small enough to print, how it is stored counts as a note.
+    if field.name == "storage" and detail < NOTES and getattr(record, "value", None) is not None:
+        return False
+    return bool(getattr(record, field.name) != field.blank())

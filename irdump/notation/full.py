@@ -12,9 +12,9 @@ from typing import Any
 
 from irdump.errors import UsageError
 from irdump.model import UNKNOWN_TYPE, Graph, Operand, Operation, Placement, Shape, Value
-from irdump.model.fields import Field
+from irdump.model.fields import NOTES, PLAIN, SHORT, Field
 from irdump.model.index import present
-from irdump.model.versions import later_fields_used
+from irdump.model.versions import is_written, later_fields_used
 from irdump.notation.brief import format_operand_brief
 from irdump.notation.literals import (
     format_entries,
@@ -72,6 +72,7 @@ class GraphText:
     ) -> None:
         self.graph = graph
         self.notes = notes
+        self.detail = NOTES if notes else SHORT if short else PLAIN
         self.ids = ids
         self.outer = outer
         self.short = short
@@ -83,8 +84,8 @@ class GraphText:
         self.labels = Labels(graph, self.by_name)
         self.label = self.labels.__getitem__
         self.attrs: dict[bytes | str, str] = {}
-        self.operand_extras = later_fields_used(Operand, graph.operands, notes)
-        self.operation_extras = later_fields_used(Operation, graph.operations, notes)
+        self.operand_extras = later_fields_used(Operand, graph.operands, self.detail)
+        self.operation_extras = later_fields_used(Operation, graph.operations, self.detail)
         self.scheduled = any(operation.step is not None for operation in graph.operations)
         self.odd_steps = _odd_steps(graph) if self.scheduled else {}
 
@@ -100,6 +101,8 @@ class GraphText:
             yield "  scheduled\n"
         if not graph.single_assignment:
             yield "  multiple assignment\n"
+        for field in later_fields_used(Graph, [graph], self.detail):
+            yield f"  {format_field(graph, field)}\n"
         yield from entry_lines("  attr", graph.attrs)
         if self.notes:
             yield from entry_lines("  note", graph.notes)
@@ -175,8 +178,8 @@ class GraphText:
             text += " at " + self._joined(operand.placements, format_placement, " at ")
         if operand.quantization is not None:
             text += f" quantized({self.entries(operand.quantization)})"
-        if self.operand_extras and (self.notes or operand.value is None):
-            text += _extras(operand, self.operand_extras)
+        if self.operand_extras:
+            text += self._extras(operand, self.operand_extras)
         if self.notes and operand.notes:
             text += f" notes({self.entries(operand.notes)})"
         return text
@@ -245,10 +248,14 @@ class GraphText:
             is_alike = first is not None and first.name == operation.name
             text += " named alike" if is_alike else f" named {quote(operation.name)}"
         if self.operation_extras:
-            text += _extras(operation, self.operation_extras)
+            text += self._extras(operation, self.operation_extras)
         if self.notes and operation.notes:
             text += f" notes({self.entries(operation.notes)})"
         return text
+
+    def _extras(self, record: Operand | Operation, fields: list[Field]) -> str:
+        written = (field for field in fields if is_written(field, record, self.detail))
+        return "".join(f" {format_field(record, field)}" for field in written)
 
     def _joined(self, items: Sequence[Any], show: Callable[[Any], str], separator: str) -> str:
         return (
@@ -261,12 +268,9 @@ def short_graph_text(graph: Graph) -> GraphText:
     return GraphText(graph, short=True)
 
 
-def _extras(record: Operand | Operation, fields: list[Field]) -> str:
-    """Return ` NAME VALUE` for each of those fields that is set. Newer fields all print so."""
-    values = ((field, getattr(record, field.name)) for field in fields)
-    return "".join(
-        f" {field.name} {format_value(value)}" for field, value in values if value != field.blank()
-    )
+def format_field(record: object, field: Field) -> str:
+    """Return `NAME VALUE`, as every field that came after format version 1 is written."""
+    return f"{field.name} {format_value(getattr(record, field.name))}"
 
 
 @lru_cache(maxsize=4096)
@@ -349,7 +353,7 @@ def format_operation(graph: Graph, operation_id: int) -> str:
     # The caller may have replaced a result, or given it a field, since the text was set up.
     results = list(filter(None, map(graph.operand, present(operation.outputs))))
     text.operands = {result.id: result for result in results}
-    text.operand_extras = later_fields_used(Operand, results, text.notes)
+    text.operand_extras = later_fields_used(Operand, results, text.detail)
     return text.operation(operation)
 
 

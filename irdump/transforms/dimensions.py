@@ -12,7 +12,7 @@ from functools import cache
 from typing import Any
 
 from irdump.errors import IrdumpWarning, UsageError
-from irdump.model import Dimension, Module, Operand, Shape, Value
+from irdump.model import Dimension, Module, Operand, Shape
 from irdump.model.index import present
 from irdump.notation.excerpts import suggestion
 from irdump.notation.literals import format_value, printable, quote
@@ -51,7 +51,7 @@ def bind_dimensions(module: Module, sizes: Mapping[str, int]) -> Module:
     The name `?` stands for every dimension that is unknown, and has no name or a made-up one.
     """
     check_dimension_names(sizes, dimension_names(module))
-    for name, size in _profiled(module).items():
+    for name, size in module.profiled_dimensions.items():
         if sizes.get(name, size) != size:
             raise UsageError(
                 f"the profile ran with {printable(name)}={format_value(size)}; leave out --dim"
@@ -78,13 +78,13 @@ def bind_dimensions(module: Module, sizes: Mapping[str, int]) -> Module:
         message = f"the dimension {quote(expression)} comes to a negative size, {size}{others}"
         warnings.warn(f"{message}; it stays unknown", IrdumpWarning, stacklevel=2)
     if UNNAMED in sizes:
-        module = replace(module, notes=module.notes | {"guessed_size": sizes[UNNAMED]})
+        module = replace(module, guessed_size=sizes[UNNAMED])
     return module
 
 
 def dimension_names(module: Module) -> set[str]:
     """Return the names that `bind_dimensions` takes for this module."""
-    names = set(_profiled(module))
+    names = set(module.profiled_dimensions)
 
     def note(dimension: str | None) -> Dimension:
         names.update([dimension, *_NAME.findall(dimension)] if dimension else [])
@@ -99,7 +99,7 @@ def open_sizes(module: Module) -> set[str]:
     """Return the names to bind first: those in the inputs, from which the others follow, or all."""
     main = module.main
     inputs = replace(main, operands=list(filter(None, map(main.operand, present(main.inputs)))))
-    return dimension_names(Module(graphs=[inputs])) or dimension_names(replace(module, notes={}))
+    return dimension_names(Module(graphs=[inputs])) or dimension_names(Module(graphs=module.graphs))
 
 
 def check_dimension_names(given: Iterable[str], known: set[str]) -> None:
@@ -121,12 +121,6 @@ def dimension_flags(names: set[str]) -> str:
 def without_made_up_dimensions(module: Module) -> Module:
     """Return the module with `unk__7` and the like as unknown sizes."""
     return _with_dimensions(module, lambda name: None if _is_unnamed(name) else name)
-
-
-def _profiled(module: Module) -> Mapping[str, Value]:
-    """Return the sizes that a profile has bound already."""
-    sizes = module.notes.get("profiled_dimensions")
-    return sizes if isinstance(sizes, Mapping) else {}
 
 
 def _is_unnamed(dimension: str | None) -> bool:

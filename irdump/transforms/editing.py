@@ -3,7 +3,7 @@
 A rewrite never changes its input. The result shares the records that stay the same.
 
 A rewrite can bring an accident of the source to where comparisons look: the name of a temporary
-becomes that of an input. The listing keeps such things for its reader, and one of the notes below
+becomes that of an input. The listing keeps such things for its reader, and the field `incidental`
 tells `diff` and the canonical form to pass over them.
 """
 
@@ -17,17 +17,15 @@ from irdump.model.walks import reach
 
 R = TypeVar("R", Graph, Operand)
 
-CUT = "cut"
+CUT = "position"
 """On an operand that became an input or output. Its place among those means nothing."""
-INNER_NAME = "inner_name"
+INNER_NAME = "name"
 """On an operand or graph whose name no comparison read before the rewrite."""
-FOLDED = "folded"
-"""On a folded constant that has no digest, since none was asked for: the digest."""
 
 
-def noted(record: R, *keys: str) -> R:
-    """Return a copy with those notes set."""
-    return replace(record, notes=record.notes | dict.fromkeys(keys, True))
+def with_incidental(record: R, *parts: str) -> R:
+    """Return a copy in which those parts are marked as incidental too."""
+    return replace(record, incidental=tuple(sorted({*record.incidental, *parts})))
 
 
 def arenas_in_steps(module: Module) -> set[str]:

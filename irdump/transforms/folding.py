@@ -11,11 +11,10 @@ from irdump.model.walks import postorder, reach
 from irdump.notation.literals import quote
 from irdump.operators.randomness import is_random
 from irdump.transforms.editing import (
-    FOLDED,
     INNER_NAME,
-    noted,
     renumber_steps,
     top_level,
+    with_incidental,
     without_uncalled,
 )
 
@@ -127,9 +126,6 @@ class Folder:
     def __init__(self, module: Module) -> None:
         self.computations = Computations(module)
         self.top_level = {graph.name for graph in top_level(module)}
-        self.has_digests = any(
-            operand.digest for graph in module.graphs for operand in graph.operands
-        )
         self.random_graphs = {
             graph.name for graph in module.graphs if any(map(is_random, graph.operations))
         }
@@ -162,7 +158,8 @@ class Folder:
             if operand.id in computed:
                 operand = self._as_constant(graph, operand, digests[operand.id])
             elif operand.id in given and operand.role == "constant":
-                operand = operand if operand.id in named_outputs else noted(operand, INNER_NAME)
+                is_inner = operand.id not in named_outputs
+                operand = with_incidental(operand, INNER_NAME) if is_inner else operand
             operands.append(operand)
         kept = [graph.operations[at] for at in range(len(graph.operations)) if at not in folded]
         return replace(graph, operands=operands, operations=kept)
@@ -179,8 +176,7 @@ class Folder:
             placements=[],
             view_of=None,
             storage=None,
-            digest=digest if self.has_digests else None,
-            notes=operand.notes if self.has_digests else operand.notes | {FOLDED: digest},
+            digest=digest,
         )
 
 

@@ -14,7 +14,7 @@ from irdump.model.names import matching
 from irdump.model.walks import reach
 from irdump.notation.excerpts import suggestion
 from irdump.notation.literals import quote
-from irdump.transforms.editing import CUT, INNER_NAME, noted, top_level
+from irdump.transforms.editing import CUT, INNER_NAME, top_level, with_incidental
 from irdump.transforms.origins import frames, matching_frames, matching_scopes
 
 Patterns = str | Iterable[str]
@@ -237,11 +237,12 @@ def _cut(index: Index, chosen: set[int], lone: set[int]) -> Graph:
         if lifetimes and (operand.id in cut_off or owner != operand.id):
             _state_lifetime(operand, lifetimes.spans.get(owner, []), graph)
         if operand.id in new_inputs or operand.id in new_outputs:
-            operand = noted(operand, CUT)
+            operand = with_incidental(operand, CUT)
         # Without its operation, a constant looks like a stored one, whose name counts.
         is_bared = operand.id in entering and operand.id in index.writers
         if operand.role not in ("parameter", "state") and operand.id not in graph_inputs:
-            operand = noted(operand, INNER_NAME) if is_bared or CUT in operand.notes else operand
+            is_inner = is_bared or CUT in operand.incidental
+            operand = with_incidental(operand, INNER_NAME) if is_inner else operand
         operands.append(operand)
     outputs += sorted(new_outputs)
     return replace(graph, inputs=inputs, outputs=outputs, operands=operands, operations=operations)
@@ -293,10 +294,10 @@ def _standing_alone(graph: Graph, was_top: bool, is_asked_for: bool) -> Graph:
 
     def freed(operand: Operand) -> Operand:
         if operand.role == "capture":
-            return noted(replace(operand, role="input", outer=None), CUT, INNER_NAME)
+            return with_incidental(replace(operand, role="input", outer=None), CUT, INNER_NAME)
         is_inner = operand.id in ends and operand.role not in ("parameter", "state")
-        return noted(operand, INNER_NAME) if is_inner else operand
+        return with_incidental(operand, INNER_NAME) if is_inner else operand
 
     operands = list(map(freed, graph.operands))
     graph = replace(graph, inputs=[*graph.inputs, *captures], operands=operands)
-    return graph if was_top or is_asked_for else noted(graph, INNER_NAME)
+    return graph if was_top or is_asked_for else with_incidental(graph, INNER_NAME)

@@ -54,7 +54,7 @@ def test_inference_is_suggested_before_a_guess_and_a_guess_is_marked():
 
 def test_a_contradicted_shape_counts_as_inferred_with_a_warning():
     module = parsed("input %0: u8[1]", "%9: u8[1] = @0_A(%0)")
-    module.main.operand(9).notes["inferred_shape"] = [50]
+    module.main.operand(9).inferred_shape = (50,)
     text = report(module).stdout
     assert "peak       51 bytes" in text and "contradicts the stated shape of %9" in text
     assert "contradicts" in report(module, "-f", "json").stderr

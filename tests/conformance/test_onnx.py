@@ -347,7 +347,7 @@ def test_stale_shapes_and_failures_are_all_found_in_one_run(onnx):
         ("stale_shape", 1),
     ]
     stale = module.main.find("t")[0]
-    assert (stale.shape, stale.notes["inferred_shape"]) == ((2, 4), [2, 8])
+    assert (stale.shape, stale.inferred_shape) == ((2, 4), (2, 8))
 
 
 def test_inference_does_not_guess_the_sizes_of_a_split(onnx):

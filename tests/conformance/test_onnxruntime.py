@@ -56,7 +56,7 @@ def test_recorded_profile(path):
             module = irdump.load(model, profile=path)
         compiled = [part for part in truth["partitions"] if "microseconds" in part]
         medians = [median(part["microseconds"]) / 1e6 for part in compiled]
-        assert [entry["seconds"] for entry in module.notes["unplaced"]] == medians
+        assert [entry.seconds for entry in module.unplaced] == medians
         return
     module = irdump.load(model, profile=path)
     untold = [[1, "body", 3]] if path.name.startswith("control_unnamed") else []
@@ -193,7 +193,9 @@ def test_minilm(path, tmp_path):
     # Fused nodes are in their layers too, so the six fold into one block.
     assert [block.repeats for block in irdump.outline(module).blocks] == [1, 6]
     with warnings.catch_warnings(record=True, action="always") as told:
-        assert irdump.load(path, profile=profile).notes["unplaced_seconds"] < summary.seconds
+        assert (
+            irdump.summarize(irdump.load(path, profile=profile)).unplaced_seconds < summary.seconds
+        )
     assert "optimized_model_filepath" in str(told[0].message)
     with pytest.raises(irdump.ReadError, match="not a profile of this model"):
         irdump.load(path.with_name("minilm_quantized.onnx"), profile=profile)

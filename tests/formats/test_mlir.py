@@ -290,7 +290,8 @@ def test_blocks_in_any_order():
         {"block": 1},
         {"block": 1},
     ]
-    assert named(module.main, "bb1.arg0").notes == {"block": 1, "value": "%y"}
+    argument = named(module.main, "bb1.arg0")
+    assert (argument.notes, argument.printed_name) == ({"block": 1}, "y")
 
 
 @pytest.mark.parametrize(

@@ -82,10 +82,10 @@ def test_repeated_id_is_refused():
 
 
 @pytest.mark.parametrize(
-    "data", ['{"irdump": 3, "new": 1}', msgpack.packb({"irdump": 3}), "irdump 3 from x\n?"]
+    "data", ['{"irdump": 4, "new": 1}', msgpack.packb({"irdump": 4}), "irdump 4 from x\n?"]
 )
 def test_newer_version_names_both(data):
-    assert "format version 3, and this irdump reads up to 2" in error_of(data)
+    assert "format version 4, and this irdump reads up to 3" in error_of(data)
 
 
 def test_text_error_shows_line_column_and_the_line():

@@ -269,7 +269,7 @@ def test_weight_at_an_offset_and_stride():
 def test_weight_past_the_end_of_its_bytes():
     with pytest.warns(irdump.IrdumpWarning, match=r'"fc\.bias" lies outside its bytes'):
         bias = with_bias(range(4), storage_offset=ONE)
-    assert (bias.value, bias.digest, bias.notes["stored_bytes"]) == (None, None, 12)
+    assert (bias.value, bias.digest, bias.faults["stored_bytes"]) == (None, None, 12)
     assert "stored_size" in [
         finding.rule for finding in errors(Module(graphs=[Graph(operands=[bias])]))
     ]

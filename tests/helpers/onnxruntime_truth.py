@@ -35,7 +35,11 @@ def by_id(graph, number):
 
 
 def by_index(graph, number):
-    [found] = [op for op in graph.operations if op.notes["node_index"] == number]
+    [found] = [
+        op
+        for op in graph.operations
+        if number == (op.id if op.node_index is None else op.node_index)
+    ]
     return found
 
 

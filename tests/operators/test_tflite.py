@@ -170,7 +170,7 @@ def test_result_type_that_the_kernel_overrides_is_a_warning_and_blames_no_reader
 
 def test_version_that_is_newer_than_the_runtime():
     module = single("RELU", "f32[2]", "f32[2]")
-    module.main.operations[0].notes["version"] = 40
+    module.main.operations[0].version = 40
     [finding] = errors(module)
     assert (finding.rule, "version 40 of RELU" in finding.message) == ("operator_version", True)
 

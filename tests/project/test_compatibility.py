@@ -18,7 +18,7 @@ from irdump.analysis import checks
 from irdump.analysis.compare.fields import IGNORABLE
 from irdump.api.registry import adapters, emitters
 from irdump.cli.main import main
-from irdump.model import VERSION
+from irdump.model import VERSION, UnplacedTime
 from irdump.model.fields import later_fields
 from irdump.testing.golden import IrRegression
 
@@ -83,6 +83,27 @@ def version_2():
 @pytest.mark.parametrize("name", ["module.json", "module.msgpack", "module.txt"])
 def test_files_of_version_2_open_whole(name):
     assert irdump.load(FIXTURES / "version2" / name) == version_2()
+
+
+def version_3():
+    module = version_2()
+    module.dialect, module.guessed_size, module.profiled_dimensions = "onnx", 0, {"a b": 2}
+    module.unplaced = [UnplacedTime(0.5, "MemcpyToHost", "copy 1", "gpu"), UnplacedTime(1.0)]
+    branch = module.graphs[1]
+    branch.faults, branch.incidental = {"unimported_domains": ["com.example"]}, ("name",)
+    x, weight, *_, gradient, _ = module.main.operands
+    x.strides, x.incidental, x.printed_name = ("8*n", None, 1), ("name", "position"), "arg0"
+    weight.faults = {"weight_file": "is missing", "stored_bytes": 0}
+    gradient.inferred_shape = ()
+    operation = module.main.operations[1]
+    operation.version, operation.node_index, operation.faults = 2, 0, {"duplicate_name": True}
+    operation.notes = {"node_index": 9}
+    return module
+
+
+@pytest.mark.parametrize("name", ["module.json", "module.msgpack", "module.txt"])
+def test_files_of_version_3_open_whole(name):
+    assert irdump.load(FIXTURES / "version3" / name) == version_3()
 
 
 @pytest.mark.parametrize("kind", [Module, Graph, Operand, Operation, Arena, Placement])

@@ -55,7 +55,7 @@ def times(graph):
 def test_graph_that_ran_agrees_with_the_runtime(name):
     module = profiled(f"{name}.optimized.onnx", name)
     assert_profiled(module, read_truth(FOLDER / f"{name}.profile.json"))
-    assert "unplaced_seconds" not in module.notes
+    assert not module.unplaced
     assert errors(module) == []
     assert_round_trips(module)
 
@@ -90,7 +90,7 @@ def test_model_before_optimising_says_how_much_was_placed():
             operation.seconds == by_result[module.main.operand(operation.outputs[0]).name].seconds
         )
     [fused] = [operation for operation in ran.operations if operation.name]
-    assert module.notes["unplaced_seconds"] == fused.seconds
+    assert irdump.summarize(module).unplaced_seconds == fused.seconds
     assert errors(module) == []
 
 
@@ -104,8 +104,8 @@ def test_model_before_optimising_says_how_much_was_placed():
 def test_copies_and_partitions_that_the_model_lacks_are_kept(profile, unplaced):
     with pytest.warns(irdump.IrdumpWarning, match="not the graph that ran"):
         module = profiled("fallback.onnx", profile)
-    assert [entry["type"] for entry in module.notes["unplaced"]] == unplaced.split()
-    assert "CPUExecutionProvider" not in {entry["backend"] for entry in module.notes["unplaced"]}
+    assert [entry.type for entry in module.unplaced] == unplaced.split()
+    assert "CPUExecutionProvider" not in {entry.backend for entry in module.unplaced}
     assert module.main.find("/det/Det")[0].backend == "CPUExecutionProvider"
 
 
@@ -179,7 +179,7 @@ def test_unnamed_operations_go_by_order_only_where_that_is_no_chance():
     module, [warning] = joined(parsed(*UNNAMED), *timings, is_sequential=False)
     assert times(module.main) == {0: None, 1: None, 2: 3.0}
     assert "cannot be told apart" in warning
-    assert module.notes["unplaced_seconds"] == 3.0
+    assert irdump.summarize(module).unplaced_seconds == 3.0
 
 
 def test_branches_that_look_alike_leave_their_time_with_the_caller():
@@ -196,7 +196,7 @@ def test_model_whose_operations_were_all_replaced_is_told_by_its_input():
     fused = timing("fused", position=3, inputs=[("f32", (2, 4))])
     module, [warning] = joined(parsed(*CHAIN), fused)
     assert warning.startswith("placed 0% of the time")
-    assert module.notes["unplaced_seconds"] == 1.0
+    assert irdump.summarize(module).unplaced_seconds == 1.0
     with pytest.raises(irdump.ReadError, match="the model has none of its operations"):
         joined(parsed(*CHAIN), fused._replace(inputs=[("f32", (2, 5))]))
 
@@ -215,7 +215,7 @@ def test_shapes_that_the_model_lacks_come_from_the_profile():
     module, _ = joined(original, timings[0]._replace(inputs=[rows]), *timings[1:])
     assert [operand.shape for operand in module.main.operands] == [(2, 4), (4, 8), *[(2, 8)] * 3]
     assert irdump.summarize(module).macs == 2 * 4 * 8
-    assert module.notes["profiled_dimensions"] == {"batch": 2}
+    assert module.profiled_dimensions == {"batch": 2}
     assert original == irdump.loads(irdump.dumps(original)) != module
     assert original.main.operands[0].shape == ("batch", 4)
 
@@ -236,7 +236,7 @@ def test_second_profile_replaces_the_first():
     module, _ = joined(parsed(*CHAIN), timing("m"), timing("r"), timing("gone"))
     module, _ = joined(module, timing("m", 2.0), timing("t", 3.0))
     assert times(module.main) == {0: 2.0, 1: None, 2: 3.0}
-    assert "unplaced_seconds" not in module.notes
+    assert not module.unplaced
 
 
 @pytest.mark.parametrize("seed", range(30))

@@ -207,7 +207,7 @@ def test_fold_leaves_only_what_runs():
     assert lines_of(irdump.fold_constants(WEIGHTS)) == [
         "scheduled",
         'input %0 "x"',
-        'constant %6 "fuse(Z,b):folded@6"',
+        'constant %6 "fuse(Z,b):folded@6" digest "folded=be523041"',
         "%7 = @3_Random()",
         '%9 "y" = @4_Conv(%0, %6, %7)',
     ]
@@ -255,7 +255,7 @@ def test_bind_refuses_a_name_that_no_dimension_has():
 def test_bind_notes_a_guess_and_takes_a_made_up_name_for_unknown():
     module = parsed("input %0: f32[unk__3,n]")
     guessed = irdump.bind_dimensions(module, {"?": 2})
-    assert (guessed.main.operand(0).shape, guessed.notes) == ((2, "n"), {"guessed_size": 2})
+    assert (guessed.main.operand(0).shape, guessed.guessed_size) == ((2, "n"), 2)
     assert irdump.bind_dimensions(module, {"unk__3": 2}).notes == {}
 
 
@@ -267,7 +267,7 @@ def test_bind_says_when_a_size_comes_out_negative():
 
 def test_bind_agrees_with_the_sizes_of_a_profile():
     module = parsed("input %0: f32[4]")
-    module.notes["profiled_dimensions"] = {"n": 4}
+    module.profiled_dimensions = {"n": 4}
     assert irdump.bind_dimensions(module, {"n": 4}) == module
     with pytest.raises(irdump.UsageError, match="the profile ran with n=4"):
         irdump.bind_dimensions(module, {"n": 5})

@@ -1,21 +1,13 @@
-"""The rules on what an operand holds: its bytes, its quantisation and its shape.
-
-What only the file shows, an adapter leaves in an operand's notes:
-
-    weight_file      why the file in `external` could not be opened: "is missing"
-    stored_bytes     how many bytes there are for it, where its producer refuses that number
-    inferred_shape   the shape that inference gave, where that contradicts the stated one
-"""
+"""The rules on what an operand holds: its bytes, its quantisation and its shape."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-from irdump.model import Graph, Module, Operand, Value, byte_size
+from irdump.model import Graph, Module, Operand, Value, byte_size, fault_detail
 from irdump.model.index import present
 from irdump.notation.brief import named
 from irdump.notation.literals import counted, format_type, format_value, quote
-from irdump.operators.shapes import INFERRED_SHAPE, true_shape
 from irdump.plugin.interfaces import Finding
 
 RULES = ("stored_size", "weight_file", "quantization", "stale_shape")
@@ -33,25 +25,24 @@ def findings(module: Module) -> Iterator[Finding]:
             if operand.quantization and (message := _quantization(operand, operand.quantization)):
                 message = f"{named(operand)} {message}"
                 yield Finding("quantization", "error", message, graph.name, None, operand.id)
-            if operand.notes:
-                if cause := operand.notes.get("weight_file"):
-                    file = str((operand.external or {}).get("location", ""))
-                    unopened.setdefault((file, str(cause)), []).append((graph, operand))
-                if isinstance(operand.notes.get(INFERRED_SHAPE), list):
-                    stale.append(operand)
+            if operand.faults and (cause := operand.faults.get("weight_file")):
+                file = str((operand.external or {}).get("location", ""))
+                unopened.setdefault((file, str(cause)), []).append((graph, operand))
+            if operand.inferred_shape is not None:
+                stale.append(operand)
         yield from _stale_shapes(graph, stale)
     yield from _weight_files(unopened)
 
 
 def _stored_size(operand: Operand) -> str | None:
     """Some formats pad their buffers, so a larger size is a fault only where the adapter says."""
-    noted = operand.notes.get("stored_bytes")
-    if noted is None and (operand.size is None or operand.layout or operand.view_of is not None):
+    refused = fault_detail(operand, "stored_bytes")
+    if refused is None and (operand.size is None or operand.layout or operand.view_of is not None):
         return None
-    held = noted if isinstance(noted, int) else operand.size
+    held = refused if isinstance(refused, int) else operand.size
     is_dense = operand.layout is None or operand.size is None
     needed = byte_size(replace(operand, size=None, placements=[]) if is_dense else operand)
-    if held is None or needed is None or held == needed or (noted is None and held > needed):
+    if held is None or needed is None or held == needed or (refused is None and held > needed):
         return None
     file = (operand.external or {}).get("location")
     where = f" in {quote(file)}" if isinstance(file, str) else ""
@@ -113,7 +104,7 @@ def _stale_shapes(graph: Graph, stale: list[Operand]) -> Iterator[Finding]:
     for operand in firsts or stale[:1]:
         message = (
             f"{named(operand)} is stated as {format_type(None, operand.shape)} and inferred as"
-            f" {format_type(None, true_shape(operand))}; delete or correct the stale shape{more}"
+            f" {format_type(None, operand.inferred_shape)}; delete or correct the stale shape{more}"
         )
         more = ""
         yield Finding("stale_shape", "error", message, graph.name, None, operand.id)

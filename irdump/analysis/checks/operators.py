@@ -55,11 +55,12 @@ class Checker:
             attrs = repr(operation.attrs) if operation.attrs else ""
             key = (
                 operation.type,
+                operation.version,
                 *map(kind, operation.inputs),
                 attrs,
                 *map(kind, operation.outputs),
             )
-            is_plain = not (operation.subgraphs or operation.notes or operation.dependencies)
+            is_plain = not (operation.subgraphs or operation.faults or operation.dependencies)
             if is_plain and key in sound:
                 continue
             call = Call(graph, operation, operands)
@@ -192,9 +193,9 @@ def _kinds(graph: Graph, dtypes: Mapping[int | None, str | None]) -> dict[int | 
     numbers: dict[Hashable, int] = {}
     kinds: dict[int | None, int] = {None: -1}
     for operand in graph.operands:
-        key: Hashable = dtypes[operand.id], operand.shape, operand.role
-        if operand.value is not None or operand.quantization or operand.notes or operand.layout:
-            key = key, repr((operand.value, operand.quantization, operand.notes, operand.layout))
+        key: Hashable = dtypes[operand.id], operand.shape, operand.inferred_shape, operand.role
+        if operand.value is not None or operand.quantization or operand.layout:
+            key = key, repr((operand.value, operand.quantization, operand.layout))
         kinds[operand.id] = numbers.setdefault(key, len(numbers))
     return kinds
 

@@ -15,13 +15,15 @@ own is counted from the last real name, among those that the same type reads: `x
 from collections import Counter, deque
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 from irdump.analysis.compare.comparable import comparable, top_level_names
 from irdump.analysis.compare.fields import MARK, folded_parts, ignored_names
 from irdump.analysis.compare.net import NODE_MASK, Net, nets
-from irdump.model import LINKS, Graph, Module, Operand, UniqueNames
+from irdump.model import LINKS, Graph, Module, Operand, Operation, UniqueNames
 from irdump.model.collector import paused_collector
+from irdump.model.fields import later_fields
 from irdump.model.index import present
 from irdump.notation.full import declared_operands
 from irdump.transforms.editing import renumber_steps
@@ -51,7 +53,18 @@ def canonical(module: Module, *, ignore: str | Iterable[str] = ()) -> Module:
                         queue.append((callee, form))
             graphs.append(form.graph(new_names))
         arenas = sorted(module.arenas, key=lambda arena: arena.name)
-        return Module(module.format, None, module.attrs, graphs, arenas, canonical=True)
+        return Module(module.format, None, module.attrs, graphs, arenas, {}, True, module.dialect)
+
+
+def _dropped(kind: type) -> dict[str, Any]:
+    """Return blanks for the notes, and for the fields after version 1 that are not compared."""
+    return {"notes": {}, **_later_blanks(kind)}
+
+
+@cache
+def _later_blanks(kind: type) -> dict[str, Any]:
+    fields = later_fields(kind).values()
+    return {field.name: field.blank() for field in fields if field.about.compared == "never"}
 
 
 class Anchor(NamedTuple):
@@ -224,10 +237,7 @@ class Form:
                 },
                 dependencies=present(ids[need] for need in net.needs.get(node, ())),
                 seconds=None,
-                notes={},
-                scope=(),
-                location=None,
-                stack=(),
+                **_dropped(Operation),
             )
             operations.append(operation)
         return replace(
@@ -237,7 +247,7 @@ class Form:
             outputs=[ids[end] for end in net.graph.outputs],
             operands=list(map(self._operand, net.graph.operands)),
             operations=operations,
-            notes={},
+            **_dropped(Graph),
         )
 
     def _operand(self, old: Operand) -> Operand:
@@ -246,8 +256,7 @@ class Form:
             name=self.names[old.id],
             role=self.net.role(old),
             external=None,
-            notes={},
-            storage=None,
+            **_dropped(Operand),
         )
         for field in ("id", *LINKS):
             setattr(operand, field, self.ids[getattr(old, field)])

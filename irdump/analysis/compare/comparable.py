@@ -5,10 +5,10 @@ from itertools import count
 
 from irdump.analysis.compare.fields import MARK, without
 from irdump.analysis.compare.net import Net, nets
-from irdump.model import Graph, Module, Operand, Operation, exact
+from irdump.model import Graph, Module, Operation, exact
 from irdump.model.index import present
 from irdump.transforms.dimensions import without_made_up_dimensions
-from irdump.transforms.editing import CUT, FOLDED, INNER_NAME, arenas_in_steps, renumber_steps
+from irdump.transforms.editing import CUT, INNER_NAME, arenas_in_steps, renumber_steps
 
 
 def comparable(module: Module, ignored: set[str]) -> Module:
@@ -18,22 +18,11 @@ def comparable(module: Module, ignored: set[str]) -> Module:
 
 def as_stated(module: Module, ignored: set[str]) -> Module:
     """Return the module without what is ignored, and with `unk__7` as the unknown size it is."""
-
-    def with_digest(operand: Operand) -> Operand:
-        digest = operand.notes.get(FOLDED)
-        return replace(operand, digest=digest) if isinstance(digest, str) else operand
-
-    if any(FOLDED in operand.notes for graph in module.graphs for operand in graph.operands):
-        graphs = [
-            replace(graph, operands=list(map(with_digest, graph.operands)))
-            for graph in module.graphs
-        ]
-        module = replace(module, graphs=graphs)
     return without(without_made_up_dimensions(module), ignored)
 
 
 def without_traces(module: Module) -> Module:
-    """Return the module with what transforms/editing.py notes put right, or else the same one."""
+    """Return the module with what is incidental to rewrites put right, or else the same one."""
     if arenas_in_steps(module):
         renumbered = renumber_steps(module)
         if any(old is not new for old, new in zip(module.graphs, renumbered.graphs, strict=True)):
@@ -46,21 +35,19 @@ def without_traces(module: Module) -> Module:
 
 
 def _has_traces(graph: Graph) -> bool:
-    return INNER_NAME in graph.notes or any(
-        CUT in operand.notes or INNER_NAME in operand.notes for operand in graph.operands
-    )
+    return bool(graph.incidental) or any(operand.incidental for operand in graph.operands)
 
 
 def _without_inner_names(graph: Graph) -> Graph:
     operands = [
-        replace(operand, name=None) if INNER_NAME in operand.notes else operand
+        replace(operand, name=None) if INNER_NAME in operand.incidental else operand
         for operand in graph.operands
     ]
     return replace(graph, operands=operands)
 
 
 def _cut_ids(graph: Graph) -> set[int | None]:
-    return {operand.id for operand in graph.operands if CUT in operand.notes}
+    return {operand.id for operand in graph.operands if CUT in operand.incidental}
 
 
 def _opened(graph: Graph) -> Graph:
@@ -99,7 +86,7 @@ def top_level_names(module: Module, all_nets: dict[str, Net], as_noted: bool) ->
     parts = {}
     names = {}
     for graph in tops:
-        if as_noted and INNER_NAME in graph.notes:
+        if as_noted and INNER_NAME in graph.incidental:
             net = all_nets[graph.name]
             steps = [operation.step for operation in filter(None, map(net.operation, net.order))]
             rest = ascii((graph.kind, exact(graph.attrs), steps))

@@ -50,7 +50,7 @@ def diff(a: Module, b: Module, *, ignore: str | Iterable[str] = ()) -> Diff:
         stated_a, stated_b = as_stated(a, ignored), as_stated(b, ignored)
         left, right = without_traces(stated_a), without_traces(stated_b)
         result = _compare(left, right, as_noted=True)
-        # Text without notes has lost what a rewrite noted, and still equals what it was made from.
+        # A listing of version 1 or 2 lacks `incidental`, and still equals what it was made from.
         if result.changes and (left is stated_a) != (right is stated_b):
             plain = _compare(stated_a, stated_b, as_noted=False)
             result = min(result, plain, key=lambda found: len(found.changes))

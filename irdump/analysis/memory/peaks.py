@@ -15,7 +15,6 @@ from irdump.model.scopes import scope_text
 from irdump.operators import dialect_of
 from irdump.operators.calls import calls
 from irdump.operators.constants import Constants
-from irdump.operators.shapes import INFERRED_SHAPE
 from irdump.operators.sharing import Sharing
 
 
@@ -85,8 +84,7 @@ def memory(module: Module) -> Memory:
             _graph_memory(graph, dialect, constants, constant_bytes[graph.name])
             for graph in module.graphs
         ]
-        guess = module.notes.get("guessed_size")
-        return Memory(graphs, _arena_memory(module), guess if isinstance(guess, int) else None)
+        return Memory(graphs, _arena_memory(module), module.guessed_size)
 
 
 def tensor_blocks(lifetimes: Lifetimes) -> list[Block]:
@@ -105,10 +103,8 @@ def tensor_blocks(lifetimes: Lifetimes) -> list[Block]:
 def _size(lifetimes: Lifetimes, tensor: Tensor) -> int | None:
     """Return the tensor's bytes, by the inferred shape where that contradicts the stated one."""
     operand = lifetimes.operands[split(tensor)[0]]
-    inferred = operand.notes.get(INFERRED_SHAPE)
-    if isinstance(inferred, list):
-        shape = tuple(size if isinstance(size, int) else None for size in inferred)
-        return byte_size(Operand(0, None, operand.dtype, shape))
+    if operand.inferred_shape is not None:
+        return byte_size(Operand(0, None, operand.dtype, operand.inferred_shape))
     return lifetimes.size(tensor)
 
 
@@ -185,7 +181,7 @@ def _graph_memory(
     figures.live = list(dict.fromkeys(lifetime.operand for lifetime in live))
     figures.foldable_bytes = _foldable_bytes(lifetimes, live, constants)
     figures.contradicted = [
-        operand.id for operand in graph.operands if INFERRED_SHAPE in operand.notes
+        operand.id for operand in graph.operands if operand.inferred_shape is not None
     ]
     return figures
 

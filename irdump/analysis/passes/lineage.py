@@ -166,10 +166,9 @@ def _find(state: State, wanted: str) -> list[Node]:
 
 
 def _names(record: Operation | Operand) -> list[str]:
-    """Return its name, and the one that the text prints where that is only a note."""
-    printed = record.notes.get("value")
-    names = (record.name, printed.removeprefix("%") if isinstance(printed, str) else None)
-    return list(filter(None, names))
+    """Return its name, and the one that the source prints where that is another."""
+    printed = record.printed_name if isinstance(record, Operand) else None
+    return list(filter(None, (record.name, printed)))
 
 
 def _line(state: State, found: list[Node]) -> str:

@@ -149,16 +149,12 @@ def _needs_no_copy(name: str, attrs: Mapping[str, Value], source: Operand, resul
         return attrs.get("train") is False
     if name in _RESHAPES and "memory_format" not in attrs:
         # A copy is always packed, and a view of what is not packed never is.
-        return _is_packed(source) or not _is_packed(result)
+        return source.strides is None or result.strides is not None
     if name in _RESHAPES or name in _MOVES:
-        is_alike = source.notes.get("strides") == result.notes.get("strides")
+        is_alike = source.strides == result.strides
         stays = attrs.get("device", "cpu") == "cpu" and not (attrs.get("copy") or source.backend)
         return is_alike and stays and source.dtype == result.dtype
     return False
-
-
-def _is_packed(operand: Operand) -> bool:
-    return "strides" not in operand.notes or "contiguous" in operand.notes
 
 
 @lru_cache(maxsize=1 << 12)

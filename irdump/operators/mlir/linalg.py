@@ -119,7 +119,10 @@ def is_accumulation(graph: Graph, multiplication: Operation) -> bool:
 def _is_carried_by_branch(graph: Graph, addition: Operation, addend: int) -> bool:
     """Return whether it adds to a block's argument and hands the sum on. An index is a counter."""
     argument = graph.operand(addend)
-    if not argument or "block" not in argument.notes or argument.dtype == "index":
+    # The arguments of later blocks are inputs that the graph does not list.
+    if not argument or argument.role != "input" or addend in graph.inputs:
+        return False
+    if argument.dtype == "index":
         return False
     users = (user for total in present(addition.outputs) for user in graph.users(total))
     return any("successors" in user.attrs for user in users)

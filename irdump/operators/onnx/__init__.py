@@ -8,10 +8,10 @@ from typing import Any
 STANDARD_DOMAIN = "ai.onnx"
 
 INFERENCE_ERROR = "inference_error"
-"""The note on an operation at which shape inference found a fault."""
+"""The fault of an operation at which shape inference failed."""
 
 UNIMPORTED = "unimported_domains"
-"""The note on a function that uses domains which it does not import itself."""
+"""The fault of a function that uses domains which it does not import itself."""
 
 
 def __getattr__(name: str) -> Any:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 
-from irdump.model import CALL, Graph, Module, Operation, Value
+from irdump.model import CALL, Graph, Module, Operation, Value, fault_detail
 from irdump.operators.calls import Call, Unknown
 from irdump.operators.dialect import Product, Runs
 from irdump.operators.onnx import STANDARD_DOMAIN, UNIMPORTED, tables
@@ -139,7 +139,7 @@ class Onnx(SchemaDialect):
         for graph in self.module.graphs:
             inherited = found.get(graph.name, stated)
             own = {**inherited, **_imports(graph.attrs)}
-            missing = graph.notes.get(UNIMPORTED)
+            missing = fault_detail(graph, UNIMPORTED)
             left_out = missing if isinstance(missing, list) else []
             found[graph.name] = {domain: own[domain] for domain in own if domain not in left_out}
             for operation in graph.operations if self.module.graphs[1:] else ():

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 
 from irdump.limits import MAX_RANK
-from irdump.model import Graph
+from irdump.model import Graph, fault_detail, true_shape
 from irdump.notation.literals import counted, quote
 from irdump.notation.short import short_value
 from irdump.operators.calls import Call
@@ -13,7 +13,6 @@ from irdump.operators.onnx import INFERENCE_ERROR, shapes
 from irdump.operators.onnx.dtypes import DTYPES
 from irdump.operators.onnx.words import wrong_word
 from irdump.operators.schemas import Dtypes, Fault, Schema
-from irdump.operators.shapes import true_shape
 
 _TERM = re.compile(r"[A-Za-z]*+(?:\.\.\.)?[A-Za-z]*+")
 
@@ -34,8 +33,8 @@ def first_fault(
         found = "attribute_value", cause
     if not found and (cause := shapes.fault(call, schema)):
         found = "shape_mismatch", cause
-    if not found and operation.notes and (noted := operation.notes.get(INFERENCE_ERROR)):
-        found = "shape_mismatch", f"fails shape inference: {noted!s}"
+    if not found and (error := fault_detail(operation, INFERENCE_ERROR)):
+        found = "shape_mismatch", f"fails shape inference: {error!s}"
     return found and Fault(found[0], "error", f"{operation.type} {found[1]}")
 
 

@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from itertools import zip_longest
 from math import prod
 
-from irdump.model import Dimension, Graph, Shape
+from irdump.model import Dimension, Graph, Shape, true_shape
 from irdump.notation.literals import format_type
 from irdump.notation.short import short_value
 from irdump.operators.calls import Call
 from irdump.operators.schemas import Schema
-from irdump.operators.shapes import shapes_conflict, true_shape
+from irdump.operators.shapes import shapes_conflict
 
 Shapes = Sequence[Shape | None]
 Rule = Callable[[Call, Shapes], str | None]

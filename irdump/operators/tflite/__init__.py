@@ -97,8 +97,7 @@ class TFLite(SchemaDialect):
         return self._builtins
 
     def lookup(self, graph: Graph, operation: Operation) -> Lookup:
-        version = operation.notes.get("version")
-        key = (operation.type, version if isinstance(version, int) else 1)
+        key = (operation.type, 1 if operation.version is None else operation.version)
         if key not in self._lookups:
             self._lookups[key] = self._look_up(*key)
         return self._lookups[key]

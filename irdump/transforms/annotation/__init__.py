@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from irdump.errors import ReadError
-from irdump.model import Graph, Module, Operation, Value
+from irdump.model import Graph, Module, Operation, UnplacedTime
 from irdump.model.index import Index
 from irdump.model.walks import postorder
 from irdump.notation.literals import counted, quote
@@ -32,15 +32,16 @@ def annotate(module: Module, profile: Profile, warn: Callable[[str], None]) -> M
 
     pairings, timed = _time_graphs(module, main)
     graphs = [_reordered(graph, timed.get(graph.name, [])) for graph in module.graphs]
-    notes = {key: note for key, note in module.notes.items() if not key.startswith("unplaced")}
-    if profile.runs is not None:
-        notes["profiled_runs"] = profile.runs
-    if unplaced:
-        notes["unplaced_seconds"] = round(sum(timing.median() for timing in unplaced), 12)
-        notes["unplaced"] = list(map(_as_note, unplaced))
+    notes = module.notes | ({} if profile.runs is None else {"profiled_runs": profile.runs})
+    times = [
+        UnplacedTime(timing.median(), timing.type or None, timing.name or None, timing.backend)
+        for timing in unplaced
+    ]
     if unplaced or not main.is_complete:
         warn(_shortfall(main, unplaced) + ("" if main.is_complete else remedy))
-    return with_profiled_types(replace(module, graphs=graphs, notes=notes), pairings)
+    return with_profiled_types(
+        replace(module, graphs=graphs, notes=notes, unplaced=times), pairings
+    )
 
 
 def _refusal(main: Pairing, unplaced: list[Timing], must_be_complete: bool) -> str | None:
@@ -73,10 +74,12 @@ def _time_graphs(
             notes = {} if has_type(timing, operation) else {"ran_as": timing.type}
             inner: list[Timing] = []
             for timings in timing.subgraphs:
-                found = _subgraph_pairing(callees, [inside for inside in timings if inside.seconds])
-                if found and pairings.setdefault(found.graph.name, found) is found:
-                    waiting.append(found)
-                    inner += [inside for inside, _ in found.pairs]
+                callee = _subgraph_pairing(
+                    callees, [inside for inside in timings if inside.seconds]
+                )
+                if callee and pairings.setdefault(callee.graph.name, callee) is callee:
+                    waiting.append(callee)
+                    inner += [inside for inside, _ in callee.pairs]
             if len(inner) < sum(map(len, timing.subgraphs)):
                 notes["time"] = "includes operations inside it that could not be placed"
             facts = replace(operation, step=step, seconds=timing.median(without=inner))
@@ -130,11 +133,6 @@ def _untimed(operation: Operation) -> Operation:
     """Return the operation without what an earlier profile said of it."""
     is_bare = operation.seconds is None and operation.step is None
     return operation if is_bare else replace(operation, seconds=None, step=None)
-
-
-def _as_note(timing: Timing) -> Value:
-    facts = {"name": timing.name, "type": timing.type, "backend": timing.backend}
-    return {key: fact for key, fact in facts.items() if fact} | {"seconds": timing.median()}
 
 
 def _shortfall(main: Pairing, unplaced: list[Timing]) -> str:

@@ -38,15 +38,15 @@ class Pairing(NamedTuple):
 def pair_up(graph: Graph, timings: Sequence[Timing], is_sequential: bool) -> Pairing:
     """Return the pairs that are sure, and what they say of the graph."""
     operations = computing(graph)
-    # A file that keeps the runtime's own numbers has gaps in them, and says so in this note.
+    # A file that keeps the runtime's own numbers has gaps in them.
     positions = {
-        stated if type(stated := operation.notes.get("node_index")) is int else position: operation
+        position if operation.node_index is None else operation.node_index: operation
         for position, operation in enumerate(operations)
     }
     by_position = [
         (timing, positions[timing.position]) for timing in timings if timing.position in positions
     ]
-    is_numbered = any("node_index" in operation.notes for operation in operations[:1])
+    is_numbered = any(operation.node_index is not None for operation in operations)
     pairs = _as_it_ran(timings, operations, by_position, is_sequential and not is_numbered)
     if pairs is not None:
         return Pairing(graph, pairs, True, _other_sizes(graph, pairs, _is_static(graph)))

@@ -16,7 +16,7 @@ def with_profiled_types(module: Module, pairings: dict[str, Pairing]) -> Module:
     sizes = _symbol_sizes(module, seen)
     if sizes:
         module = bind_dimensions(module, sizes)
-        module.notes = module.notes | {"profiled_dimensions": sizes}
+        module.profiled_dimensions = sizes
     callers = module.callers()
     graphs: dict[str, Graph] = {}
     for graph in module.graphs:

@@ -7,6 +7,7 @@ import pytest
 import irdump
 from irdump import Arena, Graph, Module, Operand, Operation, Placement
 from irdump.analysis.compare.fields import NOT_COMPARED
+from irdump.model import UnplacedTime
 
 from random_graphs import disguised, edited, random_module, with_operation_inserted
 from support import FIXTURES, parsed
@@ -64,23 +65,28 @@ graph "main" (%0) -> (%3) {
 EDITS = {
     Module: {
         "format": "other", "producer": "p", "attrs": {"a": 1}, "notes": {"a": 1}, "canonical": True,
-        "graphs": [Graph()], "arenas": [Arena("a", 65)],
+        "graphs": [Graph()], "arenas": [Arena("a", 65)], "dialect": "tflite", "guessed_size": 1,
+        "profiled_dimensions": {"n": 1}, "unplaced": [UnplacedTime(1.0)],
     },
     Graph: {
         "name": "other", "kind": "lowered", "inputs": [0, 1], "outputs": [2], "attrs": {"a": 1},
         "operands": [], "operations": [], "single_assignment": False, "notes": {"a": 1},
+        "faults": {"a": 1}, "incidental": ("position",),
     },
     Operation: {
         "id": 7, "type": "Sub", "name": "n", "inputs": [1, 0, 4], "outputs": [2, None],
         "attrs": {"alpha": 2}, "subgraphs": {"call": "f"}, "dependencies": [0], "backend": "npu",
         "stream": 1, "phase": "forward", "step": 5, "backward_step": None, "seconds": 1.0,
         "flops": 3, "notes": {"a": 1}, "scope": ("a",), "location": "a.py:1", "stack": ("a.py:1",),
+        "version": 2, "node_index": 5, "faults": {"a": 1},
     },
     Operand: {
         "name": "v", "dtype": "f16", "shape": (4, 5), "role": "state", "layout": "nz",
         "quantization": {}, "backend": "npu", "placements": [Placement("a", 8)], "gradient_of": 0,
         "view_of": 0, "updates": 0, "outer": 0, "size": 81, "digest": "bb",
         "external": {"offset": 1}, "notes": {"a": 1}, "value": [1.0, -2.0], "storage": "w",
+        "strides": (2,), "inferred_shape": (3,), "faults": {"a": 1}, "incidental": ("position",),
+        "printed_name": "0",
     },
 }  # fmt: skip
 
