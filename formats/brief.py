@@ -15,7 +15,7 @@ _ONE_EMPTY_BLOCK = r"\s*+\{[ \t]*+\n\s*+\}\s*+"
 
 def detect(source: Source) -> bool:
     text = without_colours(source.text)
-    braces = (found.start() for found in re.finditer(_FILLED_BLOCK, text))
+    braces = (block.start() for block in re.finditer(_FILLED_BLOCK, text))
     has_block = (
         any(not text[text.rfind("\n", 0, at) + 1 : at].strip() for at in braces)
         or re.search(_NAMED_BLOCK, text)

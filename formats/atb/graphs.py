@@ -25,7 +25,7 @@ class Graphs:
         return graph
 
     def reserve(self, tensors: int, place: str | None) -> None:
-        """Account for tensors that are only counted: a few bytes can state hundreds."""
+        """Charge the budget for tensors that are only counted: a few bytes can state hundreds."""
         self.budget.spend(tensors * RECORD_BYTES, place)
 
     def number_tensors(self, graph: Graph, counts: Sequence[int], place: str | None) -> None:

@@ -127,7 +127,7 @@ class Candidates:
 
 
 def _outline(block: Block) -> Hashable:
-    """Return the graph's name and each node's numbers of tensors: all that pieces tell."""
+    """Return a key that a block and its pieces share: the name, and each node's tensor counts."""
     return (block.name, *[(len(node.inputs), len(node.outputs)) for node in block.operations])
 
 

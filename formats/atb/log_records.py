@@ -117,9 +117,9 @@ class Log:
         match kind:
             case "name":
                 self._coming[thread].name = fields[1] or "GraphOperation"
-            case "count" if found := _find_position(before):
+            case "count" if position := _find_position(before):
                 count = (f"{fields[1]}TensorNum", int(fields[2]))
-                self._coming[thread].declared[int(found[1])] = count
+                self._coming[thread].declared[int(position[1])] = count
             case "block":
                 block = self._latest[thread] = self._coming.pop(thread, Block())
                 block.level, block.counts = level, tuple(map(int, fields.groups()))
@@ -142,12 +142,12 @@ class Log:
 
     def _node(self, before: str, fields: re.Match[str]) -> None:
         # These lines have no prefix: they continue the record of the last header.
-        found = _find_position(before)
-        if not self.blocks or not found:
+        position = _find_position(before)
+        if not self.blocks or not position:
             raise self._error("the `inTensorNum:` line before this node is missing or damaged")
         block = self.blocks[-1]
         step = len(block.operations)
-        if int(found[1]) != step:
+        if int(position[1]) != step:
             raise self._error(f"expected node[{step}]; lines are missing, or two logs are mixed")
         operation = Operation(step, UNKNOWN_TYPE, step=step)
         address, inputs, outputs = fields.groups()
@@ -170,22 +170,24 @@ class Log:
             block.may_be_empty[side] = tuple(at for at, flag in enumerate(allowed) if flag == "1")
 
     def _piece(self, thread: str, before: str, content: str) -> None:
-        found = _find_position(before)
+        position = _find_position(before)
         try:
             piece = orjson.loads(content)
         except orjson.JSONDecodeError:
             piece = None
-        if found and isinstance(piece, dict):
+        if position and isinstance(piece, dict):
             # A nested graph's nodes have pieces of their own.
             piece.pop("nodes", None)
-            self.pieces[thread, _last_word(before[: found.start()])][int(found[1])] = piece
+            self.pieces[thread, _last_word(before[: position.start()])][int(position[1])] = piece
         else:
             self.broken_pieces += 1
 
     def _begin_runner(self, thread: str, name: str) -> None:
         """Start a runner, unless its operation has one: the text comes again with every setup."""
         self._runner = None
-        if (found := _match_runner(name)) and (path := Path(thread, found[2])) not in self.runners:
+        if (runner_name := _match_runner(name)) and (
+            path := Path(thread, runner_name[2])
+        ) not in self.runners:
             self._runner = self.runners[path] = Runner(path)
 
     def _error(self, cause: str) -> ReadError:

@@ -33,7 +33,7 @@ class Line(NamedTuple):
 
     @property
     def rank(self) -> int:
-        """The depth in the graph, not the number of dimensions."""
+        """Return the depth in the graph, which is not the number of dimensions."""
         return int(self.fields["rank"])
 
     @property
@@ -46,7 +46,7 @@ class Line(NamedTuple):
 
     @property
     def has_default_name(self) -> bool:
-        """Whether the name is only the address again: in base 62, lowest digit first."""
+        """Return whether the name is only the address again: in base 62, lowest digit first."""
         name, rest = self.fields["name"], int(self.fields["address"], 16)
         # These are the lengths for 32-bit and 64-bit pointers.
         if len(name) not in (6, 11):

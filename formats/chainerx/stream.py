@@ -21,9 +21,9 @@ def read_dumps(source: Source) -> list[Graph]:
     dump: Dump | None = None
     last: Line | None = None
     skipped = shifted = 0
-    for found in _LINE.finditer(text):
-        position, content = found.start(2), found[2].rstrip()
-        indent = position - found.start()
+    for match in _LINE.finditer(text):
+        position, content = match.start(2), match[2].rstrip()
+        indent = position - match.start()
         is_inside = dump is not None and last is not None and indent > dump.indent
         if not content:
             if is_inside and position == len(text):
@@ -32,7 +32,7 @@ def read_dumps(source: Source) -> list[Graph]:
         line = parse_line(content, position, indent)
         if line is None or not (indent or line.kind == ARRAY):
             if is_inside or "ArrayNode<" in content:
-                raise error_at(text, position, _fault(content, found.end(2) == len(text)))
+                raise error_at(text, position, _fault(content, match.end(2) == len(text)))
             skipped += 1
             last = None
             continue

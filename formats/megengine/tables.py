@@ -63,10 +63,12 @@ class StreamedTables:
     def read(self, name: str, read_record: RecordReader) -> None:
         header = f'"{name}": {{'.encode()
         # A table never lies inside another, so those that have been read need no search.
-        found = next((at for gap in self._gaps() if (at := self._data.find(header, *gap)) >= 0), -1)
-        if found < 0:
+        header_at = next(
+            (at for gap in self._gaps() if (at := self._data.find(header, *gap)) >= 0), -1
+        )
+        if header_at < 0:
             return
-        start = position = found + len(header)
+        start = position = header_at + len(header)
         while True:
             cut = _find_record_end(self._data, position + _PIECE_BYTES)
             piece = b"{%b}" % self._data[position : cut.start(1) if cut else None]

@@ -32,14 +32,14 @@ _PURPOSES = {
 
 def place_operands(executed: list[tuple[Graph, Executor]], warn: Warn) -> list[Arena]:
     """Give the operands their placements, and return the arenas."""
-    found = [
+    allocations = [
         (graph, executor, allocation, name)
         for graph, executor in executed
         for allocation, name in _named_allocations(graph, executor)
     ]
-    uses = Counter(name for *_, name in found)
+    uses = Counter(name for *_, name in allocations)
     names, arenas = UniqueNames(), []
-    for graph, executor, allocation, name in found:
+    for graph, executor, allocation, name in allocations:
         is_plain = uses[name] == 1 or graph.name == "main"
         arena = Arena(names.take(name if is_plain else f"{graph.name}/{name}"), allocation.size)
         arenas.append(arena)

@@ -30,13 +30,13 @@ def assemble(source: Source, stage: str, model: Module | None) -> Module:
         warn(unread_lines(len(log.unread), text.count("\n", 0, log.unread[0]) + 1))
     names = UniqueNames()
     compiled = [_named(subgraphs(compilation, warn), names) for compilation in log.compilations]
-    found = [subgraph for group in compiled for subgraph in group]
-    if not (found or log.loose_blocks):
+    all_subgraphs = [subgraph for group in compiled for subgraph in group]
+    if not (all_subgraphs or log.loose_blocks):
         raise ReadError("stops before onert dumps its first graph; see the run's standard error")
-    _warn_of_gaps(log, found, warn)
+    _warn_of_gaps(log, all_subgraphs, warn)
 
     module = Module("onert")
-    jobs_run = _jobs_run(log, found, warn)
+    jobs_run = _jobs_run(log, all_subgraphs, warn)
     for group in compiled:
         by_number: dict[int | None, list[str]] = {}
         for subgraph in group:
@@ -48,13 +48,13 @@ def assemble(source: Source, stage: str, model: Module | None) -> Module:
                 graph = lowered_graph(subgraph, jobs_run, warn)
             link_branches(graph, subgraph, by_number, warn)
             module.graphs.append(graph)
-    built = list(zip(module.graphs, found, strict=True))
+    built = list(zip(module.graphs, all_subgraphs, strict=True))
     if stage == "after":
         executed = [(graph, part.executor) for graph, part in built if part.executor]
         module.arenas = place_operands(executed, warn)
 
     module.graphs += block_graphs(log.loose_blocks, names, source)
-    if stage == "before" and not found:
+    if stage == "before" and not all_subgraphs:
         warn("holds only bare blocks, which name no stage")
     if model:
         from irdump.formats.onert.model_file import add_model
@@ -81,24 +81,26 @@ def _as_subgraphs(graphs: list[Graph], log: Log) -> list[tuple[Graph, Subgraph]]
     ]
 
 
-def _warn_of_gaps(log: Log, found: list[Subgraph], warn: Warn) -> None:
-    if any(subgraph.lowering.block is not subgraph.lowering.after for subgraph in found):
+def _warn_of_gaps(log: Log, all_subgraphs: list[Subgraph], warn: Warn) -> None:
+    if any(subgraph.lowering.block is not subgraph.lowering.after for subgraph in all_subgraphs):
         warn("stops short during lowering, so a graph is shown as it was before lowering")
-    elif not all(subgraph.executor for subgraph in found):
+    elif not all(subgraph.executor for subgraph in all_subgraphs):
         warn("stops short, so a graph has no execution order or memory plan")
-    elif found and not log.has_ended:
+    elif all_subgraphs and not log.has_ended:
         warn("stops short, so the execution order and the memory plan may be incomplete")
-    if not all(subgraph.lowering.block.is_closed for subgraph in found):
+    if not all(subgraph.lowering.block.is_closed for subgraph in all_subgraphs):
         warn(UNCLOSED)
-    if any(subgraph.number is None for subgraph in found):
+    if any(subgraph.number is None for subgraph in all_subgraphs):
         warn('does not give the number of every subgraph; those without are named "unnumbered"')
-    if (count := Counter(subgraph.number for subgraph in found)[0]) > 1:
+    if (count := Counter(subgraph.number for subgraph in all_subgraphs)[0]) > 1:
         warn(f'holds {count} models and does not number them; the second is named "main#2"')
 
 
-def _jobs_run(log: Log, found: list[Subgraph], warn: Warn) -> list[int]:
+def _jobs_run(log: Log, all_subgraphs: list[Subgraph], warn: Warn) -> list[int]:
     """Return the jobs in the order that they ran, or none if several subgraphs have jobs."""
-    with_jobs = [subgraph for subgraph in found if subgraph.executor and subgraph.executor.jobs]
+    with_jobs = [
+        subgraph for subgraph in all_subgraphs if subgraph.executor and subgraph.executor.jobs
+    ]
     if log.jobs_run and len(with_jobs) > 1:
         warn("does not tell which subgraph each job belongs to; the execution order is left out")
         return []

@@ -43,27 +43,27 @@ def subgraphs(compilation: Compilation, warn: Warn) -> list[Subgraph]:
     lowerings, executors = compilation.lowerings, compilation.executors
     _hand_out_shapes(compilation, warn)
     by_calls = _groups(executors, lambda executor: frozenset(executor.calls))
-    found: list[Subgraph] = []
+    paired: list[Subgraph] = []
     for calls, twins in _groups(
         lowerings, lambda lowering: frozenset(lowering.block.calls)
     ).items():
-        found += _pair(twins, by_calls.pop(calls, []), warn)
+        paired += _pair(twins, by_calls.pop(calls, []), warn)
     # An executor's lines differ from its graph's where the log stops short, and for a loss.
     left = [executor for group in by_calls.values() for executor in group]
-    waiting = [subgraph for subgraph in found if subgraph.executor is None]
+    waiting = [subgraph for subgraph in paired if subgraph.executor is None]
     if len(left) == len(waiting) == 1 and _is_part_of(left[0], waiting[0].lowering):
         waiting[0].executor = left[0]
     elif not waiting:
-        found += [Subgraph(_lowering_of(executor), executor) for executor in left]
+        paired += [Subgraph(_lowering_of(executor), executor) for executor in left]
         if left:
             warn("lacks the lowering of a subgraph, so its shapes and signature are not known")
-    for subgraph in found:
+    for subgraph in paired:
         subgraph.plain_copies = compilation.plain_copies
         if subgraph.executor:
             subgraph.number = subgraph.executor.number
-        elif len(found) == 1 and compilation.subgraph_count <= 1:
+        elif len(paired) == 1 and compilation.subgraph_count <= 1:
             subgraph.number = 0
-    return sorted(found, key=lambda subgraph: (subgraph.number is None, subgraph.number))
+    return sorted(paired, key=lambda subgraph: (subgraph.number is None, subgraph.number))
 
 
 def _groups(members: Iterable[T], key: Callable[[T], Hashable]) -> dict[Hashable, list[T]]:
@@ -204,7 +204,7 @@ def _hand_out_shapes(compilation: Compilation, warn: Warn) -> None:
 
 
 def _serve(lowerings: list[Lowering], runs: list[Shapes]) -> bool:
-    """Give each lowering a run if it makes no difference which, and return whether it did."""
+    """Give the lowerings their shapes if all the runs are equal, and return whether it did."""
     if len(lowerings) != len(runs) or any(run != runs[0] for run in runs):
         return False
     for lowering in lowerings:

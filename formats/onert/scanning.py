@@ -101,12 +101,12 @@ class Scanner:
             **dict.fromkeys(["Execution", "BackendManager"], self.finish),
         }
         # Not anchored, because logcat and CI systems put their own prefix before the tag.
-        for found in re.finditer(rf"\[ *+({'|'.join(handlers)}) *+\](.*)", text):
-            self.tag, message = found.groups()
+        for match in re.finditer(rf"\[ *+({'|'.join(handlers)}) *+\](.*)", text):
+            self.tag, message = match.groups()
             try:
                 handlers[self.tag](message.strip())
             except Unreadable:
-                self.log.unread.append(found.start())
+                self.log.unread.append(match.start())
         return self.log
 
     def option(self, message: str) -> None:
@@ -122,12 +122,12 @@ class Scanner:
 
     def permute(self, message: str) -> tuple[int, int] | None:
         """Return the input and output of a new Permute, on the second of its two lines."""
-        found = _permuted(message)
+        match = _permuted(message)
         earlier, self.permute_input = self.permute_input, None
-        if found and found[1] == "Input":
-            self.permute_input = int(found[2])
-        elif found and earlier is not None:
-            return earlier, int(found[2])
+        if match and match[1] == "Input":
+            self.permute_input = int(match[2])
+        elif match and earlier is not None:
+            return earlier, int(match[2])
         return None
 
     def copy_output(self, message: str) -> None:
@@ -139,19 +139,19 @@ class Scanner:
             self.lowering.copied_from[pair[1]] = self.lowering.original(pair[0])
 
     def copy_constant(self, message: str) -> None:
-        if found := _copied(message):
-            self.lowering.copied_from[int(found[1])] = self.lowering.original(int(found[2]))
+        if match := _copied(message):
+            self.lowering.copied_from[int(match[1])] = self.lowering.original(int(match[2]))
 
     def schedule(self, message: str) -> None:
         if self.lowering.before or self.lowering.after:
             self.lowering = Lowering()
-        if found := _scheduled(message):
-            self.lowering.backends[int(found[1])] = found[2]
+        if match := _scheduled(message):
+            self.lowering.backends[int(match[1])] = match[2]
 
     def lowering_heading(self, message: str) -> None:
-        if found := _signature(message):
+        if match := _signature(message):
             if self.lowering.signature:
-                self.lowering.signature[found[1] == "Output"].append(int(found[2]))
+                self.lowering.signature[match[1] == "Output"].append(int(match[2]))
             return
         self.heading = "before" if "before" in message else "after"
         if self.lowering.after or (self.heading == "before" and self.lowering.before):
@@ -184,8 +184,8 @@ class Scanner:
             self.log.loose_blocks.append(block)
 
     def operand_info(self, message: str) -> None:
-        if found := _detail(message):
-            shape, size, backend = found.groups()
+        if match := _detail(message):
+            shape, size, backend = match.groups()
             if shape is not None:
                 self.info.shape = _dimensions(shape)
             elif size:
@@ -209,13 +209,13 @@ class Scanner:
         elif " subgraph (" in message:
             targets = {role.lower(): int(number) for role, number in _targets(message)}
             self.branch = Branch(_last_list(message), (), targets)
-        elif found := _executor(message):
-            self.start_executor(Executor(int(found[1])))
+        elif match := _executor(message):
+            self.start_executor(Executor(int(match[1])))
             self.compilation.executors.append(self.executor)
 
     def executor_heading(self, message: str) -> None:
-        if found := _part(message):
-            self.backend = found[1]
+        if match := _part(message):
+            self.backend = match[1]
         elif message == "Linearize for backwarding order":
             self.order = self.executor.backward
 
@@ -235,8 +235,8 @@ class Scanner:
         if message.startswith(("interfere", "build_plan", "No interference")):
             return
         plan = self.training_plan or self.allocation.plan
-        if found := _release(message):
-            plan.release(int(found[1]))
+        if match := _release(message):
+            plan.release(int(match[1]))
             return
         verb, operand, offset, size = _needed(_claim(message)).groups()
         if verb != "alloc":
@@ -266,21 +266,21 @@ class Scanner:
         raise Unreadable
 
     def job(self, message: str) -> None:
-        found = _job(message)
-        if found and found[3]:
-            self.log.jobs_run.append(int(found[3]))
-        elif found:
-            self.executor.jobs[int(found[1])] = int(found[2])
+        match = _job(message)
+        if match and match[3]:
+            self.log.jobs_run.append(int(match[3]))
+        elif match:
+            self.executor.jobs[int(match[1])] = int(match[2])
 
     def finish(self, message: str) -> None:
         if message.startswith(("Execution finished", "Successfully unloaded")):
             self.log.has_ended = True
 
 
-def _needed(found: re.Match[str] | None) -> re.Match[str]:
-    if found is None:
+def _needed(match: re.Match[str] | None) -> re.Match[str]:
+    if match is None:
         raise Unreadable
-    return found
+    return match
 
 
 def _dimensions(text: str) -> Dimensions:

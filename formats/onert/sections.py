@@ -43,7 +43,7 @@ class Lowering:
 
     @property
     def block(self) -> Block:
-        """The latest dump, unless it is cut short and an earlier one is not."""
+        """Return the latest dump, unless it is cut short and an earlier one is not."""
         dumps = [dump for dump in (self.after, self.before) if dump]
         return next((dump for dump in dumps if dump.is_closed), dumps[0])
 

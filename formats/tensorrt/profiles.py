@@ -50,10 +50,9 @@ def _entry(entry: dict[str, Any], place: str, source: Source) -> tuple[str, floa
 
 
 def _table(source: Source) -> tuple[int, list[tuple[str, float]]]:
-    """Return the same from a log. The layer is the last column since TensorRT 8.6, or the first.
+    """Return the number of runs, and each layer's name and milliseconds, from a log's table.
 
-    [I]    Time(ms)     Avg.(ms)   Median(ms)   Time(%)   Layer
-    [I]      193.50       0.0105       0.0098      12.7   conv + relu
+    The layer is the last column since TensorRT 8.6, and the first before that.
     """
     text = without_colours(source.text)
     start = text.find(TABLE_TITLE) + len(TABLE_TITLE)

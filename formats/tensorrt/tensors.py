@@ -23,8 +23,8 @@ class Tensor(NamedTuple):
 
 def dtype_in(text: str) -> str | None:
     """Return `f16` for `Row major linear FP16 format`, and for `Half`."""
-    found = _DTYPE.search(text)
-    return _SMALL_FLOATS.get(name := dtype_name(found[0]), name) if found else None
+    match = _DTYPE.search(text)
+    return _SMALL_FLOATS.get(name := dtype_name(match[0]), name) if match else None
 
 
 def read_tensors(layer: dict[str, Any], key: str, place: str) -> list[Tensor]:
@@ -97,7 +97,7 @@ def _name(key: str | Tensor) -> str:
 
 
 def _by_name(tensors: list[Tensor]) -> dict[str, list[Tensor]]:
-    found = defaultdict(list)
+    namesakes = defaultdict(list)
     for tensor in tensors:
-        found[tensor.name].append(tensor)
-    return dict(found)
+        namesakes[tensor.name].append(tensor)
+    return dict(namesakes)
