@@ -14,7 +14,7 @@ import models
 
 
 def minilm(folder):
-    """A real transformer as exported, as quantised, and as onnxruntime optimises it."""
+    """Write a real transformer as exported, as quantised, and as onnxruntime optimises it."""
     import onnxruntime
     from huggingface_hub import hf_hub_download
 
@@ -28,7 +28,7 @@ def minilm(folder):
 
 
 def onnx_suite(folder):
-    """ONNX's backend test models. Later wheels leave most of them out."""
+    """Write ONNX's backend test models, from an older wheel: later ones leave most out."""
     _from_wheel("onnx==1.22.0", "onnx/backend/test/data", ".onnx", folder / "onnx_suite")
 
 
@@ -46,12 +46,12 @@ def million(folder):
 
 
 def heavy(folder):
-    """1.5 GiB of weights. Building it takes about 4 GB of memory."""
+    """Write a model with 1.5 GiB of weights. This takes about 4 GB of memory."""
     (folder / "heavy.onnx").write_bytes(models.onnx_weights(layers=24, width=4096))
 
 
 def _from_wheel(requirement, inside, suffix, target):
-    """The wheel is only unpacked, so it may be one for another Python or platform."""
+    """Copy files out of a wheel, which may be one for another Python or platform."""
     target.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as downloads:
         command = [sys.executable, "-m", "pip", "download", requirement, "--quiet", "--no-deps"]

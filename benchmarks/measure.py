@@ -24,7 +24,10 @@ class Cost(NamedTuple):
 
 
 def cost(command, statuses=(0,)):
-    """A child starts with its parent's peak memory, so the caller must stay small."""
+    """Run the command, and return its time and peak memory.
+
+    A child starts with its parent's peak memory, so the caller must stay small.
+    """
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, env=_ENVIRONMENT) as process:
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
@@ -35,6 +38,6 @@ def cost(command, statuses=(0,)):
 
 
 def in_turn(commands, runs, statuses=(0,)):
-    """Each command's median cost. They take turns, after one round that warms the caches."""
+    """Return each command's median cost. They take turns, after a round that warms the caches."""
     rounds = [[cost(command, statuses) for command in commands] for _ in range(runs + 1)][1:]
     return [Cost(*map(median, zip(*costs, strict=True))) for costs in zip(*rounds, strict=True)]

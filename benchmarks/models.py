@@ -2,7 +2,7 @@
 
 
 def _onnx_model(nodes, values, weights):
-    """The first value is the input and the last the output."""
+    """Return the bytes of a model whose input is the first value, and whose output is the last."""
     from onnx import helper
 
     graph = helper.make_graph(nodes, "main", values[:1], values[-1:], weights, None, values[1:-1])
@@ -11,7 +11,7 @@ def _onnx_model(nodes, values, weights):
 
 
 def onnx_chain(count):
-    """Residual blocks of five nodes, named as PyTorch's exporter names them. All is typed."""
+    """Return a typed model of five-node residual blocks, named as PyTorch's exporter would."""
     from onnx import TensorProto, helper
 
     names, nodes = ["x"], []
@@ -32,7 +32,7 @@ def onnx_chain(count):
 
 
 def onnx_weights(layers, width):
-    """Few nodes, and square weights stored inside the file."""
+    """Return a model with few nodes, and square weights stored inside the file."""
     from random import Random
 
     from onnx import TensorProto, helper
@@ -49,7 +49,7 @@ def onnx_weights(layers, width):
 
 
 def tflite_chain(count):
-    """ADD with a fused activation and TANH by turns."""
+    """Return a model in which ADD, with a fused activation, and TANH take turns."""
     import flatbuffers
     from ai_edge_litert import schema_py_generated as schema
 

@@ -61,7 +61,7 @@ def netron_showing(page, model, netron):
     address = f"http://127.0.0.1:{port}/"
 
     def as_from_source(route):
-        """Netron reports nothing when it has no version, and has no age without a date."""
+        """Serve Netron's page without a version or date, so that it reports and checks nothing."""
         text = re.sub(r'<meta name="(version|date)"[^>]*>', "", route.fetch().text())
         route.fulfill(body=text, content_type="text/html")
 

@@ -171,7 +171,7 @@ def peak_mebibytes():
 
 
 def prepared(case, count, folder):
-    """The call to measure. The collector passes over its input, as it is no part of the work."""
+    """Return the call to measure, with its input hidden from the garbage collector."""
     gc.disable()
     work = case.prepare(partial(case.shape, count), input_path(folder, count))
     gc.freeze()
@@ -180,7 +180,10 @@ def prepared(case, count, folder):
 
 
 def measure(case, count, folder, least_seconds):
-    """Runs in a process of its own. A tiny run first does the imports and builds the tables."""
+    """Return the cost of one case. Call it in a fresh process.
+
+    A tiny run first does the imports and builds the tables.
+    """
     warnings.simplefilter("error", irdump.IrdumpWarning)
     case.prepare(partial(case.shape, WARM_UP), input_path(folder, WARM_UP))()
     work = prepared(case, count, folder)
@@ -192,8 +195,8 @@ def measure(case, count, folder, least_seconds):
     times, memory = [time.process_time() - start], peak_mebibytes() - memory
     if case.format:
         # Some formats have operations for their inputs, or for returning.
-        found = len(shapes.operations(result))
-        assert found >= count - 3, f"{case}: {found} operations of {count}"
+        read_count = len(shapes.operations(result))
+        assert read_count >= count - 3, f"{case}: {read_count} operations of {count}"
     while sum(times) < least_seconds:
         # Anew, since a graph keeps its lookup tables and would make a second run look quicker.
         result = work = None
@@ -223,15 +226,15 @@ def least(costs):
 
 
 def growth(case, count, runs, least_seconds=0):
-    """The smaller run's cost, and the ratios. Noise comes in bursts, so a miss runs again."""
+    """Return the smaller run's cost and the ratios. A miss runs again, since noise is bursty."""
     counts, costs = sizes(case, count), ([], [])
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         for size in (WARM_UP, *counts) if case.format else ():
             in_fresh_process(write_input, case, size, folder)
         for _ in range(runs):
-            for size, found in zip(counts, costs, strict=True):
-                found.append(in_fresh_process(measure, case, size, folder, least_seconds))
+            for size, costs_of_size in zip(counts, costs, strict=True):
+                costs_of_size.append(in_fresh_process(measure, case, size, folder, least_seconds))
             small, large = map(least, costs)
             ratios = Cost(*map(truediv, map(max, large, FLOOR), map(max, small, FLOOR)))
             if max(ratios) <= TARGET:

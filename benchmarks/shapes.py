@@ -7,7 +7,7 @@ BYTES = 64
 
 
 def _operand(graph, role=None):
-    """An operand's id is its position."""
+    """Add an operand, and return its id, which is its position."""
     number = len(graph.operands)
     graph.operands.append(Operand(number, f"t{number}", "f32", DIMENSIONS, role))
     if role == "input":
@@ -33,7 +33,7 @@ def chain(count, name="main"):
 
 
 def fan_out(count):
-    """All read one input, and nothing but their order tells them apart. Each is an output."""
+    """Return a module of equal operations that all read one input, and are each an output."""
     graph = Graph()
     source = _operand(graph, "input")
     branches = [_apply(graph, "Relu", [source]) for _ in range(count)]
@@ -49,7 +49,7 @@ def fan_in(count):
 
 
 def subgraphs(count):
-    """Calls side by side, each to a graph of its own with two operations."""
+    """Return a module of calls side by side, each to a graph of its own with two operations."""
     graph = Graph()
     callees = [chain(2, f"g{number}").main for number in range(1, count // 3 + 1)]
     source = _operand(graph, "input")
@@ -61,7 +61,7 @@ def subgraphs(count):
 
 
 def no_outputs(count):
-    """A chain with a dead end at each step."""
+    """Return a chain with a dead end at each step."""
     graph = Graph()
     last = _operand(graph, "input")
     for _ in range(count // 2):
@@ -71,7 +71,7 @@ def no_outputs(count):
 
 
 def weights(count, start="input"):
-    """A chain with a weight at each step, behind an operation that can be folded."""
+    """Return a chain with a weight at each step, behind an operation that can be folded."""
     graph = Graph()
     last = _operand(graph, start)
     for _ in range(count // 2):
@@ -81,12 +81,12 @@ def weights(count, start="input"):
 
 
 def weights_alone(count):
-    """The whole chain can be folded."""
+    """Return a chain that can be folded whole."""
     return weights(count, "parameter")
 
 
 def layers(count):
-    """Equal layers with a product and a residual, in scopes, as an ONNX model."""
+    """Return an ONNX module of equal layers in scopes, each with a product and a residual."""
     graph = Graph()
     last = _operand(graph, "input")
     for number in range(count // 4):

@@ -264,17 +264,17 @@ def runs(call):
 
 def newest_version(operator):
     """Return the highest version that has a kernel, or 0. The lookup precedes every other check."""
-    found = 0
+    newest = 0
     for number in range(1, 32):
         try:
             Interpreter(model_content=model_bytes(Call(operator, [], [], version=number), 0))
         except ValueError as error:
             if "Didn't find op" in str(error):
-                if found:
+                if newest:
                     break
                 continue
-        found = number
-    return found
+        newest = number
+    return newest
 
 
 def counts(call, side):

@@ -20,5 +20,5 @@ def _dump(graph):
 
 
 def write(module, path):
-    """There are no calls, so each graph is a dump of its own."""
+    """Write each graph as a dump of its own, since ChainerX has no calls."""
     path.write_text("".join(line for graph in module.graphs for line in _dump(graph)))

@@ -35,7 +35,7 @@ def _operation(kind, name, *parts):
 
 
 def _block(module, graph):
-    """A graph that is called becomes a block of its caller."""
+    """Yield the graph's operations. A graph that it calls becomes a block inside the call."""
     for operand in graph.operands:
         if operand.role == "parameter":
             yield _operation("const", operand.name, _entry(5, "val", ZEROS))

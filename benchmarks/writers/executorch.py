@@ -6,7 +6,7 @@ from flatbuffer_writer import RawVector, flatbuffer
 
 
 def write(module, path):
-    """There are no calls, so each graph is a method."""
+    """Write each graph as a method, since ExecuTorch has no calls."""
     kernels = sorted({operation.type for operation in operations(module)})
 
     def tensor(operand):

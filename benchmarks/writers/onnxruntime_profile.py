@@ -28,6 +28,6 @@ def _events(graph, graphs, clock):
 
 
 def write(module, path):
-    """The module has no names, so the profile fits it as it is."""
+    """Write a profile that fits the module as it is, without names."""
     events = _events(module.main, {graph.name: graph for graph in module.graphs}, count())
     path.write_text(json.dumps([*events, {"cat": "Session", "name": "model_run", "ts": 0}]))

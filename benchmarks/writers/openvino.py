@@ -16,7 +16,7 @@ def _layer(number, kind, inputs, outputs, more=""):
 
 
 def _graph(graph, graphs):
-    """A layer has the id of its result, and the layers for the outputs come after those."""
+    """Return the graph's XML. A layer has its result's id, and the outputs' layers come last."""
     layers = [_layer(number, "Parameter", 0, 1) for number in graph.inputs]
     ports = dict.fromkeys(graph.inputs, 0)
     edges = []

@@ -19,7 +19,7 @@ def _computation(graph):
 
 
 def write(module, path):
-    """With a plan beside it, in which nothing shares bytes. Inputs are instructions too."""
+    """Write the HLO text, and beside it a plan in which nothing shares bytes."""
     graphs = module.graphs[::-1]
     names = [
         f"{graph.name}.{value}"
