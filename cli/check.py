@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import irdump
-from irdump.cli.console import FOUND, TROUBLE, progress
+from irdump.cli.console import FAULT_OR_DIFFERENCE, TROUBLE, progress
 from irdump.cli.inputs import FILE, Files, read, reading_options
 from irdump.cli.outputs import emit, report_format, report_options
 from irdump.dumpers.reports import findings as report
@@ -62,12 +62,12 @@ def command(
             records += report.records(findings, module, shown_file)
         else:
             pieces += report.lines(findings, module, shown_file)
-    if not (modules.failed and len(files) == 1):
+    if not (modules.errors and len(files) == 1):
         emit(as_json({"findings": records}) if is_json else pieces, output, is_listing=not is_json)
-    if modules.failed:
+    if modules.errors:
         sys.exit(TROUBLE)
     if "error" in severities or (strict and severities):
-        sys.exit(FOUND)
+        sys.exit(FAULT_OR_DIFFERENCE)
 
 
 def _text_of(path: str) -> str:

@@ -11,7 +11,7 @@ import click
 from irdump.errors import InternalError, IrdumpError, IrdumpWarning
 from irdump.notation.literals import printable
 
-FOUND = 1
+FAULT_OR_DIFFERENCE = 1
 """The status when `check` finds an error or `diff` a difference."""
 TROUBLE = 2
 INTERRUPTED = 130
@@ -27,7 +27,7 @@ def say(label: str, message: object) -> None:
 
 
 def is_terminal(stream: TextIO | None) -> bool:
-    """Python has None for a standard stream that was closed before it started."""
+    """Return whether it is a terminal. A standard stream that was closed at the start is None."""
     return stream is not None and stream.isatty()
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 import irdump
-from irdump.cli.console import FOUND, progress
+from irdump.cli.console import FAULT_OR_DIFFERENCE, progress
 from irdump.cli.inputs import FILE, ignore_option, options, read, reading_options, rewritten
 from irdump.cli.outputs import emit, report_format, report_options, wants_color
 from irdump.model import Module
@@ -89,7 +89,7 @@ def command(
     else:
         emit([result.text(each=each)], output, is_listing=True)
     if not result.equal:
-        sys.exit(FOUND)
+        sys.exit(FAULT_OR_DIFFERENCE)
 
 
 def _read_both(a: str, b: str, digests: bool, reading: dict[str, Any]) -> list[Module]:

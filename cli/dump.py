@@ -103,5 +103,5 @@ def command(
         with progress(f"writing {output}") if output else nullcontext():
             pieces = emitted(emitter, module, DumpOptions(notes, names, depth, title=title))
             emit(pieces, output, is_listing=emitter.listing)
-    if modules.failed:
+    if modules.errors:
         sys.exit(TROUBLE)

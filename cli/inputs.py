@@ -24,7 +24,7 @@ FILE = click.Path(allow_dash=True, readable=False)
 
 
 def options(*decorators: Callable[[F], F]) -> Callable[[F], F]:
-    """Several click options as one decorator."""
+    """Return one decorator that applies several click options."""
 
     def apply(function: F) -> F:
         for decorator in reversed(decorators):
@@ -55,7 +55,7 @@ def _remember(ctx: click.Context, param: click.Parameter, value: object) -> None
 
 
 def remembered(*names: str, **settings: Any) -> Callable[[F], F]:
-    """An option that shared code looks up in the context, so that no command passes it along."""
+    """Return an option whose value is kept in the context, so that no command passes it along."""
     return click.option(*names, expose_value=False, callback=_remember, **settings)
 
 
@@ -236,10 +236,6 @@ class Files:
         self.names, self.read, self.excused = names, read, excused
         self.errors: dict[str, IrdumpError] = {}
         self.passed_over = 0
-
-    @property
-    def failed(self) -> bool:
-        return bool(self.errors)
 
     def __iter__(self) -> Iterator[tuple[str, Module]]:
         for name in self.names:

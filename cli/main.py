@@ -78,7 +78,7 @@ class Commands(click.Group):
 
 
 def _catch_slip(ctx: click.Context, args: list[str]) -> None:
-    """A misspelt or misplaced command would be taken for a file, and the rest printed."""
+    """Fail on a misspelt or misplaced command, which would otherwise be taken for a file."""
     for before, word in pairwise(["", *args]):
         if word.isalpha() and before[:1] != "-" and not os.access(word, os.F_OK):
             from difflib import get_close_matches
@@ -127,7 +127,10 @@ def run() -> None:
 
 
 def _discard_unwritable() -> None:
-    """Python would try again at its exit, complain, and change the status to 120."""
+    """Send a stream that cannot be flushed to the null device.
+
+    Python would otherwise try again at its exit, complain, and change the status to 120.
+    """
     for stream in filter(None, (sys.stdout, sys.stderr)):
         try:
             stream.flush()

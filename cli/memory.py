@@ -60,8 +60,8 @@ def command(
             pieces = render(details, wants_color(output))
     # The text has this warning beside the figure.
     for figures in memory.graphs if format in ("svg", "json") else ():
-        if figures.contradicted and (found := module.graph(figures.name)):
-            warnings.warn(report.contradiction(found, figures), IrdumpWarning, stacklevel=1)
+        if figures.contradicted and (contradicted := module.graph(figures.name)):
+            warnings.warn(report.contradiction(contradicted, figures), IrdumpWarning, stacklevel=1)
     emit(pieces, output)
 
 

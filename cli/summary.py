@@ -62,9 +62,9 @@ def command(
         emit(as_json(summary) if is_json else render(parts, wants_color(output)), output)
         return
 
-    found = {name: _contents(name) for name in files if _is_plain_folder(Path(name))}
+    contents = {name: _contents(name) for name in files if _is_plain_folder(Path(name))}
     modules = Files(
-        [file for name in files for file in found.get(name, [name])],
+        [file for name in files for file in contents.get(name, [name])],
         lambda file: read(file, is_one_of_several=True, **reading),
         # A dump folder holds side files and pictures too, and these are no fault.
         excused=lambda file, error: isinstance(error, NotAGraphError) and file not in files,
@@ -76,12 +76,12 @@ def command(
         emit(render([report.rows(summaries, modules.errors)], wants_color(output)), output)
     if modules.passed_over:
         say("note", f"passed over {counted(modules.passed_over, 'file')} with no graph")
-    if modules.failed or not summaries:
+    if modules.errors or not summaries:
         sys.exit(TROUBLE)
 
 
 def _is_plain_folder(path: Path) -> bool:
-    """Some formats keep one model as a folder."""
+    """Return whether the path is a folder, and not one that a format reads as one model."""
     if not path.is_dir():
         return False
     source = open_source(path)
@@ -90,12 +90,12 @@ def _is_plain_folder(path: Path) -> bool:
 
 def _contents(folder: str) -> list[str]:
     """Return the files and models under a folder, less the hidden ones."""
-    found = []
+    files = []
     waiting = [Path(folder)]
     while waiting:
         for path in waiting.pop().glob("[!.]*"):
             if not _is_plain_folder(path):
-                found += [path] if path.is_file() or path.is_dir() else []
+                files += [path] if path.is_file() or path.is_dir() else []
             elif not path.is_symlink():
                 waiting.append(path)
-    return list(map(str, sorted(found)))
+    return list(map(str, sorted(files)))

@@ -139,8 +139,8 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         for home, names in _HOMES.items():
             if name in names.split():
-                globals()[name] = found = getattr(import_module(f"irdump.{home}"), name)
-                return found
+                globals()[name] = exported = getattr(import_module(f"irdump.{home}"), name)
+                return exported
         raise AttributeError(f"module 'irdump' has no attribute {name!r}")
 
     def __dir__() -> list[str]:

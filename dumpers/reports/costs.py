@@ -22,7 +22,7 @@ def caveats(costs: Costs, typing_flag: str | None) -> Iterator[str]:
     for reason, types in sorted(costs.unknown.items()):
         number = counted(types.total(), "operation")
         remedy = _remedy(reason, costs.dialect.module, typing_flag)
-        yield f"No MACs for {number} ({most(types)}), {_REASONS.get(reason, reason)}{remedy}."
+        yield f"No MACs for {number} ({_commonest(types)}), {_REASONS.get(reason, reason)}{remedy}."
     if costs.unstated:
         first = short_text(quote(min(costs.unstated)), 40)
         graphs = counted(len(costs.unstated), "subgraph")
@@ -37,7 +37,7 @@ def _remedy(reason: str, module: Module, typing_flag: str | None) -> str:
     return f": give {flags}" if flags else ""
 
 
-def most(counts: Mapping[str, int]) -> str:
+def _commonest(counts: Mapping[str, int]) -> str:
     """Return `MatMul 12, Conv 3, ...`: the commonest few."""
     ranked = sorted(counts, key=lambda name: (-counts[name], name))
     named = [f"{short_text(name, 40)} {counts[name]:,}" for name in ranked[:_MOST_NAMED]]

@@ -49,8 +49,8 @@ def diff_json(result: "Diff") -> list[str]:
 
 
 def _occurrence(occurrence: "Occurrence") -> dict[str, Any]:
-    found = stated(plain(occurrence))
-    return found | {side: {"graph": None} | stated(found[side]) for side in ("a", "b")}
+    entries = stated(plain(occurrence))
+    return entries | {side: {"graph": None} | stated(entries[side]) for side in ("a", "b")}
 
 
 def stated(entries: dict[str, Any]) -> dict[str, Any]:

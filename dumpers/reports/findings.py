@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from irdump.dumpers.reports.documents import stated
 from irdump.model import Module, Operation
 from irdump.model.scopes import scope_text
 from irdump.notation.full import short_graph_text
@@ -34,7 +35,7 @@ def records(findings: list[Finding], module: Module, file: str | None) -> Iterat
         fields = {"file": file, **finding._asdict(), "line": line}
         if origin:
             fields |= {"scope": list(origin.scope) or None, "location": origin.location}
-        yield {key: value for key, value in fields.items() if value is not None}
+        yield stated(fields)
 
 
 def _placed(

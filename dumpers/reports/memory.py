@@ -79,7 +79,9 @@ def _heading(
             f"unsized    {counted(figures.unsized, 'tensor')}, so any peak is a lower bound"
         )
         unsized = (
-            graph.operand(found.operand) for found in figures.lifetimes if found.bytes is None
+            graph.operand(lifetime.operand)
+            for lifetime in figures.lifetimes
+            if lifetime.bytes is None
         )
         lines += [
             f"           {remedy}" for remedy in _remedies(list(filter(None, unsized)), typing_flag)

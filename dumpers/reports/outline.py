@@ -94,7 +94,7 @@ def _distinct(rows: list[Outline]) -> list[Outline]:
 
 
 def _rest(row: Outline, shown: list[Outline], times: int, root: Outline) -> Outline | None:
-    """Return a row for what lies in none of the inner rows shown, if that is worth one."""
+    """Return a row for what lies in none of the inner rows shown, or None if that is too little."""
     inside = Outline("")
     for inner in shown:
         inside.add(inner)
@@ -124,7 +124,7 @@ def _rows(root: Outline, opened: dict[int, list[Outline]]) -> Iterator[tuple[Out
 
 
 def _shortened(name: str) -> str:
-    """The end of a name has its numbers, so the middle goes."""
+    """Return a long name with its middle cut out, since the end has its numbers."""
     half = _LONGEST_NAME // 2
     return name if len(name) <= _LONGEST_NAME else f"{name[: half - 3]}...{name[-half:]}"
 

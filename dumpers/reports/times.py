@@ -9,13 +9,13 @@ _FASTER_SHOWN = 3
 
 
 def times_text(times: TimeDiff, color: bool, each: bool) -> list[str]:
-    """Return what got slower by most, and faster by most. With `each`, all of it."""
+    """Return the report of what slowed down and sped up most or, with `each`, of every change."""
     total = TimeChange("", times.before, times.after)
     before, after, gain, ratio = _figures(total)
     heading = f"time in operations: {before} -> {after}, {gain} {ratio}".rstrip()
     columns = ["before ", "after ", "change ", " "]
     parts: list[Table | str] = [heading]
-    for title, rows in (("block", _telling(times.blocks)), ("type", times.types)):
+    for title, rows in (("block", _without_wrappers(times.blocks)), ("type", times.types)):
         lines = [[row.name, *_figures(row)] for row in _extremes(rows, each)]
         parts.append(Table([title, *columns], lines))
     operations = [
@@ -25,7 +25,7 @@ def times_text(times: TimeDiff, color: bool, each: bool) -> list[str]:
     return render([*parts, Table(["operation", *columns, "where"], operations)], color)
 
 
-def _telling(blocks: list[TimeChange]) -> list[TimeChange]:
+def _without_wrappers(blocks: list[TimeChange]) -> list[TimeChange]:
     """Return the blocks, less those whose time is all in one block inside them."""
     outer = {(row.name.rpartition("/")[0], row.before, row.after) for row in blocks}
     return [row for row in blocks if (row.name, row.before, row.after) not in outer]

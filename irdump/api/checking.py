@@ -28,11 +28,11 @@ def check(
         graphs = module.graphs_by_name()
         for graph in module.graphs:
             graph.forget()
-        found: dict[str, list[Finding]] = {name: [] for name in graphs}
+        by_graph: dict[str, list[Finding]] = {name: [] for name in graphs}
         for finding in _findings(module, allow_ops):
             if finding.rule not in skipped:
-                found.setdefault(finding.graph, []).append(_located(finding, graphs))
-    return [finding for findings in found.values() for finding in findings]
+                by_graph.setdefault(finding.graph, []).append(_located(finding, graphs))
+    return [finding for findings in by_graph.values() for finding in findings]
 
 
 def _findings(module: Module, allow_ops: Iterable[str] | None) -> Iterator[Finding]:

@@ -48,7 +48,7 @@ def detect(source: Source) -> str:
 
 
 def explanation(source: Source, names: Iterable[str]) -> NotAGraphError | None:
-    """Return what the first of those adapters that knows this wrong file says of it."""
+    """Return the error from the first of those adapters that can explain the file, or None."""
     for name in names:
         explain = adapters[name].explain
         if explain and (cause := explain(source)):

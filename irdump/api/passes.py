@@ -148,9 +148,9 @@ class _Reader:
         for entry in given:
             source = open_source(entry, self.digests)
             with blaming(source.name):
-                found = self._cut(source)
-                if found is not None:
-                    yield from found
+                dumps = self._cut(source)
+                if dumps is not None:
+                    yield from dumps
                 elif source.is_folder and not _is_model(source):
                     yield from self.dumps(_files_in(source))
                 else:
@@ -163,8 +163,8 @@ class _Reader:
     def _cut(self, source: Source) -> Iterable[Dump] | None:
         for name in [self.format] if self.format else adapters:
             cut = adapters[name].dumps
-            if cut and (found := cut(source)) is not None:
-                return found
+            if cut and (dumps := cut(source)) is not None:
+                return dumps
         return None
 
     def read(self, source: Source) -> Module:

@@ -161,7 +161,7 @@ def _keywords(source: Source, format: str, options: dict[str, object]) -> dict[s
 
 
 def _check_identity(module: Module) -> None:
-    """A graph may be broken in any way but this: each id or name stands for one thing."""
+    """Raise `ReadError` if there is no graph, or if an id or a name stands for two things."""
     if not module.graphs:
         raise ReadError("holds no graph")
     _check_unique([graph.name for graph in module.graphs], "graphs are named", None)

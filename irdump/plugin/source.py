@@ -58,7 +58,7 @@ class Source:
 
     @property
     def path(self) -> "Path | None":
-        """Where the file or folder lies. None for a stream or a live object."""
+        """Return where the file or folder lies, or None for a stream or a live object."""
         from pathlib import Path
 
         return None if self._file is None else Path(self._file)
@@ -103,7 +103,7 @@ class Source:
 
     @cached_property
     def text(self) -> str:
-        """The content with `\\n` for every line end. Empty for a binary file."""
+        """Return the content with `\\n` for every line end. Empty for a binary file."""
         if self.is_binary:
             return ""
         self._check_size()
@@ -111,7 +111,7 @@ class Source:
 
     @cached_property
     def opening(self) -> str:
-        """The start of `text`, for `detect`. It has room for a log before the dump."""
+        """Return the start of `text`, for `detect`. It has room for a log before the dump."""
         return "" if self.is_binary else _decoded(self.data[:_OPENING_BYTES])
 
     def with_text(self, text: str) -> "Source":
@@ -122,7 +122,7 @@ class Source:
 
     @cached_property
     def json(self) -> dict[str, Any]:
-        """The JSON object in the content, for `detect`. Empty if it is missing or broken."""
+        """Return the JSON object in the content, for `detect`. Empty if it is missing or broken."""
         if self.is_binary:
             return {}
         from irdump.decoding.json_loader import load_json
