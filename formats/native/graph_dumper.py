@@ -82,8 +82,8 @@ class LineReader:
 
     def call(self, line: str) -> Call | None:
         call = self._calls.get(line)
-        if call is None and (found := self._match_call(line)):
-            outputs, number, name, inputs = found.groups("")
+        if call is None and (match := self._match_call(line)):
+            outputs, number, name, inputs = match.groups("")
             with suppress(ValueError):
                 call = Call(_integer(number), _unquoted(name), ids(inputs), ids(outputs))
                 self._calls[line] = call
@@ -91,8 +91,8 @@ class LineReader:
 
     def add(self, block: Block, line: str) -> bool:
         """Add a stripped line to an open block. False if it is no line of a block."""
-        if found := self._match_origin(line):
-            block.origins[int(found[1])] = int(found[2]) if found[2] else None
+        if match := self._match_origin(line):
+            block.origins[int(match[1])] = int(match[2]) if match[2] else None
         elif call := self.call(line):
             block.calls.append(call)
         elif line == "}":

@@ -77,10 +77,10 @@ class Scope:
 
     @cached_property
     def ids_by_name(self) -> dict[str | None, list[int]]:
-        found: dict[str | None, list[int]] = {}
+        ids: dict[str | None, list[int]] = {}
         for operand in self.operands.values():
-            found.setdefault(operand.name, []).append(operand.id)
-        return found
+            ids.setdefault(operand.name, []).append(operand.id)
+        return ids
 
     def resolve(self, key: spellings.Reference, token: Token) -> int | None:
         if not isinstance(key, str):

@@ -45,10 +45,10 @@ def findings(module: Module, lines: Iterable[str]) -> Iterator[Finding]:
         for operation in graph.operations:
             if operation.type in refused_types and not _calls_own_definition(operation):
                 refused.setdefault(operation.type, []).append((graph, operation))
-    for type, found in sorted(refused.items(), key=lambda entry: -len(entry[1])):
-        graph, first = found[0]
-        message = f"{word(type)} is not on the list: {counted(len(found), 'operation')}"
-        message += ", of which this is the first" if found[1:] else ""
+    for type, uses in sorted(refused.items(), key=lambda entry: -len(entry[1])):
+        graph, first = uses[0]
+        message = f"{word(type)} is not on the list: {counted(len(uses), 'operation')}"
+        message += ", of which this is the first" if uses[1:] else ""
         yield Finding("operator_not_allowed", "error", message, graph.name, first.id)
 
 

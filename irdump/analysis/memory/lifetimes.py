@@ -199,7 +199,7 @@ def planned_blocks(module: Module) -> dict[tuple[str, str | None], list[Block]]:
     Where graphs share an arena, stated lifetimes are on one timeline (`None`), and derived ones
     on that of their graph.
     """
-    found: dict[str, list[Block]] = {}
+    by_arena: dict[str, list[Block]] = {}
     planned = [
         graph for graph in module.graphs if any(map(attrgetter("placements"), graph.operands))
     ]
@@ -221,17 +221,17 @@ def planned_blocks(module: Module) -> dict[tuple[str, str | None], list[Block]]:
                     same.last, same.can_hand_over = block.last, block.can_hand_over
             else:
                 latest[family] = block
-                found.setdefault(str(block.arena), []).append(block)
+                by_arena.setdefault(str(block.arena), []).append(block)
                 wholes += [block] if block.tensor in joined else []
     timelines: dict[tuple[str, str | None], list[Block]] = {}
-    for arena, blocks in found.items():
+    for arena, blocks in by_arena.items():
         is_shared = len({block.graph.name for block in blocks}) > 1
         for block in blocks:
             timeline = block.graph.name if is_shared and not block.is_stated else None
             timelines.setdefault((arena, timeline), []).append(block)
     for timeline_blocks in timelines.values():
         mark_handovers(timeline_blocks)
-    _mark_joins(wholes, found)
+    _mark_joins(wholes, by_arena)
     return timelines
 
 

@@ -52,10 +52,10 @@ def pair_up(graph: Graph, timings: Sequence[Timing], is_sequential: bool) -> Pai
         return Pairing(graph, pairs, True, _other_sizes(graph, pairs, _is_static(graph)))
     for timing, operation in by_position:
         if not _fits(timing, operation):
-            found = (
+            stated = (
                 f"{operation.type} {quote(operation.name)}" if operation.name else operation.type
             )
-            conflict = f"it has {quote(timing.name)} where the model has {found} (@{operation.id})"
+            conflict = f"it has {quote(timing.name)} where the model has {stated} (@{operation.id})"
             return Pairing(graph, [], False, conflict)
     pairs = _as_loaded(timings, operations, by_position)
     return Pairing(graph, pairs, False, _other_sizes(graph, pairs, False))
