@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from irdump.analysis.memory.peaks import ArenaMemory, GraphMemory, Lifetime, Memory, at_peak
 from irdump.dumpers.reports.tables import Table, format_bytes
-from irdump.model import Graph, Module, Operand, element_bits
+from irdump.model import Graph, Module, Operand, element_bits, true_shape
 from irdump.notation.full import format_operand
 from irdump.notation.literals import counted, format_type, quote
 from irdump.notation.short import short_text
@@ -98,8 +98,8 @@ def contradiction(graph: Graph, figures: GraphMemory) -> str:
 
 def _remedies(unsized: list[Operand], typing_flag: str | None) -> Iterator[str]:
     """Yield the ways to size the tensors, the sure ones first."""
-    dimensions = {size for operand in unsized for size in operand.shape or ()}
-    if any(operand.dtype is None or operand.shape is None for operand in unsized):
+    dimensions = {size for operand in unsized for size in true_shape(operand) or ()}
+    if any(operand.dtype is None or true_shape(operand) is None for operand in unsized):
         remedy = f"; give {typing_flag}" if typing_flag else ""
         yield f"the file leaves out dtypes or shapes{remedy}"
     elif None in dimensions and typing_flag:

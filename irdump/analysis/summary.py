@@ -8,7 +8,7 @@ from operator import attrgetter
 
 from irdump.analysis.cost import Costs, stored_weights
 from irdump.analysis.timing import Times, Timing, layer_of, unplaced_seconds
-from irdump.model import CALL, Graph, Module, Operation, byte_size, element_count
+from irdump.model import CALL, Graph, Module, Operation, byte_size, element_count, true_shape
 from irdump.model.collector import paused_collector
 from irdump.model.dtypes import is_float
 from irdump.model.index import Index, data_reads, phases
@@ -189,7 +189,7 @@ def _weights(module: Module) -> list[Weights]:
     for (_, operand), *_ in stored_weights(module):
         weights = found.setdefault(operand.dtype, Weights(operand.dtype))
         weights.tensors += 1
-        weights.elements += element_count(operand.shape) or 0
+        weights.elements += element_count(true_shape(operand)) or 0
         weights.bytes += (size := byte_size(operand)) or 0
         weights.unsized += size is None
     return sorted(found.values(), key=lambda weights: (-weights.bytes, weights.dtype or ""))

@@ -26,8 +26,11 @@ def element_count(shape: Shape | None) -> int | None:
 
 
 def byte_size(operand: Operand) -> int | None:
-    """Return the stated size, else that of the dtype and shape, else the room that a plan gives."""
-    if operand.size is not None:
+    """Return the stated size, else that of the dtype and shape, else the room that a plan gives.
+
+    Where the stated shape is stale, the inferred one alone counts.
+    """
+    if operand.size is not None and operand.inferred_shape is None:
         return operand.size
     if operand.dtype == "token":
         return 0

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, TypeVar
 
-from irdump.model import Graph, Operand, Operation, element_count
+from irdump.model import Graph, Operand, Operation, element_count, true_shape
 
 T = TypeVar("T")
 
@@ -54,10 +54,10 @@ class Call(NamedTuple):
 
 def sizes(operand: Operand | None, least_rank: int = 0) -> tuple[int, ...]:
     """Return the operand's shape where all of it is numbers, and raise `Unknown` elsewhere."""
-    if operand is None or operand.shape is None:
+    if operand is None or (shape := true_shape(operand)) is None:
         raise Unknown("malformed" if operand is None else "shape")
-    known = tuple([size for size in operand.shape if type(size) is int and size >= 0])
-    if len(known) < len(operand.shape):
+    known = tuple([size for size in shape if type(size) is int and size >= 0])
+    if len(known) < len(shape):
         raise Unknown("dimension")
     if len(known) < least_rank or element_count(known) is None:
         raise Unknown("malformed")

@@ -147,6 +147,8 @@ def _with_dimensions(module: Module, change: Callable[[str | None], Dimension]) 
         return None if new == (dtype, shape) else new
 
     def retyped(operand: Operand) -> Operand:
+        if operand.inferred_shape:
+            operand = replace(operand, inferred_shape=tuple(map(changed, operand.inferred_shape)))
         new = new_type(operand.dtype, operand.shape)
         return replace(operand, dtype=new[0], shape=new[1]) if new else operand
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from irdump.analysis.cost import stored_weights
 from irdump.analysis.memory.lifetimes import Block, Lifetimes, mark_handovers, planned_blocks
 from irdump.analysis.memory.owners import Pair, Tensor, split
-from irdump.model import Graph, Module, Operand, byte_size
+from irdump.model import Graph, Module, byte_size
 from irdump.model.collector import paused_collector
 from irdump.model.index import CONSTANT_ROLES
 from irdump.model.reprs import short_repr
@@ -93,19 +93,11 @@ def tensor_blocks(lifetimes: Lifetimes) -> list[Block]:
     for tensor, spans in lifetimes.spans.items():
         operand = lifetimes.operands.get(split(tensor)[0])
         if operand is not None and operand.role not in CONSTANT_ROLES:
-            size, place = _size(lifetimes, tensor) or 0, lifetimes.place(tensor)
+            size, place = lifetimes.size(tensor) or 0, lifetimes.place(tensor)
             blocks += [lifetimes.block(tensor, size, span, place) for span in spans]
     mark_handovers(blocks)
     _mark_overwrites(lifetimes, {block.tensor: block for block in blocks})
     return blocks
-
-
-def _size(lifetimes: Lifetimes, tensor: Tensor) -> int | None:
-    """Return the tensor's bytes, by the inferred shape where that contradicts the stated one."""
-    operand = lifetimes.operands[split(tensor)[0]]
-    if operand.inferred_shape is not None:
-        return byte_size(Operand(0, None, operand.dtype, operand.inferred_shape))
-    return lifetimes.size(tensor)
 
 
 def _mark_overwrites(lifetimes: Lifetimes, blocks: dict[Tensor, Block]) -> None:
@@ -168,7 +160,7 @@ def _graph_memory(
         figures.peak_operation, figures.peak_location = operation.id, operation.location
         figures.peak_scope = scope_text(operation.scope) or None
 
-    sizes = {block.tensor: block.size or _size(lifetimes, block.tensor) for block in blocks}
+    sizes = {block.tensor: block.size or lifetimes.size(block.tensor) for block in blocks}
     figures.unsized = sum(size is None for size in sizes.values())
     for block in blocks:
         is_live = block.first <= figures.peak_step < block.end
@@ -203,11 +195,13 @@ def _foldable_bytes(lifetimes: Lifetimes, live: list[Lifetime], constants: Const
 
 
 def _arena_memory(module: Module) -> list[ArenaMemory]:
-    found = {arena.name: ArenaMemory(arena.name, arena.size, 0, 0, None) for arena in module.arenas}
+    arenas = {
+        arena.name: ArenaMemory(arena.name, arena.size, 0, 0, None) for arena in module.arenas
+    }
     for (name, _), blocks in planned_blocks(module).items():
-        arena = found.setdefault(name, ArenaMemory(name, None, 0, 0, None))
+        arena = arenas.setdefault(name, ArenaMemory(name, None, 0, 0, None))
         arena.without_reuse += sum(block.size for block in blocks)
         arena.lower_bound = max(arena.lower_bound, peak(blocks)[1])
         # With nothing known to lie in an arena, nothing is known of its waste.
         arena.waste = None if arena.size is None else arena.size - arena.lower_bound
-    return list(found.values())
+    return list(arenas.values())

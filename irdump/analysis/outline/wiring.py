@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping
 from functools import cached_property
 from typing import Any
 
-from irdump.model import Graph, Operand, Operation, exact
+from irdump.model import Graph, Operand, Operation, exact, true_shape
 from irdump.model.index import CONSTANT_ROLES, Index, reads
 from irdump.model.walks import postorder
 from irdump.operators.dialect import Dialect
@@ -99,15 +99,16 @@ def _types(graph: Graph, dialect: Dialect, numbers: Numbers) -> dict[int | None,
     has_integers = any(operand.dtype == "i32" for operand in graph.operands)
     weights = dialect.integer_weights(graph) if has_integers else ()
     for operand in graph.operands:
-        stated = operand.dtype, operand.shape
-        if (number := known.get(stated)) is None:
-            sizes = operand.shape and tuple(s if type(s) is int else None for s in operand.shape)
-            number = known[stated] = numbers[operand.dtype, sizes]
+        shape = true_shape(operand)
+        typed = operand.dtype, shape
+        if (number := known.get(typed)) is None:
+            sizes = shape and tuple(size if type(size) is int else None for size in shape)
+            number = known[typed] = numbers[operand.dtype, sizes]
         is_literal = (
             operand.value is not None and operand.id not in weights and _is_literal(operand)
         )
         types[operand.id] = (number, repr(operand.value)) if is_literal else number
-        untyped += operand.shape is None
+        untyped += shape is None
     # Where only the graph's ends have shapes, those must not set the first and last layer apart.
     if 2 * untyped > len(graph.operations):
         ends = {*graph.inputs, *graph.outputs}
