@@ -123,7 +123,7 @@ class Operand(Record):
     digest: Annotated[str | None, About(ignored_with=("weights",))] = None
     external: Annotated[Entries | None, _UNCOMPARED] = None
     notes: Notes = field(default_factory=dict)
-    storage: Annotated[str | None, About("never", since=2)] = None
+    storage: Annotated[str | None, About("never", since=2, detail=PLAIN)] = None
     """Operands with the same name here, in any graph of the module, are the same stored bytes."""
     strides: Annotated[Shape | None, _STEERING] = None
     """The step along each axis, in elements. None where the tensor is packed in row-major order."""

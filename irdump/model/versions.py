@@ -23,11 +23,7 @@ def lowest_version(module: Module, detail: int = NOTES) -> int:
     used = module_fields_used(module) + later_fields_used(Graph, module.graphs, detail)
     for graph in module.graphs:
         used += later_fields_used(Operation, graph.operations, detail)
-        used += [
-            field
-            for field in later_fields_used(Operand, graph.operands, detail)
-            if any(is_written(field, operand, detail) for operand in graph.operands)
-        ]
+        used += later_fields_used(Operand, graph.operands, detail)
     return max((field.about.since for field in used), default=1)
 
 
@@ -46,11 +42,3 @@ def later_fields_used(kind: type, records: Sequence[object], detail: int) -> lis
         if field.about.detail <= detail
         and countOf(map(attrgetter(name), records), field.blank()) < len(records)
     ]
-
-
-def is_written(field: Field, record: object, detail: int) -> bool:
-    """Return whether the record sets a field that `later_fields_used` gave, and text shows it."""
-    # Where a constant is small enough to print, how it is stored counts as a note.
-    if field.name == "storage" and detail < NOTES and getattr(record, "value", None) is not None:
-        return False
-    return bool(getattr(record, field.name) != field.blank())

@@ -14,7 +14,7 @@ from irdump.errors import UsageError
 from irdump.model import UNKNOWN_TYPE, Graph, Operand, Operation, Placement, Shape, Value
 from irdump.model.fields import NOTES, PLAIN, SHORT, Field
 from irdump.model.index import present
-from irdump.model.versions import is_written, later_fields_used
+from irdump.model.versions import later_fields_used
 from irdump.notation.brief import format_operand_brief
 from irdump.notation.literals import (
     format_entries,
@@ -179,7 +179,7 @@ class GraphText:
         if operand.quantization is not None:
             text += f" quantized({self.entries(operand.quantization)})"
         if self.operand_extras:
-            text += self._extras(operand, self.operand_extras)
+            text += _extras(operand, self.operand_extras)
         if self.notes and operand.notes:
             text += f" notes({self.entries(operand.notes)})"
         return text
@@ -248,14 +248,10 @@ class GraphText:
             is_alike = first is not None and first.name == operation.name
             text += " named alike" if is_alike else f" named {quote(operation.name)}"
         if self.operation_extras:
-            text += self._extras(operation, self.operation_extras)
+            text += _extras(operation, self.operation_extras)
         if self.notes and operation.notes:
             text += f" notes({self.entries(operation.notes)})"
         return text
-
-    def _extras(self, record: Operand | Operation, fields: list[Field]) -> str:
-        written = (field for field in fields if is_written(field, record, self.detail))
-        return "".join(f" {format_field(record, field)}" for field in written)
 
     def _joined(self, items: Sequence[Any], show: Callable[[Any], str], separator: str) -> str:
         return (
@@ -266,6 +262,12 @@ class GraphText:
 def short_graph_text(graph: Graph) -> GraphText:
     """Return the text for reports. Use it as `graph.derived(short_graph_text)`."""
     return GraphText(graph, short=True)
+
+
+def _extras(record: Operand | Operation, fields: list[Field]) -> str:
+    """Return a clause for each of those fields that the record sets."""
+    used = (field for field in fields if getattr(record, field.name) != field.blank())
+    return "".join(f" {format_field(record, field)}" for field in used)
 
 
 def format_field(record: object, field: Field) -> str:

@@ -124,8 +124,13 @@ def test_file_states_the_lowest_version_that_holds_its_content():
     assert versions(module) == [2, 2, 2]
     for graph in module.graphs:
         graph.operands[1].storage = None
+    assert versions(module) == [2, 2, 2]
+    module.main.operands[2].storage = None
     assert versions(module) == [1, 2, 2]
     assert irdump.dumps(module) == irdump.dumps(VERSION_1)
+    module.main.operands[0].printed_name = "arg0"
+    assert versions(module) == [1, 3, 3]
+    assert versions(version_3()) == [3, 3, 3]
 
 
 def test_json_schema_is_current():
