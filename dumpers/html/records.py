@@ -5,6 +5,8 @@ from operator import attrgetter
 
 import orjson
 
+from irdump.analysis.timing import unplaced_seconds
+from irdump.dumpers.document import module_head
 from irdump.dumpers.html.document import Facts
 from irdump.dumpers.html.faces import Face, operation_face, short_type
 from irdump.dumpers.html.tables import Rows, Table, amount, given, identifier
@@ -12,8 +14,9 @@ from irdump.dumpers.pictures import shortened
 from irdump.dumpers.pictures.numbering import Numbered, Numbering
 from irdump.dumpers.pictures.parts import Part
 from irdump.dumpers.pictures.totals import Cost, Totals, Traits
-from irdump.model import LINKS, Operand, Operation, Value, byte_size
+from irdump.model import LINKS, Graph, Module, Operand, Operation, Value, byte_size
 from irdump.model.index import present
+from irdump.model.versions import module_fields_used
 from irdump.notation.full import format_placement
 from irdump.notation.literals import format_type, printable
 from irdump.notation.short import short_value
@@ -21,8 +24,17 @@ from irdump.notation.short import short_value
 _LONGEST_NAME = 400
 _MOST_ROWS = 200
 _MOST_TYPES = 8
-_OPERATION_FIELDS = ("phase", "stream", "step", "backward_step", "flops")
-_OPERAND_FIELDS = ("value", "layout", "backend", "digest", "storage")
+_OPERATION_FIELDS = ("phase", "stream", "step", "backward_step", "flops", "version", "node_index")
+_OPERAND_FIELDS = (
+    "value",
+    "layout",
+    "backend",
+    "digest",
+    "storage",
+    "strides",
+    "inferred_shape",
+    "printed_name",
+)
 _operation_fields = attrgetter(*_OPERATION_FIELDS)
 _operand_fields = attrgetter(*_OPERAND_FIELDS)
 
@@ -49,7 +61,7 @@ class Records:
         return {
             "title": printable(title),
             "origin": shortened(origin, 100),
-            "details": self.tables[_rows(module.attrs) + _rows(module.notes)],
+            "details": self.tables[_module_rows(module)],
             "graphs": list(map(self._graph, self.graphs)),
             "operations": self.operations,
             "values": self.values,
@@ -76,7 +88,7 @@ class Records:
             "caller": self.numbering.graphs[caller[0]].first_operation + caller[1]
             if caller
             else -1,
-            "details": self.tables[_rows(about) + _rows(graph.attrs) + _rows(graph.notes)],
+            "details": self.tables[_rows(about) + _rows(graph.attrs) + _remarks(graph)],
         }
 
     def _parts(self, numbered: Numbered) -> Iterator[Facts]:
@@ -121,7 +133,7 @@ class Records:
                     note = operation.name or next((out.name for out in results if out), "") or note
                 constants = flow.constants_of(operation)
                 face = self.faces[operation_face(operation, constants, note, dialect)]
-            details = _set(_OPERATION_FIELDS, _operation_fields(operation)) + _rows(operation.notes)
+            details = _set(_OPERATION_FIELDS, _operation_fields(operation)) + _remarks(operation)
             yield given(
                 id=identifier(operation.id),
                 type=shortened(operation.type, _LONGEST_NAME),
@@ -221,6 +233,21 @@ def _set(fields: tuple[str, ...], values: tuple[Value, ...]) -> Rows:
     )
 
 
+def _remarks(record: Graph | Operand | Operation) -> Rows:
+    """Return the rows of its faults, of what a rewrite marked as incidental, and of its notes."""
+    incidental = ", ".join(getattr(record, "incidental", ()))
+    marks = (("incidental", incidental),) if incidental else ()
+    return _rows(record.faults) + marks + _rows(record.notes)
+
+
+def _module_rows(module: Module) -> Rows:
+    head = module_head(module)
+    fields = {field.name: head[field.name] for field in module_fields_used(module)}
+    if module.unplaced:
+        fields["unplaced_seconds"] = unplaced_seconds(module)
+    return _rows(module.attrs) + _rows(module.notes | fields)
+
+
 def _operand_rows(operand: Operand) -> Rows:
     places = operand.placements[:_MOST_ROWS]
     return (
@@ -228,7 +255,7 @@ def _operand_rows(operand: Operand) -> Rows:
         + _rows(operand.quantization, "quantised ")
         + tuple(("placed at", format_placement(place)) for place in places)
         + _rows(operand.external, "external ")
-        + _rows(operand.notes)
+        + _remarks(operand)
     )
 
 
