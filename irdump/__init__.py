@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from irdump.api.passes import passes
     from irdump.api.reading import load, loads
     from irdump.api.writing import dump, dumps
+    from irdump.decoding.arrays import numbers
     from irdump.errors import (
         InternalError,
         IrdumpError,
@@ -55,6 +56,7 @@ _HOMES = {
     "api.passes": "passes",
     "api.reading": "load loads",
     "api.writing": "dump dumps",
+    "decoding.arrays": "numbers",
     "errors": (
         "InternalError IrdumpError IrdumpWarning MissingFileError ReadError UsageError WriteError"
     ),
@@ -128,6 +130,7 @@ __all__ = [
     "load",
     "loads",
     "memory",
+    "numbers",
     "outline",
     "passes",
     "select",

@@ -32,6 +32,10 @@ class MissingFileError(ReadError):
     """A side file that cannot be opened. `cause` reads on from its name: "is missing"."""
 
 
+class EncodingError(ReadError):
+    """A constant whose bytes are at hand, and do not give its numbers."""
+
+
 class InternalError(IrdumpError):
     """A bug in irdump or in a plugin. The exception that showed it is the `__cause__`."""
 

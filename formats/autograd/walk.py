@@ -41,7 +41,7 @@ def read_tensor(source: Source, named: dict[str, object]) -> Module:
             results[node] = [operand.id]
             if isinstance(leaf, torch.nn.Parameter):
                 operand.role = "parameter"
-                set_live_contents(operand, leaf, source.digests)
+                set_live_contents(operand, source, leaf)
             else:
                 operand.role = "input"
                 graph.inputs.append(operand.id)

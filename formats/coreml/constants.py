@@ -3,10 +3,12 @@
 import struct
 
 from irdump.decoding import weights
+from irdump.decoding.elements import packed_strings
+from irdump.decoding.stored import Recoded, stored_in
 from irdump.decoding.ties import Place, Ties
 from irdump.decoding.weight_files import WeightFiles
 from irdump.formats.coreml.program import Blob, Constant, Packed
-from irdump.model import Operand, Value, byte_size, element_bits, element_count
+from irdump.model import Contents, Operand, Value, byte_size, element_count
 from irdump.plugin.source import Source
 
 # A blob's offset leads to this record: a marker, a dtype, and the size and offset of the bytes.
@@ -23,14 +25,14 @@ def plain_value(constant: Constant) -> Value:
     if not isinstance(content, Packed):
         return content
     raw = content.data[content.start : content.start + content.size]
-    count, bits = element_count(shape), element_bits(dtype) or 0
-    if count is None or count > _MOST_DECODED or not bits or len(raw) != (count * bits + 7) // 8:
+    count = element_count(shape)
+    if count is None or count > _MOST_DECODED:
         return raw
-    elements = weights.decode_elements(dtype or "", raw, count)
+    elements = weights.shown_elements(dtype, raw, count)
     return raw if elements is None else elements if shape else elements[0]
 
 
-class Contents:
+class Constants:
     """Fills in the constants of one model."""
 
     def __init__(self, source: Source) -> None:
@@ -44,12 +46,14 @@ class Contents:
         if isinstance(content, Blob):
             self._fill_weight(operand, content)
         elif isinstance(content, Packed):
-            weights.set_contents(operand, *content, self.source.digests)
+            weights.set_stored(operand, self.source, *content)
         elif isinstance(content, list) and len(content) > weights.MAX_KEPT_ELEMENTS:
             # Such as the labels of a classifier.
             lines = "\n".join(map(str, content)).encode()
             operand.size = len(lines)
-            operand.digest = weights.digest([lines]) if self.source.digests else None
+            recode = _strings if operand.dtype == "string" else None
+            contents = Recoded([stored_in(operand, lines, 0, len(lines))], recode)
+            weights.set_contents(operand, self.source, contents)
         else:
             operand.value = content
 
@@ -67,5 +71,8 @@ class Contents:
             held = len(file.data) - start if marker == _MARKER else 0
             self._files.note_shortage(location, held, operand)
             return
-        weights.set_contents(operand, file.data, start, size, digests=False)
-        operand.digest = self._files.digest(file, start, size)
+        weights.set_stored(operand, self.source, file.data, start, size)
+
+
+def _strings(lines: Contents) -> list[bytes]:
+    return [packed_strings(b"".join(lines.stored()).split(b"\n"))]

@@ -10,7 +10,7 @@ its own. Here a `const` is an operand, or an attribute of each operation that ha
 from collections import deque
 
 from irdump.decoding.weights import MAX_KEPT_ELEMENTS
-from irdump.formats.coreml.constants import Contents, plain_value
+from irdump.formats.coreml.constants import Constants, plain_value
 from irdump.formats.coreml.program import Blob, Block, Constant, Function, Node, Type
 from irdump.limits import Budget
 from irdump.model import (
@@ -39,7 +39,7 @@ _DATA = frozenset(
 
 
 def function_graphs(
-    function: Function, name: str, contents: Contents, names: UniqueNames
+    function: Function, name: str, contents: Constants, names: UniqueNames
 ) -> list[Graph]:
     """Return the function's graph, and after it one for each block inside it."""
     graph = Graph(name, attrs={"opset": function.opset, **function.attrs})
@@ -69,7 +69,7 @@ def _builder(graph: Graph, budget: Budget) -> GraphBuilder[str | None]:
 
 class BlockReader:
     def __init__(
-        self, builder: GraphBuilder[str | None], contents: Contents, parent: "BlockReader | None"
+        self, builder: GraphBuilder[str | None], contents: Constants, parent: "BlockReader | None"
     ) -> None:
         self.builder = builder
         self.contents = contents

@@ -3,7 +3,7 @@
 from irdump.decoding import weights
 from irdump.decoding.protobuf.schema import Message, text
 from irdump.errors import ReadError
-from irdump.formats.coreml.constants import Contents
+from irdump.formats.coreml.constants import Constants
 from irdump.formats.coreml.features import compiled_attrs, feature_attrs, feature_type
 from irdump.formats.coreml.files import (
     CONVERT_AGAIN,
@@ -49,7 +49,7 @@ class ModuleReader:
     def __init__(self, source: Source) -> None:
         self.source = source
         self.module = Module("coreml")
-        self.contents = Contents(source)
+        self.contents = Constants(source)
         self.names = UniqueNames()
 
     def add_program(self, program: Program, default: str = "", prefix: str = "") -> list[Graph]:
@@ -158,11 +158,8 @@ class ModuleReader:
         message = f"the stage {quote(name)} is a {kind} model, and is shown as one operation"
         remedy = f"; {CONVERT_AGAIN}" if kind.startswith("neuralNetwork") else ""
         self.source.warn_once(kind, message + remedy)
-        data, start, size = self.programs.messages.locate(content)
-        summary: dict[str, Value] = {"size": size}
-        if self.source.digests:
-            summary["digest"] = weights.digest(weights.chunks(data, start, size))
-        operation.attrs["parameters"] = summary
+        place = self.programs.messages.locate(content)
+        operation.attrs["parameters"] = weights.blob_summary(self.source, *place)
 
 
 def _content(model: Message) -> tuple[int, bytes]:

@@ -4,11 +4,12 @@ import struct
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from irdump.decoding.elements import STRUCT_CODES
 from irdump.decoding.protobuf.wire import Data
-from irdump.model import Shape, Value, element_bits
+from irdump.model import Shape, Value
+from irdump.model.contents import packed_codes
+from irdump.model.dtypes import code_bits
 from irdump.notation.literals import format_type
-
-_FLOAT_CODES = {"f16": "e", "f32": "f", "f64": "d"}
 
 
 class Type(NamedTuple):
@@ -89,20 +90,14 @@ def tensor_constant(type: Type, elements: Sequence[Any]) -> Constant:
 
 
 def _packed(dtype: str, elements: Sequence[Any]) -> bytes | None:
-    bits, is_signed = element_bits(dtype) or 0, dtype.startswith("i")
+    bits = code_bits(dtype) or 0
+    is_narrow = dtype.startswith(("i", "u")) and 0 < bits < 8
     try:
-        if dtype in _FLOAT_CODES:
-            return struct.pack(f"<{len(elements)}{_FLOAT_CODES[dtype]}", *elements)
-        if dtype.startswith(("i", "u", "bool")) and bits in (8, 16, 32, 64):
-            code = "bhiq"[bits.bit_length() - 4]
-            return struct.pack(f"<{len(elements)}{code if is_signed else code.upper()}", *elements)
+        if dtype in STRUCT_CODES:
+            code = "B" if dtype == "bool" else STRUCT_CODES[dtype]
+            return struct.pack(f"<{len(elements)}{code}", *elements)
     except (struct.error, OverflowError):
         return None
-    if not (dtype.startswith(("i", "u")) and 0 < bits < 8):
-        return None
-    least = -(1 << bits - 1) if is_signed else 0
-    if not all(type(number) is int and 0 <= number - least < 1 << bits for number in elements):
-        return None
-    # Narrow integers lie end to end, from the lowest bit of the first byte.
-    digits = "".join([f"{number % (1 << bits):0{bits}b}" for number in reversed(elements)])
-    return int(digits or "0", 2).to_bytes((len(digits) + 7) // 8, "little")
+    least = -(1 << bits - 1) if is_narrow and dtype.startswith("i") else 0
+    fits = all(type(number) is int and 0 <= number - least < 1 << bits for number in elements)
+    return packed_codes(elements, bits) if is_narrow and fits else None

@@ -95,7 +95,7 @@ def _set_origin(operand: Operand, occupant: Operand) -> None:
     elif operand.placements and occupant is not operand and not operand.name:
         operand.view_of = occupant.id
         # A view of state repeats its source's initial contents.
-        operand.role = operand.size = operand.value = operand.digest = None
+        operand.role = operand.size = operand.value = operand.digest = operand.contents = None
     elif operand.placements or operand.name or operand.value is not None:
         operand.role = "state"
 

@@ -1,7 +1,8 @@
 """The slots of ExecuTorch's tables, as executorch 1.6.0 declares them.
 
-They follow schema/program.fbs, devtools/bundled_program/schema/bundled_program_schema.fbs and
-backends/xnnpack/serialization/schema.fbs. Fields have only ever been added at the end.
+They follow schema/program.fbs, devtools/bundled_program/schema/bundled_program_schema.fbs,
+backends/xnnpack/serialization/schema.fbs and extension/flat_tensor/serialize/flat_tensor.fbs.
+A program's fields have only ever been added at the end.
 """
 
 from irdump.decoding.flatbuffer import Slots
@@ -15,6 +16,7 @@ BYTES = Slots("Buffer", "storage")
 SEGMENT = Slots("DataSegment", "offset size")
 OFFSETS = Slots("SubsegmentOffsets", "segment_index offsets")
 NAMED_DATA = Slots("NamedData", "key segment_index")
+DATA_FILE = Slots("FlatTensor", "version segments named_data")
 
 PLAN = Slots(
     "ExecutionPlan",

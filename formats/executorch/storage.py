@@ -5,6 +5,7 @@ import struct
 from irdump.decoding.flatbuffer import File, Range, Tables
 from irdump.decoding.ties import Ties
 from irdump.errors import ReadError
+from irdump.formats.executorch.data_files import DataFiles
 from irdump.formats.executorch.schema import BYTES, NAMED_DATA, OFFSETS, PROGRAM, SEGMENT
 
 # Its magic, its own length, the size of the FlatBuffer, and where the segments start.
@@ -35,6 +36,7 @@ class Storage:
 
     def __init__(self, file: File, program: Tables, segment_base: int) -> None:
         self.ties = Ties()
+        self.data_files = DataFiles(file.source)
         [segments] = program.table_vectors(PROGRAM.segments)
         self._segments: dict[int, Range] = {}
         offsets, sizes = segments.scalars(SEGMENT.offset, "Q"), segments.scalars(SEGMENT.size, "Q")

@@ -1,15 +1,21 @@
 """A method's value slots. Tensors are operands, and the rest are literals unless they vary."""
 
+from collections.abc import Iterable
+from functools import partial
+from math import prod
 from typing import NamedTuple
 
 from irdump.decoding.flatbuffer import STRING, Field, File, Tables
+from irdump.decoding.stored import Recoded, Stored, Strided, stored_in
 from irdump.decoding.ties import Place
+from irdump.decoding.weights import set_contents
 from irdump.errors import ReadError
 from irdump.formats.executorch.schema import ALLOCATION, EXTRA, LITERAL, SCRATCH, TENSOR, VALUE
 from irdump.formats.executorch.storage import Storage
 from irdump.formats.frameworks.torch_tensors import QUANTIZED_TYPES, RUNTIME_DTYPES
 from irdump.limits import MAX_RANK
-from irdump.model import Operand, Placement, Value, byte_size
+from irdump.model import Contents, Operand, Placement, Value, byte_size
+from irdump.model.dtypes import packed_size
 
 _NULL, _TENSOR = 1, 5
 # By tag: a literal's dtype, and how it is stored.
@@ -49,6 +55,24 @@ def location(operand: Operand) -> Location | None:
     for place in operand.placements:
         return place.arena, place.offset, operand.dtype, byte_size(operand)
     return None
+
+
+def _in_row_order(operand: Operand, order: list[int], stored: Stored) -> Contents:
+    """Return the handle on a tensor whose axes are stored in that order, the outermost first."""
+    if not operand.layout:
+        return stored
+    sizes = [size for size in operand.shape or () if isinstance(size, int)]
+    is_whole = stored.size == packed_size(stored.dtype, stored.count)
+    if not is_whole or sorted(order) != list(range(len(sizes))):
+        return Recoded([stored])
+    strides = [
+        prod(sizes[inner] for inner in order[order.index(axis) + 1 :]) for axis in sorted(order)
+    ]
+    return Recoded([stored], partial(_strided, sizes, strides))
+
+
+def _strided(sizes: list[int], strides: list[int], stored: Stored) -> Iterable[bytes]:
+    return Strided(stored, sizes, strides).stored()
 
 
 class ValueReader:
@@ -106,13 +130,14 @@ class ValueReader:
 
     def _tensors(self, tensors: Tables) -> list[Operand]:
         extras = tensors.expect(TENSOR).tables(TENSOR.extra_tensor_info).expect(EXTRA)
+        orders = tensors.vectors(TENSOR.dim_order, "B")
         operands = [
             self._tensor(*fields)
             for fields in zip(
                 extras.strings(EXTRA.fully_qualified_name),
                 tensors.scalars(TENSOR.scalar_type, "b"),
                 tensors.vectors(TENSOR.sizes, "i"),
-                tensors.vectors(TENSOR.dim_order, "B"),
+                orders,
                 tensors.scalars(TENSOR.shape_dynamism, "b"),
                 strict=True,
             )
@@ -121,8 +146,9 @@ class ValueReader:
         places = self._placements(planned.tables(TENSOR.allocation_info))
         for index, place in zip(indices, places, strict=True):
             operands[index].placements.append(place)
-        for operand, data_index, group, is_external, device, device_index in zip(
+        for operand, order, data_index, group, is_external, device, device_index in zip(
             operands,
+            orders,
             tensors.scalars(TENSOR.data_buffer_idx, "I"),
             extras.scalars(EXTRA.mutable_data_segments_idx, "Q"),
             extras.scalars(EXTRA.location, "?"),
@@ -136,10 +162,13 @@ class ValueReader:
                 operand.role = "state" if operand.placements else "parameter"
             if is_external:
                 operand.external = {"key": operand.name}
+                if operand.name:
+                    in_rows = partial(_in_row_order, operand, order)
+                    self.storage.data_files.attach(operand, operand.name, in_rows)
                 if operand.name and not operand.placements:
                     self.storage.ties.add(operand, Place(operand.name))
             elif data_index:
-                self._set_contents(operand, data_index, group)
+                self._set_contents(operand, order, data_index, group)
         return operands
 
     def _tensor(
@@ -158,7 +187,7 @@ class ValueReader:
             operand.shape = (None,) * len(sizes)
         return operand
 
-    def _set_contents(self, operand: Operand, index: int, group: int) -> None:
+    def _set_contents(self, operand: Operand, order: list[int], index: int, group: int) -> None:
         dtype = _PACKED_WIDTHS.get(operand.dtype or "", operand.dtype)
         size = byte_size(Operand(0, dtype=dtype, shape=operand.shape))
         if size is None:
@@ -171,6 +200,11 @@ class ValueReader:
         if room is None:
             self.file.warn("data", f"a tensor names the data {index}, which is not in the file")
             return
-        self.file.set_contents(operand, room[0], min(size, room[1]))
+        if operand.layout:
+            stored = stored_in(operand, self.file.data, room[0], min(size, room[1]))
+            operand.size = stored.size
+            set_contents(operand, self.file.source, _in_row_order(operand, order, stored))
+        else:
+            self.file.set_contents(operand, room[0], min(size, room[1]))
         if size and not is_state:
             self.storage.ties.add(operand, Place(None, room[0], room[0] + size))

@@ -5,12 +5,15 @@ from functools import partial
 from typing import Any
 
 from irdump.decoding.flatbuffer import Field, File, Range, Tables
+from irdump.decoding.stored import Recoded, Stored, stored_in, translated
 from irdump.decoding.ties import Place
+from irdump.decoding.weights import set_contents
 from irdump.errors import ReadError
 from irdump.formats.executorch import schema
 from irdump.formats.executorch.schema import XNN_CONSTANT, XNN_GRAPH, XNN_NODE, XNN_TENSOR
 from irdump.formats.executorch.storage import Storage, part
-from irdump.model import UNKNOWN_TYPE, Graph, Operand, Operation, Value
+from irdump.model import UNKNOWN_TYPE, Contents, Graph, Operand, Operation, Value
+from irdump.model.contents import packed_codes
 from irdump.operators.xnnpack import NODES
 
 # The offset and size of the graph, and of the constants. The oldest payloads have no header.
@@ -25,6 +28,7 @@ _FIELD_TYPES = {
 }
 _DTYPES = "- f32 f16 i8 u8 i32 i8 i32 i4 i8 i4 i8 i32 f32 bf16".split()
 _PER_CHANNEL, _PER_TENSOR, _PER_TOKEN, _PER_GROUP = range(1, 5)
+_less_8 = partial(translated, bytes(byte ^ 0x88 for byte in range(256)))
 
 
 def is_payload(file: File, payload: Range) -> bool:
@@ -98,10 +102,27 @@ def _nodes_of_kind(file: File, tag: int, nodes: Tables) -> list[Operation]:
     return operations
 
 
+def _decoded(operand: Operand, stored: Stored) -> Contents:
+    """Return the handle on a weight. XNNPACK adds 8 to an `i4`, and pads each row to a byte."""
+    if operand.dtype != "i4":
+        return stored
+    row = (operand.shape or (1,))[-1]
+    if isinstance(row, int) and row % 2:
+        return Recoded([stored], partial(_without_padding, row))
+    return Recoded([stored], _less_8)
+
+
+def _without_padding(row: int, stored: Contents) -> list[bytes]:
+    codes = [code for piece in _less_8(stored) for byte in piece for code in (byte, byte >> 4)]
+    del codes[row :: row + 1]
+    return [packed_codes(codes, 4)]
+
+
 class _ValueReader:
     def __init__(self, file: File, storage: Storage, root: Tables, constants: Range) -> None:
         self.file = file
         self.ties = storage.ties
+        self.data_files = storage.data_files
         self.external_ids: dict[int, int] = {}
         [entries] = root.table_vectors(XNN_GRAPH.constant_data)
         self.keys = dict(enumerate(entries.strings(XNN_CONSTANT.named_key)))
@@ -145,17 +166,20 @@ class _ValueReader:
 
     def _set_contents(self, operand: Operand, index: int) -> None:
         operand.role = "parameter"
-        if found := self.constants.get(index):
-            if found[1]:
-                self.ties.add(operand, Place(None, found[0], sum(found)))
+        if place := self.constants.get(index):
+            start, size = place
+            if size:
+                self.ties.add(operand, Place(None, start, start + size))
             if operand.dtype == "i4":
-                # XNNPACK shifts and pads these its own way, so they are not shown.
-                operand.size, operand.digest = found[1], self.file.digest(found)
+                operand.size = size
+                stored = stored_in(operand, self.file.data, start, size)
+                set_contents(operand, self.file.source, _decoded(operand, stored))
             else:
-                self.file.set_contents(operand, *found)
+                self.file.set_contents(operand, start, size)
         elif key := self.keys.get(index):
             self.file.spend(len(key))
             operand.external = {"key": key}
+            self.data_files.attach(operand, key, partial(_decoded, operand))
             self.ties.add(operand, Place(key))
         else:
             self.file.warn("data", f"a tensor names the data {index}, which is not in the file")

@@ -1,10 +1,14 @@
 """PyTorch's element types as its files number them, and its tensors in memory."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from irdump.decoding.ties import Place
-from irdump.decoding.weights import MAX_KEPT_ELEMENTS, set_contents
-from irdump.model import Operand, dtype_name
+from irdump.decoding.weights import MAX_KEPT_ELEMENTS, set_contents, set_value
+from irdump.errors import ReadError
+from irdump.model import Contents, Operand, dtype_name
+from irdump.model.contents import CHUNK
+from irdump.plugin.source import Source
 
 # Each type with its number in torch.export's schema and in c10's ScalarType, which ExecuTorch uses.
 _SCALAR_TYPES = (
@@ -47,18 +51,41 @@ def torch_dtype_name(dtype: object) -> str:
     return dtype_name(str(dtype).removeprefix("torch."))
 
 
-def set_live_contents(operand: Operand, tensor: Any, digests: bool) -> None:
-    """Fill in a typed operand from a tensor, whose bytes are touched only where they are needed."""
-    size = tensor.numel() * tensor.element_size()
-    if not (digests or tensor.numel() <= MAX_KEPT_ELEMENTS) or not _has_plain_bytes(tensor):
-        operand.size = size
-        return
-    import ctypes
+class LiveTensor(Contents):
+    """The elements of a tensor in memory, which it keeps alive and does not copy."""
 
-    # None of these copies a tensor that is already packed in main memory.
-    packed = tensor.detach().cpu().resolve_conj().resolve_neg().contiguous()
-    data = memoryview((ctypes.c_char * size).from_address(packed.data_ptr()) if size else b"")
-    set_contents(operand, data, 0, size, digests)
+    __slots__ = ("state", "tensor")
+
+    def __init__(self, dtype: str | None, tensor: Any) -> None:
+        super().__init__(dtype, tensor.numel())
+        self.tensor = tensor.detach()
+        self.state = self._state()
+
+    def _state(self) -> int:
+        """Return torch's count of the writes in place. It keeps none in inference mode."""
+        return 0 if self.tensor.is_inference() else int(self.tensor._version)
+
+    def stored(self) -> Iterator[bytes]:
+        import ctypes
+
+        if self._state() != self.state:
+            raise ReadError("a tensor has changed since the model was loaded; load it again")
+        # None of these copies a tensor that is already packed in main memory.
+        packed = self.tensor.cpu().resolve_conj().resolve_neg().contiguous()
+        size = packed.numel() * packed.element_size()
+        for offset in range(0, size, CHUNK):
+            yield ctypes.string_at(packed.data_ptr() + offset, min(CHUNK, size - offset))
+
+
+def set_live_contents(operand: Operand, source: Source, tensor: Any) -> None:
+    """Fill in a typed operand from a tensor, whose bytes are touched only where they are needed."""
+    operand.size = tensor.numel() * tensor.element_size()
+    if not _has_plain_bytes(tensor):
+        return
+    contents = LiveTensor(operand.dtype, tensor)
+    is_small = tensor.numel() <= MAX_KEPT_ELEMENTS
+    if not (is_small and set_value(operand, source, b"".join(contents.stored()))):
+        set_contents(operand, source, contents)
 
 
 def live_place(tensor: Any) -> Place:

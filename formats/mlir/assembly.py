@@ -66,7 +66,7 @@ class _Assembler:
 
     def add(self, skeleton: Skeleton) -> None:
         scanner = Scanner(skeleton)
-        constants = Constants(skeleton, scanner.resources, self.source.digests)
+        constants = Constants(skeleton, scanner.resources, self.source)
         planner = Planner(Decoder(constants, self.source.budget), self.doubts)
         reader = RegionReader(planner, Locations(skeleton.locations, scanner.locations))
         try:

@@ -122,13 +122,14 @@ class Decoder:
         if not isinstance(attribute, Literal):
             return attribute
         shape, count = attribute.type.shape or (), element_count(attribute.type.shape)
-        contents = self.constants.contents(attribute, must_digest=True)
-        elements = contents.value
-        if contents.splat is not None and count is not None and count <= _MAX_LISTED:
-            elements = [contents.splat] * count
+        kept = self.constants.read(attribute)
+        elements = kept.value
+        if kept.splat is not None and count is not None and count <= _MAX_LISTED:
+            elements = [kept.splat] * count
         if elements is None:
-            found = {"splat": contents.splat, "digest": contents.digest, "bytes": contents.size}
-            known = {key: value for key, value in found.items() if value is not None}
+            digest = self.constants.written_digest(kept)
+            parts = {"splat": kept.splat, "digest": digest, "bytes": kept.size}
+            known = {key: value for key, value in parts.items() if value is not None}
             return {"dtype": attribute.type.dtype, "shape": list(shape), **known}
         for size in reversed(shape[1:] if count and len(shape) < 8 else ()):
             assert isinstance(elements, Sequence)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from heapq import heappop, heappush
 from typing import NamedTuple
 
-from irdump.formats.mlir.constants import ELIDED, Contents
+from irdump.formats.mlir.constants import ELIDED, Kept
 from irdump.formats.mlir.forms import (
     SUCCESSOR,
     Argument,
@@ -132,14 +132,14 @@ class RegionReader:
             if plan.constant:
                 self._store(result, plan.constant)
             operation.outputs.append(result.id)
-        for key, type, contents in plan.stored:
+        for key, type, kept in plan.stored:
             tensor = builder.define(f"{operation.id} {key}", _operand(type, None))
-            self._store(tensor, contents)
+            self._store(tensor, kept)
             tensor.name, tensor.printed_name = str(plan.attrs.get("sym_name", key)), None
             operation.dependencies.append(tensor.id)
 
-    def _store(self, operand: Operand, contents: Contents) -> None:
-        operand.value, operand.size, operand.digest, splat, resource = contents
+    def _store(self, operand: Operand, kept: Kept) -> None:
+        operand.value, operand.size, operand.contents, operand.digest, splat, resource = kept
         is_stored = resource or (operand.value is None and splat is None)
         operand.role = "parameter" if is_stored else "constant"
         if is_stored:

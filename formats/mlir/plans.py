@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from irdump.formats.mlir.attributes import Attributes, Decoder
-from irdump.formats.mlir.constants import Contents, Literal
+from irdump.formats.mlir.constants import Kept, Literal
 from irdump.formats.mlir.custom import CustomReader, full_name
 from irdump.formats.mlir.dialects import row_of
 from irdump.formats.mlir.dialects.rows import UNKNOWN
@@ -29,9 +29,9 @@ class Plan(NamedTuple):
 
     form: Form
     attrs: dict[str, Value]
-    constant: Contents | None
-    """The contents of its only result."""
-    stored: list[tuple[str, Type, Contents]]
+    constant: Kept | None
+    """What is kept of its only result."""
+    stored: list[tuple[str, Type, Kept]]
     """Its other large tensors, each with the name of its attribute."""
     calls: bool
     """Whether it names a function that it runs."""
@@ -95,18 +95,18 @@ class Planner:
         for key, attribute in form.attrs.items():
             is_value = is_source and key in _VALUE_KEYS and constant is None
             if isinstance(attribute, Literal):
-                contents = self.decoder.constants.contents(attribute)
+                kept = self.decoder.constants.read(attribute)
                 if is_value:
-                    constant = contents
-                elif key == "initial_value" or (contents.value is None and contents.splat is None):
-                    stored.append((key, attribute.type, contents))
+                    constant = kept
+                elif key == "initial_value" or (kept.value is None and kept.splat is None):
+                    stored.append((key, attribute.type, kept))
                 else:
                     continue
                 del attrs[key]
-                if contents.splat is not None:
-                    attrs["splat"] = contents.splat
+                if kept.splat is not None:
+                    attrs["splat"] = kept.splat
             elif is_value and ".const" in form.type and isinstance(attribute, int | float):
-                constant = Contents(attribute)
+                constant = Kept(attribute)
                 del attrs[key]
         calls = bool(references(attrs))
         is_plain = len(form.types) == 1 and not (stored or calls or form.successors or form.regions)

@@ -11,8 +11,8 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from irdump.decoding.weights import digest
 from irdump.errors import ReadError
+from irdump.model.contents import digest_of
 from irdump.notation.excerpts import error_at
 
 STRING = r'"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"'
@@ -124,7 +124,9 @@ class Skeleton:
 
     def _summarize(self, token: str, start: int, end: int) -> str:
         text = self.original
-        hashed = digest(text[at : min(at + PIECE, end)].encode() for at in range(start, end, PIECE))
+        hashed = digest_of(
+            text[at : min(at + PIECE, end)].encode() for at in range(start, end, PIECE)
+        )
         self._summaries[token] = f"<{end - start} characters, digest {hashed}>"
         return self._summaries[token]
 

@@ -147,7 +147,7 @@ def _add_tensor(operand: Operand, tensor: Operand, is_training: bool) -> None:
         operand.shape = tensor.shape
     if operand.role in ("constant", "parameter"):
         operand.value, operand.size = deepcopy(tensor.value), tensor.size
-        operand.digest = tensor.digest
+        operand.digest, operand.contents = tensor.digest, tensor.contents
         # In training, `parameter` marks the weights that are trained.
         if not is_training:
             operand.role = tensor.role

@@ -67,16 +67,16 @@ class Attributes(dict[bytes, Attribute]):
         item_field = _ITEM_FIELDS.get(field or "", field)
         if not name.startswith("value_") or item_field not in ("f", "i", "s"):
             return None
-        digests = self.messages.source.digests
+        source = self.messages.source
         items: list[Any] = value if isinstance(value, list) else [value]
         operand = Operand(0, shape=(len(items),) if isinstance(value, list) else ())
         if item_field == "s":
             operand.dtype = "string"
-            set_strings(operand, list(map(self.messages.content, stored)), digests)
+            set_strings(operand, source, list(map(self.messages.content, stored)))
         else:
             operand.dtype, code = ("f32", "f") if item_field == "f" else ("i64", "q")
             raw = struct.pack(f"<{len(items)}{code}", *items)
-            weights.set_contents(operand, raw, 0, len(raw), digests)
+            weights.set_stored(operand, source, raw, 0, len(raw))
         return operand
 
     def _read(self, message: Message) -> Attribute:
@@ -103,9 +103,7 @@ def _string(messages: Messages, lazy: bytes) -> Value:
     data, start, size = messages.locate(lazy)
     if size <= MAX_KEPT_BYTES:
         return weights.as_text(data[start : start + size])
-    if messages.source.digests:
-        return {"size": size, "digest": weights.digest(weights.chunks(data, start, size))}
-    return {"size": size}
+    return weights.blob_summary(messages.source, data, start, size)
 
 
 def _filled_field(message: Message) -> str | None:

@@ -30,7 +30,17 @@ from irdump.operators.onnx.dtypes import named_dtype
 
 _ROW_FIELDS = {"node": "Node", **dict.fromkeys(("input", "output", "value_info"), "ValueInfo")}
 _SIGNATURE = ("domain", "op_type", "overload")
-_CONTENTS = ("dtype", "shape", "layout", "size", "value", "digest", "external", "faults")
+_CONTENTS = (
+    "dtype",
+    "shape",
+    "layout",
+    "size",
+    "value",
+    "contents",
+    "digest",
+    "external",
+    "faults",
+)
 
 Scope = GraphBuilder[bytes]
 

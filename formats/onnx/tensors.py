@@ -2,17 +2,30 @@
 
 import struct
 from collections.abc import Iterator
-from itertools import chain
+
+from google.protobuf.message import DecodeError
 
 from irdump.decoding import weights
 from irdump.decoding.protobuf.messages import Messages
 from irdump.decoding.protobuf.schema import Message, text
+from irdump.decoding.stored import raw, stored_in
 from irdump.decoding.string_tensors import set_strings
 from irdump.errors import ReadError
+from irdump.formats.frameworks.onnx_values import sparse
 from irdump.formats.onnx.external import ExternalFiles, Range, stated_place
-from irdump.formats.onnx.schema import entries, notes_of
+from irdump.formats.onnx.schema import SCHEMA, entries, notes_of
 from irdump.limits import MAX_RANK
-from irdump.model import Operand, Shape, add_fault, byte_size, element_bits, fault_detail
+from irdump.model import (
+    Contents,
+    Operand,
+    Shape,
+    add_fault,
+    byte_size,
+    element_count,
+    fault_detail,
+)
+from irdump.model.contents import packed_codes
+from irdump.model.dtypes import code_bits
 from irdump.notation.literals import quote
 from irdump.operators.onnx.dtypes import dtype_of
 
@@ -33,82 +46,102 @@ _INTEGER_CODES = {8: "B", 16: "H", 32: "I", 64: "Q"}
 _BATCH = 1 << 16
 
 
+class TypedField(Contents):
+    """Elements that a tensor's message has as varints, or as floats in several runs."""
+
+    __slots__ = ("message",)
+
+    def __init__(self, operand: Operand, message: Contents) -> None:
+        super().__init__(operand.dtype, element_count(operand.shape))
+        self.message = message
+
+    def stored(self) -> Iterator[bytes]:
+        encoded = b"".join(self.message.stored())
+        try:
+            elements = SCHEMA.message_class("Elements").FromString(encoded)
+        except DecodeError as error:
+            raise ReadError("the elements of a tensor cannot be decoded") from error
+        return _packed(elements, self.dtype)
+
+
 class Tensors:
     """Each method returns a tensor's name as the file has it, and an operand that has no id yet."""
 
     def __init__(self, messages: Messages) -> None:
         self.messages = messages
-        self.digests = messages.source.digests
+        self.source = messages.source
         self.external = ExternalFiles(messages.source)
 
     def dense(self, lazy: bytes) -> tuple[bytes, Operand]:
-        name, operand, _ = self._read(lazy, self.digests)
-        return name, operand
+        message = self.messages.decode("Tensor", lazy)
+        operand = Operand(0, None, dtype_of(message.data_type), _shape(message))
+        operand.notes = notes_of(message)
+        if message.data_location == EXTERNAL:
+            place = self._external(operand, message)
+        elif operand.dtype == "string":
+            set_strings(operand, self.source, self._elements(lazy).string_data[:])
+            return message.name, operand
+        elif message.raw_data:
+            place = self._located(message.raw_data, operand)
+        else:
+            place = self._typed(operand, message, lazy)
+        if place:
+            if (needed := _size(operand)) not in (None, place[2]):
+                name = quote(text(message.name))
+                problem = f"has {place[2]:,} bytes, and its type calls for {needed:,}"
+                self.messages.warn("tensor size", f"the tensor {name} {problem}")
+                add_fault(operand, "stored_bytes", place[2])
+            weights.set_stored(operand, self.source, *place)
+        elif operand.size is None:
+            operand.size = _size(operand)
+        return message.name, operand
 
     def sparse(self, lazy: bytes) -> tuple[bytes, Operand]:
-        """Its size and digest are those of the values and then the indices."""
+        """Its size is that of the values and the indices."""
         message = self.messages.decode("Sparse", lazy)
-        name, values, value_range = self._read(message.values, False)
-        _, indices, index_range = self._read(message.indices, False)
+        (name, values), (_, indices) = self.dense(message.values), self.dense(message.indices)
         operand = Operand(0, None, values.dtype, _shape(message), layout="sparse(coo)")
         operand.external, operand.notes = values.external, values.notes
         operand.faults = values.faults
         value_size, index_size = _size(values), _size(indices)
         if value_size is not None and index_size is not None:
             operand.size = value_size + index_size
-        if self.digests and value_range and index_range:
-            pieces = chain(weights.chunks(*value_range), weights.chunks(*index_range))
-            operand.digest = weights.digest(pieces)
+        value_part, index_part = weights.contents_of(values), weights.contents_of(indices)
+        if value_part and index_part:
+            weights.set_contents(operand, self.source, sparse(operand, value_part, index_part))
         return name, operand
 
-    def _read(self, lazy: bytes, digest: bool) -> tuple[bytes, Operand, Range | None]:
-        message = self.messages.decode("Tensor", lazy)
-        operand = Operand(0, None, dtype_of(message.data_type), _shape(message))
-        operand.notes = notes_of(message)
-        if message.data_location == EXTERNAL:
-            found = self._external(operand, message)
-        elif operand.dtype == "string":
-            strings = self._elements(lazy).string_data[:]
-            packed = set_strings(operand, strings, digest)
-            return message.name, operand, (packed, 0, len(packed))
-        elif message.raw_data:
-            found = self.messages.locate(message.raw_data)
-        else:
-            found = self._typed(operand, message, lazy)
-        if found:
-            if (needed := _size(operand)) not in (None, found[2]):
-                name = quote(text(message.name))
-                problem = f"has {found[2]:,} bytes, and its type calls for {needed:,}"
-                self.messages.warn("tensor size", f"the tensor {name} {problem}")
-                add_fault(operand, "stored_bytes", found[2])
-            weights.set_contents(operand, *found, digest)
-        elif operand.size is None:
-            operand.size = _size(operand)
-        return message.name, operand, found
+    def _located(self, lazy: bytes, operand: Operand) -> Range:
+        is_kept = (element_count(operand.shape) or 0) <= weights.MAX_KEPT_ELEMENTS
+        return self.messages.locate(lazy) if is_kept else self.messages.locate_in_data(lazy)
 
     def _external(self, operand: Operand, message: Message) -> Range | None:
-        operand.external = place = stated_place(entries(message.external_data))
+        """Return where the bytes lie, if they are to be read now."""
+        operand.external = stated = stated_place(entries(message.external_data))
         needed = _size(operand)
-        found = self.external.find(place, needed, operand)
-        if found and self.digests:
-            self.messages.source.budget.spend(found[2])
-            return found
-        if isinstance(length := place.get("length"), int) and length:
+        if place := self.external.find(stated, needed, operand):
+            if self.source.digests:
+                return place
+            operand.contents = stored_in(operand, *place)
+        if isinstance(length := stated.get("length"), int) and length:
             operand.size = length
             if needed not in (None, length) and fault_detail(operand, "stored_bytes") is None:
                 add_fault(operand, "stored_bytes", length)
         return None
 
     def _typed(self, operand: Operand, message: Message, lazy: bytes) -> Range | None:
-        """Return the elements of a typed field, as raw data would hold them."""
+        """Return the elements of a typed field as raw data, or leave a large one to a handle."""
         field = _TYPED_FIELDS.get(operand.dtype or "", "int32_data")
         runs = getattr(message, field)
-        bits = element_bits(operand.dtype)
         if field in _FLOAT_CODES and len(runs) == 1:
-            return self.messages.locate(runs[0])
-        if bits is None or (not self.digests and any(map(self.messages.is_large, runs))):
+            return self._located(runs[0], operand)
+        if code_bits(operand.dtype) is None:
             return None
-        packed = b"".join(_packed(getattr(self._elements(lazy), field), field, bits))
+        if any(map(self.messages.is_large, runs)):
+            contents = TypedField(operand, raw(*self.messages.locate(lazy)))
+            weights.set_contents(operand, self.source, contents)
+            return None
+        packed = b"".join(_packed(self._elements(lazy), operand.dtype))
         return packed, 0, len(packed)
 
     def _elements(self, lazy: bytes) -> Message:
@@ -126,15 +159,17 @@ def _size(operand: Operand) -> int | None:
     return size if size is not None and size < 1 << 62 else None
 
 
-def _packed(numbers: Message, field: str, bits: int) -> Iterator[bytes]:
+def _packed(elements: Message, dtype: str | None) -> Iterator[bytes]:
+    """Yield the numbers of the type's field, as raw data would hold them."""
+    field, bits = _TYPED_FIELDS.get(dtype or "", "int32_data"), code_bits(dtype) or 0
+    numbers = getattr(elements, field)
     for start in range(0, len(numbers), _BATCH):
         batch = numbers[start : start + _BATCH]
         if field in _FLOAT_CODES:
             yield struct.pack(f"<{len(batch)}{_FLOAT_CODES[field]}", *batch)
         elif bits == 6:
             # The one width that has a number for each element and yet shares bytes in raw data.
-            stream = "".join([f"{number & 63:06b}" for number in reversed(batch)])
-            yield int(stream, 2).to_bytes((len(stream) + 7) // 8, "little")
+            yield packed_codes(batch, bits)
         else:
             width = max(bits, 8)
             mask = (1 << width) - 1

@@ -7,9 +7,10 @@ from typing import TypeVar
 
 from irdump.decoding import weights
 from irdump.decoding.flatbuffer import Tables
+from irdump.decoding.stored import stored_in
 from irdump.decoding.string_tensors import set_strings
 from irdump.errors import ReadError
-from irdump.formats.frameworks.onnx_values import as_map, spelled
+from irdump.formats.frameworks.onnx_values import as_map, sparse, spelled
 from irdump.formats.onnxruntime import schema
 from irdump.formats.onnxruntime.schema import (
     ATTRIBUTE,
@@ -101,7 +102,7 @@ def read_tensors(tensors: Tables) -> list[Operand]:
         strict=True,
     ):
         if operand.dtype == "string":
-            set_strings(operand, strings, file.source.digests)
+            set_strings(operand, file.source, strings)
         elif offset >= 0:
             operand.external = {"offset": offset}
         else:
@@ -113,10 +114,21 @@ def read_sparse_tensors(tensors: Tables) -> list[Operand]:
     """Return the same for sparse ones. Their size is that of the values and the indices."""
     values, indices = tensors.tables(SPARSE_TENSOR.values), tensors.tables(SPARSE_TENSOR.indices)
     operands = _declared(values, tensors.vectors(SPARSE_TENSOR.dims, "q"))
-    parts = values.ranges(TENSOR.raw_data), indices.ranges(TENSOR.raw_data)
-    for operand, *ranges in zip(operands, *parts, strict=True):
-        operand.layout, operand.size = "sparse(coo)", sum(size for _, size in ranges)
-        operand.digest = tensors.buffer.file.digest(*ranges)
+    file = tensors.buffer.file
+    parts = (
+        [
+            stored_in(part, file.data, *place)
+            for part, place in zip(
+                _declared(tables, tables.vectors(TENSOR.dims, "q")),
+                tables.ranges(TENSOR.raw_data),
+                strict=True,
+            )
+        ]
+        for tables in (values, indices)
+    )
+    for operand, stored_values, stored_indices in zip(operands, *parts, strict=True):
+        operand.layout, operand.size = "sparse(coo)", stored_values.size + stored_indices.size
+        weights.set_contents(operand, file.source, sparse(operand, stored_values, stored_indices))
     return operands
 
 

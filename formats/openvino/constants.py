@@ -1,6 +1,9 @@
 """The contents of constants, which lie in the `.bin` beside the XML."""
 
+from functools import partial
+
 from irdump.decoding import weights
+from irdump.decoding.stored import Recoded, stored_in, translated
 from irdump.decoding.ties import Place, Ties
 from irdump.decoding.weight_files import WeightFiles
 from irdump.errors import ReadError
@@ -9,8 +12,9 @@ from irdump.formats.openvino.layers import Layer
 from irdump.model import Operand
 from irdump.plugin.source import Source
 
-# Their elements are packed otherwise than from the low bit of each byte.
-_UNDECODED = ("u1", "u2", "u3", "u6")
+# Releases of OpenVINO differ in how they pack these. The handles follow that of 2026.5.
+_UNSHOWN = ("u1", "u2", "u3", "u6")
+_bits_reversed = partial(translated, bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256)))
 _LOSS = "no constant has a value, not even an axis"
 
 
@@ -43,9 +47,10 @@ class Constants:
         elif size and offset + size > len(file.data):
             operand.size = size
             self._files.note_shortage(location, len(file.data) - offset, operand)
+        elif operand.dtype in _UNSHOWN:
+            stored = stored_in(operand, file.data, offset, size)
+            operand.size = size
+            contents = Recoded([stored], _bits_reversed) if operand.dtype == "u1" else stored
+            weights.set_contents(operand, self._source, contents)
         else:
-            if operand.dtype in _UNDECODED:
-                operand.size = size
-            else:
-                weights.set_contents(operand, file.data, offset, size, digests=False)
-            operand.digest = self._files.digest(file, offset, size)
+            weights.set_stored(operand, self._source, file.data, offset, size)

@@ -23,7 +23,7 @@ def live_program(source: Source, ties: Ties) -> Program:
 
     def fill(operand: Operand, name: str) -> None:
         if name in tensors:
-            set_live_contents(operand, tensors[name], source.digests)
+            set_live_contents(operand, source, tensors[name])
             ties.add(operand, live_place(tensors[name]))
 
     serialize = import_module("torch._export.serde.serialize").serialize

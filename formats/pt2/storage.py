@@ -1,31 +1,24 @@
 """A weight's elements, which may lie at any offset and strides in a storage that others share."""
 
-from collections.abc import Iterator
-from itertools import product
-from math import prod
 from typing import Any
 
 from irdump.decoding.json_fields import items, required
+from irdump.decoding.stored import Strided, stored_in
 from irdump.decoding.ties import Place
-from irdump.decoding.weights import MAX_KEPT_ELEMENTS, Bytes, digest, set_contents
-from irdump.decoding.zip import Members
+from irdump.decoding.weights import MAX_KEPT_ELEMENTS, set_contents, set_value
+from irdump.decoding.zip import Deflated, Members
 from irdump.errors import ReadError
-from irdump.model import Operand, add_fault, element_bits, element_count
+from irdump.model import Operand, add_fault, element_count
+from irdump.model.dtypes import code_bits
 from irdump.notation.literals import printable, quote
 from irdump.plugin.source import Source
-
-# Picking out a run of bytes takes about as long as hashing this many.
-_RUN_COST = 200
-
-Axis = tuple[int, int]
-"""A length, and a stride in bytes."""
 
 
 def set_stored_contents(
     operand: Operand, members: Members, path: str, meta: dict[str, Any], source: Source
 ) -> Place | None:
     """Fill in the weight, and return where it lies if it has any bytes."""
-    count, bits = element_count(operand.shape), element_bits(operand.dtype)
+    count, bits = element_count(operand.shape), code_bits(operand.dtype)
     if count is None or bits is None or operand.layout is not None:
         return None
     place = printable(path)
@@ -46,44 +39,14 @@ def set_stored_contents(
         source.warn_once("short", f"the weight {name} lies outside its bytes, and has no value")
         add_fault(operand, "stored_bytes", max(stored - offset * width, 0))
         return None
-    if source.digests or count <= MAX_KEPT_ELEMENTS:
-        axes = [(size, stride * width) for size, stride in zip(sizes, strides, strict=True)]
-        _read(operand, members, path, offset * width, axes, width, source.digests)
+    span = (last + 1 - offset) * width if count else 0
+    holder, start = members.locate(path)
+    contents = Strided(stored_in(operand, holder, start + offset * width, span), sizes, strides)
+    is_small = count <= MAX_KEPT_ELEMENTS
+    if isinstance(holder, Deflated) and (is_small or source.digests):
+        members.spend(stored, path)
+    if not (is_small and set_value(operand, source, b"".join(contents.stored()))):
+        operand.size = count * width if source.digests and not contents.axes else None
+        set_contents(operand, source, contents if contents.axes else contents.span)
     has_gaps = last + 1 - offset > count
     return Place(path, offset * width, (last + 1) * width, has_gaps) if count else None
-
-
-def _read(
-    operand: Operand,
-    members: Members,
-    path: str,
-    offset: int,
-    axes: list[Axis],
-    width: int,
-    digests: bool,
-) -> None:
-    count = prod(length for length, _ in axes)
-    size = count * width
-    data, start = members.locate(path)
-    start += offset
-    # The innermost axes that are packed make one run of bytes.
-    axes = [(length, stride) for length, stride in axes if length > 1]
-    run = width
-    while axes and axes[-1][1] == run:
-        run *= axes.pop()[0]
-    if not axes or not count:
-        members.spend(size, path)
-        set_contents(operand, data, start, size, digests)
-    elif count <= MAX_KEPT_ELEMENTS:
-        set_contents(operand, b"".join(_runs(data, start, axes, run)), 0, size, digests)
-    else:
-        members.spend(size + size // run * _RUN_COST, path)
-        operand.digest = digest(_runs(data, start, axes, run))
-
-
-def _runs(data: Bytes, start: int, axes: list[Axis], run: int) -> Iterator[bytes | memoryview]:
-    """Yield the elements in row order, given the outer axes and the bytes in a run."""
-    *outer, inner = ([index * stride for index in range(size)] for size, stride in axes)
-    for offsets in product(*outer):
-        row = start + sum(offsets)
-        yield b"".join([data[row + at : row + at + run] for at in inner])

@@ -6,9 +6,11 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from irdump.decoding.flatbuffer import MAX_KEPT_BYTES, File, Range, Tables
+from irdump.decoding.stored import Recoded, Stored, stored_in
 from irdump.decoding.weight_files import WeightFiles
-from irdump.decoding.weights import MAX_KEPT_ELEMENTS, as_text, set_contents
+from irdump.decoding.weights import MAX_KEPT_ELEMENTS, as_text, set_contents, set_stored
 from irdump.formats.tflite.slots import BUFFER, EXTERNAL_BUFFER, EXTERNAL_GROUP, MODEL
+from irdump.formats.tflite.sparsity import Sparsity
 from irdump.model import Operand, Value, element_count
 
 
@@ -33,7 +35,7 @@ class Buffers:
         self._holders: dict[str, list[Operand]] = defaultdict(list)
         self._elsewhere: list[tuple[Operand, ExternalBuffer]] = []
 
-    def attach(self, operand: Operand, index: int, sparse_indices: list[Range]) -> None:
+    def attach(self, operand: Operand, index: int, sparsity: Sparsity | None) -> None:
         """Make the tensor a parameter, if the buffer with that index holds any bytes."""
         if index >= len(self.ranges):
             if index:
@@ -44,11 +46,14 @@ class Buffers:
         if not size:
             return
         operand.role = "parameter"
-        self.file.set_contents(operand, start, size)
+        if operand.layout:
+            values = stored_in(operand, self.file.data, start, size)
+            self._set_packed(operand, values, sparsity)
+        else:
+            self.file.set_contents(operand, start, size)
         if strings := self._strings(operand, start, size):
             operand.value, operand.size = strings if operand.shape else strings[0], None
-        if sparse_indices:
-            operand.digest = self.file.digest((start, size), *sparse_indices)
+            operand.contents = None
         self._holders[self._names.setdefault((start, size), f"buffer_{index}")].append(operand)
 
     def attach_external(self, operand: Operand, buffer_id: int) -> None:
@@ -78,11 +83,20 @@ class Buffers:
                 continue
             if offset + length > len(file.data):
                 self._files.note_shortage(location, len(file.data) - offset, operand)
+            elif operand.layout:
+                self._set_packed(operand, stored_in(operand, file.data, offset, length), None)
             elif self.file.source.digests:
-                if not operand.layout:
-                    operand.size = None
-                    set_contents(operand, file.data, offset, length, digests=False)
-                operand.digest = self._files.digest(file, offset, length)
+                set_stored(operand, self.file.source, file.data, offset, length)
+            else:
+                operand.contents = stored_in(operand, file.data, offset, length)
+
+    def _set_packed(self, operand: Operand, values: Stored, sparsity: Sparsity | None) -> None:
+        """Fill in a tensor that has a layout. Of those, irdump decodes the sparse ones."""
+        is_compressed = not str(operand.layout).endswith(")")
+        parts = [values, *sparsity.parts()] if sparsity else [values]
+        contents = Recoded(parts, sparsity.dense if sparsity and not is_compressed else None)
+        operand.size = values.size
+        set_contents(operand, self.file.source, contents)
 
     def _strings(self, operand: Operand, start: int, size: int) -> list[Value] | None:
         """Return the strings of a small string tensor, or None.

@@ -1,6 +1,7 @@
 """The tensors of a subgraph, as operands."""
 
-from irdump.decoding.flatbuffer import Range, Tables
+from irdump.decoding.flatbuffer import Tables
+from irdump.decoding.stored import Stored
 from irdump.formats.tflite.buffers import Buffers
 from irdump.formats.tflite.quantization import set_quantization
 from irdump.formats.tflite.schema import Schema
@@ -12,10 +13,11 @@ from irdump.formats.tflite.slots import (
     TENSOR,
     VARIANT,
 )
-from irdump.model import Operand, dtype_name
+from irdump.formats.tflite.sparsity import Level, Sparsity
+from irdump.model import Contents, Operand, dtype_name
 
 # By the tag of a sparse index vector.
-_INDEX_WIDTHS = {1: 4, 2: 2, 3: 1}
+_INDEX_TYPES = {1: ("i32", 4), 2: ("u16", 2), 3: ("u8", 1)}
 
 
 class TensorReader:
@@ -24,11 +26,11 @@ class TensorReader:
     def __init__(self, schema: Schema, buffers: Buffers) -> None:
         self.schema = schema
         self.buffers = buffers
-        self._sparse_indices: dict[int, list[Range]] = {}
+        self._sparsities: dict[int, Sparsity] = {}
 
     def read(self, tensors: Tables) -> list[Operand]:
         """Return an operand for each tensor, with its index for an id."""
-        self._sparse_indices.clear()
+        self._sparsities.clear()
         tensors.expect(TENSOR)
         names, shapes = tensors.strings(TENSOR.name), tensors.shapes(TENSOR.shape)
         dtypes = self._dtypes(tensors.scalars(TENSOR.type, "b"))
@@ -88,20 +90,18 @@ class TensorReader:
             sparsity.table_vectors(SPARSITY.dim_metadata),
             strict=True,
         ):
-            formats = zip(
-                dimensions.expect(DIMENSION).scalars(DIMENSION.format, "b"),
-                dimensions.scalars(DIMENSION.dense_size, "i"),
-                strict=True,
-            )
+            sizes = dimensions.expect(DIMENSION).scalars(DIMENSION.dense_size, "i")
+            formats = zip(dimensions.scalars(DIMENSION.format, "b"), sizes, strict=True)
             parts = {"sparse": ["csr" if is_sparse else size for is_sparse, size in formats]}
             if order != list(range(len(order))):
                 parts["order"] = order
             if block_map:
                 parts["block_map"] = block_map
             operand.layout = " ".join(f"{key}({','.join(map(str, parts[key]))})" for key in parts)
-            segments = dimensions.unions(DIMENSION.array_segments_type, _index_ranges)
-            indices = dimensions.unions(DIMENSION.array_indices_type, _index_ranges)
-            self._sparse_indices[operand.id] = list(filter(None, segments + indices))
+            segments = dimensions.unions(DIMENSION.array_segments_type, _index_arrays)
+            indices = dimensions.unions(DIMENSION.array_indices_type, _index_arrays)
+            levels = list(map(Level, sizes, segments, indices))
+            self._sparsities[operand.id] = Sparsity(operand.shape or (), order, block_map, levels)
 
     def _set_external(self, operands: list[Operand], tensors: Tables) -> None:
         ids = tensors.scalars(TENSOR.external_buffer, "I")
@@ -111,7 +111,7 @@ class TensorReader:
 
     def _set_contents(self, operands: list[Operand], tensors: Tables) -> None:
         for operand, index in zip(operands, tensors.scalars(TENSOR.buffer, "I"), strict=True):
-            self.buffers.attach(operand, index, self._sparse_indices.get(operand.id, []))
+            self.buffers.attach(operand, index, self._sparsities.get(operand.id))
 
 
 def _set_signatures(operands: list[Operand], tensors: Tables) -> None:
@@ -138,5 +138,9 @@ def _set_variables(operands: list[Operand], tensors: Tables) -> None:
             operand.role = "state"
 
 
-def _index_ranges(tag: int, vectors: Tables) -> list[Range]:
-    return vectors.ranges(INDEX_VECTOR.values, _INDEX_WIDTHS.get(tag, 1))
+def _index_arrays(tag: int, vectors: Tables) -> list[Contents]:
+    dtype, width = _INDEX_TYPES.get(tag, ("u8", 1))
+    return [
+        Stored(dtype, size // width, vectors.buffer.file.data, start, size)
+        for start, size in vectors.ranges(INDEX_VECTOR.values, width)
+    ]

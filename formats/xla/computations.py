@@ -185,7 +185,7 @@ class Computations:
             if opcode == "constant":
                 result.role = "constant"
                 literal = arguments[result.id].strip()
-                if not set_literal(result, type, literal, self.source.digests):
+                if not set_literal(result, type, literal, self.source):
                     operation.attrs["literal"] = literal
             elif opcode in FORWARDING and operation.inputs:
                 result.view_of = operation.inputs[0]

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from irdump.errors import ReadError
 from irdump.limits import MAX_RANK, MAX_VALUE_DEPTH
-from irdump.model import Dimension, Shape, dtype_name, element_bits, element_count
+from irdump.model import Dimension, Shape, dtype_name, element_count
+from irdump.model.dtypes import packed_size
 from irdump.notation.literals import format_type
 
 _IGNORED = re.compile(r"\s++|/\*[^*]*+\*/")
@@ -65,9 +66,8 @@ def _array_type(text: str) -> Type:
 
 
 def array_type(dtype: str | None, shape: Shape, layout: str | None = None) -> Type:
-    bits, count = element_bits(dtype), element_count(shape)
-    size = None if bits is None or count is None else _within_64_bits((bits * count + 7) // 8)
-    return Type(dtype, shape, layout, size)
+    size = packed_size(dtype, element_count(shape))
+    return Type(dtype, shape, layout, size and _within_64_bits(size))
 
 
 def composite_type(name: str, elements: Sequence[Type]) -> Type:

@@ -12,7 +12,7 @@ type are read together, a field at a time, which is several times faster than on
 import struct
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, compress, islice, repeat
+from itertools import compress, islice, repeat
 from math import gcd
 from operator import add, itemgetter
 from typing import Any, NamedTuple, TypeVar
@@ -82,7 +82,6 @@ class File:
         self.source = source
         self.data = source.data
         self.warn = source.warn_once
-        self._digests: dict[tuple[Range, ...], str] = {}
 
     def root(self, start: int = 0, size: int | None = None) -> "Tables":
         """Return the root table of the FlatBuffer in that range, by default the whole file."""
@@ -102,13 +101,8 @@ class File:
             raise ReadError(f"{cause} or damaged", f"byte {start}")
 
     def set_contents(self, operand: Operand, start: int, size: int) -> None:
-        """Give a constant its small value or its size, and its digest, from that range."""
-        # Elements in a layout of their own have no row order to be shown in.
-        if operand.layout:
-            operand.size = size
-        else:
-            weights.set_contents(operand, self.data, start, size, digests=False)
-        operand.digest = self.digest((start, size))
+        """Give a constant its small value, or its size and a handle on that range."""
+        weights.set_stored(operand, self.source, self.data, start, size)
 
     def blob(self, start: int, size: int) -> Value:
         """Return the bytes in that range for an attribute, or their summary if they are many."""
@@ -119,18 +113,7 @@ class File:
 
     def summary(self, start: int, size: int) -> dict[str, Value]:
         """Return `{"size": 8192}` for that range, with its digest if digests were asked for."""
-        digest = self.digest((start, size))
-        return {"size": size, "digest": digest} if digest else {"size": size}
-
-    def digest(self, *ranges: Range) -> str | None:
-        """Return the digest of the ranges end to end, or None unless digests were asked for."""
-        if not self.source.digests:
-            return None
-        if ranges not in self._digests:
-            self.spend(sum(size for _, size in ranges))
-            chunks = (weights.chunks(self.data, start, size) for start, size in ranges)
-            self._digests[ranges] = weights.digest(chain.from_iterable(chunks))
-        return self._digests[ranges]
+        return weights.blob_summary(self.source, self.data, start, size)
 
 
 class Buffer:

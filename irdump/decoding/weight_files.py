@@ -1,9 +1,7 @@
 """The files beside a model that hold its weights."""
 
-from collections.abc import Hashable
 from functools import lru_cache
 
-from irdump.decoding import weights
 from irdump.errors import MissingFileError
 from irdump.model import Operand, add_fault
 from irdump.notation.literals import quote
@@ -18,7 +16,6 @@ class WeightFiles:
         self.source, self._loss = source, loss
         # A model may have a file for each tensor, and each one that is kept stays open.
         self._opened = lru_cache(maxsize=8)(self._open)
-        self._digests: dict[Hashable, str] = {}
 
     def file(self, location: str, weight: Operand) -> Source | None:
         """Return a weight's file by its relative path, or else record the reason in its faults."""
@@ -33,14 +30,6 @@ class WeightFiles:
         """Say that the file has only that many of a weight's bytes."""
         add_fault(weight, "stored_bytes", max(held, 0))
         self._warn(location, "does not hold all the bytes that the model places in it")
-
-    def digest(self, file: Source, start: int, size: int) -> str | None:
-        """Return the digest of that range, or None unless digests were asked for."""
-        key = file.name, start, size
-        if self.source.digests and key not in self._digests:
-            self.source.budget.spend(size)
-            self._digests[key] = weights.digest(weights.chunks(file.data, start, size))
-        return self._digests.get(key)
 
     def _open(self, location: str) -> Source | str:
         try:

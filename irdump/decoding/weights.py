@@ -1,93 +1,87 @@
-"""What the model keeps of a constant's bytes: a small value or a size, and a digest on request."""
+"""What the model keeps of a constant: a small value or else a handle, and a digest on request."""
 
-import math
-import mmap
-import re
-import struct
-from collections.abc import Iterable, Iterator
+from typing import Any
 
-from irdump.model import Operand, Value, element_bits, element_count
+from irdump.decoding.elements import decode_elements, encoded, packed_strings
+from irdump.decoding.stored import Bytes, Data, Stored, raw
+from irdump.model import Contents, Operand, Value, element_count
+from irdump.model.dtypes import code_bits
+from irdump.plugin.source import Source
 
 MAX_KEPT_ELEMENTS = 16
 
-_CHUNK = 1 << 22
-_STRUCT_CODES = {
-    "bool": "?",
-    "i8": "b",
-    "u8": "B",
-    "i16": "h",
-    "u16": "H",
-    "i32": "i",
-    "u32": "I",
-    "i64": "q",
-    "u64": "Q",
-    "f16": "e",
-    "f32": "f",
-    "f64": "d",
-}
-_COMPLEX_PARTS = {"c32": "f16", "c64": "f32", "c128": "f64"}
-# The name of a small float gives its exponent bits, its mantissa bits, and a bias that is unusual.
-_SMALL_FLOAT = re.compile(r"f(?:4|8|16)e([2-8])m([1-7])(?:b([0-9]{1,2}))?(fn|fnuz)?")
-
-Bytes = bytes | memoryview | mmap.mmap
+_MAX_KEPT_SIZE = 16 * MAX_KEPT_ELEMENTS
+# These are codes for a table or a scale, and say nothing to a reader.
+_UNSHOWN = ("nf4", "i1", "u1", "i3", "u3", "u6", "f6e2m3fn", "f6e3m2fn")
 
 
-def set_contents(operand: Operand, data: Bytes, start: int, size: int, digests: bool) -> None:
+def set_stored(operand: Operand, source: Source, data: Data, start: int, size: int) -> None:
     """Fill in a typed operand from its elements, which lie packed in little-endian row order."""
     count = element_count(operand.shape)
-    bits = element_bits(operand.dtype)
-    is_small = count is not None and count <= MAX_KEPT_ELEMENTS
-    if is_small and bits and count is not None and size == (bits * count + 7) // 8:
-        elements = decode_elements(operand.dtype or "", bytes(data[start : start + size]), count)
-        if elements is not None:
-            operand.value = elements if operand.shape else elements[0]
-    if operand.value is None:
-        operand.size = size
-    if digests:
-        operand.digest = digest(chunks(data, start, size))
+    is_small = count is not None and count <= MAX_KEPT_ELEMENTS and size <= _MAX_KEPT_SIZE
+    if is_small and set_value(operand, source, data[start : start + size]):
+        return
+    operand.size = size
+    set_contents(operand, source, Stored(operand.dtype, count, data, start, size))
 
 
-def digest(pieces: Iterable[bytes | memoryview]) -> str:
-    """Return the first 16 hex digits of the SHA-256 of the pieces, end to end."""
-    import hashlib
-
-    state = hashlib.sha256()
-    for piece in pieces:
-        state.update(piece)
-    return state.hexdigest()[:16]
-
-
-def chunks(data: Bytes, start: int, size: int) -> Iterator[bytes | memoryview]:
-    """Yield a range in pieces. Mapped pages are given back as it goes, to keep memory small."""
-    for offset in range(start, start + size, _CHUNK):
-        length = min(_CHUNK, start + size - offset)
-        yield data[offset : offset + length]
-        if isinstance(data, mmap.mmap) and length > mmap.PAGESIZE and hasattr(data, "madvise"):
-            data.madvise(mmap.MADV_DONTNEED, offset - offset % mmap.PAGESIZE, length)
+def set_value(operand: Operand, source: Source, packed: bytes) -> bool:
+    """Give a small constant its value. Return False if the bytes are not one that is shown."""
+    count = element_count(operand.shape) or 0
+    elements = shown_elements(operand.dtype, packed, count)
+    if elements is None:
+        return False
+    operand.value, operand.size = elements if operand.shape else elements[0], None
+    if source.digests:
+        operand.digest = Stored(operand.dtype, count, packed, 0, len(packed)).digest()
+    return True
 
 
-def decode_elements(dtype: str, raw: bytes, count: int) -> list[Value] | None:
-    """Return the numbers in `raw`, or None for a dtype whose encoding is not known.
+def set_contents(operand: Operand, source: Source, contents: Contents) -> None:
+    """Give the operand the handle, and its digest if digests were asked for."""
+    operand.contents = contents
+    if source.digests:
+        operand.contents = hashed(source, contents)
+        operand.digest = operand.contents.digest()
 
-    Elements narrower than a byte are packed from the lowest bit up.
-    """
-    if dtype in _STRUCT_CODES:
-        return list(struct.unpack(f"<{count}{_STRUCT_CODES[dtype]}", raw))
-    if dtype in _COMPLEX_PARTS:
-        part = _STRUCT_CODES[_COMPLEX_PARTS[dtype]]
-        return [list(pair) for pair in struct.iter_unpack(f"<2{part}", raw)]
-    bits = element_bits(dtype) or 0
-    packed = int.from_bytes(raw, "little")
-    codes = [(packed >> (at * bits)) & ((1 << bits) - 1) for at in range(count)]
-    if form := _SMALL_FLOAT.fullmatch("f16e8m7" if dtype == "bf16" else dtype):
-        return [_small_float(form, code) for code in codes]
-    if dtype == "f8e8m0":
-        return [math.nan if code == 255 else 2.0 ** (code - 127) for code in codes]
-    if dtype in ("u2", "u4"):
-        return list(codes)
-    if dtype in ("i2", "i4"):
-        return [code - (code >> (bits - 1) << bits) for code in codes]
-    return None
+
+def hashed(source: Source, contents: Contents) -> Contents:
+    """Return the handle, or an equal one that has been hashed. Tied weights are read once."""
+    key = contents.key()
+    if key not in source.hashed:
+        source.budget.spend(contents.cost())
+        source.hashed[key] = contents
+    return source.hashed[key]
+
+
+def contents_of(operand: Operand) -> Contents | None:
+    """Return the operand's handle, or else one on the numbers in its `value`, or None."""
+    if operand.contents or operand.value is None:
+        return operand.contents
+    flat: list[Any] = operand.value if isinstance(operand.value, list) else [operand.value]
+    if all(isinstance(pair, list) for pair in flat):
+        flat = [part for pair in flat for part in pair]
+    dtype = "i64" if operand.dtype == "index" else operand.dtype or "?"
+    try:
+        packed = packed_strings(flat) if dtype == "string" else b"".join(encoded(dtype, flat))
+    except (TypeError, ValueError):
+        return None
+    return Stored(dtype, element_count(operand.shape), packed, 0, len(packed))
+
+
+def blob_summary(source: Source, data: Bytes, start: int, size: int) -> dict[str, Value]:
+    """Return `{"size": 8192}` for that range, with its digest if digests were asked for."""
+    if source.digests:
+        return {"size": size, "digest": hashed(source, raw(data, start, size)).digest()}
+    return {"size": size}
+
+
+def shown_elements(dtype: str | None, packed: bytes, count: int) -> list[Value] | None:
+    """Return the numbers for a listing, or None if the bytes are not `count` of a type it shows."""
+    bits = code_bits(dtype)
+    if not (dtype and bits) or dtype in _UNSHOWN or len(packed) != (bits * count + 7) // 8:
+        return None
+    return decode_elements(dtype, packed, count)
 
 
 def as_text(raw: bytes) -> str | bytes:
@@ -96,21 +90,3 @@ def as_text(raw: bytes) -> str | bytes:
         return raw.decode()
     except UnicodeDecodeError:
         return raw
-
-
-def _small_float(form: re.Match[str], code: int) -> float:
-    """Return the number that those bits stand for, in the type whose name `form` matched."""
-    exponent_bits, mantissa_bits, family = int(form[1]), int(form[2]), form[4]
-    bias = int(form[3]) if form[3] else (1 << (exponent_bits - 1)) - (family != "fnuz")
-    sign_bit = 1 << (exponent_bits + mantissa_bits)
-    magnitude = code & (sign_bit - 1)
-    exponent, mantissa = divmod(magnitude, 1 << mantissa_bits)
-    sign = -1.0 if code & sign_bit else 1.0
-    # Each family spends other codes on what is not a finite number. With 4 bits, none does.
-    if exponent_bits + mantissa_bits > 3:
-        if (family, code) == ("fnuz", sign_bit) or (family, magnitude) == ("fn", sign_bit - 1):
-            return math.nan
-        if family is None and exponent == (1 << exponent_bits) - 1:
-            return math.nan if mantissa else sign * math.inf
-    significand = mantissa + (1 << mantissa_bits if exponent else 0)
-    return sign * math.ldexp(significand, max(exponent, 1) - bias - mantissa_bits)

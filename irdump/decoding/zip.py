@@ -3,18 +3,49 @@
 import io
 import struct
 import zlib
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
-from irdump.decoding.weights import Bytes
+from irdump.decoding.stored import Bytes, Stored, raw
 from irdump.errors import ReadError
 from irdump.limits import MAX_TEXT_BYTES
+from irdump.model.contents import CHUNK
 from irdump.notation.literals import printable
 from irdump.plugin.source import Source
 
 # The signature, and the lengths of the name and the extra field that precede the content.
 _HEADER = struct.Struct("<4s22xHH")
 _ENCRYPTED = 1
+
+
+class Deflated(NamedTuple):
+    """A compressed member. Each read unpacks all of it, since only that can be checked."""
+
+    compressed: Stored
+    size: int
+    checksum: int
+    name: str
+
+    def read(self, start: int, size: int) -> Iterator[bytes]:
+        position = checksum = 0
+        for piece in self._unpacked():
+            yield piece[max(start - position, 0) : max(start + size - position, 0)]
+            position, checksum = position + len(piece), zlib.crc32(piece, checksum)
+            if position > self.size:
+                break
+        if (position, checksum) != (self.size, self.checksum):
+            raise ReadError("is damaged: its size or checksum is wrong", self.name)
+
+    def _unpacked(self) -> Iterator[bytes]:
+        state = zlib.decompressobj(-zlib.MAX_WBITS)
+        try:
+            for piece in self.compressed.stored():
+                while unpacked := state.decompress(piece, CHUNK):
+                    yield unpacked
+                    piece = state.unconsumed_tail
+        except zlib.error as error:
+            raise ReadError("is damaged: it does not unpack", self.name) from error
 
 
 class Members:
@@ -34,25 +65,21 @@ class Members:
             cause = f"is over the limit of {MAX_TEXT_BYTES >> 30} GiB for one member"
             raise ReadError(cause, printable(name))
         self.spend(max(entry.file_size, entry.compress_size), name)
-        start = self._start(entry)
-        content = self.data[start : start + entry.compress_size]
-        if entry.compress_type == ZIP_DEFLATED:
-            try:
-                content = zlib.decompressobj(-zlib.MAX_WBITS).decompress(
-                    content, entry.file_size + 1
-                )
-            except zlib.error as error:
-                raise ReadError("is damaged: it does not unpack", printable(name)) from error
-        if len(content) != entry.file_size or zlib.crc32(content) != entry.CRC:
+        content = b"".join(raw(*self.locate(name), entry.file_size).stored())
+        if entry.compress_type == ZIP_STORED and zlib.crc32(content) != entry.CRC:
             raise ReadError("is damaged: its size or checksum is wrong", printable(name))
         return content
 
     def locate(self, name: str) -> tuple[Bytes, int]:
-        """Return bytes that hold the content, and where it starts in them."""
+        """Return what holds the content, and where it starts in that. It reads none of it."""
         entry = self.entries[name]
-        if entry.compress_type == ZIP_STORED and entry.file_size == entry.compress_size:
-            return self.data, self._start(entry)
-        return self.read(name), 0
+        start = self._start(entry)
+        if entry.compress_type == ZIP_DEFLATED:
+            compressed = raw(self.data, start, entry.compress_size)
+            return Deflated(compressed, entry.file_size, entry.CRC, printable(name)), 0
+        if entry.file_size != entry.compress_size:
+            raise ReadError("is damaged: its size or checksum is wrong", printable(name))
+        return self.data, start
 
     def _start(self, entry: ZipInfo) -> int:
         place = printable(entry.filename)

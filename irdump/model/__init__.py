@@ -1,6 +1,7 @@
 """The one model that every adapter fills and every analysis and emitter reads."""
 
 from irdump.model.builder import GraphBuilder
+from irdump.model.contents import Contents
 from irdump.model.dtypes import dtype_name, element_bits
 from irdump.model.faults import add_fault, fault_detail
 from irdump.model.names import UniqueNames
@@ -30,6 +31,7 @@ __all__ = [
     "UNKNOWN_TYPE",
     "VERSION",
     "Arena",
+    "Contents",
     "Dimension",
     "Graph",
     "GraphBuilder",

@@ -1,13 +1,14 @@
 """The names of element types, and their widths.
 
 A name is a letter or two for the family, and then the width in bits: `f32`, `bf16`, `i8`, `u4`,
-`c64`, `f8e4m3fn`. Sizes follow from that number, so a new type needs no row here.
+`c64`, `f8e4m3fn`. Sizes follow from that number, so a new type needs no row here,
+unless its elements come in blocks that share a scale.
 """
 
 import re
 from functools import lru_cache
 
-_WIDTH = r"(?:q?[iu]|[fc]|bf)([0-9]{1,3})(?![0-9])"
+_WIDTH = r"(?:q?[iu]|[fc]|[bnt]f)([0-9]{1,3})(?![0-9])"
 _SPELLED_OUT = r"(uint|ui|int|si|s|bfloat|float|fp|complex)([0-9].*)"
 _FAMILIES = {
     **dict.fromkeys(("uint", "ui"), "u"),
@@ -26,6 +27,16 @@ _WORDS = {
     "f4e2m1fn": "f4e2m1",
     "f4e2m1fnx2": "packed<f4e2m1[2]>",
 }
+_COMPLEX_PARTS = {"c32": "f16", "c64": "f32", "c128": "f64"}
+# The elements in a block, and its bytes with their scales. A name may also start with `ggml_`.
+_BLOCKS = {
+    "q4_0": (32, 18),
+    "q4_1": (32, 20),
+    "q5_0": (32, 22),
+    "q5_1": (32, 24),
+    "q8_0": (32, 34),
+    "mxfp4": (32, 17),
+}
 
 
 @lru_cache(maxsize=256)
@@ -41,14 +52,45 @@ def dtype_name(spelling: str) -> str:
 
 
 @lru_cache(maxsize=256)
-def element_bits(dtype: str | None) -> int | None:
-    """Return the width of one element, or None for a type that is no number."""
+def code_bits(dtype: str | None) -> int | None:
+    """Return the width of an element that has bits of its own, and otherwise None."""
     if dtype == "bool":
         return 8
-    width = re.match(_WIDTH, dtype or "")
-    return int(width[1]) if width else None
+    if width := re.match(_WIDTH, dtype or ""):
+        return int(width[1])
+    part_bits = code_bits(part) if (part := complex_part(dtype)) else None
+    return part_bits and 2 * part_bits
+
+
+@lru_cache(maxsize=256)
+def _block(dtype: str | None) -> tuple[int, int] | None:
+    """Return how many elements are stored together and in how many bits, or None if unknown."""
+    if block := _BLOCKS.get((dtype or "").removeprefix("ggml_")):
+        return block[0], 8 * block[1]
+    bits = code_bits(dtype)
+    return None if bits is None else (1, bits)
+
+
+def element_bits(dtype: str | None) -> float | None:
+    """Return the width of one element, or None for a type that is no number. `q4_0` has 4.5."""
+    block = _block(dtype)
+    return None if block is None else block[1] / block[0] if block[0] > 1 else block[1]
+
+
+def packed_size(dtype: str | None, count: int | None) -> int | None:
+    """Return the bytes of that many elements, in whole blocks, or None if either is not known."""
+    block = _block(dtype)
+    if block is None or count is None:
+        return None
+    return (-(-count // block[0]) * block[1] + 7) // 8
+
+
+def complex_part(dtype: str | None) -> str | None:
+    """Return `f32` for `c64` and `i32` for `complex<i32>`, and None for any other kind of type."""
+    spelled = re.fullmatch(r"complex<(\w+)>", dtype or "")
+    return dtype_name(spelled[1]) if spelled else _COMPLEX_PARTS.get(dtype or "")
 
 
 def is_float(dtype: str | None) -> bool:
     """Return whether the type is a real floating-point one, of any width."""
-    return element_bits(dtype) is not None and str(dtype).startswith(("f", "bf"))
+    return code_bits(dtype) is not None and str(dtype).startswith(("f", "bf", "tf"))

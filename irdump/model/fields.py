@@ -6,6 +6,7 @@ JSON Schema follow from that too, and `About` tells comparisons what to do with 
 
 from dataclasses import MISSING, fields, is_dataclass
 from functools import cache
+from operator import attrgetter
 from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin
 
 from irdump.model.values import Shape, Value
@@ -73,9 +74,9 @@ class Field(NamedTuple):
 
 @cache
 def fields_of(record: Any) -> dict[str, Field]:
-    """Return the fields of a record class by name, in the order of their declaration."""
+    """Return the fields that a record class is saved with, by name and in their order."""
     declared = {}
-    for field in fields(record):
+    for field in filter(attrgetter("compare"), fields(record)):
         is_annotated = get_origin(field.type) is Annotated
         kind, about = get_args(field.type) if is_annotated else (field.type, About())
         default = field.default if field.default_factory is MISSING else field.default_factory

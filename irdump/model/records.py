@@ -10,6 +10,7 @@ from importlib import import_module
 from operator import attrgetter
 from typing import Annotated, Any, TypeVar
 
+from irdump.model.contents import Contents
 from irdump.model.fields import NOTES, PLAIN, About, Entries
 from irdump.model.index import Index
 from irdump.model.names import matching
@@ -135,6 +136,8 @@ class Operand(Record):
     """What a rewrite exposed and comparisons pass over: its `name`, its `position` as an end."""
     printed_name: Annotated[str | None, About("never", since=3, detail=NOTES)] = None
     """The name that the source's printer made up for it, where `name` is a more lasting one."""
+    contents: Contents | None = field(default=None, repr=False, compare=False, kw_only=True)
+    """A handle on a constant's elements, unless `value` has them. It is never saved or compared."""
 
 
 @dataclass(slots=True, eq=False, repr=False)

@@ -1,7 +1,7 @@
 """How many elements and bytes a tensor has."""
 
 from irdump.limits import MAX_ELEMENTS
-from irdump.model.dtypes import element_bits
+from irdump.model.dtypes import packed_size
 from irdump.model.records import Operand
 from irdump.model.values import Shape
 
@@ -34,9 +34,8 @@ def byte_size(operand: Operand) -> int | None:
         return operand.size
     if operand.dtype == "token":
         return 0
-    bits, count = element_bits(operand.dtype), element_count(true_shape(operand))
-    if bits is not None and count is not None:
-        return (bits * count + 7) // 8
+    if (size := packed_size(operand.dtype, element_count(true_shape(operand)))) is not None:
+        return size
     planned = {
         str(placement.element): placement.size
         for placement in operand.placements

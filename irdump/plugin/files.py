@@ -3,17 +3,55 @@
 import mmap
 import os
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, NamedTuple
 
 from irdump.errors import ReadError
 from irdump.limits import MAX_TEXT_BYTES
+from irdump.model.contents import CHUNK
+from irdump.notation.literals import printable
 
 on_open: ContextVar[Callable[[str, os.stat_result], None] | None] = ContextVar(
     "on_open", default=None
 )
 """Is told of each file that is opened, so that a command can refuse to write over it."""
+
+
+class ClosedFile(NamedTuple):
+    """A file that was read, and is opened again for each range that is wanted later."""
+
+    path: str
+    stamp: tuple[int, ...]
+
+    def read(self, start: int, size: int) -> Iterator[bytes]:
+        """Yield that range in pieces, or raise `ReadError` if the file is no longer the same."""
+        try:
+            with open(self.path, "rb") as file:  # noqa: PTH123
+                file.seek(start)
+                for offset in range(0, size, CHUNK):
+                    piece = file.read(min(CHUNK, size - offset))
+                    if _stamp(os.fstat(file.fileno())) != self.stamp:
+                        raise self._error("has changed since the model was loaded; load it again")
+                    yield piece
+        except OSError as error:
+            raise self._error(f"can no longer be read: {error.strerror}") from error
+
+    def _error(self, cause: str) -> ReadError:
+        error = ReadError(cause)
+        error.file = printable(self.path)
+        return error
+
+
+class MappedFile(mmap.mmap):
+    """The content of a file that has a path. What outlives the reading keeps only `file`."""
+
+    file: ClosedFile
+
+
+def _stamp(status: os.stat_result) -> tuple[int, ...]:
+    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 def map_file(path: str) -> bytes | mmap.mmap:
@@ -22,9 +60,15 @@ def map_file(path: str) -> bytes | mmap.mmap:
         status = os.fstat(file.fileno())
         if tell := on_open.get():
             tell(path, status)
-        if stat.S_ISREG(status.st_mode) and status.st_size:
-            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        return read_stream(file)
+        if not (stat.S_ISREG(status.st_mode) and status.st_size):
+            return read_stream(file)
+        # No path leads to a deleted file that `/dev/fd/3` names, so its mapping has to be kept.
+        with suppress(OSError):
+            closed = ClosedFile(os.path.realpath(path, strict=True), _stamp(status))
+            mapped = MappedFile(file.fileno(), 0, access=mmap.ACCESS_READ)
+            mapped.file = closed
+            return mapped
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
 
 def read_stream(stream: Any) -> bytes:

@@ -6,11 +6,13 @@ import re
 import stat
 import sys
 import warnings
+from collections.abc import Hashable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from irdump.errors import IrdumpWarning, MissingFileError, ReadError
 from irdump.limits import MAX_TEXT_BYTES, Budget
+from irdump.model import Contents
 from irdump.notation.literals import printable
 from irdump.plugin.files import map_file
 
@@ -50,6 +52,8 @@ class Source:
         """False where nothing will read scopes and locations, so an adapter may skip that work."""
         self.head = data[:HEAD_BYTES]
         self.budget = Budget(len(data))
+        self.hashed: dict[Hashable, Contents] = {}
+        """The constants that have a digest by now, by their `key`."""
         self._file = file
         self._warned: set[str] = set()
         self._siblings_counted: set[str] = set()

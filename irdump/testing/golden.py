@@ -8,6 +8,7 @@ from typing import Any
 from irdump.analysis.compare.canonical import canonical
 from irdump.analysis.compare.diff import diff
 from irdump.analysis.compare.fields import folded_parts, ignored_names
+from irdump.analysis.compare.released import with_former_digests
 from irdump.api.reading import load
 from irdump.api.writing import dumps
 from irdump.errors import ReadError
@@ -51,7 +52,8 @@ class IrRegression:
             result = diff(expected, module, ignore=ignored)
             if not result.equal:
                 raise AssertionError(f"the graph differs from {kept}\n\n{result}\n{advice}")
-            if digests and _lacks_weights(expected, current):
+            is_lacking = digests and _lacks_weights(expected, current)
+            if is_lacking and _lacks_weights(expected, with_former_digests(current)):
                 raise AssertionError(f"{kept} lacks the digests of the weights.\n{advice}")
 
         self._files.check(

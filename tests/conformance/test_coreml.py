@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import irdump
-from irdump.decoding.weights import digest
+from irdump.model.contents import digest_of
 
 from coreml_facts import assert_agrees
 from support import ROOT, assert_round_trips, errors, load_quietly, samples
@@ -129,7 +129,7 @@ def test_a_fresh_model_plain_and_compressed(ct, tmp_path):
     module = irdump.load(tmp_path / "plain.mlpackage", digests=True)
     assert_wired_as_specified(module, model)
     digests = {operand.digest for operand in module.main.operands}
-    assert {digest([array.tobytes()]) for array in weights} <= digests
+    assert {digest_of([array.tobytes()]) for array in weights} <= digests
 
     optimize = ct.optimize.coreml
     for name, compress, config in (

@@ -6,7 +6,7 @@ import struct
 import pytest
 
 import irdump
-from irdump.decoding.weights import digest
+from irdump.model.contents import digest_of
 
 from pt2_facts import assert_agrees
 from support import FIXTURES, assert_round_trips, errors, samples
@@ -51,7 +51,7 @@ def test_agrees_with_what_torch_loads(path):
             }
     digests = {operand.name: operand.digest for operand in graph.operands if operand.digest}
     stored = {**program.state_dict, **program.constants}
-    assert digests == {name: digest([packed(tensor)]) for name, tensor in stored.items()}
+    assert digests == {name: digest_of([packed(tensor)]) for name, tensor in stored.items()}
 
 
 def packed(tensor):

@@ -6,8 +6,8 @@ import struct
 import pytest
 
 import irdump
-from irdump.decoding.weights import digest
 from irdump.model import Ref
+from irdump.model.contents import digest_of
 from irdump.transforms.dimensions import bind_dimensions
 
 from support import assert_round_trips, errors
@@ -68,7 +68,7 @@ def test_weights_are_read_in_row_order_whatever_their_storage(torch):
     for name, tensor in tensors.items():
         elements = tensor.flatten().tolist()
         operand = named(graph, name)
-        assert operand.digest == digest([struct.pack(f"<{len(elements)}f", *elements)]), name
+        assert operand.digest == digest_of([struct.pack(f"<{len(elements)}f", *elements)]), name
         small = elements if tensor.dim() else elements[0]
         assert operand.value == (small if len(elements) <= 16 else None), name
         assert operand.storage == (None if name == "empty" else "whole"), name

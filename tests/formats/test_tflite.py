@@ -199,11 +199,12 @@ def test_sparse_indices_count_in_the_digest():
     def sparse(column):
         rows = {0: 1, 2: 3, 3: {0: b"\0\1\1"}, 4: 3, 5: {0: bytes([column])}}
         tensor = {0: [2, 2], 2: 1, 6: {0: [0, 1], 2: [{1: 2}, rows]}}
-        return third_tensor(tensor, digests=True, buffers=[{0: bytes(4)}])
+        return third_tensor(tensor, digests=True, buffers=[{0: struct.pack("<f", 7)}])
 
     first, other = sparse(0), sparse(1)
     assert (first.layout, first.size, first.value) == ("sparse(2,csr)", 4, None)
     assert first.digest != other.digest
+    assert irdump.numbers(other).tolist() == [[0, 7], [0, 0]]
 
 
 def test_buffer_after_the_flatbuffer():

@@ -10,6 +10,7 @@ from irdump.analysis.compare.fields import ignored_names
 from irdump.analysis.compare.graphs import GraphPair
 from irdump.analysis.compare.net import Net, nets
 from irdump.analysis.compare.records import ABSENT, Difference, differences, entry_differences
+from irdump.analysis.compare.released import in_like_terms
 from irdump.analysis.compare.wording import diff_lines
 from irdump.model import Module
 from irdump.model.collector import paused_collector
@@ -47,7 +48,7 @@ def diff(a: Module, b: Module, *, ignore: str | Iterable[str] = ()) -> Diff:
     """
     ignored = ignored_names(ignore)
     with paused_collector():
-        stated_a, stated_b = as_stated(a, ignored), as_stated(b, ignored)
+        stated_a, stated_b = (as_stated(side, ignored) for side in in_like_terms(a, b))
         left, right = without_traces(stated_a), without_traces(stated_b)
         result = _compare(left, right, as_noted=True)
         # A listing of version 1 or 2 lacks `incidental`, and still equals what it was made from.

@@ -2,6 +2,7 @@
 
 import mmap
 import os
+from collections import deque
 from collections.abc import Callable, Iterator
 
 from google.protobuf.message import DecodeError
@@ -39,6 +40,7 @@ class Messages:
         # Unguessable, so that no bytes in the file pass for a token.
         self._token_prefix = os.urandom(16)
         self._unreleased = 0
+        self._unsearched: deque[tuple[int, int]] = deque()
         self.warn = source.warn_once
 
     def root(self, kind: str) -> Message:
@@ -59,6 +61,20 @@ class Messages:
         if span := self._spans.get(lazy):
             return self.data, span[0], span[1] - span[0]
         return lazy, 0, len(lazy)
+
+    def locate_in_data(self, lazy: bytes) -> tuple[Data, int, int]:
+        """Return the same, but for a small field too its place in the data, so no copy is kept.
+
+        The search only goes forward. A field that is asked for out of order keeps its copy.
+        """
+        while self._unsearched and lazy not in self._spans:
+            start, end = self._unsearched.popleft()
+            position = self.data.find(lazy, start, end)
+            self._release((end if position < 0 else position) - start)
+            if position >= 0:
+                self._unsearched.appendleft((position, end))
+                return self.data, position, len(lazy)
+        return self.locate(lazy)
 
     def content(self, lazy: bytes) -> bytes:
         data, start, size = self.locate(lazy)
@@ -116,6 +132,7 @@ class Messages:
         while start < end:
             position = self._after_small_fields(start, min(start + _PART, end), end)
             if position > start:
+                self._unsearched.append((start, position))
                 yield self.data[start:position]
             else:
                 tag, first, position = field_at(self.data, start)

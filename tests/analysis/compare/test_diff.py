@@ -1,5 +1,5 @@
 import copy
-from dataclasses import fields, replace
+from dataclasses import replace
 from random import Random
 
 import pytest
@@ -8,6 +8,7 @@ import irdump
 from irdump import Arena, Graph, Module, Operand, Operation, Placement
 from irdump.analysis.compare.fields import NOT_COMPARED
 from irdump.model import UnplacedTime
+from irdump.model.fields import fields_of
 
 from random_graphs import disguised, edited, random_module, with_operation_inserted
 from support import FIXTURES, parsed
@@ -93,7 +94,7 @@ EDITS = {
 
 @pytest.mark.parametrize(
     ("kind", "field"),
-    [(kind, f.name) for kind in EDITS for f in fields(kind) if (kind, f.name) != (Operand, "id")],
+    [(kind, name) for kind in EDITS for name in fields_of(kind) if (kind, name) != (Operand, "id")],
 )
 def test_every_field_is_compared_unless_it_is_listed(kind, field):
     module = irdump.loads(SAMPLE)

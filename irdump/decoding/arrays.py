@@ -1,0 +1,100 @@
+"""`numbers`: a constant as a numpy array. Nothing else imports numpy."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from irdump.decoding.elements import STRUCT_CODES, decode_elements
+from irdump.decoding.weights import contents_of
+from irdump.errors import EncodingError, UsageError
+from irdump.model import Contents, Operand, element_count
+from irdump.model.dtypes import code_bits, complex_part, packed_size
+from irdump.notation.literals import quote
+
+# The types that numpy has under another name.
+_HELD_AS = {"tf32": "f32", "qi8": "i8", "qu8": "u8", "qi32": "i32"}
+
+
+def numbers(operand: Operand) -> NDArray[Any]:
+    """Return a constant's elements in its shape, as a new array.
+
+    A type that numpy lacks is widened exactly, to `float32`, `int8`, `uint8` or a complex type.
+    Quantised integers stay integers. It raises `IrdumpError` where the numbers are not at hand.
+    """
+    name = f"%{operand.id}" if operand.name is None else quote(operand.name)
+    count = element_count(operand.shape)
+    try:
+        contents = contents_of(operand)
+        if contents is None:
+            raise UsageError(f"the numbers of {name} are not at hand: {_why_absent(operand)}")
+        if count is None or count != contents.count:
+            raise EncodingError("its shape does not give the number of its elements")
+        return _flat(contents, count).reshape(
+            [size for size in operand.shape or () if type(size) is int]
+        )
+    except EncodingError as error:
+        raise EncodingError(f"the numbers of {name} cannot be read: {error.cause}") from None
+
+
+def _why_absent(operand: Operand) -> str:
+    if operand.role not in ("constant", "parameter", "state"):
+        return "it is not a constant"
+    if operand.external:
+        return "the file that holds them is missing, cut short or was not opened"
+    return "its source does not hold them, or not in a form that irdump reads"
+
+
+def _known_dtype(dtype: str | None) -> str:
+    """Return the type that the elements are decoded as, or raise `EncodingError`."""
+    held = _HELD_AS.get(dtype or "", dtype or "?")
+    part = complex_part(held) or held
+    is_narrow = 0 < (code_bits(part) or 0) <= 8 and decode_elements(part, b"\0", 1)
+    if not (is_narrow or part in STRUCT_CODES or part == "bf16"):
+        raise EncodingError(f"irdump does not decode the type {quote(held)}")
+    return held
+
+
+def _flat(contents: Contents, count: int) -> NDArray[Any]:
+    dtype = _known_dtype(contents.dtype)
+    packed = _packed(contents, packed_size(dtype, count) or 0)
+    if part := complex_part(dtype):
+        parts = _widened(part, packed, 2 * count)
+        wide = np.promote_types(parts.dtype, np.float32)
+        return parts.astype(wide, copy=False).view(np.promote_types(wide, np.complex64))
+    return _widened(dtype, packed, count)
+
+
+def _packed(contents: Contents, size: int) -> NDArray[np.uint8]:
+    """Return all the bytes. They are gathered first, since a damaged file may claim any size."""
+    gathered = bytearray()
+    for chunk in contents.chunks():
+        gathered += chunk
+    if len(gathered) != size:
+        raise EncodingError(f"it has {len(gathered):,} bytes, and its type calls for {size:,}")
+    return np.frombuffer(gathered, np.uint8)
+
+
+def _widened(dtype: str, packed: NDArray[np.uint8], count: int) -> NDArray[Any]:
+    if dtype in STRUCT_CODES:
+        return packed.view(f"<{STRUCT_CODES[dtype]}")
+    bits = code_bits(dtype) or 8
+    wide: NDArray[Any]
+    if dtype == "bf16":  # The upper half of an f32, which is far quicker than a table.
+        wide = np.left_shift(packed.view("<u2"), 16, dtype=np.uint32).view(np.float32)
+    elif 8 % bits:
+        rows = np.unpackbits(packed, count=count * bits, bitorder="little").reshape(count, bits)
+        wide = _table(dtype)[np.packbits(rows, axis=1, bitorder="little").reshape(count), 0]
+    else:
+        wide = _table(dtype)[packed].reshape(-1)[:count]
+    return wide
+
+
+@lru_cache(maxsize=64)
+def _table(dtype: str) -> NDArray[Any]:
+    """Return a row for each byte, with the numbers of the whole elements in it."""
+    each = 8 // (code_bits(dtype) or 8)
+    rows: list[Any] = [decode_elements(dtype, bytes([byte]), each) for byte in range(256)]
+    is_float, is_signed = isinstance(rows[0][0], float), "i" in dtype
+    return np.array(rows, np.float32 if is_float else np.int8 if is_signed else np.uint8)
