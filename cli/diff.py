@@ -56,8 +56,8 @@ def command(
     **reading: Any,
 ) -> None:
     """Explain how B differs from A, by structure. The status is 1 if it does."""
-    from irdump.analysis.compare.fields import ignored_names
     from irdump.dumpers.reports.documents import as_json, diff_json
+    from irdump.structure.fields import ignored_names
 
     if a == b == "-":
         raise click.UsageError("only one side can be standard input")

@@ -1,5 +1,6 @@
 """objdump for machine-learning graphs. What `__all__` lists is the public interface."""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -139,11 +140,18 @@ __all__ = [
 
 if not TYPE_CHECKING:
 
+    def _notebook_page(module: "Module") -> str:
+        """Return the module's page, which a notebook shows in its place."""
+        return import_module("irdump.api.writing").notebook_html(module)
+
     def __getattr__(name: str) -> object:
         for home, names in _HOMES.items():
             if name in names.split():
-                globals()[name] = exported = getattr(import_module(f"irdump.{home}"), name)
-                return exported
+                globals()[name] = getattr(import_module(f"irdump.{home}"), name)
+                # The model knows no page, and importing it with this file would slow start-up.
+                if model := sys.modules.get("irdump.model.records"):
+                    model.Module._repr_html_ = _notebook_page
+                return globals()[name]
         raise AttributeError(f"module 'irdump' has no attribute {name!r}")
 
     def __dir__() -> list[str]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from irdump.analysis.memory.lifetimes import Block, Lifetimes, collisions, planned_blocks
 from irdump.analysis.memory.peaks import live_bytes, peak, tensor_blocks
 from irdump.dumpers.html.document import Facts
 from irdump.dumpers.html.tables import amount
@@ -10,6 +9,7 @@ from irdump.dumpers.pictures import shortened
 from irdump.dumpers.pictures.numbering import Numbered, Numbering
 from irdump.dumpers.reports.tables import format_size
 from irdump.notation.literals import counted
+from irdump.structure.lifetimes import Block, Lifetimes, collisions, planned_blocks
 
 
 def charts(numbering: Numbering) -> list[Facts]:

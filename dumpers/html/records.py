@@ -9,13 +9,14 @@ from irdump.analysis.timing import unplaced_seconds
 from irdump.dumpers.document import module_head
 from irdump.dumpers.html.document import Facts
 from irdump.dumpers.html.faces import Face, operation_face, short_type
-from irdump.dumpers.html.tables import Rows, Table, amount, given, identifier
+from irdump.dumpers.html.tables import Rows, amount, given, identifier
 from irdump.dumpers.pictures import shortened
 from irdump.dumpers.pictures.numbering import Numbered, Numbering
 from irdump.dumpers.pictures.parts import Part
 from irdump.dumpers.pictures.totals import Cost, Totals, Traits
 from irdump.model import LINKS, Graph, Module, Operand, Operation, Value, byte_size
 from irdump.model.index import present
+from irdump.model.names import Numbers
 from irdump.model.versions import module_fields_used
 from irdump.notation.full import format_placement
 from irdump.notation.literals import format_type, printable
@@ -45,13 +46,13 @@ class Records:
     def __init__(self, numbering: Numbering) -> None:
         self.numbering = numbering
         self.totals = Totals(numbering)
-        self.faces: Table[Face] = Table()
-        self.tables: Table[Rows] = Table()
+        self.faces: Numbers[Face] = Numbers()
+        self.tables: Numbers[Rows] = Numbers()
         self.outer_graphs = numbering.module.callers()
         self.graphs = graphs = list(numbering.graphs.values())
         self.operations = [facts for graph in graphs for facts in self._operations(graph)]
         self.values = [facts for graph in graphs for facts in self._values(graph)]
-        self._distinct_totals: Table[bytes] = Table()
+        self._distinct_totals: Numbers[bytes] = Numbers()
         self.parts = [facts for graph in graphs for facts in self._parts(graph)]
 
     def facts(self, title: str) -> Facts:

@@ -1,23 +1,13 @@
-"""Helpers for facts: tables that hold each entry once, and numbers that a browser can take."""
+"""Helpers for facts: rows of a table, and numbers that a browser can take."""
 
-from collections.abc import Hashable
 from math import isfinite
-from typing import Any, TypeVar
+from typing import Any
 
 from irdump.dumpers.html.document import Facts
 
-Entry = TypeVar("Entry", bound=Hashable)
 Rows = tuple[tuple[str, str], ...]
 
 _LARGEST_EXACT = 1 << 53
-
-
-class Table(dict[Entry, int]):
-    """Numbers its keys in order of first use: `table[entry]` is the entry's index."""
-
-    def __missing__(self, entry: Entry) -> int:
-        self[entry] = index = len(self)
-        return index
 
 
 def given(**facts: Any) -> Facts:

@@ -72,18 +72,18 @@ Node = int | Part
 
 def titles(root: Part) -> dict[Part, str]:
     """Return each part's name, after any small open blocks around it: `encoder/layer.0`."""
-    found = {root: root.name}
+    names = {root: root.name}
     prefixes = {root: ""}
     for part in root.walk():
         for child in part.parts:
-            found[child] = prefixes[part] + child.name
+            names[child] = prefixes[part] + child.name
             if not child.is_open:
                 prefixes[child] = ""
             elif child.kind == "block" and child.is_slight:
-                prefixes[child] = f"{found[child]}/"
+                prefixes[child] = f"{names[child]}/"
             else:
                 prefixes[child] = prefixes[part]
-    return found
+    return names
 
 
 def part_tree(flow: Flow, tree: Block) -> Part:
@@ -233,8 +233,8 @@ def _bundle_strays(part: Part, flow: Flow) -> None:
         before = (follows.get(producer, -1) for producer in flow.index.producers[position])
         follows[position] = max(before, default=-1)
         strays.setdefault(follows[position], []).append(position)
-    bundles = {number: found for number, found in strays.items() if len(found) >= _FEWEST_STRAYS}
-    if len(part.nodes) - sum(len(found) - 1 for found in bundles.values()) > MOST_NODES:
+    bundles = {number: group for number, group in strays.items() if len(group) >= _FEWEST_STRAYS}
+    if len(part.nodes) - sum(len(group) - 1 for group in bundles.values()) > MOST_NODES:
         bundles = {-1: loose}
     for number, positions in sorted(bundles.items(), reverse=True):
         bundle = _range(positions, flow)

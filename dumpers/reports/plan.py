@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from irdump.analysis.memory.lifetimes import Block, Lifetimes, collisions, planned_blocks
 from irdump.analysis.memory.peaks import live_bytes, peak, tensor_blocks
 from irdump.dumpers.pictures import FONT, PALETTE, label
 from irdump.dumpers.reports.tables import format_bytes
@@ -10,6 +9,7 @@ from irdump.errors import WriteError
 from irdump.model import Graph, Module
 from irdump.notation.literals import counted, quote
 from irdump.operators import dialect_of
+from irdump.structure.lifetimes import Block, Lifetimes, collisions, planned_blocks
 
 _WIDTH, _LEFT, _RIGHT = 900, 84, 24
 _TITLE, _AXIS = 40, 44

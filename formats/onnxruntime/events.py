@@ -16,12 +16,12 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
 from irdump.decoding.json_fields import optional, required, typed
-from irdump.decoding.json_loader import escape_raw_strings, load_records
 from irdump.errors import ReadError
 from irdump.formats.onnxruntime import is_profile
 from irdump.formats.onnxruntime.event_types import CommonTypes
 from irdump.limits import MAX_GRAPH_DEPTH
 from irdump.notation.literals import counted
+from irdump.plugin.json_loader import escape_raw_strings, load_records
 from irdump.plugin.profiles import Profile, ProfileReader, Timing
 from irdump.plugin.source import Source
 

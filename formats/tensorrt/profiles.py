@@ -4,11 +4,11 @@ import re
 from typing import Any
 
 from irdump.decoding.json_fields import optional, required, typed
-from irdump.decoding.json_loader import escape_raw_strings, load_records
 from irdump.decoding.logs import without_colours
 from irdump.errors import ReadError
 from irdump.formats.tensorrt import TABLE_TITLE, is_exported_profile, is_profile
 from irdump.notation.excerpts import error_at
+from irdump.plugin.json_loader import escape_raw_strings, load_records
 from irdump.plugin.profiles import Profile, ProfileReader, Timing
 from irdump.plugin.source import Source
 

@@ -9,7 +9,6 @@ from fnmatch import fnmatchcase
 from functools import cache, partial
 from operator import attrgetter
 
-from irdump.analysis.compare.fields import ignored_names
 from irdump.analysis.passes.lineage import Lineage
 from irdump.analysis.passes.timeline import Passes, Timeline
 from irdump.api.detection import detect
@@ -21,6 +20,7 @@ from irdump.notation.excerpts import suggestion
 from irdump.notation.literals import quote
 from irdump.plugin.dumps import Dump
 from irdump.plugin.source import Source
+from irdump.structure.fields import ignored_names
 
 _RANK = attrgetter("rank")
 _ALIKE_WARNINGS = 24

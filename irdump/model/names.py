@@ -1,7 +1,10 @@
-"""Names: making them unique, and finding them by a glob."""
+"""Names: making them unique, numbering them, and finding them by a glob."""
 
-from collections.abc import Set
+from collections.abc import Hashable, Set
 from fnmatch import fnmatchcase
+from typing import TypeVar
+
+Key = TypeVar("Key", bound=Hashable)
 
 
 class UniqueNames:
@@ -20,6 +23,14 @@ class UniqueNames:
             name = f"{wanted}#{self._last_number[wanted]}"
         self._last_number[name] = 1
         return name
+
+
+class Numbers(dict[Key, int]):
+    """Numbers its keys in order of first use: `numbers[key]` is the key's position."""
+
+    def __missing__(self, key: Key) -> int:
+        number = self[key] = len(self)
+        return number
 
 
 def matching(pattern: str, names: Set[str]) -> set[str]:

@@ -6,7 +6,6 @@ fields.py what a declaration drives. New fields go last, since callers may pass 
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from importlib import import_module
 from operator import attrgetter
 from typing import Annotated, Any, TypeVar
 
@@ -307,12 +306,6 @@ class Module(Memo):
     @property
     def main(self) -> Graph:
         return self.graphs[0]
-
-    def _repr_html_(self) -> str:
-        """Return the module's page, which a notebook shows in its place."""
-        # By name, since the model imports nothing above itself.
-        page: str = import_module("irdump.api.writing").notebook_html(self)
-        return page
 
     def graph(self, name: str | None) -> Graph | None:
         """Return the graph with that name, or None, however the list has changed.

@@ -53,7 +53,7 @@ def folded_names(names: Iterable[str]) -> list[str]:
         for parts in members:
             around = "".join(parts[:varying]), "".join(parts[varying + 1 :])
             numbers.setdefault(around, []).append(parts[varying])
-        folded += [f"{head}{_ranges(found)}{tail}" for (head, tail), found in numbers.items()]
+        folded += [f"{head}{_ranges(run)}{tail}" for (head, tail), run in numbers.items()]
     return folded
 
 

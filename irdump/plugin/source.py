@@ -129,7 +129,7 @@ class Source:
         """Return the JSON object in the content, for `detect`. Empty if it is missing or broken."""
         if self.is_binary:
             return {}
-        from irdump.decoding.json_loader import load_json
+        from irdump.plugin.json_loader import load_json
 
         self._check_size()
         try:

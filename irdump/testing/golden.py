@@ -7,12 +7,12 @@ from typing import Any
 
 from irdump.analysis.compare.canonical import canonical
 from irdump.analysis.compare.diff import diff
-from irdump.analysis.compare.fields import folded_parts, ignored_names
-from irdump.analysis.compare.released import with_former_digests
+from irdump.analysis.compare.released import with_former_digests, with_nothing_incidental
 from irdump.api.reading import load
 from irdump.api.writing import dumps
 from irdump.errors import ReadError
 from irdump.model import Module
+from irdump.structure.fields import folded_parts, ignored_names
 
 
 class IrRegression:
@@ -50,7 +50,10 @@ class IrRegression:
             except ReadError as error:
                 raise AssertionError(f"the golden file is unreadable: {error}\n{advice}") from None
             result = diff(expected, module, ignore=ignored)
-            if not result.equal:
+            if not (
+                result.equal
+                or diff(expected, with_nothing_incidental(module), ignore=ignored).equal
+            ):
                 raise AssertionError(f"the graph differs from {kept}\n\n{result}\n{advice}")
             is_lacking = digests and _lacks_weights(expected, current)
             if is_lacking and _lacks_weights(expected, with_former_digests(current)):

@@ -12,8 +12,6 @@ from dataclasses import replace
 from typing import TypeVar
 
 from irdump.model import Graph, Module, Operand, Placement
-from irdump.model.index import call_graph
-from irdump.model.walks import reach
 
 R = TypeVar("R", Graph, Operand)
 
@@ -85,18 +83,3 @@ def _renumbered(graph: Graph, arenas: set[str]) -> Graph:
     new_step = rank.__getitem__
     operands = [retimed(operand, arenas, new_step, new_step) for operand in graph.operands]
     return replace(graph, operands=operands, operations=operations)
-
-
-def top_level(module: Module) -> list[Graph]:
-    """Return the graphs that nothing calls, the main one first. Recursion cannot hide a graph."""
-    calls = call_graph(module)
-    called = {name for names in calls.values() for name in names} - {module.main.name}
-    hidden = called & reach(calls.keys() - called, calls.__getitem__)
-    return [graph for graph in module.graphs if graph.name not in hidden]
-
-
-def without_uncalled(module: Module, graphs: list[Graph]) -> Module:
-    """Return the module with these graphs, less those whose last caller the rewrite removed."""
-    rewritten = replace(module, graphs=graphs)
-    kept = reach([graph.name for graph in top_level(module)], call_graph(rewritten).__getitem__)
-    return replace(module, graphs=[graph for graph in graphs if graph.name in kept])

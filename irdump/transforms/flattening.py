@@ -8,17 +8,19 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import count
 
-from irdump.analysis.compare.comparable import comparable
-from irdump.analysis.compare.fields import BY_VALUE
-from irdump.analysis.compare.net import Net, nets
 from irdump.errors import IrdumpWarning, UsageError
 from irdump.limits import MAX_FLATTENED_OPERATIONS
 from irdump.model import CALL, LINKS, Graph, Module, Operand, Operation, Ref, UniqueNames, Value
 from irdump.model.collector import paused_collector
-from irdump.model.index import CONSTANT_ROLES, call_graph, present
-from irdump.model.walks import cycles, postorder
+from irdump.model.index import CONSTANT_ROLES, present
+from irdump.model.nesting import Nesting
+from irdump.model.walks import cycles
 from irdump.notation.literals import quote
-from irdump.transforms.editing import arenas_in_steps, retimed, top_level
+from irdump.operators import dialect_of
+from irdump.structure.fields import BY_VALUE
+from irdump.structure.net import Net, nets
+from irdump.transforms.comparable import comparable
+from irdump.transforms.editing import arenas_in_steps, retimed
 from irdump.transforms.origins import frames
 
 # Scopes and stacks grow with the depth of calls, and no reader needs more than this.
@@ -59,8 +61,9 @@ def flatten(module: Module) -> Module:
 class Flattener:
     def __init__(self, module: Module) -> None:
         self.module = module
-        self.graphs = {graph.name: graph for graph in module.graphs}
-        calls = call_graph(module)
+        self.dialect = dialect_of(module)
+        nesting = Nesting(module)
+        self.graphs, calls = nesting.graphs, nesting.callees
         self.recursive = {name for group in cycles(calls, calls.__getitem__) for name in group}
         self.names = UniqueNames()
         for name in self.graphs:
@@ -73,9 +76,9 @@ class Flattener:
         sizes: dict[str, int] = {}
         self.timed: set[str] = set()
         """The graphs that have steps, or will have once their calls are inlined."""
-        for name in postorder(calls, calls.__getitem__):
-            operations = self.graphs[name].operations
-            size = len(operations) + len(self.graphs[name].operands) // 2
+        for graph in nesting.callees_first:
+            name, operations = graph.name, graph.operations
+            size = len(operations) + len(graph.operands) // 2
             size += sum(sizes.get(callee, 0) for callee in calls[name])
             sizes[name] = min(size, MAX_FLATTENED_OPERATIONS + 1)
             if any(
@@ -83,14 +86,14 @@ class Flattener:
                 for operation in operations
             ):
                 self.timed.add(name)
-        tops = top_level(module)
+        tops = nesting.top_level.values()
         if sum(sizes[graph.name] for graph in tops) > MAX_FLATTENED_OPERATIONS:
             raise UsageError(
                 f"flattening would pass the limit of {MAX_FLATTENED_OPERATIONS:,} operations;"
                 " choose a part with --graph"
             )
         self.queue = deque((graph, Frame(self._outermost(graph))) for graph in tops)
-        self.queued = {graph.name for graph in tops}
+        self.queued = set(nesting.top_level)
 
     def run(self) -> list[Graph]:
         done = []
@@ -110,7 +113,7 @@ class Flattener:
 
     @cached_property
     def _nets(self) -> dict[str, Net]:
-        return nets(comparable(self.module, set()))
+        return nets(comparable(self.module))
 
     def _outermost(self, graph: Graph) -> Iterator[Operation]:
         has_calls = any(CALL in operation.subgraphs for operation in graph.operations)
@@ -234,17 +237,16 @@ class Flattener:
         defaults = callee.attrs.get("defaults")
         arguments = {**(defaults if isinstance(defaults, Mapping) else {}), **call.attrs}
         ordered = self._ordered(callee, call.step is not None or callee.name in self.timed)
-        operations = (inner for inner in ordered if not _is_border(inner, callee, given))
+        operations = (inner for inner in ordered if not self._is_border(inner, callee, given))
         roots = {operation.scope[:1] for operation in callee.operations}
         is_relative = bool(call.scope) and call.scope[:1] not in roots
         return Frame(operations, ids, call, arguments, is_relative)
 
-
-def _is_border(operation: Operation, callee: Graph, given: set[int | None]) -> bool:
-    """Return whether it only stands for an input or the outputs, and has no part in the caller."""
-    if operation.outputs:
-        return not operation.inputs and given.issuperset(operation.outputs)
-    return operation.inputs == callee.outputs and operation.type.endswith("return")
+    def _is_border(self, operation: Operation, callee: Graph, given: set[int | None]) -> bool:
+        """Return whether it only stands for an input or the outputs, and so is not inlined."""
+        if operation.outputs:
+            return not operation.inputs and given.issuperset(operation.outputs)
+        return operation.inputs == callee.outputs and self.dialect.is_return(operation)
 
 
 def _copy_operands(

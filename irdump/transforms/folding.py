@@ -2,21 +2,16 @@
 
 from dataclasses import replace
 
-from irdump.analysis.compare.computations import Computations
 from irdump.errors import UsageError
-from irdump.model import Graph, Module, Operand, Operation
+from irdump.model import Graph, Module, Operand
 from irdump.model.collector import paused_collector
-from irdump.model.index import CONSTANT_ROLES, Index, call_graph, data_reads, present, reads
+from irdump.model.index import Index, call_graph, data_reads, present, reads
+from irdump.model.nesting import Nesting
 from irdump.model.walks import postorder, reach
 from irdump.notation.literals import quote
-from irdump.operators.randomness import is_random
-from irdump.transforms.editing import (
-    INNER_NAME,
-    renumber_steps,
-    top_level,
-    with_incidental,
-    without_uncalled,
-)
+from irdump.operators.constants import Constants
+from irdump.transforms.computations import Computations
+from irdump.transforms.editing import INNER_NAME, renumber_steps, with_incidental
 
 _SMALL_GROUP = 64
 # One step of a walk costs about as much as copying this many members of a set.
@@ -34,7 +29,7 @@ class Sources:
     """
 
     def __init__(self, graph: Graph) -> None:
-        self.index = Index(graph)
+        self.index = graph.derived(Index)
         self.members: list[Members] = [frozenset()]
         self.groups = {self.members[0]: 0}
         self.joins: dict[int, set[int]] = {}
@@ -118,69 +113,55 @@ def fold_constants(module: Module) -> Module:
     Its name is from `fused_name`, and comparisons go by a digest of the computation.
     """
     with paused_collector():
-        folder = Folder(module)
-        return renumber_steps(without_uncalled(module, list(map(folder.fold, module.graphs))))
+        # The copies have no lookup tables, which an edit in place may have left stale.
+        module = replace(module, graphs=list(map(replace, module.graphs)))
+        tops = Nesting(module).top_level
+        constants, computations = Constants(module), Computations(module)
+        graphs = [
+            _folded(graph, constants.fixed(graph).operations, computations, graph.name in tops)
+            for graph in module.graphs
+        ]
+        # A subgraph goes with its last caller.
+        kept = reach(tops, call_graph(replace(module, graphs=graphs)).__getitem__)
+        graphs = [graph for graph in graphs if graph.name in kept]
+        return renumber_steps(replace(module, graphs=graphs))
 
 
-class Folder:
-    def __init__(self, module: Module) -> None:
-        self.computations = Computations(module)
-        self.top_level = {graph.name for graph in top_level(module)}
-        self.random_graphs = {
-            graph.name for graph in module.graphs if any(map(is_random, graph.operations))
-        }
-        calls = call_graph(module)
-        for name in postorder(calls, calls.__getitem__):
-            if self.random_graphs.intersection(calls[name]):
-                self.random_graphs.add(name)
-
-    def fold(self, graph: Graph) -> Graph:
-        graph = replace(graph)
-        index = graph.derived(Sources).index
-        constants = _fixed_operands(index)
-        given: set[int] = set()
-        computed: set[int] = set()
-        folded: set[int] = set()
-        for position in postorder(range(len(graph.operations)), index.producers.__getitem__):
-            operation = graph.operations[position]
-            if _is_foldable(operation, index, constants) and not self._is_random(operation):
-                folded.add(position)
-                constants.update(present(operation.outputs))
-                (computed if data_reads(operation) else given).update(present(operation.outputs))
-
-        digests = self.computations.digests(graph.name, folded) if computed else {}
-        named_outputs = set(graph.outputs if graph.name in self.top_level else ())
-        gone = _needless(index, folded, computed)
-        operands = []
-        for operand in graph.operands:
-            if operand.id in gone:
-                continue
-            if operand.id in computed:
-                operand = self._as_constant(graph, operand, digests[operand.id])
-            elif operand.id in given and operand.role == "constant":
-                is_inner = operand.id not in named_outputs
-                operand = with_incidental(operand, INNER_NAME) if is_inner else operand
-            operands.append(operand)
-        kept = [graph.operations[at] for at in range(len(graph.operations)) if at not in folded]
-        return replace(graph, operands=operands, operations=kept)
-
-    def _is_random(self, operation: Operation) -> bool:
-        calls_random = not self.random_graphs.isdisjoint(operation.subgraphs.values())
-        return calls_random or is_random(operation)
-
-    def _as_constant(self, graph: Graph, operand: Operand, digest: str) -> Operand:
-        return replace(
-            operand,
-            name=fused_name(graph, operand.id),
-            role="constant",
-            placements=[],
-            view_of=None,
-            storage=None,
-            digest=digest,
-        )
+def _folded(graph: Graph, folded: set[int], computations: Computations, is_top: bool) -> Graph:
+    """Return the graph with constants in the place of the operations at those positions."""
+    given: set[int | None] = set()
+    computed: set[int | None] = set()
+    for operation in map(graph.operations.__getitem__, folded):
+        (computed if data_reads(operation) else given).update(present(operation.outputs))
+    given.difference_update(graph.outputs if is_top else ())
+    digests = computations.digests(graph.name, folded) if computed else {}
+    gone = _needless(graph.derived(Index), folded, computed)
+    operands = []
+    for operand in graph.operands:
+        if operand.id in gone:
+            continue
+        if operand.id in computed:
+            operand = _as_constant(operand, fused_name(graph, operand.id), digests[operand.id])
+        elif operand.id in given and operand.role == "constant":
+            operand = with_incidental(operand, INNER_NAME)
+        operands.append(operand)
+    kept = [operation for at, operation in enumerate(graph.operations) if at not in folded]
+    return replace(graph, operands=operands, operations=kept)
 
 
-def _needless(index: Index, folded: set[int], computed: set[int]) -> set[int | None]:
+def _as_constant(operand: Operand, name: str, digest: str) -> Operand:
+    return replace(
+        operand,
+        name=name,
+        role="constant",
+        placements=[],
+        view_of=None,
+        storage=None,
+        digest=digest,
+    )
+
+
+def _needless(index: Index, folded: set[int], computed: set[int | None]) -> set[int | None]:
     """Return the operands that only the folded operations had a use for."""
     graph = index.graph
     needed = {*graph.inputs, *graph.outputs}
@@ -194,34 +175,3 @@ def _needless(index: Index, folded: set[int], computed: set[int]) -> set[int | N
         if operand.id in needed and operand.id not in computed:
             needed.update((index.origin(operand.id), operand.view_of, operand.updates))
     return touched - needed
-
-
-def _fixed_operands(index: Index) -> set[int]:
-    """Return the constants, less the weights that training or an in-place write changes."""
-    operands = index.graph.operands
-    changing = {link for operand in operands for link in (operand.gradient_of, operand.updates)}
-    return {
-        operand.id
-        for operand in operands
-        if operand.role in CONSTANT_ROLES
-        and operand.id not in changing
-        and not any(placement.holds for placement in operand.placements)
-        and not any(index.graph.operations[at].inputs for at in index.writers.get(operand.id, ()))
-    }
-
-
-def _is_foldable(operation: Operation, index: Index, constants: set[int]) -> bool:
-    inputs, outputs = data_reads(operation), present(operation.outputs)
-    results = map(index.operands.get, outputs)
-    if not outputs or any(len(index.writers[output]) > 1 for output in outputs):
-        return False
-    # What reads a variable may take a constant, which is only the variable's first value.
-    if any(
-        need and need.role == "state" for need in map(index.operands.get, operation.dependencies)
-    ):
-        return False
-    if not inputs:
-        return constants.issuperset(outputs)
-    return all(index.origin(read) in constants for read in inputs) and all(
-        result and result.id not in index.given and result.updates is None for result in results
-    )

@@ -24,28 +24,28 @@ def matching_scopes(patterns: Iterable[str], operations: Iterable[Operation]) ->
     scopes = {operation.scope for operation in operations} - {()}
     # With a dot at the end, so that `layer.1` does not match `layer.10`.
     dotted = {scope: _dotted(scope_text(scope)) for scope in scopes}
-    found: set[Scope] = set()
+    chosen: set[Scope] = set()
     for pattern in (spelled for given in patterns for spelled in _unfolded(given, dotted.values())):
         glob = _dotted(pattern.strip("/"))
         # Names may hold brackets, so the pattern is tried as plain text first.
         literal = glob.replace("[", "[[]")
         for attempt in (f"{literal}*", f"{glob}*", f"*.{literal}*", f"*.{glob}*"):
             if matches := {scope for scope in scopes if fnmatchcase(dotted[scope], attempt)}:
-                found |= matches
+                chosen |= matches
                 break
         else:
             raise UsageError(f"no scope matches {quote(pattern)}{_nearest(pattern, scopes)}")
-    return found
+    return chosen
 
 
 def _unfolded(pattern: str, paths: Iterable[str]) -> list[str]:
     """Return a pattern for each number of `layer.{0..3,5}`, as reports write equal blocks."""
-    found = _FOLDED.search(pattern)
-    if not found or any(found[0] in path for path in paths):
+    braces = _FOLDED.search(pattern)
+    if not braces or any(braces[0] in path for path in paths):
         return [pattern]
-    ranges = [list(map(int, part.split(".."))) for part in found[1].split(",")]
+    ranges = [list(map(int, part.split(".."))) for part in braces[1].split(",")]
     numbers = [number for ends in ranges for number in range(ends[0], ends[-1] + 1)]
-    return [pattern.replace(found[0], str(number), 1) for number in numbers] or [pattern]
+    return [pattern.replace(braces[0], str(number), 1) for number in numbers] or [pattern]
 
 
 def _dotted(path: str) -> str:
@@ -79,7 +79,7 @@ def matching_frames(patterns: Iterable[str], operations: Iterable[Operation]) ->
     """Return the frames that a `FILE[:LINE]` names. FILE is the end of a path, or a glob."""
     stacks = {frames(operation) for operation in operations}
     places = {frame: _file_and_line(frame) for stack in stacks for frame in stack}
-    found: set[str] = set()
+    chosen: set[str] = set()
     for pattern in patterns:
         wanted, wanted_line = _file_and_line(pattern)
         in_file = {frame for frame, (file, _) in places.items() if _is_same_file(file, wanted)}
@@ -96,8 +96,8 @@ def matching_frames(patterns: Iterable[str], operations: Iterable[Operation]) ->
             else:
                 hint = "; the source gives no operation a location"
             raise UsageError(f"no operation comes from {quote(pattern)}{hint}")
-        found |= matches
-    return found
+        chosen |= matches
+    return chosen
 
 
 def _file_and_line(frame: str) -> tuple[str, int | None]:

@@ -5,16 +5,17 @@ from collections.abc import Iterable, Set
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from irdump.analysis.memory.lifetimes import Lifetimes, Span
 from irdump.errors import UsageError
 from irdump.model import LINKS, Graph, Module, Operand, Operation
 from irdump.model.collector import paused_collector
-from irdump.model.index import Index, call_graph, phases, present, reads
+from irdump.model.index import Index, phases, present, reads
 from irdump.model.names import matching
+from irdump.model.nesting import Nesting
 from irdump.model.walks import reach
 from irdump.notation.excerpts import suggestion
 from irdump.notation.literals import quote
-from irdump.transforms.editing import CUT, INNER_NAME, top_level, with_incidental
+from irdump.structure.lifetimes import Lifetimes, Span
+from irdump.transforms.editing import CUT, INNER_NAME, with_incidental
 from irdump.transforms.origins import frames, matching_frames, matching_scopes
 
 Patterns = str | Iterable[str]
@@ -117,13 +118,13 @@ def _listed(patterns: Patterns) -> list[str]:
 def _matching(patterns: list[str], candidates: Iterable[str | None], what: str) -> set[str]:
     """Return the candidates that the patterns name, or raise for a pattern that names none."""
     names = {name for name in candidates if name is not None}
-    found: set[str] = set()
+    chosen: set[str] = set()
     for pattern in patterns:
         matches = matching(pattern, names)
         if not matches:
             raise UsageError(f"no {what} {quote(pattern)}{_nearest(pattern, names)}")
-        found |= matches
-    return found
+        chosen |= matches
+    return chosen
 
 
 def _nearest(pattern: str, names: set[str]) -> str:
@@ -164,7 +165,7 @@ def _seeds(graphs: list[Graph], patterns: list[str]) -> dict[str, Seeds]:
         if pattern[0] == "%" and first.operand(number):
             seeds[first.name].operands.add(number)
         elif pattern[0] == "@" and first.operation(number):
-            positions = (at for at, found in enumerate(first.operations) if found.id == number)
+            positions = (at for at, other in enumerate(first.operations) if other.id == number)
             seeds[first.name].operations.update(positions)
         else:
             raise UsageError(f"graph {quote(first.name)} has no {pattern}")
@@ -263,7 +264,8 @@ def _is_scheduled(graph: Graph) -> bool:
 
 def _with_callees(module: Module, parts: dict[str, Graph], asked_for: set[str]) -> Module:
     """Return a module of the parts and of what they call. `asked_for` were chosen by name."""
-    calls = call_graph(module)
+    nesting = Nesting(module)
+    calls = nesting.callees
     direct = [
         name
         for part in parts.values()
@@ -272,9 +274,8 @@ def _with_callees(module: Module, parts: dict[str, Graph], asked_for: set[str]) 
         if name in calls
     ]
     whole = reach(direct, calls.__getitem__)
-    tops = {graph.name for graph in top_level(module)}
     graphs = [
-        _standing_alone(part, name in tops, name in asked_for)
+        _standing_alone(part, name in nesting.top_level, name in asked_for)
         for name, part in parts.items()
         if name not in whole
     ]

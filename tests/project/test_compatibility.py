@@ -15,11 +15,11 @@ import pytest
 import irdump
 from irdump import Arena, Graph, Module, Operand, Operation, Placement, Ref
 from irdump.analysis import checks
-from irdump.analysis.compare.fields import IGNORABLE
 from irdump.api.registry import adapters, emitters
 from irdump.cli.main import main
 from irdump.model import VERSION, UnplacedTime
 from irdump.model.fields import later_fields
+from irdump.structure.fields import IGNORABLE
 from irdump.testing.golden import IrRegression
 
 from support import FIXTURES, ROOT, run

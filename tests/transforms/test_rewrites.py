@@ -100,7 +100,7 @@ def test_flatten_counts_a_weight_once_however_often_it_is_inlined():
 
 def test_flatten_keeps_the_value_of_a_constant_that_is_returned_and_drops_the_return():
     text = NESTED.replace("%2 = @1_Neg(%1) on cpu", "constant %2 = Constant(), %2 = 7\nreturn(%2)")
-    flat = irdump.flatten(irdump.loads(text)).main
+    flat = irdump.flatten(irdump.loads(f"irdump 1 from mlir\n{text}")).main
     assert (flat.operand(1).value, flat.operand(1).role) == (7, "constant")
     assert "return" not in [operation.type for operation in flat.operations]
 

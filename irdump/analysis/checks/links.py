@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from operator import attrgetter
 
 from irdump.analysis.checks.wiring import shown_path
-from irdump.analysis.memory.lifetimes import Block, collisions, planned_blocks
 from irdump.model import LINKS, Graph, Module, Operand, Placement, byte_size
 from irdump.model.index import call_graph
 from irdump.model.walks import cycles, shortest_cycle
 from irdump.notation.literals import counted, format_type, quote
 from irdump.operators.shapes import shapes_conflict
 from irdump.plugin.interfaces import Finding
+from irdump.structure.lifetimes import Block, collisions, planned_blocks
 
 RULES = (
     "missing_subgraph",

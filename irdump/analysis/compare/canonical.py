@@ -18,14 +18,14 @@ from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple
 
-from irdump.analysis.compare.comparable import comparable, top_level_names
-from irdump.analysis.compare.fields import MARK, folded_parts, ignored_names
-from irdump.analysis.compare.net import NODE_MASK, Net, nets
 from irdump.model import LINKS, Graph, Module, Operand, Operation, UniqueNames
 from irdump.model.collector import paused_collector
 from irdump.model.fields import later_fields
 from irdump.model.index import present
 from irdump.notation.full import declared_operands
+from irdump.structure.fields import MARK, folded_parts, ignored_names
+from irdump.structure.net import NODE_MASK, Net, nets
+from irdump.transforms.comparable import comparable, top_level_names
 from irdump.transforms.editing import renumber_steps
 
 
@@ -37,7 +37,7 @@ def canonical(module: Module, *, ignore: str | Iterable[str] = ()) -> Module:
     with paused_collector():
         module = renumber_steps(comparable(module, ignored_names(ignore)))
         all_nets = nets(module)
-        tops = top_level_names(module, all_nets, as_noted=True)
+        tops = top_level_names(all_nets)
         main, *others = tops
         unique = UniqueNames()
         new_names = {tops[name]: unique.take(name) for name in (main, *sorted(others))}

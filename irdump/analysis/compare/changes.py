@@ -62,12 +62,12 @@ class Change:
     @property
     def scopes(self) -> list[str]:
         """Where the occurrences are, with numbered layers as one: `encoder/layer.{0..5}/mlp`."""
-        return folded_names(filter(None, (found.origin.scope for found in self.occurrences)))
+        return folded_names(filter(None, (one.origin.scope for one in self.occurrences)))
 
     @property
     def locations(self) -> list[str]:
         """The source lines of the occurrences, each once."""
-        locations = (found.origin.location for found in self.occurrences)
+        locations = (one.origin.location for one in self.occurrences)
         return list(dict.fromkeys(filter(None, locations)))
 
 

@@ -2,13 +2,10 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from irdump.analysis.compare.changes import Change, Changes, Occurrence, Place
-from irdump.analysis.compare.comparable import as_stated, top_level_names, without_traces
-from irdump.analysis.compare.fields import ignored_names
 from irdump.analysis.compare.graphs import GraphPair
-from irdump.analysis.compare.net import Net, nets
 from irdump.analysis.compare.records import ABSENT, Difference, differences, entry_differences
 from irdump.analysis.compare.released import in_like_terms
 from irdump.analysis.compare.wording import diff_lines
@@ -16,6 +13,9 @@ from irdump.model import Module
 from irdump.model.collector import paused_collector
 from irdump.model.reprs import short_repr
 from irdump.notation.literals import quote
+from irdump.structure.fields import ignored_names
+from irdump.structure.net import Net, nets
+from irdump.transforms.comparable import comparable, top_level_names
 
 Pairs = dict[tuple[str, int], tuple[str, int]]
 
@@ -47,29 +47,18 @@ def diff(a: Module, b: Module, *, ignore: str | Iterable[str] = ()) -> Diff:
     `dtype`, `quantization` or `attrs`.
     """
     ignored = ignored_names(ignore)
-    with paused_collector():
-        stated_a, stated_b = (as_stated(side, ignored) for side in in_like_terms(a, b))
-        left, right = without_traces(stated_a), without_traces(stated_b)
-        result = _compare(left, right, as_noted=True)
-        # A listing of version 1 or 2 lacks `incidental`, and still equals what it was made from.
-        if result.changes and (left is stated_a) != (right is stated_b):
-            plain = _compare(stated_a, stated_b, as_noted=False)
-            result = min(result, plain, key=lambda found: len(found.changes))
-    uncompared = 0 if "weights" in ignored else result.weights_not_compared
-    return replace(result, weights_not_compared=uncompared, modules=(a, b))
-
-
-def _compare(a: Module, b: Module, as_noted: bool) -> Diff:
     changes = Changes()
     uncompared = 0
     paired: Pairs = {}
-    for pair in graph_pairs(a, b, changes, as_noted=as_noted):
-        pair.compare()
-        uncompared += pair.weights_not_compared
-        paired.update(pair.operation_pairs())
-    for difference in differences(a, b):
+    with paused_collector():
+        left, right = (comparable(side, ignored) for side in in_like_terms(a, b))
+        for pair in graph_pairs(nets(left), nets(right), changes):
+            pair.compare()
+            uncompared += 0 if "weights" in ignored else pair.weights_not_compared
+            paired.update(pair.operation_pairs())
+    for difference in differences(left, right):
         _note(changes, "module", difference)
-    sizes = ({arena.name: arena.size for arena in side.arenas} for side in (a, b))
+    sizes = ({arena.name: arena.size for arena in side.arenas} for side in (left, right))
     for name, old, new, _ in entry_differences("", *sizes):
         _note(changes, f"arena {quote(name[1:])}", Difference("arenas", old, new))
     listed = changes.listed()
@@ -77,23 +66,24 @@ def _compare(a: Module, b: Module, as_noted: bool) -> Diff:
 
 
 def _note(
-    changes: Changes, subject: str, found: Difference, a: str | None = None, b: str | None = None
+    changes: Changes,
+    subject: str,
+    difference: Difference,
+    a: str | None = None,
+    b: str | None = None,
 ) -> None:
     """Add a change of the module, or of the graphs named `a` and `b`."""
-    occurrence = Occurrence(Place(a), Place(b), found.old, found.new)
-    changes.add((subject, found), Change("changed", found.field, 1, [], [], [occurrence], subject))
+    occurrence = Occurrence(Place(a), Place(b), difference.old, difference.new)
+    changes.add(
+        (subject, difference), Change("changed", difference.field, 1, [], [], [occurrence], subject)
+    )
 
 
 def graph_pairs(
-    a: Module,
-    b: Module,
-    changes: Changes,
-    known: tuple[dict[str, Net], dict[str, Net]] | None = None,
-    as_noted: bool = True,
+    nets_a: dict[str, Net], nets_b: dict[str, Net], changes: Changes
 ) -> Iterator[GraphPair]:
     """Yield the pairs of graphs: top-level ones by name, and subgraphs through their callers."""
-    nets_a, nets_b = known or (nets(a), nets(b))
-    tops = top_level_names(a, nets_a, as_noted), top_level_names(b, nets_b, as_noted)
+    tops = top_level_names(nets_a), top_level_names(nets_b)
     queue: deque[tuple[Net, Net, GraphPair | None, tuple[int, int]]] = deque(
         (nets_a[one], nets_b[other], None, (0, 0))
         for one, other in _top_level_pairs(*tops, changes)

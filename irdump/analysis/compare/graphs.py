@@ -5,9 +5,7 @@ from collections.abc import Hashable, Iterator
 from itertools import islice
 
 from irdump.analysis.compare.changes import Change, Changes, Occurrence, Place
-from irdump.analysis.compare.fields import real_name
 from irdump.analysis.compare.matching import UNPAIRED, match
-from irdump.analysis.compare.net import NODE_MASK, Net
 from irdump.analysis.compare.records import (
     ABSENT,
     Difference,
@@ -23,6 +21,8 @@ from irdump.model.index import present
 from irdump.model.scopes import scope_text, shared_scope
 from irdump.notation.brief import format_operand_brief
 from irdump.notation.literals import format_value
+from irdump.structure.fields import real_name
+from irdump.structure.net import NODE_MASK, Net
 
 _GROUPED_ACROSS_TYPES = ("backend", "stream", "phase", "step", "backward_step", "flops")
 # Changes of these fields are alike whatever the two values are.
@@ -155,18 +155,18 @@ class GraphPair:
             return
         self.compared.add((one.id, other.id))
         self.weights_not_compared += has_uncompared_contents(one, other)
-        found = operand_differences(one, other)
+        changed = operand_differences(one, other)
         # Many sources type only the outputs, so becoming one is no news about a value's type.
         if (one.id in self.outputs[0]) != (other.id in self.outputs[1]):
-            found = [difference for difference in found if not difference.is_one_sided]
-        found += _differing("role", a.role(one), b.role(other))
+            changed = [difference for difference in changed if not difference.is_one_sided]
+        changed += _differing("role", a.role(one), b.role(other))
         if a.role(one) == b.role(other):
             names = a.given_name(one, pair[0]), b.given_name(other, pair[1])
-            found += self._renaming(one, other, *names)
+            changed += self._renaming(one, other, *names)
         if not self._capture_alike(one, other):
             old, new = format_operand_brief(one.outer), format_operand_brief(other.outer)
-            found.append(Difference("outer", old, new))
-        for difference in found:
+            changed.append(Difference("outer", old, new))
+        for difference in changed:
             self.changed(pair, difference, (one, other))
 
     def _renaming(
@@ -202,7 +202,7 @@ class GraphPair:
             self.changed(pair, self._listing(field, *map(list, zip(*values, strict=True))))
 
     def _compare_constants(self, value_a: int, value_b: int) -> None:
-        """A constant that is only given in another way must still be the same constant."""
+        """Report what differs between two constants that the graphs give in different ways."""
         one, other = self.a.operand(value_a), self.b.operand(value_b)
         are_constants = is_constant(self.matching.a, value_a) and is_constant(
             self.matching.b, value_b

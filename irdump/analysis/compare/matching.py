@@ -19,7 +19,8 @@ from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import product, takewhile
 
-from irdump.analysis.compare.net import NODE_MASK, SLOT_SHIFT, Net
+from irdump.model.names import Numbers
+from irdump.structure.net import NODE_MASK, SLOT_SHIFT, Net
 
 UNPAIRED = -1
 
@@ -30,13 +31,12 @@ _MANY = 32
 
 
 class Side:
-    def __init__(self, net: Net, label_numbers: dict[Hashable, int], by_name: bool) -> None:
+    def __init__(self, net: Net, label_numbers: Numbers[Hashable], by_name: bool) -> None:
         self.net = net
         labels = (
             net.labels if by_name else [_bare_label(net, node) for node in range(len(net.order))]
         )
-        number = label_numbers.setdefault
-        self.labels = [number(label, len(label_numbers)) for label in labels]
+        self.labels = list(map(label_numbers.__getitem__, labels))
         self.partner = [UNPAIRED] * len(net.order)
         self._slots: dict[int, dict[int, int]] = {}
 
@@ -68,10 +68,7 @@ class Side:
 
     def pasts(self) -> list[int]:
         """Return, for each node, a hash of it and of all that lies upstream."""
-        hashes, upstream = self.labels.copy(), self.net.upstream
-        for node in self.net.order:
-            hashes[node] = hash((hashes[node], *[hashes[other] for other in upstream[node]]))
-        return hashes
+        return self.net.with_upstream(self.labels.copy(), self.net.order)
 
     def surroundings(self, pair_numbers: Iterable[int]) -> list[int]:
         """Return, for each unpaired node, a hash of all around it, up to the nearest pairs."""
@@ -81,11 +78,7 @@ class Side:
         for node in reversed(unpaired):
             readers = sorted([hashes[reader] for reader in self.readers[node]])
             hashes[node] = hash((hashes[node], *readers))
-        for node in unpaired:
-            hashes[node] = hash(
-                (hashes[node], *[hashes[other] for other in self.net.upstream[node]])
-            )
-        return hashes
+        return self.net.with_upstream(hashes, unpaired)
 
 
 def match(a: Net, b: Net) -> "Matching":
@@ -98,7 +91,7 @@ def match(a: Net, b: Net) -> "Matching":
 
 class Matching:
     def __init__(self, a: Net, b: Net, by_name: bool) -> None:
-        label_numbers: dict[Hashable, int] = {}
+        label_numbers = Numbers[Hashable]()
         self.a, self.b = Side(a, label_numbers, by_name), Side(b, label_numbers, by_name)
         self.fresh: deque[tuple[int, int]] = deque()
         self.likely: deque[tuple[int, int]] = deque()
@@ -180,8 +173,8 @@ class Matching:
     ) -> Iterable[tuple[list[int], list[int]]]:
         groups: dict[Hashable, tuple[list[int], list[int]]] = {}
         for node in nodes_a:
-            if (found := key(self.a, node)) is not None:
-                groups.setdefault(found, ([], []))[0].append(node)
+            if (shared := key(self.a, node)) is not None:
+                groups.setdefault(shared, ([], []))[0].append(node)
         for node in nodes_b if groups else ():
             if group := groups.get(key(self.b, node)):
                 group[1].append(node)
@@ -281,7 +274,7 @@ class Matching:
                 self._propose(group_a[0], group_b[0])
 
     def _pair_replacements(self) -> None:
-        """An operation of another type on the same arguments is that operation, changed."""
+        """Pair operations of different types that read the same arguments."""
         undecided = []
         while self.disagreeing:
             one, other = self.disagreeing.pop()
@@ -298,7 +291,10 @@ class Matching:
         self._spread(doubtfully=True)
 
     def _slide(self, side: Side, opposite: Side) -> None:
-        """Mend where an inserted Add was taken for the Add next to it, which then seemed new."""
+        """Hand a partner to an equal, unpaired neighbour where more arguments then match.
+
+        An inserted Add is easily taken for the Add next to it, which then seems new.
+        """
         net = side.net
         for spare in side.unpaired():
             for taken in (net.upstream[spare] + net.readers[spare])[:_WINDOW]:
@@ -320,7 +316,7 @@ class Matching:
                 self._spread(doubtfully=True)
 
     def _align_gaps(self) -> None:
-        """Get past edits that cut a region off from every pair, as a line diff would."""
+        """Pair runs of equal nodes in regions that edits cut off from every pair."""
         order, partner = self.a.net.order, self.a.partner
         for at in range(1, len(order)):
             if partner[order[at]] == UNPAIRED and (before := partner[order[at - 1]]) != UNPAIRED:
@@ -349,7 +345,10 @@ _SKIPS = sorted(product(range(_WINDOW), repeat=2), key=lambda skips: (max(skips)
 
 
 def _seams(side: Side, opposite: Side, nodes: set[int]) -> int:
-    """Return how many different disagreements there are in what the paired ones of these read."""
+    """Return how many distinct arguments of these nodes do not match those of their partners.
+
+    Nodes without a partner are passed over.
+    """
     seams: set[tuple[int, int]] = set()
     for node in nodes:
         if (other := side.partner[node]) != UNPAIRED:

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from irdump.analysis.compare.fields import BY_VALUE, folded_parts
 from irdump.model import Operand, Operation, Shape, exact
 from irdump.model.index import CONSTANT_ROLES
 from irdump.notation.full import format_placement
 from irdump.notation.literals import format_type, format_value
+from irdump.structure.fields import BY_VALUE, folded_parts
 
 ABSENT = "(none)"
 
@@ -52,29 +52,31 @@ def entry_differences(field: str, old: dict[str, Any], new: dict[str, Any]) -> I
 
 
 def operation_differences(one: Operation, other: Operation) -> list[Difference]:
-    found = list(differences(one, other))
+    changed = list(differences(one, other))
     # Another type has other attributes, and the two lines show them.
     if one.type != other.type:
-        return [difference for difference in found if not difference.field.startswith("attrs.")]
-    return found
+        return [difference for difference in changed if not difference.field.startswith("attrs.")]
+    return changed
 
 
 def operand_differences(one: Operand, other: Operand) -> list[Difference]:
-    found = {difference.field: difference for difference in differences(one, other)}
-    if "dtype" in found and None in (one.dtype, other.dtype):
-        found["dtype"] = found["dtype"]._replace(is_one_sided=True)
-    if "shape" in found and _agree(one.shape, other.shape):
-        found["shape"] = found["shape"]._replace(is_one_sided=True)
-    is_retyped = any(not found[field].is_one_sided for field in found.keys() & {"dtype", "shape"})
+    changed = {difference.field: difference for difference in differences(one, other)}
+    if "dtype" in changed and None in (one.dtype, other.dtype):
+        changed["dtype"] = changed["dtype"]._replace(is_one_sided=True)
+    if "shape" in changed and _agree(one.shape, other.shape):
+        changed["shape"] = changed["shape"]._replace(is_one_sided=True)
+    is_retyped = any(
+        not changed[field].is_one_sided for field in changed.keys() & {"dtype", "shape"}
+    )
     is_constant = one.role in CONSTANT_ROLES and other.role in CONSTANT_ROLES
     # The contents give one difference at most, and none where one side lacks them.
     for field in _CONTENTS:
         is_lacking = is_constant and None in (getattr(one, field), getattr(other, field))
         if is_retyped or is_lacking:
-            found.pop(field, None)
-    if "digest" in found and ("size" in found or not _digests_differ(one, other)):
-        del found["digest"]
-    return list(found.values())
+            changed.pop(field, None)
+    if "digest" in changed and ("size" in changed or not _digests_differ(one, other)):
+        del changed["digest"]
+    return list(changed.values())
 
 
 def _digests_differ(one: Operand, other: Operand) -> bool:

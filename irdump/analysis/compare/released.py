@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from irdump.analysis.compare.fields import folded_parts
 from irdump.model import Graph, Module, Operand, Value
 from irdump.model.dtypes import code_bits, is_float
+from irdump.structure.fields import folded_parts
 
 
 def in_like_terms(a: Module, b: Module) -> tuple[Module, Module]:
@@ -27,6 +27,19 @@ def with_former_digests(module: Module) -> Module:
         return replace(operand, digest=operand.contents.former_digest())
 
     graphs = [replace(graph, operands=list(map(former, graph.operands))) for graph in module.graphs]
+    return replace(module, graphs=graphs)
+
+
+def with_nothing_incidental(module: Module) -> Module:
+    """Return the module as 0.1 put it in a golden file, with the names that its rewrites gave."""
+    graphs = [
+        replace(
+            graph,
+            incidental=(),
+            operands=[replace(operand, incidental=()) for operand in graph.operands],
+        )
+        for graph in module.graphs
+    ]
     return replace(module, graphs=graphs)
 
 

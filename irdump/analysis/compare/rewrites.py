@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from irdump.analysis.compare.matching import Matching, Side
-from irdump.analysis.compare.net import NODE_MASK
 from irdump.model.index import CONSTANT_ROLES
-from irdump.model.walks import postorder
+from irdump.model.walks import components
+from irdump.structure.net import NODE_MASK
 
 Member = tuple[int, int]
 """A side (0 for a, 1 for b) and one of its nodes."""
@@ -56,9 +56,7 @@ class Rewrites:
                     self._join((at, node), above)
                     if not sides[at].net.edges[above[1]]:
                         claimed.add(above)
-        seen: set[Member] = set()
-        groups = (list(postorder([start], self.joined.__getitem__, seen)) for start in self.joined)
-        self.groups = [group for group in groups if group]
+        self.groups = components(self.joined, self.joined.__getitem__)
         self.group_of = {member: at for at, group in enumerate(self.groups) for member in group}
         self._arguments: dict[int, set[Member]] = {}
 

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from irdump.analysis.compare.changes import Changes, Place
-from irdump.analysis.compare.comparable import comparable
 from irdump.analysis.compare.diff import graph_pairs
 from irdump.analysis.compare.wording import listed_types
 from irdump.errors import UsageError
@@ -12,6 +11,8 @@ from irdump.model import Module, Operation
 from irdump.model.collector import paused_collector
 from irdump.model.reprs import short_repr
 from irdump.model.scopes import scope_text
+from irdump.structure.net import nets
+from irdump.transforms.comparable import comparable
 
 
 @dataclass(slots=True)
@@ -79,7 +80,7 @@ def _operations(a: Module, b: Module) -> Iterator[TimeChange]:
     """Yield a row for each pair, each rewrite, and each operation of a graph that has no pair."""
     left = {(graph.name, operation.id) for graph in a.graphs for operation in graph.operations}
     right = {(graph.name, operation.id) for graph in b.graphs for operation in graph.operations}
-    for pair in graph_pairs(comparable(a, set()), comparable(b, set()), Changes()):
+    for pair in graph_pairs(nets(comparable(a)), nets(comparable(b)), Changes()):
         groups = [([one], [other]) for one, other in pair.pairs]
         groups += [(rewrite.removed, rewrite.added) for rewrite in pair.rewrites]
         for nodes_a, nodes_b in groups:
@@ -103,7 +104,7 @@ def _take(
     untold: set[tuple[str, int]], graph: str, operations: Iterable[Operation | None]
 ) -> list[Operation]:
     """Return those that no row has yet, and strike them out. A graph may have several pairs."""
-    taken = [found for found in operations if found and (graph, found.id) in untold]
+    taken = [operation for operation in operations if operation and (graph, operation.id) in untold]
     untold.difference_update((graph, operation.id) for operation in taken)
     return taken
 

@@ -19,7 +19,6 @@ _FIELD_WORDS = {"arenas": "size", "step": "order", "backward_step": "backward or
 def diff_lines(
     changes: list[Change], a: Module, b: Module, uncompared: int, each: bool
 ) -> Iterator[str]:
-    graphs_a, graphs_b = ({graph.name: graph for graph in side.graphs} for side in (a, b))
     for change in changes:
         caveat = " (attributes vary; see --each)" if change.attributes_vary and not each else ""
         yield f"{printable(heading(change))}{caveat}\n"
@@ -33,8 +32,8 @@ def diff_lines(
                 yield f"    {_from_to(occurrence)}\n"
             # Where an operation was added, the other side has a graph and nothing to show in it.
             shows_graph = change.subject == "graph" or bool(change.field)
-            yield from _lines("-", occurrence.a, a, graphs_a, each, shows_graph)
-            yield from _lines("+", occurrence.b, b, graphs_b, each, shows_graph)
+            yield from _lines("-", occurrence.a, a, each, shows_graph)
+            yield from _lines("+", occurrence.b, b, each, shows_graph)
     copies = "" if changes else copies_note(len(a.graphs), len(b.graphs))
     yield f"{conclusion(changes, uncompared)}{copies and f'; {copies}'}\n"
 
@@ -106,17 +105,11 @@ def _from_to(occurrence: Occurrence) -> str:
 
 
 def _lines(
-    sign: str,
-    place: Place,
-    module: Module,
-    graphs: dict[str, Graph],
-    whole: bool,
-    shows_graph: bool,
+    sign: str, place: Place, module: Module, whole: bool, shows_graph: bool
 ) -> Iterator[str]:
     """Yield the lines of a place, or only the last, which gives a rewrite's result."""
-    if place.graph is None:
+    if (graph := module.graph(place.graph)) is None:
         return
-    graph = graphs[place.graph]
     text = graph.derived(_canonical_text if module.canonical else short_graph_text)
     where = f"  // in {quote(graph.name)}" if graph is not module.main else ""
     operations = list(filter(None, map(graph.operation, place.operations)))

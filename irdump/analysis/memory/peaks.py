@@ -5,8 +5,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from irdump.analysis.cost import stored_weights
-from irdump.analysis.memory.lifetimes import Block, Lifetimes, mark_handovers, planned_blocks
-from irdump.analysis.memory.owners import Pair, Tensor, split
 from irdump.model import Graph, Module, byte_size
 from irdump.model.collector import paused_collector
 from irdump.model.index import CONSTANT_ROLES
@@ -16,6 +14,8 @@ from irdump.operators import dialect_of
 from irdump.operators.calls import calls
 from irdump.operators.constants import Constants
 from irdump.operators.sharing import Sharing
+from irdump.structure.lifetimes import Block, Lifetimes, mark_handovers, planned_blocks
+from irdump.structure.owners import Pair, Tensor, split
 
 
 @dataclass(slots=True)

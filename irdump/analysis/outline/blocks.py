@@ -1,17 +1,17 @@
 """The tree of blocks in each graph. Scopes give it where they can, and structure elsewhere."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from irdump.analysis.outline.repeats import Part, layered
 from irdump.analysis.outline.signatures import Node, Signatures
-from irdump.analysis.outline.wiring import Numbers, Wiring
+from irdump.analysis.outline.wiring import Wiring
 from irdump.model import Graph, Module
-from irdump.model.index import call_graph
+from irdump.model.names import Numbers
+from irdump.model.nesting import Nesting
 from irdump.model.scopes import Scope, folded_names, shared_scope
-from irdump.model.walks import postorder
 from irdump.operators import dialect_of
 from irdump.operators.calls import Call
 from irdump.operators.dialect import Dialect
@@ -59,16 +59,15 @@ class Group(NamedTuple):
 
 def block_trees(module: Module) -> dict[str, Block]:
     """Return the tree of each graph by its name. Signatures compare between these trees only."""
-    numbers = Numbers()
+    numbers = Numbers[Hashable]()
     signatures = Signatures(numbers)
     dialect = dialect_of(module)
-    graphs = module.graphs_by_name()
-    callees = call_graph(module)
-    called = {name for names in callees.values() for name in names}
+    nesting = Nesting(module)
+    called = {name for names in nesting.callees.values() for name in names}
     trees: dict[str, Block] = {}
     signed: dict[str, int] = {}
-    for name in postorder(callees, callees.__getitem__):
-        wiring = Wiring(graphs[name], dialect, numbers, signed)
+    for graph in nesting.callees_first:
+        name, wiring = graph.name, Wiring(graph, dialect, numbers, signed)
         trees[name] = root = _Builder(wiring, dialect).tree()
         if name in called:
             signed[name] = _sign(root, wiring, signatures, numbers)
@@ -76,7 +75,7 @@ def block_trees(module: Module) -> dict[str, Block]:
             for block in root.blocks:
                 _signed(block, wiring, signatures)
             root.signature = numbers["graph", name]
-    return {name: trees[name] for name in graphs}
+    return {name: trees[name] for name in nesting.graphs}
 
 
 def folded(blocks: list[Block]) -> list[Group]:
@@ -95,8 +94,8 @@ def group_name(names: list[str]) -> str:
     return f"{{{','.join(short[:_MOST_NAMES_LISTED])}{',...' * (len(short) > _MOST_NAMES_LISTED)}}}"
 
 
-def _sign(root: Block, wiring: Wiring, signatures: Signatures, numbers: Numbers) -> int:
-    """Sign a called graph. Which inputs and outputs are which is part of what it computes."""
+def _sign(root: Block, wiring: Wiring, signatures: Signatures, numbers: Numbers[Hashable]) -> int:
+    """Set and return a called graph's signature, which covers the order of its ends."""
     graph, node = wiring.graph, _signed(root, wiring, signatures)
     inputs = {operand_id: at for at, operand_id in enumerate(graph.inputs)}
     inputs |= {
@@ -150,7 +149,7 @@ class _Builder:
         return block
 
     def _first_step(self, block: Block) -> int:
-        """Files often list all constants first, so those do not say where a block starts."""
+        """Return the position at which the block starts. Constants, often listed first, go last."""
         if block in self.starts:
             return self.starts[block]
         edges, positions = self.wiring.edges, block.walk()
@@ -216,8 +215,8 @@ def _scopes(wiring: Wiring) -> list[Scope]:
         return scopes
     bare = [at for at in wiring.order if not scopes[at] and at not in wiring.aliases]
 
-    def enclosing(found: list[Scope | None]) -> Scope | None:
-        known = [scope for scope in found if scope is not None]
+    def enclosing(neighbours: list[Scope | None]) -> Scope | None:
+        known = [scope for scope in neighbours if scope is not None]
         return shared_scope(known) if known else None
 
     # None stands for "computed from weights alone".

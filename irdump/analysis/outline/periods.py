@@ -11,7 +11,7 @@ from operator import eq
 from sys import maxunicode
 from typing import NamedTuple
 
-from irdump.analysis.outline.wiring import Numbers
+from irdump.model.names import Numbers
 
 LONGEST_PERIOD = 4096
 
@@ -26,15 +26,15 @@ class Stretch(NamedTuple):
 
 def stretches(items: Iterable[Hashable]) -> list[Stretch]:
     """Return each longest stretch of two or more whole periods, with its shortest period."""
-    numbers = Numbers()
+    numbers = Numbers[Hashable]()
     text = "".join([chr(numbers[item] % maxunicode) for item in items])
-    found: dict[tuple[int, int], int] = {}
+    periods: dict[tuple[int, int], int] = {}
     for period in range(1, min(len(text) // 2, LONGEST_PERIOD) + 1):
         for span in _with_period(text, period):
-            found.setdefault(span, period)
-        if (0, len(text)) in found:
+            periods.setdefault(span, period)
+        if (0, len(text)) in periods:
             break
-    return [Stretch(*span, period) for span, period in found.items()]
+    return [Stretch(*span, period) for span, period in periods.items()]
 
 
 def _with_period(text: str, period: int) -> Iterator[tuple[int, int]]:

@@ -91,11 +91,11 @@ def _longest_path(wiring: Wiring, positions: list[int]) -> tuple[list[int], dict
 def _series(wiring: Wiring, path: list[int], reached: dict[int, int]) -> list[Stretch]:
     """Return stretches of whole periods that do not overlap. Those that cover most go first."""
     candidates = [
-        (found, _EQUAL_LABELS_BONUS) for found in stretches(wiring.labels[at] for at in path)
+        (stretch, _EQUAL_LABELS_BONUS) for stretch in stretches(wiring.labels[at] for at in path)
     ]
     if not any((end - start) * bonus >= len(path) for (start, end, _), bonus in candidates):
         types = (wiring.graph.operations[at].type for at in path)
-        candidates += [(found, 1.0) for found in stretches(types) if found.period > 1]
+        candidates += [(stretch, 1.0) for stretch in stretches(types) if stretch.period > 1]
 
     def entry(stretch: Stretch, bonus: float) -> tuple[float, int, Stretch, float]:
         start, end, period = stretch

@@ -10,13 +10,14 @@ the same order, and their texts agree at once. Where the labels agree and the te
 nodes of both are sorted by what surrounds them, and the texts are compared again.
 """
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from irdump.analysis.outline.wiring import Edge, Numbers
+from irdump.analysis.outline.wiring import Edge
+from irdump.model.names import Numbers
+from irdump.structure.symmetry import Neighbours, distinguish
 
 _MOST_SORTED_NODES = 5000
-_MOST_ROUNDS = 12
 
 Reference = tuple[int, int, int]
 """A node, an operation inside it and a result of that; or -1 and the number of an outside value."""
@@ -34,7 +35,7 @@ class Node(NamedTuple):
 class Signatures:
     """Gives equal blocks one number, and lists the nodes of each in the order of the first."""
 
-    def __init__(self, numbers: Numbers) -> None:
+    def __init__(self, numbers: Numbers[Hashable]) -> None:
         self._numbers = numbers
         self._known: dict[Text, tuple[int, list[int] | None]] = {}
         self._first_with_labels: dict[tuple[int, ...], Text | None] = {}
@@ -78,7 +79,7 @@ def _written(nodes: list[Node]) -> tuple[Text, list[Edge]]:
         for at, node in enumerate(nodes)
         for offset, position in enumerate(node.positions)
     }
-    outside: dict[Edge, int] = {}
+    outside = Numbers[Edge]()
     text = []
     for label, inputs, _ in nodes:
         references = []
@@ -86,31 +87,27 @@ def _written(nodes: list[Node]) -> tuple[Text, list[Edge]]:
             if place := places.get(edge[0]):
                 references.append((*place, edge[1]))
             else:
-                references.append((-1, outside.setdefault(edge, len(outside)), 0))
+                references.append((-1, outside[edge], 0))
         text.append((label, tuple(references)))
     return tuple(text), list(outside)
 
 
 def _sorted_nodes(text: Text) -> list[int]:
-    """Return the nodes by colour. Each round, a colour takes in those of the node's neighbours."""
-    colours = [label for label, _ in text]
-    for _ in range(_MOST_ROUNDS):
-        around = [colours.copy(), [0] * len(text)]
-        for at, (_, references) in enumerate(text):
-            for slot, (node, *result) in enumerate(references):
-                if node >= 0:
-                    around[0][at] = hash((around[0][at], slot, colours[node], *result))
-                    around[1][node] += hash((slot, colours[at], *result))
-        refined = list(map(hash, zip(*around, strict=True)))
-        if len(set(refined)) == len(set(colours)):
-            break
-        colours = refined
-    return sorted(range(len(text)), key=colours.__getitem__)
+    """Return the nodes in an order that only their labels and their edges decide."""
+    neighbours: Neighbours = {at: [] for at in range(len(text))}
+    for at, (_, references) in enumerate(text):
+        for slot, (node, *result) in enumerate(references):
+            if node >= 0:
+                tag = hash((slot, *result))
+                neighbours[at].append((tag, node))
+                neighbours[node].append((~tag, at))
+    colours = distinguish({at: label for at, (label, _) in enumerate(text)}, neighbours)
+    return sorted(neighbours, key=colours.__getitem__)
 
 
 def _reordered(text: Text, order: list[int]) -> Text:
     places = {node: at for at, node in enumerate(order)}
-    outside = Numbers()
+    outside = Numbers[int]()
     return tuple(
         (
             label,

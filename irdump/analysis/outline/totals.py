@@ -176,7 +176,11 @@ class _Totals:
         return path[::-1]
 
     def _home(self, users: list[Block]) -> Block:
-        """Return the first user or, if that is one of several copies, the block around those."""
+        """Return the block that counts a weight or subgraph which those blocks share.
+
+        That is the first of them. If it lies in a repeated block that does not hold them all, it is
+        the parent of that block, so that the repeats keep equal figures.
+        """
         distinct = list(dict.fromkeys(users))
         if len(distinct) < 2:
             return distinct[0] if distinct else self.top
@@ -192,8 +196,8 @@ class _Totals:
         row.name = block.name
         equal: dict[object, list[Outline]] = {}
         for inner in block.blocks:
-            found = self._row(inner)
-            equal.setdefault((inner.signature, _figures(found)), []).append(found)
+            part = self._row(inner)
+            equal.setdefault((inner.signature, _figures(part)), []).append(part)
         for rows in equal.values():
             inner_row = _folded(rows)
             row.add(inner_row)
@@ -202,7 +206,7 @@ class _Totals:
 
 
 def _figures(row: Outline) -> tuple[object, ...]:
-    """Equal blocks fold only if these agree too, or else the totals would not add up."""
+    """Return the figures that equal blocks must share to fold, so that the totals add up."""
     own = row.repeats, row.operations, row.weight_bytes, row.macs, row.macs_unknown, row.unsized
     return (*own, *map(_figures, row.blocks))
 

@@ -6,26 +6,20 @@ from typing import Any
 
 from irdump.model import Graph, Operand, Operation, exact, true_shape
 from irdump.model.index import CONSTANT_ROLES, Index, reads
-from irdump.model.walks import postorder
+from irdump.model.names import Numbers
+from irdump.model.walks import inverted, postorder
 from irdump.operators.dialect import Dialect
+from irdump.structure.fields import is_index
 
 Edge = tuple[int, int]
 """A value: its producer's position and the number of the result, or -1 and the operand's id."""
-
-
-class Numbers(dict[Hashable, int]):
-    """Gives each distinct key a small number."""
-
-    def __missing__(self, key: Hashable) -> int:
-        number = self[key] = len(self)
-        return number
 
 
 class Wiring:
     """Operations go by their position. Weights are no edges: their types are part of the labels."""
 
     def __init__(
-        self, graph: Graph, dialect: Dialect, numbers: Numbers, callees: Mapping[str, int]
+        self, graph: Graph, dialect: Dialect, numbers: Numbers[Hashable], callees: Mapping[str, int]
     ) -> None:
         """`callees` has the signatures of the graphs that this one calls."""
         self.graph = graph
@@ -72,11 +66,7 @@ class Wiring:
 
     @cached_property
     def consumers(self) -> list[list[int]]:
-        consumers: list[list[int]] = [[] for _ in self.edges]
-        for position, producers in enumerate(self.producers):
-            for producer in producers:
-                consumers[producer].append(position)
-        return consumers
+        return inverted(self.producers)
 
     @cached_property
     def order(self) -> list[int]:
@@ -87,7 +77,9 @@ class Wiring:
         return list(postorder(positions, producers.__getitem__))
 
 
-def _types(graph: Graph, dialect: Dialect, numbers: Numbers) -> dict[int | None, Hashable]:
+def _types(
+    graph: Graph, dialect: Dialect, numbers: Numbers[Hashable]
+) -> dict[int | None, Hashable]:
     """Return a key for each operand's type, and for its value where that is no weight.
 
     All sizes that are no numbers count alike. Exporters give each layer's cache a symbol of its
@@ -120,13 +112,15 @@ def _types(graph: Graph, dialect: Dialect, numbers: Numbers) -> dict[int | None,
 
 
 def _is_literal(operand: Operand) -> bool:
-    """Shapes, axes and numbers in the source are structure. A small bias or scale is a weight."""
-    is_index = operand.dtype in ("i32", "i64") and operand.quantization is None
-    return is_index or (operand.role == "constant" and not operand.shape)
+    """Return whether its value is structure, such as a shape or an axis, and no small weight."""
+    return is_index(operand) or (operand.role == "constant" and not operand.shape)
 
 
 def _aliases(index: Index) -> dict[int, int]:
-    """Exporters store equal weights once, and copy them with an operation outside any scope."""
+    """Return the id of the weight that each copying operation passes on, by its position.
+
+    Exporters store equal weights once, and copy them with an operation outside any scope.
+    """
     operands: Mapping[Any, Operand] = index.operands
     candidates = {
         position: weight.id

@@ -19,15 +19,15 @@ from typing import NamedTuple
 
 from irdump.analysis.compare.changes import Changes
 from irdump.analysis.compare.diff import graph_pairs
-from irdump.analysis.compare.net import NODE_MASK, SLOT_SHIFT, nets
-from irdump.model import CALL, Module, Operand, exact
+from irdump.model import Module, Operand, exact
+from irdump.model.nesting import Nesting, Use
 from irdump.model.walks import reach
+from irdump.structure.net import NODE_MASK, nets
 
 Node = tuple[str, int]
 """The name of a graph, and a node of its net."""
 
 _STEPS_UPSTREAM = 4
-_MOST_CALLS_CROSSED = 64
 _MOST_CANDIDATES = 32
 
 
@@ -45,10 +45,11 @@ class State:
 
     def __init__(self, module: Module) -> None:
         self.module = module
+        self.nesting = Nesting(module)
         self.nets = nets(module)
         self.nodes = [
-            (name, node)
-            for name, net in self.nets.items()
+            (net.graph.name, node)
+            for net in (self.nets[graph.name] for graph in self.nesting.callees_first)
             for node in net.order
             if net.operation(node) or net.is_source(node)
         ]
@@ -75,29 +76,17 @@ class State:
         uses = Counter(name for name, _ in names)
         return {name: node for name, node in names if uses[name] == 1}
 
-    @cached_property
-    def callers(self) -> dict[str, list[Node]]:
-        callers: dict[str, list[Node]] = {}
-        for name, net in self.nets.items():
-            for node, operation in enumerate(net.operations):
-                for callee in operation.subgraphs.values():
-                    callers.setdefault(callee, []).append((name, node))
-        return callers
-
     def marks(self, node: Node) -> object:
         """Return what a pass is least likely to change: its place in the source, and its type."""
         net = self.nets[node[0]]
         operation, result = net.operation(node[1]), net.operand(node[1])
         return operation and (operation.scope, operation.location), result and _contents(result)
 
-    def callees(self, name: str) -> Iterator[str]:
-        return iter(self.nets[name].callees)
-
     @cached_property
     def looks(self) -> list[dict[Node, int]]:
         """For 0, 1, 2 and so on steps, a hash of each node with what lies that far upstream."""
         arguments = {
-            node: [self._source(node[0], value) for value in self.nets[node[0]].inputs[node[1]]]
+            node: [self._source(node, value) for value in self.nets[node[0]].inputs[node[1]]]
             for node in self.nodes
         }
         own = {node: hash(self._look(node)) for node in self.nodes}
@@ -114,35 +103,14 @@ class State:
         attrs = operation and exact(operation.attrs)
         return self.kind(node), attrs, *map(_contents, results)
 
-    def _source(self, graph: str, value: int) -> Node:
-        """Return the node that really gives a value, looking into calls and out of them."""
-        for _ in range(_MOST_CALLS_CROSSED):
-            net = self.nets[graph]
-            operation, callers = net.operation(value & NODE_MASK), self.callers.get(graph, [])
-            callee = operation and net.callees.get(operation.subgraphs.get(CALL, ""))
-            position = self._input_positions[graph].get(value)
-            if callee and value >> SLOT_SHIFT < len(callee.inputs[callee.outputs_node]):
-                graph, value = (
-                    callee.graph.name,
-                    callee.inputs[callee.outputs_node][value >> SLOT_SHIFT],
-                )
-            elif position is not None and len(callers) == 1:
-                outer, call = self.nets[callers[0][0]], callers[0][1]
-                if CALL not in outer.operations[call].subgraphs or position >= len(
-                    outer.inputs[call]
-                ):
-                    break
-                graph, value = callers[0][0], outer.inputs[call][position]
-            else:
-                break
-        return graph, value & NODE_MASK
-
-    @cached_property
-    def _input_positions(self) -> dict[str, dict[int, int]]:
-        return {
-            name: {value: position for position, value in enumerate(net.inputs[net.inputs_node])}
-            for name, net in self.nets.items()
-        }
+    def _source(self, node: Node, value: int) -> Node:
+        """Return the node that really gives one of the node's arguments, in whichever graph."""
+        net = self.nets[node[0]]
+        if (operand_id := net.operand_id(value)) is None:
+            return node[0], value & NODE_MASK
+        use = self.nesting.source(Use(net.graph, operand_id, node[1]))
+        name, writer = use.graph.name, use.writer
+        return name, self.nets[name].source_node(use.operand_id) if writer is None else writer
 
 
 def _contents(operand: Operand) -> object:
@@ -154,7 +122,7 @@ def kinship(old: State, new: State) -> dict[Node, Kin]:
     paired: dict[Node, Node] = {}
     replaced: dict[Node, Kin] = {}
     old_graphs: dict[str, str] = {}
-    for pair in graph_pairs(old.module, new.module, Changes(), (old.nets, new.nets)):
+    for pair in graph_pairs(old.nets, new.nets, Changes()):
         name_a, name_b = pair.a.graph.name, pair.b.graph.name
         old_graphs.setdefault(name_b, name_a)
         for one, other in pair.pairs:
@@ -177,9 +145,7 @@ def kinship(old: State, new: State) -> dict[Node, Kin]:
             claimed.add(earlier)
             is_in_place = old_graphs.get(node[0], node[0]) == earlier[0]
             kin[node] = Kin("kept" if is_in_place else "moved", [earlier])
-        elif (
-            earlier and old_graphs[node[0]] != node[0] and len(old.callers.get(earlier[0], ())) > 1
-        ):
+        elif earlier and old_graphs[node[0]] != node[0] and len(old.nesting.sites[earlier[0]]) > 1:
             kin[node] = Kin("cloned", [earlier])
     if rest := [node for node in new.nodes if node not in kin]:
         search = _Search(old, new, claimed, old_graphs)
@@ -190,7 +156,7 @@ def kinship(old: State, new: State) -> dict[Node, Kin]:
 
 
 def _by_name(old: State, new: State, paired: dict[Node, Node]) -> dict[Node, Node]:
-    """Return the operations of one name and type, unless this pass has dealt the names anew."""
+    """Return, for each new node, the old one of its name and type. Empty if names were reused."""
     same = {node: old.named[name] for name, node in new.named.items() if name in old.named}
     votes = [paired[node] == earlier for node, earlier in same.items() if node in paired]
     if sum(votes) < 0.8 * len(votes):
@@ -213,6 +179,7 @@ class _Search:
                 alike.setdefault(looks[node], []).append(node)
 
     def find(self, node: Node) -> Kin | None:
+        """Return the node as `moved` or `cloned` from the old ones most like it, or None."""
         net = self.new.nets[node[0]]
         result = net.operand(node[1])
         if not net.operation(node[1]) or (result and result.role == "input"):
@@ -223,13 +190,16 @@ class _Search:
             if candidates:
                 vanished = [earlier for earlier in candidates if earlier not in self.claimed]
                 marks = self.new.marks(node)
-                found = sorted(vanished or candidates, key=lambda old: self.old.marks(old) != marks)
+                best = sorted(vanished or candidates, key=lambda old: self.old.marks(old) != marks)
                 is_guess = not steps and bool(net.inputs[node[1]])
-                return Kin("moved" if vanished else "cloned", found, is_guess)
+                return Kin("moved" if vanished else "cloned", best, is_guess)
         return None
 
     def among(self, node: Node, replaced: list[Node]) -> Kin | None:
-        """Return those of its type among what its rewrite took away. `diff` missed that pair."""
+        """Return the node as `kept`, if its rewrite removed an unclaimed operation of its type.
+
+        `diff` left the two unpaired, though they are most likely one. Otherwise return None.
+        """
         old, new = self.old, self.new
         candidates = [
             earlier
@@ -242,14 +212,18 @@ class _Search:
         return Kin("kept", closer or candidates, not closer) if candidates else None
 
     def _could_be(self, node: Node, earlier: Node, steps: int) -> bool:
-        """Return whether it is plausible. A new copy looks just like the old one next to it."""
+        """Return whether the node may have come from `earlier`, which looks alike for `steps`.
+
+        If `earlier` is still there, the node is its clone only in a new graph or by inlining.
+        """
         graph = self.old_graphs.get(node[0])
         if graph is None:
             return bool(steps) or earlier not in self.claimed
         if earlier not in self.claimed:
             return bool(steps) or earlier[0] != graph
         if graph not in self._inlined:
-            self._inlined[graph] = reach(self._lost_callees(graph), self.old.callees)
+            callees = self.old.nesting.callees
+            self._inlined[graph] = reach(self._lost_callees(graph), callees.__getitem__)
         return bool(steps) and earlier[0] in self._inlined[graph]
 
     def _lost_callees(self, graph: str) -> Iterator[str]:

@@ -58,7 +58,7 @@ class Lineage:
         self.wanted = wanted
         self._state: State | None = None
         self._links: dict[Node, _Link] = {}
-        self._found: tuple[str, _Link] | None = None
+        self._traced: tuple[str, _Link] | None = None
         self._node: Node | None = None
         self._end: Event | None = None
 
@@ -73,14 +73,14 @@ class Lineage:
                 links[node] = _Link(event, None, event)
             else:
                 links[node] = self._link(old, new, node, kin[node], event)
-        if found := _find(new, self.wanted):
-            self._found, self._end = (_line(new, found), links[found[0]]), None
-            self._node = found[0]
-        elif self._found and not self._end:
+        if nodes := _find(new, self.wanted):
+            self._traced, self._end = (_line(new, nodes), links[nodes[0]]), None
+            self._node = nodes[0]
+        elif self._traced and not self._end:
             # What became of it: what goes on from it under another name, or else nothing.
             heirs = (node for node in kin if kin[node].earlier[:1] == [self._node])
             heir = next((node for node in heirs if kin[node].how != "made"), None)
-            last = self._found[1].event
+            last = self._traced[1].event
             self._end = Event(name, dump, "gone", last.type, last.operation, last.graph)
             if heir:
                 self._end = Event(name, dump, "renamed", new.kind(heir), new.name(heir), heir[0])
@@ -89,11 +89,11 @@ class Lineage:
 
     def trace(self) -> Trace:
         """Return the history of what was asked for, as it is in the last dump that has it."""
-        if self._found is None:
+        if self._traced is None:
             names = filter(None, map(self._state.name, self._state.nodes)) if self._state else ()
             hint = suggestion(self.wanted.removeprefix("%"), names, 3)
             raise UsageError(f"no dump has an operation or value {quote(self.wanted)}{hint}")
-        line, link = self._found
+        line, link = self._traced
         events = list(_events(link))
         since_origin = events[: [id(event) for event in events].index(id(link.origin)) + 1]
         is_sure = all(event.is_sure for event in since_origin)
@@ -134,10 +134,10 @@ def _events(link: _Link | None) -> Iterator[Event]:
 def _differences(old: State, earlier: Node, new: State, node: Node) -> Iterator[str]:
     net_a, net_b = old.nets[earlier[0]], new.nets[node[0]]
     one, other = net_a.operation(earlier[1]), net_b.operation(node[1])
-    found = operation_differences(one, other) if one and other else []
+    changed = operation_differences(one, other) if one and other else []
     result_a, result_b = net_a.operand(earlier[1]), net_b.operand(node[1])
-    found += operand_differences(result_a, result_b) if result_a and result_b else []
-    for field, was, now, _ in found:
+    changed += operand_differences(result_a, result_b) if result_a and result_b else []
+    for field, was, now, _ in changed:
         if field not in ("size", "placements"):
             yield f"{field}: {short_text(was, 40)} -> {short_text(now, 40)}"
 
@@ -159,7 +159,9 @@ def _find(state: State, wanted: str) -> list[Node]:
         return list(dict.fromkeys(node for name in named if name in names for node in named[name]))
     net = state.nets[state.module.main.name]
     if number[1] == "@":
-        nodes = [at for at, found in enumerate(net.operations) if found.id == int(number[2])]
+        nodes = [
+            at for at, operation in enumerate(net.operations) if operation.id == int(number[2])
+        ]
     else:
         nodes = [at for at, results in enumerate(net.results) if int(number[2]) in results]
     return [(net.graph.name, node) for node in nodes]
@@ -171,10 +173,10 @@ def _names(record: Operation | Operand) -> list[str]:
     return list(filter(None, (record.name, printed)))
 
 
-def _line(state: State, found: list[Node]) -> str:
-    net, node = state.nets[found[0][0]], found[0][1]
+def _line(state: State, nodes: list[Node]) -> str:
+    net, node = state.nets[nodes[0][0]], nodes[0][1]
     text = net.graph.derived(short_graph_text)
     operation, operand = net.operation(node), net.operand(node)
     line = text.operation(operation) if operation else text.operand(operand) if operand else "?"
-    others = f", the first of {len(found):,} that fit" if found[1:] else ""
+    others = f", the first of {len(nodes):,} that fit" if nodes[1:] else ""
     return f"{line}  // in {quote(net.graph.name)}{others}"

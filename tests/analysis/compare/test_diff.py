@@ -6,7 +6,6 @@ import pytest
 
 import irdump
 from irdump import Arena, Graph, Module, Operand, Operation, Placement
-from irdump.analysis.compare.fields import NOT_COMPARED
 from irdump.model import UnplacedTime
 from irdump.model.fields import fields_of
 
@@ -103,7 +102,7 @@ def test_every_field_is_compared_unless_it_is_listed(kind, field):
     record = {Module: module, Graph: graph, Operation: graph.operations[0], Operand: operand}[kind]
     setattr(record, field, EDITS[kind][field])
     result = irdump.diff(irdump.loads(SAMPLE), module)
-    assert result.equal == (field in NOT_COMPARED[kind]), result.text()
+    assert result.equal == (fields_of(kind)[field].about.compared == "never"), result.text()
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,13 @@
 """Which fields a comparison covers, as their declarations in the model say."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from dataclasses import replace
 from typing import TypeVar
 
 from irdump.errors import UsageError
 from irdump.model import Graph, Module, Operand, Operation, Placement
-from irdump.model.fields import Compared, fields_of
+from irdump.model.fields import fields_of
 from irdump.notation.excerpts import suggestion
 from irdump.notation.literals import quote
 from irdump.operators import dialect_of
@@ -15,15 +15,12 @@ from irdump.operators import dialect_of
 R = TypeVar("R", Graph, Module, Operand, Operation, Placement)
 
 
-def _fields_compared(how: Compared) -> dict[type, tuple[str, ...]]:
-    return {
-        kind: tuple(name for name, field in fields_of(kind).items() if field.about.compared == how)
-        for kind in (Module, Graph, Operation, Operand)
-    }
-
-
-NOT_COMPARED = _fields_compared("never")
-BY_VALUE = _fields_compared("by value")
+BY_VALUE: dict[type, tuple[str, ...]] = {
+    kind: tuple(
+        name for name, field in fields_of(kind).items() if field.about.compared == "by value"
+    )
+    for kind in (Module, Graph, Operation, Operand)
+}
 
 IGNORABLE = tuple(
     sorted(
@@ -48,7 +45,7 @@ def ignored_names(ignore: str | Iterable[str]) -> set[str]:
     return names
 
 
-def without(module: Module, ignored: set[str]) -> Module:
+def without(module: Module, ignored: Set[str]) -> Module:
     """Return the module as if its source had never given those things."""
     if not ignored:
         return module
@@ -56,7 +53,7 @@ def without(module: Module, ignored: set[str]) -> Module:
         kind: [
             field
             for field in fields_of(kind).values()
-            if ignored.intersection(field.about.ignored_with)
+            if not ignored.isdisjoint(field.about.ignored_with)
         ]
         for kind in (*BY_VALUE, Placement)
     }
@@ -99,8 +96,12 @@ def without(module: Module, ignored: set[str]) -> Module:
 
 def is_weight(operand: Operand) -> bool:
     """Return whether its value is a weight, and not a shape or axis that is stored among them."""
-    is_index = operand.dtype in ("i32", "i64") and operand.quantization is None
-    return operand.role == "state" or (operand.role == "parameter" and not is_index)
+    return operand.role == "state" or (operand.role == "parameter" and not is_index(operand))
+
+
+def is_index(operand: Operand) -> bool:
+    """Return whether it has the type of a shape, an axis or an index."""
+    return operand.dtype in ("i32", "i64") and operand.quantization is None
 
 
 # The digest of a folded constant is `folded=1c4e09a2 shape=77b0d3f1 weights=5d2a6e08`: a hash of

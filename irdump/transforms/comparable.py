@@ -1,32 +1,25 @@
 """Takes out of a module what a comparison must not see. Ids and the names of graphs stay."""
 
+from collections.abc import Set
 from dataclasses import replace
 from itertools import count
 
-from irdump.analysis.compare.fields import MARK, without
-from irdump.analysis.compare.net import Net, nets
 from irdump.model import Graph, Module, Operation, exact
 from irdump.model.index import present
+from irdump.structure.fields import MARK, without
+from irdump.structure.net import Net, nets
 from irdump.transforms.dimensions import without_made_up_dimensions
 from irdump.transforms.editing import CUT, INNER_NAME, arenas_in_steps, renumber_steps
 
 
-def comparable(module: Module, ignored: set[str]) -> Module:
-    """Return the module without what is ignored, and without the traces of rewrites."""
-    return without_traces(as_stated(module, ignored))
+def comparable(module: Module, ignored: Set[str] = frozenset()) -> Module:
+    """Return the module without what is ignored, and without the traces of rewrites.
 
-
-def as_stated(module: Module, ignored: set[str]) -> Module:
-    """Return the module without what is ignored, and with `unk__7` as the unknown size it is."""
-    return without(without_made_up_dimensions(module), ignored)
-
-
-def without_traces(module: Module) -> Module:
-    """Return the module with what is incidental to rewrites put right, or else the same one."""
+    A made-up dimension, such as `unk__7`, becomes the unknown size that it is.
+    """
+    module = without(without_made_up_dimensions(module), ignored)
     if arenas_in_steps(module):
-        renumbered = renumber_steps(module)
-        if any(old is not new for old, new in zip(module.graphs, renumbered.graphs, strict=True)):
-            module = renumbered
+        module = renumber_steps(module)
     if not any(map(_has_traces, module.graphs)):
         return module
     graphs = list(map(_without_inner_names, module.graphs))
@@ -77,16 +70,16 @@ def _closed(graph: Graph, opened: Net) -> Graph:
     )
 
 
-def top_level_names(module: Module, all_nets: dict[str, Net], as_noted: bool) -> dict[str, str]:
+def top_level_names(all_nets: dict[str, Net]) -> dict[str, str]:
     """Return the top-level graphs' names, by the name that each goes by. The main one is first.
 
     A subgraph that lost its caller to a selection goes by `~part1`, and equal ones count once.
     """
-    tops = [graph for graph in module.graphs if all_nets[graph.name].is_top]
+    tops = [net.graph for net in all_nets.values() if net.is_top]
     parts = {}
     names = {}
     for graph in tops:
-        if as_noted and INNER_NAME in graph.incidental:
+        if INNER_NAME in graph.incidental:
             net = all_nets[graph.name]
             steps = [operation.step for operation in filter(None, map(net.operation, net.order))]
             rest = ascii((graph.kind, exact(graph.attrs), steps))

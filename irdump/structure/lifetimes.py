@@ -21,11 +21,11 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from operator import attrgetter
 
-from irdump.analysis.memory.owners import Owners, Tensor, split
 from irdump.model import Graph, Module, Operand, Operation, Placement, byte_size
 from irdump.model.index import data_reads
 from irdump.operators import dialect_of
 from irdump.operators.sharing import Sharing
+from irdump.structure.owners import Owners, Tensor, split
 
 
 @dataclass(slots=True)

@@ -13,18 +13,18 @@ Where it stalls, the nodes still tied are taken to be interchangeable, and one i
 is wrong only for rare regular structures (graph isomorphism in general has no fast answer).
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from hashlib import blake2b
 from typing import Any
 
-from irdump.model.walks import postorder
+from irdump.model.walks import components
 
 Neighbours = dict[int, list[tuple[int, int]]]
 """For each node, its edges in both directions: a tag for the kind of edge, and the other node."""
 
 
 def mix(*parts: object) -> int:
-    """Return a hash that is the same in every process, unlike `hash`."""
+    """Return a hash that is the same in every process. Orders and digests in files rest on it."""
     return int.from_bytes(blake2b(ascii(parts).encode(), digest_size=8).digest())
 
 
@@ -34,7 +34,8 @@ def distinguish(colours: dict[int, int], neighbours: Neighbours) -> dict[int, in
     partition.refine(list(colours))
     # Refinement cannot count: it takes one ring of six for two rings of three.
     tied = {node for members in partition.classes if len(members) > 1 for node in members}
-    sizes = {node: (len(part),) for part in _connected_parts(tied, neighbours) for node in part}
+    parts = components(tied, lambda node: [other for _, other in neighbours[node] if other in tied])
+    sizes = {node: (len(part),) for part in parts for node in part}
     partition.refine(partition.split(sizes))
     for members in partition.classes:
         while len(members) > 1:
@@ -87,11 +88,3 @@ class _Partition:
         self.colours.update(dict.fromkeys(nodes, len(self.classes)))
         self.classes.append(dict.fromkeys(nodes))
         return nodes
-
-
-def _connected_parts(members: set[int], neighbours: Neighbours) -> Iterable[list[int]]:
-    def adjacent(node: int) -> list[int]:
-        return [other for _, other in neighbours[node] if other in members]
-
-    seen: set[int] = set()
-    return (list(postorder([node], adjacent, seen)) for node in members)

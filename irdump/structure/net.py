@@ -14,13 +14,13 @@ from collections import Counter
 from collections.abc import Hashable, Mapping
 from functools import cached_property
 
-from irdump.analysis.compare.fields import BY_VALUE, real_name
-from irdump.analysis.compare.symmetry import distinguish, mix
 from irdump.model import LINKS, Graph, Module, Operand, Operation, exact
-from irdump.model.index import GIVEN_ROLES, call_graph, present
-from irdump.model.walks import postorder
+from irdump.model.index import GIVEN_ROLES, present
+from irdump.model.nesting import Nesting
+from irdump.model.walks import inverted, postorder
 from irdump.operators.made_up import is_made_up
-from irdump.transforms.editing import top_level
+from irdump.structure.fields import BY_VALUE, real_name
+from irdump.structure.symmetry import distinguish, mix
 
 # A value is one output of a node: the node's number, with the output's position in the high bits.
 SLOT_SHIFT = 32
@@ -89,6 +89,14 @@ class Net:
 
     def is_source(self, node: int) -> bool:
         return node > self.nothing
+
+    def source_node(self, operand_id: int) -> int:
+        """Return the node of an operand that nothing has written yet."""
+        return self._sources.get(operand_id, self.nothing)
+
+    @cached_property
+    def _sources(self) -> dict[int | None, int]:
+        return {self.results[node][0]: node for node in range(self.nothing + 1, len(self.results))}
 
     def role(self, operand: Operand) -> str | None:
         return None if operand.role == "temporary" else operand.role
@@ -239,16 +247,19 @@ class Net:
     @cached_property
     def readers(self) -> list[list[int]]:
         """For each node, those that have an edge to it, in order."""
-        readers: list[list[int]] = [[] for _ in self.order]
-        for node in self.order:
-            for other in self.upstream[node]:
-                readers[other].append(node)
-        return readers
+        return inverted(self.upstream, self.order)
 
     def wiring(self, node: int) -> list[int]:
         """Return the node's edges, with the nodes numbered by their place in `order`."""
         rank = self.rank
         return [rank[value & NODE_MASK] | value & ~NODE_MASK for value in self.edges[node]]
+
+    def with_upstream(self, hashes: list[int], nodes: list[int]) -> list[int]:
+        """Return `hashes`, after each of the nodes in turn has taken in those of what it reads."""
+        upstream = self.upstream
+        for node in nodes:
+            hashes[node] = hash((hashes[node], *[hashes[other] for other in upstream[node]]))
+        return hashes
 
     def run_order(self) -> list[int]:
         """Return the operations in their stated order, and elsewhere in the order of the net."""
@@ -334,14 +345,13 @@ class Net:
 
 
 def nets(module: Module) -> dict[str, Net]:
-    """Return a net for each graph. Callees come first, as a caller's order may depend on theirs."""
-    graphs = {graph.name: graph for graph in module.graphs}
-    top = {graph.name for graph in top_level(module)}
-    calls = call_graph(module)
-    found: dict[str, Net] = {}
-    for name in postorder(calls, calls.__getitem__):
-        callees = {callee: found[callee] for callee in calls[name] if callee in found}
+    """Return a net for each graph by its name, in the module's order."""
+    nesting = Nesting(module)
+    built: dict[str, Net] = {}
+    # A caller's order may depend on that of its callees.
+    for graph in nesting.callees_first:
+        callees = {name: built[name] for name in nesting.callees[graph.name] if name in built}
         for callee in callees.values():
             callee.fingerprint  # noqa: B018 - worked out now, so that nothing recurses later
-        found[name] = Net(graphs[name], name in top, module.canonical, callees)
-    return found
+        built[graph.name] = Net(graph, graph.name in nesting.top_level, module.canonical, callees)
+    return {name: built[name] for name in nesting.graphs}

@@ -7,20 +7,20 @@ Order and placement have none, since what is folded does not run.
 from collections.abc import Iterable
 from functools import cached_property
 
-from irdump.analysis.compare.comparable import comparable
-from irdump.analysis.compare.fields import (
+from irdump.model import Module, Operand, Operation, exact
+from irdump.model.fields import fields_of
+from irdump.model.index import CONSTANT_ROLES, call_graph
+from irdump.model.walks import postorder
+from irdump.structure.fields import (
     BY_VALUE,
     COMPUTATION,
     folded_digest,
     folded_parts,
     is_weight,
 )
-from irdump.analysis.compare.net import NODE_MASK, SLOT_SHIFT, Net, nets
-from irdump.analysis.compare.symmetry import mix
-from irdump.model import Module, Operand, Operation, exact
-from irdump.model.fields import fields_of
-from irdump.model.index import CONSTANT_ROLES, call_graph
-from irdump.model.walks import postorder
+from irdump.structure.net import NODE_MASK, SLOT_SHIFT, Net, nets
+from irdump.structure.symmetry import mix
+from irdump.transforms.comparable import comparable
 
 Parts = dict[str, list[object]]
 Hashes = dict[str, int | None]
@@ -46,7 +46,7 @@ class Computations:
 
     @cached_property
     def _nets(self) -> dict[str, Net]:
-        return nets(comparable(self.module, set()))
+        return nets(comparable(self.module))
 
     def digests(self, graph_name: str, positions: set[int]) -> dict[int | None, str]:
         """Return a digest for each result of those operations, which read only constants."""

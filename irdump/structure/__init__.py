@@ -1,0 +1,1 @@
+"""What follows from how a graph is wired, for transforms and analyses alike."""
