@@ -22,7 +22,14 @@ def engine_of(document: dict[str, Any]) -> dict[str, Any] | None:
     for candidate in (document, *document.values()):
         if isinstance(candidate, dict) and isinstance(layers := candidate.get("Layers"), list):
             is_detailed = layers and isinstance(layers[0], dict) and "LayerType" in layers[0]
-            if is_detailed or "Bindings" in candidate or "I/O Tensors" in candidate:
+            # Older releases list no bindings.
+            is_bare = len(candidate) == 1 and set(map(type, layers)) == {str}
+            if (
+                is_detailed
+                or (is_bare and candidate is document)
+                or "Bindings" in candidate
+                or "I/O Tensors" in candidate
+            ):
                 return candidate
     return None
 

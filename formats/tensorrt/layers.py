@@ -8,7 +8,8 @@ from irdump.errors import ReadError
 from irdump.formats.frameworks.onnx_names import Scopes
 from irdump.formats.tensorrt import REMEDY, engine_of
 from irdump.formats.tensorrt.tensors import Tensor, Tensors, dtype_in, read_tensors
-from irdump.model import UNKNOWN_TYPE, Graph, Module, Operand, Operation
+from irdump.model import UNKNOWN_TYPE, Graph, Module, Operand, Operation, UniqueNames
+from irdump.model.index import CONSTANT_ROLES, present
 from irdump.model.scopes import Scope, shared_scope
 from irdump.plugin.profiles import Profile
 from irdump.plugin.source import Source
@@ -17,6 +18,7 @@ from irdump.plugin.source import Source
 _NOTES = ("LayerType", "TacticName", "TacticValue", "ConvolutionTacticIndex")
 _FIELDS = ("Name", "Inputs", "Outputs", "ParameterType", "StreamId", "Metadata")
 
+_PROFILE_MARK = re.compile(r" ?\[profile {1,8}([0-9]{1,9})\]")
 _REFORMAT = "Reformatting CopyNode for "
 _BETWEEN_PARTS = re.compile(
     rf" \+ | \|\| |, |\.\.\.|PWN\(|\{{ForeignNode\["
@@ -38,12 +40,45 @@ def read_engine(source: Source) -> Module:
     layers = [_layer(stated, f"Layers[{step}]") for step, stated in enumerate(engine["Layers"])]
     if any(isinstance(stated, str) for stated in engine["Layers"]):
         source.warn(f"has only the names of its layers; for their types and edges, {REMEDY}")
+    by_profile: dict[int, list[Layer]] = {} if layers else {0: []}
+    for layer in layers:
+        name = required(layer.stated, "Name", str, layer.place)
+        by_profile.setdefault(_profile_of(name), []).append(layer)
+    bindings = _bindings(engine)
+    graphs = [_graph(number, by_profile[number], bindings) for number in sorted(by_profile)]
+    if graphs[1:]:
+        for graph in graphs:
+            _share_weights(graph)
+    # Only an edge tells an input from an output.
+    used = {tensor.name for layer in layers for tensor in (*layer.inputs, *layer.outputs)}
+    if idle := [name for name in bindings or () if name not in used]:
+        graphs[0].notes["bindings"] = idle
+    known = ("Layers", "Bindings", "I/O Tensors")
+    notes = {key: kept(engine[key], key) for key in engine if key not in known}
+    return Module("tensorrt", graphs=graphs, notes=notes)
+
+
+def _profile_of(name: str) -> int:
+    """Return the number of the optimisation profile that a layer is for. The first has no mark."""
+    mark = _PROFILE_MARK.search(name)
+    return int(mark[1]) if mark else 0
+
+
+def _graph(profile: int, layers: list[Layer], bindings: dict[str, int] | None) -> Graph:
+    """Return the graph of one optimisation profile. Without bindings, loose ends stand for them."""
     graph = Graph(kind="lowered")
+    if profile:
+        graph.name, graph.attrs["optimization_profile"] = f"profile {profile}", profile
     reads = [tensor for layer in layers for tensor in layer.inputs]
     tensors = Tensors(graph, reads, [tensor for layer in layers for tensor in layer.outputs])
-    bindings = _bindings(engine)
-    for name in bindings:
-        if name in tensors.reads and name not in tensors.writes:
+    if bindings is None:
+        ends = [name for name in tensors.reads if name not in tensors.writes]
+        ends += [name for name in tensors.writes if name not in tensors.reads]
+    else:
+        names = filter(bindings.__contains__, tensors.reads | tensors.writes)
+        ends = sorted(names, key=bindings.__getitem__)
+    for name in ends:
+        if name not in tensors.writes:
             tensors.whole(name).role = "input"
             graph.inputs.append(tensors.whole(name).id)
     scopes = Scopes()
@@ -53,13 +88,18 @@ def read_engine(source: Source) -> Module:
         _connect(operation, layer, tensors, written)
         _add_attributes(operation, layer, graph)
         graph.operations.append(operation)
-    graph.outputs = [tensors.whole(name).id for name in bindings if name in tensors.writes]
-    # Only an edge tells an input from an output.
-    if idle := [name for name in bindings if name not in tensors.builder]:
-        graph.notes["bindings"] = idle
-    known = ("Layers", "Bindings", "I/O Tensors")
-    notes = {key: kept(engine[key], key) for key in engine if key not in known}
-    return Module("tensorrt", graphs=[graph], notes=notes)
+    graph.outputs = [tensors.whole(name).id for name in ends if name in tensors.writes]
+    return graph
+
+
+def _share_weights(graph: Graph) -> None:
+    """Give each weight a `storage` that its layer's copies in the other profiles give theirs."""
+    unique = UniqueNames()
+    for operation in graph.operations:
+        for weight in map(graph.operand, present(operation.inputs)):
+            if weight and weight.role in CONSTANT_ROLES and weight.storage is None:
+                name = f"{operation.name}.{weight.name} {weight.dtype}"
+                weight.storage = unique.take(_PROFILE_MARK.sub("", name))
 
 
 def timed_names(profile: Profile) -> Module:
@@ -77,13 +117,16 @@ def _layer(stated: Any, place: str) -> Layer:
     return Layer(stated, place, inputs, outputs)
 
 
-def _bindings(engine: dict[str, Any]) -> list[str]:
+def _bindings(engine: dict[str, Any]) -> dict[str, int] | None:
+    """Return the place of each of the engine's inputs and outputs. Older files list none."""
     key = "Bindings" if "Bindings" in engine else "I/O Tensors"
+    if key not in engine:
+        return None
     names = [
         required(entry, "Name", str, key) if isinstance(entry, dict) else typed(entry, str, key)
         for entry in optional(engine, key, list, "") or ()
     ]
-    return list(dict.fromkeys(names))
+    return {name: position for position, name in enumerate(dict.fromkeys(names))}
 
 
 def _operation(step: int, layer: Layer, scopes: Scopes) -> Operation:
@@ -92,6 +135,9 @@ def _operation(step: int, layer: Layer, scopes: Scopes) -> Operation:
     kernel = optional(stated, "LayerType", str, place)
     by_name = "Reformat" if name.startswith(_REFORMAT) else UNKNOWN_TYPE
     type = optional(stated, "ParameterType", str, place) or kernel or by_name
+    # A deconvolution has the parameters of a convolution, and only its kernel tells it.
+    if type == "Convolution" and "deconv" in (kernel or "").lower():
+        type = "Deconvolution"
     operation = Operation(step, type, name or None, step=step)
     operation.backend = None if not kernel else "dla" if kernel == "DLA" else "gpu"
     operation.stream = optional(stated, "StreamId", int, place)

@@ -7,8 +7,16 @@ from typing import Any, NamedTuple
 from irdump.decoding.json_fields import items, optional, required
 from irdump.model import Graph, GraphBuilder, Operand, Shape, dtype_name, element_count
 
-_DTYPE = re.compile(r"(?i)\b(b?fp?[0-9]+|u?int[0-9]+|b?float[0-9]*|half|bool)\b")
-_SMALL_FLOATS = {"f8": "f8e4m3fn", "f4": "f4e2m1"}
+_DTYPE = re.compile(
+    r"(?i)\b(b?fp?[0-9]+|u?int[0-9]+|b?float[0-9]*|half|double|bool|e8m0|(float|double)complex)\b"
+)
+_OWN_NAMES = {
+    "fp8": "f8e4m3fn",
+    "fp4": "f4e2m1",
+    "e8m0": "f8e8m0",
+    "floatcomplex": "c64",
+    "doublecomplex": "c128",
+}
 
 
 class Tensor(NamedTuple):
@@ -24,7 +32,7 @@ class Tensor(NamedTuple):
 def dtype_in(text: str) -> str | None:
     """Return `f16` for `Row major linear FP16 format`, and for `Half`."""
     match = _DTYPE.search(text)
-    return _SMALL_FLOATS.get(name := dtype_name(match[0]), name) if match else None
+    return (_OWN_NAMES.get(match[0].lower()) or dtype_name(match[0])) if match else None
 
 
 def read_tensors(layer: dict[str, Any], key: str, place: str) -> list[Tensor]:

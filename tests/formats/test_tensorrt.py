@@ -231,3 +231,52 @@ def test_attribute_nested_too_deeply():
     value = json.loads("[" * (MAX_VALUE_DEPTH + 1) + "]" * (MAX_VALUE_DEPTH + 1))
     with pytest.raises(irdump.ReadError, match=r"Layers\[0\].Deep: is nested deeper"):
         layer("NoOp", [], [], Deep=value)
+
+
+@pytest.mark.parametrize("kernel", ["CaskDeconvolutionV2", "CaskGemmDeconvolution"])
+def test_the_kernel_tells_a_deconvolution(kernel):
+    attrs = {"ParameterType": "Convolution", "Kernel": [2, 2], "OutMaps": 32, "Stride": [2, 2]}
+    module = layer(kernel, [[1, 64, 16, 16]], [[1, 32, 32, 32]], **attrs)
+    [operation] = module.main.operations
+    assert (operation.type, operation.notes["LayerType"]) == ("Deconvolution", kernel)
+    assert irdump.summarize(module).macs == 64 * 16 * 16 * 32 * 2 * 2
+
+
+@pytest.mark.parametrize(
+    ("stated", "dtype"),
+    [("Double", "f64"), ("FloatComplex", "c64"), ("DoubleComplex", "c128"), ("UInt16", "u16")],
+)
+def test_dtypes_of_generated_kernels(stated, dtype):
+    document = engine()
+    document["Layers"][0]["Inputs"][0]["Format/Datatype"] = stated
+    operand = loaded(document).main.operands[0]
+    assert (operand.dtype, operand.layout) == (dtype, None)
+
+
+def test_loose_ends_stand_for_bindings_in_older_files():
+    layers = engine()["Layers"][:6]
+    module = loaded({"Layers": layers})
+    ends = [module.main.operand(end).name for end in module.main.inputs + module.main.outputs]
+    assert ends == [layers[0]["Inputs"][0]["Name"], layers[-1]["Outputs"][0]["Name"]]
+    assert errors(module) == []
+    with pytest.warns(irdump.IrdumpWarning, match="only the names"):
+        assert len(loaded({"Layers": ["a", "b"]}).main.operations) == 2
+
+
+def with_second_profile(document):
+    copy = json.loads(json.dumps(document))
+    for stated in copy["Layers"]:
+        for named in (stated, *stated["Inputs"], *stated["Outputs"]):
+            named["Name"] += " [profile 1]"
+    bindings = [f"{name} [profile 1]" for name in copy["Bindings"]]
+    return {"Layers": document["Layers"] + copy["Layers"], "Bindings": copy["Bindings"] + bindings}
+
+
+def test_each_optimisation_profile_is_a_graph_with_the_same_weights():
+    one, two = loaded(engine()), loaded(with_second_profile(engine()))
+    assert [graph.name for graph in two.graphs] == ["main", "profile 1"]
+    for graph in two.graphs:
+        assert (graph.inputs, graph.outputs) == (one.main.inputs, one.main.outputs)
+        assert [op.inputs for op in graph.operations] == [op.inputs for op in one.main.operations]
+    assert irdump.summarize(two).weights == irdump.summarize(one).weights
+    assert errors(two) == []
