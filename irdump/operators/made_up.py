@@ -5,6 +5,8 @@ The lists are explicit because `weight_2` and `output_1` look the same, and were
 
 import re
 
+from irdump.model import Module, Operation, Value
+
 # PyTorch names a value after the function that gave it: `add`, `add_1`, `add_2`.
 _FUNCTIONS = """
     _to_copy _unsafe_view _softmax _log_softmax abs adaptive_avg_pool[123]d add addmm alias amax
@@ -53,3 +55,16 @@ def is_made_up(name: str, *, is_input: bool = False) -> bool:
 def is_made_up_dimension(name: str) -> bool:
     """Return whether the name only stands in for an unknown size, as `unk__12` does."""
     return bool(_is_dimension(name))
+
+
+def has_lasting_names(module: Module) -> bool:
+    """Return whether values keep their names from one dump of a compiler to the next.
+
+    MLIR's have none. Its printer counts them out anew each time: `%5`, `%alloc_6`, `%cst_0`.
+    """
+    return module.dialect != "mlir"
+
+
+def lasting_attrs(operation: Operation) -> dict[str, Value]:
+    """Return its attributes, less the number of its basic block, which shifts as names do."""
+    return {key: value for key, value in operation.attrs.items() if key != "block"}

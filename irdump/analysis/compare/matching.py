@@ -19,7 +19,9 @@ from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import product, takewhile
 
+from irdump.model import exact
 from irdump.model.names import Numbers
+from irdump.operators.made_up import lasting_attrs
 from irdump.structure.net import NODE_MASK, SLOT_SHIFT, Net
 
 UNPAIRED = -1
@@ -140,6 +142,7 @@ class Matching:
         pasts = {a: a.pasts(), b: b.pasts()}
         self._pair_unique(lambda side, node: pasts[side][node])
         self._spread()
+        self._pair_unique(_typed_leaf)
         # What is left has look-alikes, or lies behind an edit and ahead of no pair.
         around = {a: a.surroundings(a.partner), b: b.surroundings(range(len(b.partner)))}
         self._pair_in_order(lambda side, node: around[side][node])
@@ -148,6 +151,7 @@ class Matching:
         self._pair_in_order(self._twin)
         self._spread(doubtfully=True)
         self._pair_replacements()
+        self._pair_in_order(_typed_leaf)
         self._pair_in_order(lambda side, node: pasts[side][node])
         self._spread(doubtfully=True)
         self._pair_in_order(lambda side, node: None if side.readers[node] else side.labels[node])
@@ -387,6 +391,16 @@ def _given_names(side: Side, node: int) -> Hashable:
 
 def _computation(side: Side, node: int) -> Hashable:
     return side.labels[node] if side.net.inputs[node] else None
+
+
+def _typed_leaf(side: Side, node: int) -> Hashable:
+    """Return what tells apart the operations that read nothing, such as allocations."""
+    net = side.net
+    if net.edges[node] or not (operation := net.operation(node)):
+        return None
+    result = net.operand(node)
+    contents = result and (result.dtype, result.shape, exact(result.value), result.digest)
+    return operation.type, exact(lasting_attrs(operation)), contents
 
 
 def _isolated(side: Side, node: int) -> Hashable:

@@ -22,6 +22,7 @@ from irdump.analysis.compare.diff import graph_pairs
 from irdump.model import Module, Operand, exact
 from irdump.model.nesting import Nesting, Use
 from irdump.model.walks import reach
+from irdump.operators.made_up import has_lasting_names, lasting_attrs
 from irdump.structure.net import NODE_MASK, nets
 
 Node = tuple[str, int]
@@ -67,7 +68,7 @@ class State:
 
     def has_name(self, node: Node) -> bool:
         """Return whether its name may outlast a pass. A number only counts the lines."""
-        return not (self.name(node) or "0")[0].isdigit()
+        return has_lasting_names(self.module) and not (self.name(node) or "0")[0].isdigit()
 
     @cached_property
     def named(self) -> dict[str | None, Node]:
@@ -100,7 +101,7 @@ class State:
         net = self.nets[node[0]]
         operation = net.operation(node[1])
         results = filter(None, map(net.operands.get, net.results[node[1]]))
-        attrs = operation and exact(operation.attrs)
+        attrs = operation and exact(lasting_attrs(operation))
         return self.kind(node), attrs, *map(_contents, results)
 
     def _source(self, node: Node, value: int) -> Node:
@@ -179,7 +180,7 @@ class _Search:
                 alike.setdefault(looks[node], []).append(node)
 
     def find(self, node: Node) -> Kin | None:
-        """Return the node as `moved` or `cloned` from the old ones most like it, or None."""
+        """Return the node as kin of the old ones that are most like it, or None."""
         net = self.new.nets[node[0]]
         result = net.operand(node[1])
         if not net.operation(node[1]) or (result and result.role == "input"):
@@ -192,7 +193,9 @@ class _Search:
                 marks = self.new.marks(node)
                 best = sorted(vanished or candidates, key=lambda old: self.old.marks(old) != marks)
                 is_guess = not steps and bool(net.inputs[node[1]])
-                return Kin("moved" if vanished else "cloned", best, is_guess)
+                is_in_place = best[0][0] == self.old_graphs.get(node[0])
+                how = "cloned" if not vanished else "kept" if is_in_place else "moved"
+                return Kin(how, best, is_guess)
         return None
 
     def among(self, node: Node, replaced: list[Node]) -> Kin | None:

@@ -6,7 +6,7 @@ its past with its clones. So the dumps are read once, in order, and none is kept
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from irdump.analysis.compare.records import operand_differences, operation_differences
@@ -19,6 +19,7 @@ from irdump.notation.excerpts import suggestion
 from irdump.notation.full import short_graph_text
 from irdump.notation.literals import quote
 from irdump.notation.short import short_text
+from irdump.operators.made_up import lasting_attrs
 
 _ID = re.compile(r"([%@])([0-9]{1,20})")
 
@@ -134,7 +135,8 @@ def _events(link: _Link | None) -> Iterator[Event]:
 def _differences(old: State, earlier: Node, new: State, node: Node) -> Iterator[str]:
     net_a, net_b = old.nets[earlier[0]], new.nets[node[0]]
     one, other = net_a.operation(earlier[1]), net_b.operation(node[1])
-    changed = operation_differences(one, other) if one and other else []
+    lasting = [replace(each, attrs=lasting_attrs(each)) for each in (one, other) if each]
+    changed = operation_differences(*lasting) if one and other else []
     result_a, result_b = net_a.operand(earlier[1]), net_b.operand(node[1])
     changed += operand_differences(result_a, result_b) if result_a and result_b else []
     for field, was, now, _ in changed:

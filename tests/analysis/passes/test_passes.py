@@ -247,3 +247,48 @@ def test_damaged_log_is_read_or_refused(seed):
         lines[at] = random.choice([b"", lines[at][: random.randrange(60)], random.choice(lines)])
     result = irdump.passes(b"".join(lines), trace="@0")
     assert all(entry.operations or entry.error for entry in result.passes)
+
+
+def mlir_dump(*lines):
+    body = "\n".join(lines)
+    return irdump.loads(f"func.func @main(%c: f32) {{\n{body}\nreturn\n}}", "mlir")
+
+
+def allocation(number, size):
+    return (
+        f"%alloc_{number} = memref.alloc() : memref<{size}xf32>\n"
+        f"linalg.fill ins(%c : f32) outs(%alloc_{number} : memref<{size}xf32>)"
+    )
+
+
+def test_a_printers_names_are_no_identity():
+    kept = [allocation(number, number + 1) for number in range(12)]
+    before = mlir_dump(*kept, allocation(12, 50))
+    after = mlir_dump(*kept, allocation(12, 99), allocation(13, 50))
+    for name, what in (("alloc_12", "made"), ("alloc_13", "present")):
+        assert [event.what for event in irdump.passes(before, after, trace=name).history] == [what]
+
+
+def test_operations_are_followed_into_basic_blocks():
+    body = (
+        "%alloc = memref.alloc() : memref<f32>",
+        "%0 = arith.negf %c : f32",
+        "memref.store %0, %alloc[] : memref<f32>",
+    )
+    before = mlir_dump("scf.execute_region {", *body, "scf.yield", "}")
+    after = mlir_dump("cf.br ^bb1", "^bb1:", *body)
+    later = mlir_dump("cf.br ^bb1", "^bb1:", "cf.br ^bb2", "^bb2:", *body)
+    for name in ("alloc", "0"):
+        history = irdump.passes(before, after, later, trace=name).history
+        assert [event.what for event in history] == ["present", "moved"]
+
+
+def test_allocations_whose_readers_were_rewritten_pair_by_their_types():
+    def dump(sizes, reader):
+        allocations = (f"%{at} = memref.alloc() : memref<{at}xf32>" for at in sizes)
+        readers = (f'"{reader}"(%c, %{at}) : (f32, memref<{at}xf32>) -> ()' for at in sizes)
+        return mlir_dump(*allocations, *readers)
+
+    changes = irdump.diff(dump(range(1, 9), "test.old"), dump([2, 3, 5, 7], "test.new")).changes
+    assert changes
+    assert "shape" not in [change.field for change in changes]
