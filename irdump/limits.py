@@ -21,6 +21,9 @@ MAX_GRAPH_DEPTH = 1000
 MAX_EXPANSION = 1000
 """How many times larger than its file a graph may be, through compression or shared parts."""
 
+MAX_GZIP_RATIO = 500
+"""Deflate cannot pass 1,032, so `MAX_EXPANSION` alone would hardly stop a bomb."""
+
 RECORD_BYTES = 1000
 """What to spend on a record that an adapter makes at no cost in the size of the file."""
 

@@ -102,13 +102,13 @@ def _kind(source: Source) -> int:
 
 def _found(folder: Source, name: str) -> Source | None:
     try:
-        return folder.sibling(name)
+        return folder.sibling(name).unpacked()
     except MissingFileError:
         return None
 
 
 def _member(folder: Source, name: str) -> Source:
     try:
-        return folder.sibling(name)
+        return folder.sibling(name).unpacked()
     except MissingFileError as error:
         raise ReadError(f"the model's file {quote(name)} {error.cause}") from error

@@ -25,7 +25,8 @@ class Constants:
         self._source = source
         self.ties = Ties()
         """OpenVINO stores equal constants once."""
-        self._location = source.path.with_suffix(".bin").name if source.path else None
+        path = source.unpacked_path
+        self._location = path.with_suffix(".bin").name if path else None
         self._files = WeightFiles(source, _LOSS)
 
     def fill(self, operand: Operand, layer: Layer) -> None:

@@ -29,8 +29,8 @@ def read_module(source: Source, starts: list[int]) -> Module:
     names = UniqueNames()
     first, *others = parse(source, starts)
     module, built = _module(source, first, names)
-    if ("is_scheduled", "true") in first.attributes and source.path and not others:
-        add_plan(source, source.path.stem, module, built)
+    if ("is_scheduled", "true") in first.attributes and source.unpacked_path and not others:
+        add_plan(source, source.unpacked_path.stem, module, built)
     for program in others:
         other, _ = _module(source, program, names)
         other.main.attrs |= other.attrs

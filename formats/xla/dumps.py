@@ -19,7 +19,8 @@ from irdump.plugin.source import Source
 _FILE = re.compile(
     r"(?P<module>(?:[0-9]+\.)?module_[0-9]+.*?)\.(?:"
     r"(?P<number>[0-9]{4,9})\.(?P<pipeline>.+?)\.after_(?P<after>.+?)(?:\.before_(?P<before>.+))?"
-    r"|(?P<end>before_optimizations|(?:sm_[0-9.]+\w*|[^.]*)after_optimizations))\.(?:txt|hlo)"
+    r"|(?P<end>before_optimizations|(?:sm_[0-9.]+\w*|[^.]*)after_optimizations))"
+    r"\.(?:txt|hlo)(?:\.gz)?"
 )
 _START = "pipeline-start"
 
@@ -79,7 +80,7 @@ def _dump(source: Source, files: list[_File], position: int) -> Dump:
 
 def _opened(source: Source, name: str) -> Source:
     """Return the file without its path, so that no memory plan is read in with the last one."""
-    file = source.sibling(name) if source.is_folder else source
+    file = source.sibling(name).unpacked() if source.is_folder else source
     return Source(file.data, file.name, digests=file.digests)
 
 

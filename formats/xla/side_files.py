@@ -46,15 +46,15 @@ class LiveRanges(NamedTuple):
 def read_text(source: Source, name: str) -> str | None:
     """Return the text of the side file with that name, or None where there is none."""
     try:
-        sibling = source.sibling(name)
+        sibling = source.sibling(name).unpacked()
     except MissingFileError as error:
         if error.cause != "is missing":
             raise
-        return None
+        return None if name.endswith(".gz") else read_text(source, f"{name}.gz")
     if len(sibling.data) > MAX_TEXT_BYTES:
         raise ReadError(f"is over the limit of {MAX_TEXT_BYTES >> 30} GiB for text")
     if sibling.is_binary:
-        raise ReadError("is not UTF-8 text")
+        raise ReadError("is not text")
     return sibling.text
 
 

@@ -16,12 +16,8 @@ _WRONG_FILES = {
     rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype html|html)": (
         "is an HTML page, not the model; download it again from the link to the raw file"
     ),
-    rb"\x1f\x8b": "is compressed with gzip; unpack it first: `gzip -dc FILE | irdump -`",
     rb"\xfd7zXZ": "is compressed with xz; unpack it first: `xz -dc FILE | irdump -`",
     rb"\x28\xb5\x2f\xfd": "is compressed with zstd; unpack it first: `zstd -dc FILE | irdump -`",
-    rb"\xff\xfe|\xfe\xff|([\t-~]\x00){8}|(\x00[\t-~]){8}": (
-        "is UTF-16 text; convert it to UTF-8: `iconv -f UTF-16 -t UTF-8 FILE | irdump -`"
-    ),
     rb"GGUF": f"is a GGUF file, which holds {_NO_GRAPH}",
     rb'(?s).{4}\x00{4}\{\s*"': f"is a safetensors file, which holds {_NO_GRAPH}",
     rb"(?s)PK\x03\x04.{26}[^/]*/(data\.pkl|data/0|code/__torch__)|\x80\x02\x8a\x0a": (

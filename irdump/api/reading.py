@@ -56,7 +56,7 @@ def loads(
 ) -> Module:
     """Return the module in the content of a file. The other arguments are those of `load`."""
     content = data.encode(errors="backslashreplace") if isinstance(data, str) else bytes(data)
-    return _profiled(read_source(Source(content, digests=digests), format, options), profile)
+    return _profiled(read_source(open_source(content, digests), format, options), profile)
 
 
 def _profiled(module: Module, profile: object) -> Module:
@@ -71,6 +71,10 @@ def _profiled(module: Module, profile: object) -> Module:
 
 def open_source(given: object, digests: bool = False) -> Source:
     """Return the `Source` for anything that `load` takes."""
+    return _as_given(given, digests).unpacked()
+
+
+def _as_given(given: object, digests: bool) -> Source:
     if isinstance(given, bytes | bytearray | memoryview):
         return Source(bytes(given), digests=digests)
     if isinstance(given, str | os.PathLike):

@@ -15,6 +15,7 @@ from irdump.limits import MAX_TEXT_BYTES, Budget
 from irdump.model import Contents
 from irdump.notation.literals import printable
 from irdump.plugin.files import map_file
+from irdump.plugin.unpacking import unpacked
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -67,6 +68,12 @@ class Source:
 
         return None if self._file is None else Path(self._file)
 
+    @property
+    def unpacked_path(self) -> "Path | None":
+        """`path` without a last `.gz`. Side files are named after this."""
+        path = self.path
+        return path.with_suffix("") if path and path.suffix == ".gz" else path
+
     def sibling(self, name: str) -> "Source":
         """Return the file at that relative path, from this file's folder or from this folder.
 
@@ -96,6 +103,19 @@ class Source:
             self._siblings_counted.add(str(path))
             self.budget.add(len(data))
         return sibling
+
+    def unpacked(self) -> "Source":
+        """Return the same file without its gzip and in UTF-8. Not for a file of raw weights."""
+        try:
+            data = unpacked(self.data)
+        except ReadError as error:
+            error.file = self.name
+            raise
+        if data is self.data:
+            return self
+        plain = Source(data, self.name, file=self._file, digests=self.digests)
+        plain.budget = self.budget
+        return plain
 
     @cached_property
     def is_binary(self) -> bool:

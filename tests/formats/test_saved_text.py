@@ -96,7 +96,7 @@ def test_json_that_was_wrapped_inside_a_string_is_told():
 
 @pytest.mark.parametrize(
     ("profile", "cause"),
-    [("[{}]".encode("utf-16"), "UTF-16"), (b'[{"startEnqMs": 0.1}]', "--exportProfile")],
+    [(b"\xfd7zXZ", "xz -dc"), (b'[{"startEnqMs": 0.1}]', "--exportProfile")],
 )
 def test_wrong_profile_is_named(profile, cause):
     with pytest.raises(irdump.ReadError, match=cause):
