@@ -19,6 +19,9 @@ def output_file(path: str) -> Iterator[IO[bytes]]:
 
     A device, a pipe or a stream of this process, such as `/dev/stdout`, is written to instead.
     """
+    # `Path` drops a last slash, and would make a file of `out/new/`.
+    if os.path.basename(path) in ("", "."):  # noqa: PTH119
+        raise WriteError(f"{printable(path)}: names a folder; add the name of a file")
     try:
         try:
             mode = Path(path).stat().st_mode

@@ -131,3 +131,11 @@ def test_standard_input_has_no_side_files_even_where_they_lie_at_hand(monkeypatc
     piped = run("--canonical", "-", input=(FIXTURES / "compare/ext.onnx").read_bytes())
     assert piped.exit_code == 0 and "warning" in piped.stderr
     assert piped.stdout.count("digest") < run("--canonical", "ext.onnx").stdout.count("digest")
+
+
+@pytest.mark.parametrize("ending", ["new/", "new/.", "kept.txt/"])
+def test_output_that_names_a_folder_is_refused(ending, tmp_path):
+    (tmp_path / "kept.txt").write_text("kept")
+    result = run(FIXTURES / "lowered.json", "-o", f"{tmp_path}/{ending}")
+    assert result.exit_code == 2 and "names a folder" in result.stderr
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["kept"]
