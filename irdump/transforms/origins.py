@@ -1,8 +1,11 @@
 """Finds operations by where they come from: their scope, or a line of the source."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
+from itertools import accumulate, chain, filterfalse
+from operator import attrgetter
 
 from irdump.errors import UsageError
 from irdump.model import Operation
@@ -11,41 +14,89 @@ from irdump.notation.excerpts import suggestion
 from irdump.notation.literals import quote
 
 _MOST_SUGGESTED = 3
-_RANGE = r"[0-9]{1,3}(?:\.\.[0-9]{1,3})?"
-_FOLDED = re.compile(rf"\{{({_RANGE}(?:,{_RANGE})*)\}}")
+_RANGE = r"[0-9]{1,18}(?:\.\.[0-9]{1,18})?"
+_NUMBERS = re.compile(rf"\{{({_RANGE}(?:,{_RANGE})*)\}}")
+_NAME = r"(?:[^{},]|\{[0-9.,]++\})++"
+_NAMES = re.compile(rf"(?!{_NUMBERS.pattern})\{{{_NAME}(?:,{_NAME})++\}}")
+_DIGITS = re.compile(r"[0-9]{1,18}")
+# Stands for a number of a range, in both the glob and the path.
+_SLOT = "\0"
 
 
 def matching_scopes(patterns: Iterable[str], operations: Iterable[Operation]) -> set[Scope]:
     """Return the operations' scopes that are, or lie inside, one that a pattern names.
 
     `.` and `/` are alike. A pattern that names nothing from the root is tried at every level, so
-    `layers.3` finds `model/layers.3`.
+    `layers.3` finds `model/layers.3`. `layer.{0..3,5}` and `{query,key}` name several.
     """
     scopes = {operation.scope for operation in operations} - {()}
     # With a dot at the end, so that `layer.1` does not match `layer.10`.
     dotted = {scope: _dotted(scope_text(scope)) for scope in scopes}
-    chosen: set[Scope] = set()
-    for pattern in (spelled for given in patterns for spelled in _unfolded(given, dotted.values())):
-        glob = _dotted(pattern.strip("/"))
-        # Names may hold brackets, so the pattern is tried as plain text first.
-        literal = glob.replace("[", "[[]")
-        for attempt in (f"{literal}*", f"{glob}*", f"*.{literal}*", f"*.{glob}*"):
-            if matches := {scope for scope in scopes if fnmatchcase(dotted[scope], attempt)}:
-                chosen |= matches
-                break
+    selected: set[Scope] = set()
+    waiting = list(patterns)[::-1]
+    while waiting:
+        pattern = waiting.pop()
+        # Names may hold braces, so the pattern is tried without its lists first.
+        if matches := _matches(pattern, [], dotted):
+            selected.update(scope for scope, _ in matches)
+        elif names := _NAMES.search(pattern):
+            listed = re.findall(_NAME, names[0][1:-1])[::-1]
+            waiting += [pattern.replace(names[0], name, 1) for name in listed]
         else:
-            raise UsageError(f"no scope matches {quote(pattern)}{_nearest(pattern, scopes)}")
-    return chosen
+            selected |= _numbered(pattern, dotted)
+    return selected
 
 
-def _unfolded(pattern: str, paths: Iterable[str]) -> list[str]:
-    """Return a pattern for each number of `layer.{0..3,5}`, as reports write equal blocks."""
-    braces = _FOLDED.search(pattern)
-    if not braces or any(braces[0] in path for path in paths):
-        return [pattern]
-    ranges = [list(map(int, part.split(".."))) for part in braces[1].split(",")]
-    numbers = [number for ends in ranges for number in range(ends[0], ends[-1] + 1)]
-    return [pattern.replace(braces[0], str(number), 1) for number in numbers] or [pattern]
+class _Ranges:
+    """The numbers of `0..3,5`, which are never listed."""
+
+    def __init__(self, text: str) -> None:
+        ends = (list(map(int, part.split(".."))) for part in text.split(","))
+        self.ranges = sorted((range(e[0], e[-1] + 1) for e in ends), key=attrgetter("start"))
+        self._reach = list(accumulate((numbers.stop for numbers in self.ranges), max))
+
+    def __contains__(self, number: int) -> bool:
+        begun = bisect_right(self.ranges, number, key=attrgetter("start"))
+        return begun > 0 and number < self._reach[begun - 1]
+
+    def first_outside(self, numbers: set[int]) -> int | None:
+        return next(filterfalse(numbers.__contains__, chain(*self.ranges)), None)
+
+
+def _numbered(pattern: str, dotted: dict[Scope, str]) -> set[Scope]:
+    """Return the scopes that a pattern with ranges names. Each of its numbers must name one."""
+    lists = list(_NUMBERS.finditer(pattern))
+    ranges = [_Ranges(listed[1]) for listed in lists]
+    matches = _matches(_NUMBERS.sub(_SLOT, pattern), ranges, dotted) if ranges else []
+    for at, listed in enumerate(lists if matches else ()):
+        missing = ranges[at].first_outside({numbers[at] for _, numbers in matches})
+        if missing is not None:
+            pattern, matches = f"{pattern[: listed.start()]}{missing}{pattern[listed.end() :]}", []
+            break
+    if not matches:
+        raise UsageError(f"no scope matches {quote(pattern)}{_nearest(pattern, set(dotted))}")
+    return {scope for scope, _ in matches}
+
+
+def _matches(
+    pattern: str, ranges: list[_Ranges], dotted: dict[Scope, str]
+) -> list[tuple[Scope, tuple[int, ...]]]:
+    """Return each scope that the pattern names, with the numbers that fill its slots."""
+    paths = [(scope, path, tuple[int, ...]()) for scope, path in dotted.items()]
+    for allowed in ranges:
+        paths = [
+            (scope, f"{path[: digits.start()]}{_SLOT}{path[digits.end() :]}", (*numbers, number))
+            for scope, path, numbers in paths
+            for digits in _DIGITS.finditer(path, path.rfind(_SLOT) + 1)
+            if (number := int(digits[0])) in allowed
+        ]
+    glob = _dotted(pattern.strip("/"))
+    # Names may hold brackets, so the pattern is tried as plain text first.
+    literal = glob.replace("[", "[[]")
+    for attempt in dict.fromkeys((f"{literal}*", f"{glob}*", f"*.{literal}*", f"*.{glob}*")):
+        if matches := [(s, numbers) for s, path, numbers in paths if fnmatchcase(path, attempt)]:
+            return matches
+    return []
 
 
 def _dotted(path: str) -> str:

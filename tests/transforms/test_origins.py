@@ -1,6 +1,7 @@
 import pytest
 
 import irdump
+from irdump.transforms.origins import matching_scopes
 
 from layered_graphs import network, stripped
 
@@ -49,3 +50,34 @@ def test_source_takes_any_frame_of_the_stack():
 
 def test_scope_takes_a_range_as_reports_write_it():
     assert scopes(scope="layers.{1..2,10}/up") == {"layers.1/up", "layers.2/up", "layers.10/up"}
+
+
+def selected(pattern, *paths):
+    operations = [irdump.Operation(0, "A", scope=tuple(path.split("/"))) for path in paths]
+    return sorted("/".join(scope) for scope in matching_scopes([pattern], operations))
+
+
+@pytest.mark.parametrize(
+    ("pattern", "expected"),
+    [
+        ("a.{0..1}/b.{2,10}", ["a.0/b.10", "a.1/b.2"]),
+        ("*.{2..3}", ["a.1/b.2", "a.3/b.7"]),
+        ("b.{7,7..7}", ["a.3/b.7"]),
+        ("c{09..10}", ["c09", "c10"]),
+        ("{query,key}", ["d/key", "d/query"]),
+        ("{c{09..10},d/key}", ["c09", "c10", "d/key"]),
+        ("e{0,1}", ["e{0,1}"]),
+    ],
+)
+def test_scope_takes_every_list_that_an_outline_prints(pattern, expected):
+    paths = "a.0/b.10 a.1/b.2 a.3/b.7 a.10/b.20 c09 c10 d/query d/key d/value e{0,1} e0 e1"
+    assert selected(pattern, *paths.split()) == expected
+
+
+def test_range_is_never_spelled_out():
+    heads = [f"heads.{number}" for number in range(5001)]
+    assert selected("heads.{0..4999}", *heads) == sorted(heads[:5000])
+    with pytest.raises(irdump.UsageError, match=r'no scope matches "heads\.3"'):
+        selected(f"heads.{{0..{10**17}}}", *heads[:3])
+    with pytest.raises(irdump.UsageError, match='no scope matches "kye"'):
+        selected("{query,kye}", "query", "key")
