@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from irdump.model import Graph, Module
 from irdump.model.index import Index, present
+from irdump.model.paths import ShortPaths
 from irdump.model.walks import postorder, reach
 from irdump.notation.full import GraphText
 from irdump.notation.literals import quote
@@ -15,6 +16,7 @@ _DEEPEST_INDENT = 40
 
 
 def write(module: Module, options: DumpOptions) -> Iterator[str]:
+    module = ShortPaths(module).module(module) if options.notes else module
     for position, graph in enumerate(module.graphs):
         if position:
             yield "\n"

@@ -129,7 +129,7 @@ class _GraphListing:
             current = path
             remarks = [printable(self.tags[position])] if position in self.tags else []
             if operation.location != last_location and not remarks:
-                remarks.append(_place(operation.location, heading.location))
+                remarks.append(_place(operation.location, heading.location if path else None))
                 last_location = operation.location
             line = "  " * (len(path) + 1) + text.line(position, heading.scope)
             yield _columns(line, text.types(position), " ".join(remarks))

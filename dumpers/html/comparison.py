@@ -12,6 +12,7 @@ from irdump.dumpers.html.tables import given
 from irdump.dumpers.pictures import shortened
 from irdump.dumpers.pictures.numbering import Numbering
 from irdump.model import Module
+from irdump.model.paths import ShortPaths
 from irdump.notation.full import short_graph_text
 from irdump.notation.literals import printable
 
@@ -45,7 +46,8 @@ class Side:
             graph.name: Block(graph.name, list(range(len(graph.operations))))
             for graph in module.graphs
         }
-        self.numbering = Numbering(module, flat)
+        self.paths = ShortPaths(module)
+        self.numbering = Numbering(self.paths.module(module), flat)
         self.partners = partners
 
     def place(self, place: Place, context: list[tuple[str, int]], in_full: bool) -> Facts:
@@ -102,14 +104,15 @@ def _change(change: Change, a: Side, b: Side) -> Facts:
     return {
         "kind": change.kind,
         # The page shows the kind and the count, with which the heading starts, by themselves.
-        "heading": printable(heading(change).partition(" x ")[2]),
+        "heading": printable(a.paths.text(heading(change).partition(" x ")[2])),
         "occurrences": [_occurrence(occurrence, a, b) for occurrence in change.occurrences],
     }
 
 
 def _occurrence(occurrence: Occurrence, a: Side, b: Side) -> Facts:
     # A compact line may leave out the very field that changed.
-    values = [shortened(value or "", _LONGEST_LINE) for value in (occurrence.old, occurrence.new)]
+    old, new = a.paths.text(occurrence.old or ""), b.paths.text(occurrence.new or "")
+    values = [shortened(value, _LONGEST_LINE) for value in (old, new)]
     sides = [
         side.place(
             place, [] if place.operations else other.neighbours_opposite(opposite), any(values)

@@ -11,6 +11,7 @@ from irdump.dumpers.html.records import Records
 from irdump.dumpers.html.scenes import Scenes
 from irdump.dumpers.pictures.numbering import Numbering
 from irdump.model import Graph, Module
+from irdump.model.paths import ShortPaths
 from irdump.notation.literals import printable
 from irdump.plugin.interfaces import Finding
 
@@ -19,14 +20,15 @@ def facts(
     module: Module, title: str, findings: Sequence[Finding], seconds: float = LAYOUT_SECONDS
 ) -> Facts:
     """Return all that the page shows. Graphviz gets that many seconds."""
-    module = module if module.graphs else replace(module, graphs=[Graph()])
+    paths = ShortPaths(module)
+    module = paths.module(module) if module.graphs else replace(module, graphs=[Graph()])
     numbering = Numbering(module, block_trees(module))
     records = Records(numbering)
     layouts = _add_scenes(numbering, records)
     model = records.facts(title) | layouts.facts(seconds)
     model["charts"] = charts(numbering)
     errors_first = sorted(findings, key=lambda finding: finding.severity != "error")
-    model["findings"] = [_finding(finding, numbering) for finding in errors_first]
+    model["findings"] = [_finding(finding, numbering, paths) for finding in errors_first]
     return {"models": [model]}
 
 
@@ -44,11 +46,11 @@ def _add_scenes(numbering: Numbering, records: Records) -> Layouts:
     return layouts
 
 
-def _finding(finding: Finding, numbering: Numbering) -> Facts:
+def _finding(finding: Finding, numbering: Numbering, paths: ShortPaths) -> Facts:
     numbered = numbering.graphs.get(finding.graph)
     return {
         "rule": printable(finding.rule),
         "severity": printable(finding.severity),
-        "message": printable(finding.message),
+        "message": printable(paths.text(finding.message)),
         "target": numbered.target(finding.operation, finding.operand) if numbered else "b0",
     }

@@ -1,9 +1,11 @@
 """What `diff` reports, and the grouping of equal changes into one entry."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from dataclasses import field as dataclass_field
 
+from irdump.model import Module
+from irdump.model.paths import ShortPaths
 from irdump.model.reprs import short_repr
 from irdump.model.scopes import folded_names
 
@@ -104,3 +106,14 @@ def _rank(change: Change) -> tuple[bool, bool, int, int]:
     is_consequence = change.field in _CONSEQUENCES
     size = change.count * max(1, len(change.before), len(change.after))
     return change.is_one_sided, is_consequence, level, -size
+
+
+def shorten_locations(
+    pairs: Iterable[tuple[Place | None, Place | None]], a: Module, b: Module
+) -> None:
+    """Give each pair of places, in those two modules, the paths that reports show."""
+    sides = ShortPaths(a), ShortPaths(b)
+    for pair in pairs:
+        for place, paths in zip(pair, sides, strict=True):
+            if place:
+                place.location = paths.location(place.location)

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from irdump.analysis.compare.changes import Change, Changes, Occurrence, Place
+from irdump.analysis.compare.changes import Change, Changes, Occurrence, Place, shorten_locations
 from irdump.analysis.compare.graphs import GraphPair
 from irdump.analysis.compare.records import ABSENT, Difference, differences, entry_differences
 from irdump.analysis.compare.released import in_like_terms
@@ -62,6 +62,8 @@ def diff(a: Module, b: Module, *, ignore: str | Iterable[str] = ()) -> Diff:
     for name, old, new, _ in entry_differences("", *sizes):
         _note(changes, f"arena {quote(name[1:])}", Difference("arenas", old, new))
     listed = changes.listed()
+    occurrences = (occurrence for change in listed for occurrence in change.occurrences)
+    shorten_locations(((occurrence.a, occurrence.b) for occurrence in occurrences), a, b)
     return Diff(not listed, uncompared, listed, (a, b), paired)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from irdump.analysis.compare.changes import Changes, Place
+from irdump.analysis.compare.changes import Changes, Place, shorten_locations
 from irdump.analysis.compare.diff import graph_pairs
 from irdump.analysis.compare.wording import listed_types
 from irdump.errors import UsageError
@@ -54,6 +54,7 @@ def diff_times(a: Module, b: Module) -> TimeDiff:
             raise UsageError(f"the {side} model has no times; give it a profile")
     with paused_collector():
         rows = list(_operations(a, b))
+    shorten_locations(((row.a, row.b) for row in rows), a, b)
     blocks: tuple[dict[str, float], dict[str, float]] = ({}, {})
     types: tuple[dict[str, float], dict[str, float]] = ({}, {})
     for timed, by_type, by_block in zip((timed_a, timed_b), types, blocks, strict=True):

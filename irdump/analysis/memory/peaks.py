@@ -8,6 +8,7 @@ from irdump.analysis.cost import stored_weights
 from irdump.model import Graph, Module, byte_size
 from irdump.model.collector import paused_collector
 from irdump.model.index import CONSTANT_ROLES
+from irdump.model.paths import ShortPaths
 from irdump.model.reprs import short_repr
 from irdump.model.scopes import scope_text
 from irdump.operators import dialect_of
@@ -84,6 +85,9 @@ def memory(module: Module) -> Memory:
             _graph_memory(graph, dialect, constants, constant_bytes[graph.name])
             for graph in module.graphs
         ]
+        paths = ShortPaths(module)
+        for figures in graphs:
+            figures.peak_location = paths.location(figures.peak_location)
         return Memory(graphs, _arena_memory(module), module.guessed_size)
 
 
