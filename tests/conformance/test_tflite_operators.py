@@ -124,6 +124,16 @@ def test_errors_follow_the_refusals_of_litert(tmp_path):
     assert found[False, True] >= 0.9 * runs.count("0") > 100
 
 
+def test_errors_on_scales_follow_the_refusals_of_litert():
+    """All 7,700 edits take minutes, so this tries one in 31."""
+    command = [sys.executable, ROOT / "tests/helpers/tflite_scales.py", "31"]
+    output = subprocess.run(command, capture_output=True, check=True).stdout
+    rows = list(map(json.loads, output.splitlines()))
+    assert [row for row in rows if row["runs"] and row["errors"]] == []
+    refused = [row for row in rows if not row["runs"]]
+    assert sum(bool(row["errors"]) for row in refused) >= 0.95 * len(refused) > 30
+
+
 def test_kernels_are_those_that_the_script_finds():
     """Trying every kernel takes over a minute, so this tries one in eight, and all the versions."""
     program = (

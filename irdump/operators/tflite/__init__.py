@@ -12,6 +12,7 @@ from irdump.operators.dialect import Runs, words
 from irdump.operators.schemas import Fault, Lookup, Schema, SchemaDialect
 from irdump.operators.tflite.kernels import kernels, operand_faults
 from irdump.operators.tflite.products import PRODUCTS
+from irdump.operators.tflite.quantization import quantization_faults
 
 _CIRCLE_OPERATORS = words(
     "ATTENTION BCQ_FULLY_CONNECTED BCQ_GATHER GRU INSTANCE_NORM RMS_NORM ROPE RUN_MODEL"
@@ -103,7 +104,8 @@ class TFLite(SchemaDialect):
         return self._lookups[key]
 
     def faults(self, call: Call, schema: Schema) -> Iterator[Fault]:
-        return iter(()) if self._is_circle else operand_faults(call)
+        if not self._is_circle:
+            yield from list(operand_faults(call)) or quantization_faults(call)
 
     def _look_up(self, operator: str, version: int) -> Lookup:
         runtime = f"LiteRT {kernels().release}"
