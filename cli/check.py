@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 import irdump
+from irdump.api.reading import open_source
 from irdump.cli.console import FAULT_OR_DIFFERENCE, TROUBLE, progress
 from irdump.cli.inputs import FILE, Files, read, reading_options
 from irdump.cli.outputs import emit, report_format, report_options
@@ -13,8 +14,6 @@ from irdump.dumpers.reports import findings as report
 from irdump.dumpers.reports.documents import as_json
 from irdump.errors import UsageError
 from irdump.notation.literals import printable
-from irdump.plugin.files import map_file
-from irdump.plugin.source import Source
 
 EXAMPLES = """\b
 Examples:
@@ -28,6 +27,7 @@ Examples:
 @click.argument("files", nargs=-1, required=True, type=FILE)
 @click.option("--skip", metavar="RULE", multiple=True, help="Leave out this rule's findings.")
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
+@click.option("--each", is_flag=True, help="List every finding, not one of those that repeat.")
 @click.option(
     "--allow-ops",
     type=click.Path(exists=True, dir_okay=False),
@@ -40,6 +40,7 @@ def command(
     files: tuple[str, ...],
     skip: tuple[str, ...],
     strict: bool,
+    each: bool,
     allow_ops: str | None,
     format: str | None,
     output: str | None,
@@ -61,7 +62,7 @@ def command(
         if is_json:
             records += report.records(findings, module, shown_file)
         else:
-            pieces += report.lines(findings, module, shown_file)
+            pieces += report.lines(findings, module, shown_file, each)
     if not (modules.errors and len(files) == 1):
         emit(as_json({"findings": records}) if is_json else pieces, output, is_listing=not is_json)
     if modules.errors:
@@ -71,7 +72,7 @@ def command(
 
 
 def _text_of(path: str) -> str:
-    source = Source(map_file(path))
+    source = open_source(path)
     if source.is_binary:
-        raise UsageError(f"{printable(path)}: is not UTF-8 text; list one operator on each line")
+        raise UsageError(f"{printable(path)}: is not text; list one operator on each line")
     return source.text

@@ -74,6 +74,11 @@ class Constants:
         return names
 
 
+def is_literal(operation: Operation) -> bool:
+    """Return whether its type says that it states a constant, even one that is no tensor."""
+    return not operation.inputs and "constant" in operation.type.lower().split(".")
+
+
 def _unchanging(index: Index) -> set[int]:
     """Return the stored constants, less the weights that training or an update changes."""
     operands = index.graph.operands

@@ -5,9 +5,12 @@ from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 
 from irdump.model import CALL, Graph, Module, Operation
+from irdump.model.index import Index
 from irdump.model.walks import reach
 from irdump.notation.literals import counted, quote, word
 from irdump.operators import dialect_of
+from irdump.operators.constants import is_literal
+from irdump.operators.dialect import Dialect
 from irdump.operators.schemas import SchemaDialect, nearest_operator
 from irdump.plugin.interfaces import Finding
 
@@ -29,7 +32,8 @@ def listed_names(lines: Iterable[str]) -> list[str]:
 
 def findings(module: Module, lines: Iterable[str]) -> Iterator[Finding]:
     """Yield a warning for each name that is no operator, then an error for each type left out."""
-    names = Names(module)
+    dialect = dialect_of(module)
+    names = Names(module, dialect)
     listed = {name: names.spellings_of_listed(name) for name in listed_names(lines)}
     allowed = {spelling for spellings in listed.values() for spelling in spellings}
     refused_types = {type for type, spelt in names.present.items() if allowed.isdisjoint(spelt)}
@@ -42,7 +46,7 @@ def findings(module: Module, lines: Iterable[str]) -> Iterator[Finding]:
 
     refused: dict[str, list[tuple[Graph, Operation]]] = {}
     for graph in _graphs_that_run(module, refused_types):
-        for operation in graph.operations:
+        for operation in _working(graph, dialect):
             if operation.type in refused_types and not _calls_own_definition(operation):
                 refused.setdefault(operation.type, []).append((graph, operation))
     for type, uses in sorted(refused.items(), key=lambda entry: -len(entry[1])):
@@ -55,8 +59,7 @@ def findings(module: Module, lines: Iterable[str]) -> Iterator[Finding]:
 class Names:
     """The ways to write an operator: in any case, and with or without its domain or overload."""
 
-    def __init__(self, module: Module) -> None:
-        dialect = dialect_of(module)
+    def __init__(self, module: Module, dialect: Dialect) -> None:
         schemas = dialect if isinstance(dialect, SchemaDialect) else SchemaDialect(module)
         self.known, self.implied = schemas.operator_names(), schemas.implied_domains
         examples = {op.type: op for graph in module.graphs for op in graph.operations}
@@ -92,6 +95,23 @@ def _tails(name: str, least: int = 1) -> set[Parts]:
     """Return `a.b.c`, `b.c` and `c`, and the whole after an empty part for an implied domain."""
     parts = _parts(name)
     return {("", *parts), parts} | {parts[start:] for start in range(len(parts) - least + 1)}
+
+
+def _working(graph: Graph, dialect: Dialect) -> Iterator[Operation]:
+    """Yield the operations that need a kernel: not those that stand for a constant or an end."""
+    index = graph.derived(Index)
+    declared = {*index.constants, *graph.inputs}
+    for operation in graph.operations:
+        if operation.subgraphs:
+            yield operation
+        elif operation.outputs:
+            is_declaration = not operation.inputs and declared.issuperset(operation.outputs)
+            if not (is_declaration or is_literal(operation)):
+                yield operation
+        else:
+            is_last = operation is graph.operations[-1] and operation.inputs == graph.outputs
+            if not (is_last or dialect.is_return(operation)):
+                yield operation
 
 
 def _calls_own_definition(operation: Operation) -> bool:

@@ -77,4 +77,32 @@ def test_list_as_people_type_it(tmp_path):
     assert result.exit_code == 1
     assert "Erf is not on the list: 2" in result.stdout and "1 error, 0 warnings" in result.stdout
     listed.write_text(text, encoding="utf-16")
+    assert "Sqrt is not on the list" in run("check", model, "--allow-ops", listed).stdout
+    listed.write_bytes(bytes(range(32)))
     assert run("check", model, "--allow-ops", listed).exit_code == 2
+
+
+@pytest.mark.parametrize(
+    ("file", "silent", "reported"),
+    [
+        ("mlir/by_hand.mlir", {"func.return", "arith.constant", "scf.yield"}, "linalg.matmul"),
+        ("xla/mutation.stablehlo.mlir", {"func.return", "stablehlo.constant"}, "stablehlo.add"),
+        ("xla/control.as_hlo_text.txt", {"parameter", "constant"}, "while"),
+        ("onnx/functions.onnx", {"Constant"}, "Mul"),
+    ],
+)
+def test_what_stands_for_a_constant_or_an_end_needs_no_kernel(file, silent, reported):
+    module = irdump.load(FIXTURES / file)
+    assert silent <= {operation.type for graph in module.graphs for operation in graph.operations}
+    assert silent.isdisjoint(refused(module, [])) and reported in refused(module, [])
+
+
+def test_work_on_constants_and_work_with_no_input_or_result_need_kernels():
+    module = parsed(
+        "parameter %0",
+        "%1 = @0_Widen(%0)",
+        "%9 = @1_Iota()",
+        "@2_Store(%1)",
+        signature="() -> (%9)",
+    )
+    assert refused(module, []) == ["Widen", "Iota", "Store"]
