@@ -15,7 +15,7 @@ from irdump.formats.frameworks.onnx_values import Type, role_of
 from irdump.formats.onnx.external import stated_place
 from irdump.formats.onnx.graphs import GraphReader
 from irdump.formats.onnx.tensors import EXTERNAL
-from irdump.model import Dimension, Graph, Module, Operand, add_fault, byte_size
+from irdump.model import Dimension, Graph, Module, Operand, Shape, add_fault, byte_size
 from irdump.model.index import present
 from irdump.notation.literals import counted, printable
 from irdump.operators import dialect_of
@@ -25,6 +25,7 @@ from irdump.operators.shapes import shapes_conflict
 
 # What onnx's own inference and this library call a size that they cannot work out.
 _MADE_UP = re.compile(r"\b(?:unk__|_d)\d+\b")
+_NAME = re.compile(r"[^\W\d][\w.]*+(?!\()")
 _is_number = re.compile(r"[0-9]{1,18}").fullmatch
 # The encoding of `data_location: EXTERNAL`.
 _STORED_ELSEWHERE = bytes((14 << 3, EXTERNAL))
@@ -51,6 +52,7 @@ def fill_in_types(module: Module, reader: GraphReader) -> None:
     if outcome.model is None:
         return
     untyped = 0
+    solved: set[str] = set()
     dialect = dialect_of(module)
     # Where the schemas give an element type, they are surer than the library.
     carried = {graph.name: dialect.dtypes(graph) for graph in module.graphs}
@@ -61,10 +63,14 @@ def fill_in_types(module: Module, reader: GraphReader) -> None:
                 _merge(operand, (captured.dtype, captured.shape), inference.given)
         for operand, (dtype, shape) in inference.types(graph, inferred):
             known = carried[graph.name][operand.id]
+            if outer is None and inference.solves_symbols:
+                solved |= _solve_symbols(operand, shape, inference.given)
             _merge(
                 operand, (known if known and "<" not in known else dtype, shape), inference.given
             )
         untyped += sum(operand.dtype is None for operand in graph.operands)
+    if solved:
+        module.notes["inferred_dimensions"] = sorted(solved)
     if untyped:
         inference.source.warn(f"shape inference found no type for {counted(untyped, 'value')}")
 
@@ -97,12 +103,21 @@ class Inference:
         shapes = [module.main.operands[at].shape or () for at in present(module.main.inputs)]
         self.given = {size for shape in shapes for size in shape if isinstance(size, str)}
         """The symbolic dimensions of the model's inputs."""
+        # The library takes what a loop carries to keep its first shape, so there a name is surer.
+        self.solves_symbols = not any(
+            operation.type == "Loop" for graph in module.graphs for operation in graph.operations
+        )
         self._guessers: dict[str, list[Any]] = {}
 
     @cached_property
     def _proto(self) -> Message:
         proto = self.onnx.ModelProto.FromString(_without_weights(self.reader.messages))
         _prepare_messages(proto, self.reader, self.given)
+        # The library would keep an output's own symbol, rather than the input's that it equals.
+        for output in proto.graph.output if self.solves_symbols else ():
+            for size in output.type.tensor_type.shape.dim:
+                if _is_free(size.dim_param, self.given):
+                    size.Clear()
         return proto
 
     def run(self, policy: str) -> Outcome:
@@ -308,6 +323,25 @@ def _paired_graphs(
 
 def _is_made_up(size: Dimension, given: set[str]) -> bool:
     return isinstance(size, str) and not given.issuperset(_MADE_UP.findall(size))
+
+
+def _is_free(size: Dimension, given: set[str]) -> bool:
+    """Return whether the size is a symbol that the sizes of the inputs do not decide."""
+    return isinstance(size, str) and size not in given and not given.issuperset(_NAME.findall(size))
+
+
+def _solve_symbols(operand: Operand, shape: Shape | None, given: set[str]) -> set[str]:
+    """Open each free symbol that inference has worked out, for `_merge` to fill. Return them."""
+    if operand.role or not operand.shape or not shape or shapes_conflict(operand.shape, shape):
+        return set()
+    sizes, solved = list(operand.shape), set()
+    for axis, (stated, size) in enumerate(zip(operand.shape, shape, strict=True)):
+        is_named = _is_free(stated, given) and not _is_made_up(stated, given)
+        if is_named and size is not None and not _is_free(size, given):
+            sizes[axis] = None
+            solved.add(str(stated))
+    operand.shape = tuple(sizes)
+    return solved
 
 
 def _merge(operand: Operand, inferred: Type, given: set[str]) -> None:

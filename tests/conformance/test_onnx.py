@@ -353,3 +353,26 @@ def test_stale_shapes_and_failures_are_all_found_in_one_run(onnx):
 def test_inference_does_not_guess_the_sizes_of_a_split(onnx):
     module = inferred(onnx, "g (float[6] x, int64[2] s) => (float[2] a) { a, b = Split(x, s) }")
     assert errors(module) == [] and types(module.main)["b"] == "f32"
+
+
+@pytest.mark.parametrize(("rows", "expected"), [("2", "f32[2,4]"), ("n", "f32[n,4]")])
+def test_inference_works_out_the_symbols_that_no_input_has(onnx, rows, expected):
+    text = f"g (float[{rows},3] x, float[3,4] w) => (float[a,c] y) {{ y = MatMul(x, w) }}"
+    module = inferred(onnx, text)
+    assert types(module.main)["y"] == expected
+    assert module.notes["inferred_dimensions"] == ["a", "c"]
+    assert irdump.summarize(bind_dimensions(module, {"n": 2} if rows == "n" else {})).macs == 24
+
+
+def test_inference_keeps_the_name_of_a_size_that_depends_on_the_data(onnx):
+    module = inferred(onnx, "g (float[2,3] x) => (int64[rank,found] y) { y = NonZero(x) }")
+    assert types(module.main)["y"] == "i64[2,found]"
+
+
+def test_name_of_an_inner_size_that_depends_on_the_data_is_passed_on(onnx):
+    module = inferred(
+        onnx,
+        "g (float[n,3] x, bool[n] mask) => (float[?,?] y) <float[kept,3] h>"
+        " { h = Compress<axis=0>(x, mask)\n y = Neg(h) }",
+    )
+    assert types(module.main)["y"] == "f32[kept,3]"
