@@ -280,3 +280,11 @@ def test_each_optimisation_profile_is_a_graph_with_the_same_weights():
         assert [op.inputs for op in graph.operations] == [op.inputs for op in one.main.operations]
     assert irdump.summarize(two).weights == irdump.summarize(one).weights
     assert errors(two) == []
+
+
+def test_layers_that_each_write_a_part_of_a_tensor_get_no_warning():
+    module = irdump.load(FIXTURES / "tensorrt/engine.layers.json")
+    [*_, last] = (op for op in module.main.operations if "WritesPart" in op.attrs)
+    assert "reassigned" not in [finding.rule for finding in irdump.check(module)]
+    last.dependencies = []
+    assert "reassigned" in [finding.rule for finding in irdump.check(module)]

@@ -178,7 +178,8 @@ class Wiring:
             self.used.discard(written)
             message = f"writes {self._label(written)} in place"
             yield self._finding("write_in_place", severity, message, operation, written)
-        else:
+        # A writer that needs the earlier value adds a part to it, and overwrites nothing.
+        elif self.graph.single_assignment or written not in operation.dependencies:
             earlier = self.last_writer.get(written)
             before = f"@{earlier.id} wrote" if earlier else "had a value from the start"
             message = f"writes {self._label(written)} again, which {before}"
