@@ -28,7 +28,6 @@ class Tensor(NamedTuple):
     scales: tuple[float, ...] = ()
     zero_points: tuple[int, ...] = ()
     axis: int = 0
-    is_blockwise: bool = False
 
     @property
     def scale(self) -> float:
@@ -66,6 +65,10 @@ def quantization_faults(call: Call) -> Iterator[Fault]:
     rules = _RULES.get(operation.type)
     if not (rules and operation.outputs):
         return
+    # Scales in another tensor have kernels of their own, and the adapter checks them.
+    touched = filter(None, map(call.operands.get, operation.inputs + operation.outputs))
+    if any("block_size" in (operand.quantization or ()) for operand in touched):
+        return
     inputs = [_tensor(call.operands.get(read)) for read in operation.inputs]
     outputs = [_tensor(call.operands.get(written)) for written in operation.outputs]
     # A scale that is no positive number is a fault of its tensor, and is reported there.
@@ -91,7 +94,6 @@ def _tensor(operand: Operand | None) -> Tensor:
         tuple(scale for scale in scales if isinstance(scale, int | float)),
         tuple(point for point in zero_points if isinstance(point, int)),
         axis if isinstance(axis, int) else 0,
-        "block_size" in entries,
     )
 
 
@@ -150,7 +152,7 @@ def _symmetric(weights: Tensor) -> Iterator[str]:
 
 def _scaled(*tensors: Tensor) -> Iterator[str]:
     for tensor in tensors:
-        if tensor.dtype and not (tensor.scales or tensor.is_blockwise):
+        if tensor.dtype and not tensor.scales:
             yield f"a scale and zero point for {tensor.label}, which has none"
 
 
