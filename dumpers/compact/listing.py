@@ -129,7 +129,8 @@ class _GraphListing:
             current = path
             remarks = [printable(self.tags[position])] if position in self.tags else []
             if operation.location != last_location and not remarks:
-                remarks.append(_place(operation.location, heading.location if path else None))
+                beside = heading.location if path else last_location
+                remarks.append(_place(operation.location, beside))
                 last_location = operation.location
             line = "  " * (len(path) + 1) + text.line(position, heading.scope)
             yield _columns(line, text.types(position), " ".join(remarks))
@@ -185,7 +186,7 @@ class _GraphListing:
 
 
 def _place(location: str | None, beside: str | None) -> str:
-    """Return `model.py:12`, or `:12` in the same file as the heading."""
+    """Return `model.py:12`, or `:12` in the same file as the place that it stands beside."""
     if location is None:
         return ""
     file, colon, line = location.rpartition(":")

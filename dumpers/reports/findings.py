@@ -40,7 +40,8 @@ def lines(
     for (finding, line, origin), *repeats in groups.values():
         place = f"graph {quote(finding.graph)}"
         place += "" if finding.operation is None else f", @{finding.operation}"
-        message = printable(finding.message) + f" ({len(repeats) + 1:,} times)" * bool(repeats)
+        count = f" (the first of {len(repeats) + 1:,})" if repeats else ""
+        message = printable(finding.message) + count
         yield f"{prefix}{finding.severity}[{finding.rule}] {place}: {message}\n"
         if line:
             yield f"    {line}\n"

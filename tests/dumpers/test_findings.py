@@ -42,7 +42,7 @@ def softmax_layers():
 
 def test_fault_of_every_layer_is_told_once_with_its_count():
     lines, records = reported(softmax_layers())
-    assert lines[0].endswith('no attribute "axes"; did you mean "axis"? (12 times)\n')
+    assert lines[0].endswith('no attribute "axes"; did you mean "axis"? (the first of 12)\n')
     assert lines[2:] == [
         "    // in layers.0, at net.py:11\n",
         "    // again in layers.{1..11}; --each lists them\n",
@@ -55,7 +55,7 @@ def test_fault_of_every_layer_is_told_once_with_its_count():
 
 def test_each_lists_the_repeats():
     result = run("check", "-", "--each", input=irdump.dumps(softmax_layers()))
-    assert result.stdout.count("error[unknown_attribute]") == 12 and "times" not in result.stdout
+    assert result.stdout.count("error[unknown_attribute]") == 12 and "first of" not in result.stdout
 
 
 def test_faults_that_differ_in_more_than_numbering_stay_apart():
@@ -68,4 +68,4 @@ def test_faults_that_differ_in_more_than_numbering_stay_apart():
         "%9 = @6_MatMul(%1, %1)",
     )
     errors = [line for line in reported(module)[0] if line.startswith("error")]
-    assert [line.endswith("(2 times)\n") for line in errors] == [True, False, False, False]
+    assert [line.endswith("(the first of 2)\n") for line in errors] == [True, False, False, False]
