@@ -18,7 +18,17 @@ from irdump.cli.console import TROUBLE, describe, reporting, say
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
-COMMANDS = ("dump", "outline", "check", "diff", "passes", "summary", "memory", "formats")
+COMMANDS = (
+    "dump",
+    "outline",
+    "check",
+    "diff",
+    "passes",
+    "summary",
+    "memory",
+    "formats",
+    "git-weights",
+)
 
 EXAMPLES = """\b
 Examples:
@@ -48,7 +58,7 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = import_module(f"irdump.cli.{cmd_name}").command
+        command: click.Command = import_module(f"irdump.cli.{cmd_name.replace('-', '_')}").command
         return with_adapter_flags(command, ctx.meta.get("arguments"))
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:

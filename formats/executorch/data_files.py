@@ -10,6 +10,7 @@ from irdump.decoding.weights import set_contents
 from irdump.errors import ReadError
 from irdump.formats.executorch.schema import DATA_FILE, NAMED_DATA, SEGMENT
 from irdump.model import Contents, Operand
+from irdump.model.contents import Absent
 from irdump.notation.literals import quote
 from irdump.plugin.source import Source
 
@@ -38,7 +39,11 @@ class DataFiles:
         if len(places) > 1:
             message = f"several .ptd files hold {quote(key)}; name the right one after this file"
             self.source.warn_once("data files", message)
-        elif places:
+            operand.contents = Absent(f"{self.source.name}: {message}")
+        elif not places:
+            message = f"the .ptd file that holds {quote(key)} is missing"
+            operand.contents = Absent(f"{self.source.name}: {message}")
+        else:
             [place] = places
             contents = decoded(stored_in(operand, place.holder, place.start, place.size))
             set_contents(operand, self.source, Keyed([contents], Contents.chunks))

@@ -6,6 +6,7 @@ from operator import methodcaller
 
 from irdump.decoding.elements import decode_elements
 from irdump.decoding.stored import Recoded, scattered
+from irdump.decoding.weights import summary_of
 from irdump.model import CALL, UNKNOWN_TYPE, Contents, Operand, Shape, Value, element_count
 from irdump.model.dtypes import packed_size
 from irdump.notation.literals import format_type
@@ -38,12 +39,9 @@ def spelled(value_type: Type) -> str:
 
 def as_map(tensor: Operand) -> dict[str, Value]:
     """Return a tensor as the value of an attribute."""
-    keys = ("dtype", "layout", "value", "size", "digest", "external")
+    keys = ("dtype", "layout", "value", "size", "external")
     stated = {key: getattr(tensor, key) for key in keys if getattr(tensor, key) is not None}
-    if tensor.contents and tensor.digest:
-        # Attributes are compared as they stand, with those in saved files too.
-        stated["digest"] = tensor.contents.former_digest()
-    return stated | {"shape": list(tensor.shape or ())}
+    return summary_of(tensor, stated | {"shape": list(tensor.shape or ())})
 
 
 def sparse(tensor: Operand, values: Contents, indices: Contents) -> Contents:

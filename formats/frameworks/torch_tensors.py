@@ -69,7 +69,7 @@ class LiveTensor(Contents):
         import ctypes
 
         if self._state() != self.state:
-            raise ReadError("a tensor has changed since the model was loaded; load it again")
+            raise ReadError("a tensor has changed since it was loaded; load with digests=True")
         # None of these copies a tensor that is already packed in main memory.
         packed = self.tensor.cpu().resolve_conj().resolve_neg().contiguous()
         size = packed.numel() * packed.element_size()

@@ -1,13 +1,13 @@
 """`dense<...>` and `dense_resource<...>`, as a value or else a size and a handle."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from irdump.decoding.elements import decode_elements
 from irdump.decoding.stored import Recoded
-from irdump.decoding.weights import MAX_KEPT_ELEMENTS, hashed
+from irdump.decoding.weights import MAX_KEPT_ELEMENTS
 from irdump.errors import EncodingError, ReadError
 from irdump.formats.mlir.elements import (
     TRUTH,
@@ -84,24 +84,29 @@ class Constants:
         self.source = source
         self.missing: str | None = None
         """The first resource that is used and not in the file."""
+        self._written: dict[Hashable, Contents] = {}
 
     def read(self, literal: Literal) -> Kept:
-        """Return what is kept of the literal. A large one is decoded only if a digest is wanted."""
+        """Return what is kept of the literal. A large one is not decoded."""
         try:
             kept = self._read(literal)
-            if kept.contents and self.source.digests:
-                contents = hashed(self.source, kept.contents)
-                kept = kept._replace(contents=contents, digest=contents.digest())
+            if kept.contents and kept.value is not None:
+                digest = kept.contents.digest() if self.source.digests else None
+                return kept._replace(contents=None, digest=digest)
         except ReadError as error:
             raise Malformed(error.cause) from error
-        return kept if kept.value is None else Kept(kept.value, None, None, *kept[3:])
+        if kept.contents:
+            kept.contents.budget = self.source.budget
+        return kept
 
     def written_digest(self, kept: Kept) -> str | None:
         """Return the digest by which an attribute shows a large tensor: that of what is written."""
         if kept.contents is None:
             return None
+        written = Recoded([kept.contents])
+        written.budget = self.source.budget
         try:
-            return hashed(self.source, Recoded([kept.contents])).digest()
+            return written.hashed(self._written).digest()
         except ReadError as error:
             raise Malformed(error.cause) from error
 
@@ -125,7 +130,7 @@ class Constants:
             if text.startswith("0x", start):
                 return _stored(dtype, count, type, text, start, end)
             body = text[start:end]
-            if count and count > MAX_KEPT_ELEMENTS and not self.source.digests:
+            if count and count > MAX_KEPT_ELEMENTS:
                 return Kept(size=size, contents=Listed(dtype, count, body))
         return self._listed(dtype, count, type, body)
 

@@ -8,7 +8,7 @@ from google.protobuf.message import DecodeError
 from irdump.decoding import weights
 from irdump.decoding.protobuf.messages import Messages
 from irdump.decoding.protobuf.schema import Message, text
-from irdump.decoding.stored import raw, stored_in
+from irdump.decoding.stored import raw
 from irdump.decoding.string_tensors import set_strings
 from irdump.errors import ReadError
 from irdump.formats.frameworks.onnx_values import sparse
@@ -77,7 +77,8 @@ class Tensors:
         operand = Operand(0, None, dtype_of(message.data_type), _shape(message))
         operand.notes = notes_of(message)
         if message.data_location == EXTERNAL:
-            place = self._external(operand, message)
+            self._external(operand, message)
+            place = None
         elif operand.dtype == "string":
             set_strings(operand, self.source, self._elements(lazy).string_data[:])
             return message.name, operand
@@ -115,19 +116,15 @@ class Tensors:
         is_kept = (element_count(operand.shape) or 0) <= weights.MAX_KEPT_ELEMENTS
         return self.messages.locate(lazy) if is_kept else self.messages.locate_in_data(lazy)
 
-    def _external(self, operand: Operand, message: Message) -> Range | None:
-        """Return where the bytes lie, if they are to be read now."""
+    def _external(self, operand: Operand, message: Message) -> None:
         operand.external = stated = stated_place(entries(message.external_data))
         needed = _size(operand)
         if place := self.external.find(stated, needed, operand):
-            if self.source.digests:
-                return place
-            operand.contents = stored_in(operand, *place)
+            weights.set_unread(operand, self.source, *place)
         if isinstance(length := stated.get("length"), int) and length:
             operand.size = length
             if needed not in (None, length) and fault_detail(operand, "stored_bytes") is None:
                 add_fault(operand, "stored_bytes", length)
-        return None
 
     def _typed(self, operand: Operand, message: Message, lazy: bytes) -> Range | None:
         """Return the elements of a typed field as raw data, or leave a large one to a handle."""

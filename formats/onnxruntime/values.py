@@ -26,6 +26,7 @@ from irdump.formats.onnxruntime.schema import (
 )
 from irdump.limits import MAX_RANK, MAX_VALUE_DEPTH
 from irdump.model import Dimension, Operand, Value
+from irdump.model.contents import Absent
 from irdump.operators.onnx.dtypes import dtype_of
 from irdump.plugin.profiles import TensorType
 
@@ -105,6 +106,7 @@ def read_tensors(tensors: Tables) -> list[Operand]:
             set_strings(operand, file.source, strings)
         elif offset >= 0:
             operand.external = {"offset": offset}
+            operand.contents = Absent(f"{file.source.name}: it does not name its weight file")
         else:
             file.set_contents(operand, start, size)
     return operands

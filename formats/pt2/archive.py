@@ -1,6 +1,7 @@
 """Where a `.pt2` archive keeps its programs and their weights."""
 
 import re
+from functools import partial
 from typing import Any
 
 from irdump.decoding.json_fields import optional, required, typed
@@ -10,6 +11,7 @@ from irdump.errors import ReadError
 from irdump.formats.pt2.program import Program, parse_json
 from irdump.formats.pt2.storage import set_stored_contents
 from irdump.model import Operand, add_fault
+from irdump.model.contents import Absent
 from irdump.notation.literals import counted, printable, quote
 from irdump.plugin.source import Source
 
@@ -30,7 +32,8 @@ def is_archive(source: Source) -> bool:
 def archived_programs(source: Source, ties: Ties) -> list[Program]:
     members = Members(source)
     if _OLD_PROGRAM in members.entries:
-        return [Program(parse_json(members.read(_OLD_PROGRAM), _OLD_PROGRAM), _OLD_PROGRAM)]
+        document = parse_json(members.read(_OLD_PROGRAM), _OLD_PROGRAM)
+        return [Program(document, _OLD_PROGRAM, fill=partial(_set_absent, source))]
     markers = [name for name in members.entries if re.fullmatch(_MARKER, name)]
     if len(markers) > 1:
         raise ReadError("holds several torch.export archives; zip each on its own")
@@ -95,3 +98,10 @@ class Weights:
             path, meta = self.raw[name]
             if place := set_stored_contents(operand, self.members, path, meta, self.source):
                 self.ties.add(operand, place)
+        if operand.contents is None and operand.value is None:
+            _set_absent(self.source, operand, name)
+
+
+def _set_absent(source: Source, operand: Operand, name: str) -> None:
+    problem = "is pickled, missing or in a form that irdump does not read"
+    operand.contents = Absent(f"{source.name}: the weight {quote(name)} {problem}")

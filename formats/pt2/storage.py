@@ -3,10 +3,10 @@
 from typing import Any
 
 from irdump.decoding.json_fields import items, required
-from irdump.decoding.stored import Strided, stored_in
+from irdump.decoding.stored import Stored, Strided
 from irdump.decoding.ties import Place
 from irdump.decoding.weights import MAX_KEPT_ELEMENTS, set_contents, set_value
-from irdump.decoding.zip import Deflated, Members
+from irdump.decoding.zip import Deflated, Members, Unpacked
 from irdump.errors import ReadError
 from irdump.model import Operand, add_fault, element_count
 from irdump.model.dtypes import code_bits
@@ -41,12 +41,13 @@ def set_stored_contents(
         return None
     span = (last + 1 - offset) * width if count else 0
     holder, start = members.locate(path)
-    contents = Strided(stored_in(operand, holder, start + offset * width, span), sizes, strides)
+    kind = Unpacked if isinstance(holder, Deflated) else Stored
+    stored_span = kind(operand.dtype, count, holder, start + offset * width, span)
+    contents = Strided(stored_span, sizes, strides)
     is_small = count <= MAX_KEPT_ELEMENTS
-    if isinstance(holder, Deflated) and (is_small or source.digests):
+    if is_small and kind is Unpacked:
         members.spend(stored, path)
     if not (is_small and set_value(operand, source, b"".join(contents.stored()))):
-        operand.size = count * width if source.digests and not contents.axes else None
-        set_contents(operand, source, contents if contents.axes else contents.span)
+        set_contents(operand, source, contents if contents.axes else stored_span)
     has_gaps = last + 1 - offset > count
     return Place(path, offset * width, (last + 1) * width, has_gaps) if count else None

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from irdump.decoding.flatbuffer import MAX_KEPT_BYTES, File, Range, Tables
 from irdump.decoding.stored import Recoded, Stored, stored_in
 from irdump.decoding.weight_files import WeightFiles
-from irdump.decoding.weights import MAX_KEPT_ELEMENTS, as_text, set_contents, set_stored
+from irdump.decoding.weights import MAX_KEPT_ELEMENTS, as_text, set_contents, set_unread
 from irdump.formats.tflite.slots import BUFFER, EXTERNAL_BUFFER, EXTERNAL_GROUP, MODEL
 from irdump.formats.tflite.sparsity import Sparsity
 from irdump.model import Operand, Value, element_count
@@ -85,10 +85,8 @@ class Buffers:
                 self._files.note_shortage(location, len(file.data) - offset, operand)
             elif operand.layout:
                 self._set_packed(operand, stored_in(operand, file.data, offset, length), None)
-            elif self.file.source.digests:
-                set_stored(operand, self.file.source, file.data, offset, length)
             else:
-                operand.contents = stored_in(operand, file.data, offset, length)
+                set_unread(operand, self.file.source, file.data, offset, length)
 
     def _set_packed(self, operand: Operand, values: Stored, sparsity: Sparsity | None) -> None:
         """Fill in a tensor that has a layout. Of those, irdump decodes the sparse ones."""

@@ -35,11 +35,11 @@ def load(
 ) -> Module:
     """Return the module in a path, a binary stream, or a live object such as a `ModelProto`.
 
-    The format is detected from the content unless it is given. `digests` also hashes the
-    weights. `profile` is the path, stream or bytes of a runtime's profile, which gives the
-    operations their times, backends and order. `origins=False` lets the adapter leave out scopes
-    and locations, which is a little faster. Other keywords go to the adapter, such as `stage` and
-    `model` for onert.
+    The format is detected from the content unless it is given. `digests` hashes the weights
+    now, and not when they are compared. `profile` is the path, stream or bytes of a runtime's
+    profile, which gives the operations their times, backends and order. `origins=False` lets the
+    adapter leave out scopes and locations, which is a little faster. Other keywords go to the
+    adapter, such as `stage` and `model` for onert.
     """
     opened = open_source(source, digests)
     opened.origins = origins
@@ -111,6 +111,10 @@ def _read(format: str | None, options: dict[str, object], source: Source) -> Mod
         raise refusal
     module = adapter.read(source, **_keywords(source, name, options))
     _check_identity(module)
+    if source.digests:
+        from irdump.transforms.digests import with_digests
+
+        return with_digests(module)
     return module
 
 

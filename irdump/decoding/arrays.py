@@ -29,6 +29,8 @@ def numbers(operand: Operand) -> NDArray[Any]:
         contents = contents_of(operand)
         if contents is None:
             raise UsageError(f"the numbers of {name} are not at hand: {_why_absent(operand)}")
+        if contents.count is None:
+            contents.stored()  # A handle that has no elements raises with the reason.
         if count is None or count != contents.count:
             raise EncodingError("its shape does not give the number of its elements")
         return _flat(contents, count).reshape(
@@ -41,8 +43,6 @@ def numbers(operand: Operand) -> NDArray[Any]:
 def _why_absent(operand: Operand) -> str:
     if operand.role not in ("constant", "parameter", "state"):
         return "it is not a constant"
-    if operand.external:
-        return "the file that holds them is missing, cut short or was not opened"
     return "its source does not hold them, or not in a form that irdump reads"
 
 

@@ -112,7 +112,7 @@ class File:
         return self.data[start : start + size]
 
     def summary(self, start: int, size: int) -> dict[str, Value]:
-        """Return `{"size": 8192}` for that range, with its digest if digests were asked for."""
+        """Return `{"size": 8192}` for that range."""
         return weights.blob_summary(self.source, self.data, start, size)
 
 

@@ -37,7 +37,7 @@ class Stored(Contents):
     def __init__(
         self, dtype: str | None, count: int | None, data: Bytes, start: int, size: int
     ) -> None:
-        self.dtype, self.count, self._digests = dtype, count, None
+        super().__init__(dtype, count)
         self.holder = data.file if isinstance(data, MappedFile) else data
         self.start, self.size = start, size
 
@@ -81,6 +81,9 @@ class Recoded(Contents):
 
     def cost(self) -> int:
         return sum(part.cost() for part in self.parts)
+
+    def absence(self) -> str | None:
+        return next(filter(None, [part.absence() for part in self.parts]), None)
 
     def key(self) -> Hashable:
         return self.dtype, self.count, self.recode, *[part.key() for part in self.parts]

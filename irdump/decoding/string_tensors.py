@@ -12,10 +12,12 @@ _MAX_KEPT_BYTES = 1 << 12
 def set_strings(operand: Operand, source: Source, strings: list[bytes]) -> None:
     """Fill in the operand. Its size and digest are those of the packed strings."""
     packed = packed_strings(strings)
-    weights.set_contents(operand, source, stored_in(operand, packed, 0, len(packed)))
+    contents = stored_in(operand, packed, 0, len(packed))
     is_small = len(strings) <= weights.MAX_KEPT_ELEMENTS and len(packed) <= _MAX_KEPT_BYTES
     if is_small and len(strings) == element_count(operand.shape):
         values: list[Value] = list(map(weights.as_text, strings))
-        operand.value, operand.contents = values if operand.shape else values[0], None
+        operand.value = values if operand.shape else values[0]
+        operand.digest = contents.digest() if source.digests else None
     else:
         operand.size = len(packed)
+        weights.set_contents(operand, source, contents)

@@ -4,6 +4,7 @@ from functools import lru_cache
 
 from irdump.errors import MissingFileError
 from irdump.model import Operand, add_fault
+from irdump.model.contents import Absent
 from irdump.notation.literals import quote
 from irdump.plugin.source import Source
 
@@ -22,6 +23,7 @@ class WeightFiles:
         opened = self._opened(location)
         if isinstance(opened, Source):
             return opened
+        self._set_absent(weight, location, opened)
         if self.source.path is not None:
             add_fault(weight, "weight_file", opened)
         return None
@@ -29,7 +31,12 @@ class WeightFiles:
     def note_shortage(self, location: str, held: int, weight: Operand) -> None:
         """Say that the file has only that many of a weight's bytes."""
         add_fault(weight, "stored_bytes", max(held, 0))
-        self._warn(location, "does not hold all the bytes that the model places in it")
+        problem = "does not hold all the bytes that the model places in it"
+        self._set_absent(weight, location, problem)
+        self._warn(location, problem)
+
+    def _set_absent(self, weight: Operand, location: str, problem: str) -> None:
+        weight.contents = Absent(f"{self.source.name}: the weight file {quote(location)} {problem}")
 
     def _open(self, location: str) -> Source | str:
         try:

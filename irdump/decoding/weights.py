@@ -1,9 +1,9 @@
-"""What the model keeps of a constant: a small value or else a handle, and a digest on request."""
+"""What the model keeps of a constant: a small value or else a handle, which gives a digest."""
 
 from typing import Any
 
 from irdump.decoding.elements import decode_elements, encoded, packed_strings
-from irdump.decoding.stored import Bytes, Data, Stored, raw
+from irdump.decoding.stored import Bytes, Data, Stored, raw, stored_in
 from irdump.model import Contents, Operand, Value, element_count
 from irdump.model.dtypes import code_bits
 from irdump.plugin.source import Source
@@ -12,7 +12,43 @@ MAX_KEPT_ELEMENTS = 16
 
 _MAX_KEPT_SIZE = 16 * MAX_KEPT_ELEMENTS
 # These are codes for a table or a scale, and say nothing to a reader.
-_UNSHOWN = ("nf4", "i1", "u1", "i3", "u3", "u6", "f6e2m3fn", "f6e3m2fn")
+_UNSHOWN = ("nf4", "i1", "u1", "i3", "u3", "u6", "f6e2m3", "f6e3m2", "f6e2m3fn", "f6e3m2fn")
+
+
+class Unread(Stored):
+    """Elements in a side file, which a listing does not read even if they are few."""
+
+    __slots__ = ()
+
+
+class Summary(dict[str, Value]):
+    """An attribute such as `{"size": 8192}`. It keeps the handle on its tensor or blob."""
+
+    __slots__ = ("tensor",)
+
+    tensor: Operand
+
+    def copy(self) -> "Summary":
+        return summary_of(self.tensor, self)
+
+
+def summary_of(tensor: Operand, stated: dict[str, Value]) -> Summary:
+    summary = Summary(stated)
+    summary.tensor = tensor
+    return summary
+
+
+def set_unread(operand: Operand, source: Source, data: Data, start: int, size: int) -> None:
+    """Give a typed operand the handle on a range of a side file."""
+    contents = Unread(operand.dtype, element_count(operand.shape), data, start, size)
+    set_contents(operand, source, contents)
+
+
+def set_small_value(operand: Operand, contents: Stored) -> None:
+    """Give the operand the value that a small one has where its bytes are in the model's file."""
+    count = contents.count
+    if count is not None and count <= MAX_KEPT_ELEMENTS and contents.size <= _MAX_KEPT_SIZE:
+        _show(operand, b"".join(contents.stored()))
 
 
 def set_stored(operand: Operand, source: Source, data: Data, start: int, size: int) -> None:
@@ -27,31 +63,22 @@ def set_stored(operand: Operand, source: Source, data: Data, start: int, size: i
 
 def set_value(operand: Operand, source: Source, packed: bytes) -> bool:
     """Give a small constant its value. Return False if the bytes are not one that is shown."""
-    count = element_count(operand.shape) or 0
-    elements = shown_elements(operand.dtype, packed, count)
-    if elements is None:
-        return False
-    operand.value, operand.size = elements if operand.shape else elements[0], None
-    if source.digests:
-        operand.digest = Stored(operand.dtype, count, packed, 0, len(packed)).digest()
-    return True
+    is_shown = _show(operand, packed)
+    if is_shown and source.digests:
+        operand.digest = stored_in(operand, packed, 0, len(packed)).digest()
+    return is_shown
+
+
+def _show(operand: Operand, packed: bytes) -> bool:
+    elements = shown_elements(operand.dtype, packed, element_count(operand.shape) or 0)
+    if elements is not None:
+        operand.value, operand.size = elements if operand.shape else elements[0], None
+    return elements is not None
 
 
 def set_contents(operand: Operand, source: Source, contents: Contents) -> None:
-    """Give the operand the handle, and its digest if digests were asked for."""
-    operand.contents = contents
-    if source.digests:
-        operand.contents = hashed(source, contents)
-        operand.digest = operand.contents.digest()
-
-
-def hashed(source: Source, contents: Contents) -> Contents:
-    """Return the handle, or an equal one that has been hashed. Tied weights are read once."""
-    key = contents.key()
-    if key not in source.hashed:
-        source.budget.spend(contents.cost())
-        source.hashed[key] = contents
-    return source.hashed[key]
+    """Give the operand the handle. Its digest will count towards the source's limit."""
+    operand.contents, contents.budget = contents, source.budget
 
 
 def contents_of(operand: Operand) -> Contents | None:
@@ -70,10 +97,10 @@ def contents_of(operand: Operand) -> Contents | None:
 
 
 def blob_summary(source: Source, data: Bytes, start: int, size: int) -> dict[str, Value]:
-    """Return `{"size": 8192}` for that range, with its digest if digests were asked for."""
-    if source.digests:
-        return {"size": size, "digest": hashed(source, raw(data, start, size)).digest()}
-    return {"size": size}
+    """Return `{"size": 8192}` for that range."""
+    blob = Operand(0)
+    set_contents(blob, source, raw(data, start, size))
+    return summary_of(blob, {"size": size})
 
 
 def shown_elements(dtype: str | None, packed: bytes, count: int) -> list[Value] | None:

@@ -48,6 +48,16 @@ class Deflated(NamedTuple):
             raise ReadError("is damaged: it does not unpack", self.name) from error
 
 
+class Unpacked(Stored):
+    """A range of a compressed member."""
+
+    __slots__ = ()
+
+    def cost(self) -> int:
+        assert isinstance(self.holder, Deflated)
+        return self.holder.size
+
+
 class Members:
     def __init__(self, source: Source) -> None:
         self.data = source.data

@@ -6,6 +6,7 @@ from itertools import chain
 from typing import Self
 
 from irdump.errors import EncodingError
+from irdump.limits import Budget
 from irdump.model.dtypes import code_bits
 
 CHUNK = 3 << 18
@@ -23,11 +24,12 @@ class Contents:
     A subclass gives `stored` and, if that is not how `chunks` has them, `elements`.
     """
 
-    __slots__ = ("_digests", "count", "dtype")
+    __slots__ = ("_digests", "budget", "count", "dtype")
 
     def __init__(self, dtype: str | None, count: int | None) -> None:
         self.dtype = dtype
         self.count = count
+        self.budget: Budget | None = None
         self._digests: tuple[str, str] | None = None
 
     def __deepcopy__(self, memo: object) -> Self:
@@ -48,6 +50,18 @@ class Contents:
     def key(self) -> Hashable:
         """Return what handles on the same elements have in common, so that one serves for all."""
         return self
+
+    def absence(self) -> str | None:
+        """Return why the elements cannot be read, if that is known without trying."""
+        return None
+
+    def hashed(self, known: dict[Hashable, "Contents"]) -> "Contents":
+        """Return the handle to take the digest from. Tied weights are read and counted once."""
+        first = known.setdefault(self.key(), self)
+        if first.budget:
+            first.budget.spend(first.cost())
+            first.budget = None
+        return first
 
     def chunks(self) -> Iterator[bytes]:
         """Yield the elements in row order and little-endian, `CHUNK` bytes at a time.
@@ -100,6 +114,22 @@ class Contents:
 
         whole = digest_of(compared())
         return splat.digest() if is_splat and next(expected, None) is None else whole, whole
+
+
+class Absent(Contents):
+    """Elements that the model has, and that cannot be read."""
+
+    __slots__ = ("reason",)
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(None, None)
+        self.reason = reason
+
+    def absence(self) -> str:
+        return self.reason
+
+    def stored(self) -> Iterable[bytes]:
+        raise EncodingError(self.reason)
 
 
 class Splat(Contents):

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+from irdump.decoding.weights import Summary
 from irdump.model import Graph, Operation, Value
 from irdump.notation.literals import quote
 from irdump.operators.calls import Call, calls
@@ -21,6 +22,7 @@ _KINDS: dict[type, str] = {
     str: "string",
     bytes: "string",
     dict: "tensor",
+    Summary: "tensor",
 }
 
 

@@ -3,6 +3,7 @@
 import mmap
 import os
 import stat
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from contextvars import ContextVar
@@ -12,6 +13,10 @@ from irdump.errors import ReadError
 from irdump.limits import MAX_TEXT_BYTES
 from irdump.model.contents import CHUNK
 from irdump.notation.literals import printable
+
+# File times move in steps of up to this many seconds.
+_CLOCK_TICK = 0.01
+_REMEDY = "load with digests=True to compare a model whose file will not stay"
 
 on_open: ContextVar[Callable[[str, os.stat_result], None] | None] = ContextVar(
     "on_open", default=None
@@ -33,10 +38,10 @@ class ClosedFile(NamedTuple):
                 for offset in range(0, size, CHUNK):
                     piece = file.read(min(CHUNK, size - offset))
                     if _stamp(os.fstat(file.fileno())) != self.stamp:
-                        raise self._error("has changed since the model was loaded; load it again")
+                        raise self._error(f"has changed since it was loaded; {_REMEDY}")
                     yield piece
         except OSError as error:
-            raise self._error(f"can no longer be read: {error.strerror}") from error
+            raise self._error(f"can no longer be read: {error.strerror}; {_REMEDY}") from error
 
     def _error(self, cause: str) -> ReadError:
         error = ReadError(cause)
@@ -62,6 +67,9 @@ def map_file(path: str) -> bytes | mmap.mmap:
             tell(path, status)
         if not (stat.S_ISREG(status.st_mode) and status.st_size):
             return read_stream(file)
+        # A second write within the tick of the first would leave the same stamp.
+        if 0 <= (age := time.time() - status.st_mtime) < _CLOCK_TICK:
+            time.sleep(_CLOCK_TICK - age)
         # No path leads to a deleted file that `/dev/fd/3` names, so its mapping has to be kept.
         with suppress(OSError):
             closed = ClosedFile(os.path.realpath(path, strict=True), _stamp(status))

@@ -6,13 +6,11 @@ import re
 import stat
 import sys
 import warnings
-from collections.abc import Hashable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from irdump.errors import IrdumpWarning, MissingFileError, ReadError
 from irdump.limits import MAX_TEXT_BYTES, Budget
-from irdump.model import Contents
 from irdump.notation.literals import printable
 from irdump.plugin.files import map_file
 from irdump.plugin.unpacking import unpacked
@@ -53,8 +51,6 @@ class Source:
         """False where nothing will read scopes and locations, so an adapter may skip that work."""
         self.head = data[:HEAD_BYTES]
         self.budget = Budget(len(data))
-        self.hashed: dict[Hashable, Contents] = {}
-        """The constants that have a digest by now, by their `key`."""
         self._file = file
         self._warned: set[str] = set()
         self._siblings_counted: set[str] = set()
@@ -77,8 +73,9 @@ class Source:
     def sibling(self, name: str) -> "Source":
         """Return the file at that relative path, from this file's folder or from this folder.
 
-        It never leaves the folder, by `..` or by a link. Where there is no such file it raises
-        `MissingFileError`. Each result holds an open file, so do not keep thousands.
+        It never leaves the folder by `..`, and by a link only to where the model itself is stored.
+        Where there is no such file it raises `MissingFileError`. Each result holds an open file,
+        so do not keep thousands.
         """
         if self.path is None:
             raise MissingFileError("cannot be found, since the model was not given by its path")
@@ -86,7 +83,8 @@ class Source:
         try:
             folder = start.resolve()
             path = folder.joinpath(name).resolve()
-            if name.startswith(("/", os.sep)) or not path.is_relative_to(folder):
+            is_inside = path.is_relative_to(folder) or _is_stored_with(self.path, folder, name)
+            if name.startswith(("/", os.sep)) or not is_inside:
                 raise MissingFileError("is not a path within the model's folder, and is not opened")
             if not stat.S_ISREG(path.stat().st_mode):
                 raise MissingFileError("is not a regular file, and is not opened")
@@ -189,6 +187,22 @@ class Source:
     def _check_size(self) -> None:
         if len(self.data) > MAX_TEXT_BYTES:
             raise ReadError(f"is over the limit of {MAX_TEXT_BYTES >> 30} GiB for text")
+
+
+def _is_stored_with(model: "Path", folder: "Path", name: str) -> bool:
+    """Return whether the name is that of a link in the folder, to where the model itself lies.
+
+    That is under the folder of the model's real path, as for onnxruntime. In a Hugging Face cache
+    it is `blobs/` beside `snapshots/`, whose entries may be links into the cache's own `blobs/`.
+    """
+    link = folder / name
+    if ".." in link.parts or not link.parent.resolve().is_relative_to(folder):
+        return False
+    stores = [] if model.is_dir() else [model.resolve().parent]
+    for above in folder.parents:
+        if above.name == "snapshots":
+            stores += [above.parent / "blobs", above.parent.parent / "blobs"]
+    return any(map(link.resolve().is_relative_to, stores))
 
 
 def _decoded(data: bytes | mmap.mmap) -> str:

@@ -63,9 +63,10 @@ def without(module: Module, ignored: Set[str]) -> Module:
 
     def operand(original: Operand) -> Operand:
         copy = blanked(original)
-        if "weights" in ignored and is_weight(copy):
-            copy.value = None
+        if "weights" in ignored:
+            copy.contents, copy.value = None, None if is_weight(copy) else copy.value
         if parts := folded_parts(original.digest):
+            copy.contents = None  # It would give the whole digest again.
             copy.digest = folded_digest({key: parts[key] for key in parts if key not in ignored})
         copy.placements = list(map(blanked, copy.placements))
         return copy
@@ -118,6 +119,12 @@ def folded_parts(digest: str | None) -> dict[str, str]:
     if not digest or not digest.startswith(f"{COMPUTATION}="):
         return {}
     return dict(part.partition("=")[::2] for part in digest.split())
+
+
+def lacks_digest(operand: Operand) -> bool:
+    """Return whether it has no digest or, if it is folded, none of the weights that it reads."""
+    parts = folded_parts(operand.digest)
+    return "weights" not in parts if parts else operand.digest is None
 
 
 # In the canonical form, `weight~Add` is a made-up name and `weight~2` a second real `weight`.

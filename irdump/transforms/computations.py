@@ -7,7 +7,8 @@ Order and placement have none, since what is folded does not run.
 from collections.abc import Iterable
 from functools import cached_property
 
-from irdump.model import Module, Operand, Operation, exact
+from irdump.errors import EncodingError
+from irdump.model import Contents, Module, Operand, Operation, exact
 from irdump.model.fields import fields_of
 from irdump.model.index import CONSTANT_ROLES, call_graph
 from irdump.model.walks import postorder
@@ -21,6 +22,7 @@ from irdump.structure.fields import (
 from irdump.structure.net import NODE_MASK, SLOT_SHIFT, Net, nets
 from irdump.structure.symmetry import mix
 from irdump.transforms.comparable import comparable
+from irdump.transforms.digests import absences, with_digests, with_former_digests
 
 Parts = dict[str, list[object]]
 Hashes = dict[str, int | None]
@@ -43,6 +45,19 @@ class Computations:
         self._calls = call_graph(module)
         self._graphs: dict[str, Hashes] = {}
         self._visited: set[str] = set()
+        self._digests: dict[str, dict[int | None, str]] = {}
+
+    @cached_property
+    def with_weights(self) -> "Computations":
+        return Computations(with_digests(self.module))
+
+    @cached_property
+    def former(self) -> "Computations":
+        return Computations(with_former_digests(self.module))
+
+    @cached_property
+    def absence(self) -> str | None:
+        return next(iter(absences(self.module)), None)
 
     @cached_property
     def _nets(self) -> dict[str, Net]:
@@ -50,10 +65,12 @@ class Computations:
 
     def digests(self, graph_name: str, positions: set[int]) -> dict[int | None, str]:
         """Return a digest for each result of those operations, which read only constants."""
+        if graph_name in self._digests:
+            return self._digests[graph_name]
         net = self._nets[graph_name]
         outputs = set(net.graph.outputs)
         hashes: dict[int, Hashes] = {}
-        digests = {}
+        digests = self._digests[graph_name] = {}
         for node in net.order:
             if node not in positions and not net.is_source(node):
                 continue
@@ -95,6 +112,31 @@ class Computations:
                 _include(parts, _hashed(self._own(net, node)), net.wiring(node))
             self._graphs[callee] = _hashed(parts)
         return self._graphs.get(name, {})
+
+
+class Computed(Contents):
+    """The handle on a folded constant. It has a digest that covers the weights, and no elements."""
+
+    __slots__ = ("computations", "graph_name", "positions", "result")
+
+    def __init__(
+        self, computations: Computations, graph_name: str, positions: set[int], result: int
+    ) -> None:
+        super().__init__(None, None)
+        self.computations, self.graph_name = computations, graph_name
+        self.positions, self.result = positions, result
+
+    def stored(self) -> Iterable[bytes]:
+        raise EncodingError("it is folded, and irdump does not compute it")
+
+    def absence(self) -> str | None:
+        return self.computations.absence
+
+    def digest(self) -> str:
+        return self.computations.with_weights.digests(self.graph_name, self.positions)[self.result]
+
+    def former_digest(self) -> str:
+        return self.computations.former.digests(self.graph_name, self.positions)[self.result]
 
 
 def _include_contents(parts: Parts, operand: Operand) -> None:

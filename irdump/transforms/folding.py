@@ -10,7 +10,7 @@ from irdump.model.nesting import Nesting
 from irdump.model.walks import postorder, reach
 from irdump.notation.literals import quote
 from irdump.operators.constants import Constants
-from irdump.transforms.computations import Computations
+from irdump.transforms.computations import Computations, Computed
 from irdump.transforms.editing import INNER_NAME, renumber_steps, with_incidental
 
 _SMALL_GROUP = 64
@@ -142,6 +142,7 @@ def _folded(graph: Graph, folded: set[int], computations: Computations, is_top: 
             continue
         if operand.id in computed:
             operand = _as_constant(operand, fused_name(graph, operand.id), digests[operand.id])
+            operand.contents = Computed(computations, graph.name, folded, operand.id)
         elif operand.id in given and operand.role == "constant":
             operand = with_incidental(operand, INNER_NAME)
         operands.append(operand)

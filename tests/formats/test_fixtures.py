@@ -6,7 +6,15 @@ import pytest
 
 import irdump
 
-from support import assert_round_trips, errors, fixture_files, fixture_id, load_quietly, run
+from support import (
+    assert_round_trips,
+    errors,
+    fixture_files,
+    fixture_id,
+    load_quietly,
+    readable_diff,
+    run,
+)
 
 pytestmark = pytest.mark.parametrize("path", fixture_files(), ids=fixture_id)
 
@@ -38,13 +46,13 @@ def test_canonical_form_reads_back_and_is_the_same_graph(path):
     form = irdump.canonical(module)
     assert irdump.loads(irdump.dumps(form)) == form
     assert irdump.canonical(form) == form
-    result = irdump.diff(module, form)
+    result = readable_diff(module, form)
     assert result.equal, result.text()
 
 
 def test_equals_its_own_default_text(path):
     module = load_quietly(path)
-    assert irdump.diff(module, irdump.loads(irdump.dumps(module))).equal
+    assert readable_diff(module, irdump.loads(irdump.dumps(module))).equal
 
 
 @pytest.mark.filterwarnings("ignore::irdump.IrdumpWarning")

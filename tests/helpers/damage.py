@@ -19,7 +19,14 @@ from irdump.dumpers.reports import outline as outline_report
 from irdump.dumpers.reports import summary as summary_report
 from irdump.dumpers.reports.costs import caveats
 
-from support import as_bytes, assert_round_trips, fixture_files, fixture_id, load_quietly
+from support import (
+    as_bytes,
+    assert_round_trips,
+    fixture_files,
+    fixture_id,
+    load_quietly,
+    readable_diff,
+)
 
 OWN_FORMATS = ("json", "msgpack", "text")
 
@@ -229,8 +236,10 @@ def exercise_module(module):
         list(summary_report.details(summary, module, notes))
         list(outline_report.details(outline, notes, False))
         list(memory_report.details(irdump.memory(module), module, False, None))
-        irdump.canonical(module)
-        assert irdump.diff(module, module).equal
+        # Damage to a weight shows only once it is read.
+        with suppress(irdump.ReadError):
+            irdump.canonical(module)
+            assert readable_diff(module, module).equal
         irdump.fold_constants(module)
         with suppress(irdump.UsageError):
             irdump.flatten(module)

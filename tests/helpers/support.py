@@ -9,6 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 import irdump
+from irdump.analysis.compare.diff import diff_of_readable
 from irdump.cli.main import main
 
 ROOT = Path(__file__).parents[2]
@@ -60,6 +61,11 @@ def samples(pattern):
 def corpus(pattern):
     """Large inputs that benchmarks/corpus.py builds, such as `minilm*.onnx`."""
     return outside_files("IRDUMP_CORPUS", pattern)
+
+
+def readable_diff(a, b):
+    """`irdump.diff`, for models whose weights may be missing."""
+    return diff_of_readable(a, b, set())
 
 
 def load_quietly(source, **options):

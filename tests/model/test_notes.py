@@ -17,6 +17,7 @@ from support import (
     fixture_id,
     load_quietly,
     parsed,
+    readable_diff,
     run,
 )
 
@@ -97,7 +98,7 @@ def reports(module, other, monkeypatch):
         for format in ("text", "json")
     ]
     assert {result.exit_code for result in results} <= {0, 1}
-    difference = irdump.diff(module, other)
+    difference = readable_diff(module, other)
     return [
         *(result.output for result in results),
         irdump.dumps(module, "compact"),
@@ -112,7 +113,7 @@ def reports(module, other, monkeypatch):
 def test_reports_are_the_same_without_notes(name, monkeypatch):
     module = MODULES[name]()
     bare = without(module, notes={})
-    assert irdump.diff(module, bare).equal
+    assert readable_diff(module, bare).equal
     if bare != module:
         shorter = replace(bare.main, operations=bare.main.operations[1:])
         other = replace(bare, graphs=[shorter, *bare.graphs[1:]])

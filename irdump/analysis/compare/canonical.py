@@ -26,6 +26,7 @@ from irdump.notation.full import declared_operands
 from irdump.structure.fields import MARK, folded_parts, ignored_names
 from irdump.structure.net import NODE_MASK, Net, nets
 from irdump.transforms.comparable import comparable, top_level_names
+from irdump.transforms.digests import with_digests
 from irdump.transforms.editing import renumber_steps
 
 
@@ -35,7 +36,9 @@ def canonical(module: Module, *, ignore: str | Iterable[str] = ()) -> Module:
     Times, scopes and notes are dropped, and so is what `ignore` names, as for `diff`.
     """
     with paused_collector():
-        module = renumber_steps(comparable(module, ignored_names(ignore)))
+        ignored = ignored_names(ignore)
+        module = module if "weights" in ignored else with_digests(module)
+        module = renumber_steps(comparable(module, ignored))
         all_nets = nets(module)
         tops = top_level_names(all_nets)
         main, *others = tops

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from dataclasses import field as dataclass_field
 
+from irdump.analysis.compare.narrowing import LOSSES
 from irdump.model import Module
 from irdump.model.paths import ShortPaths
 from irdump.model.reprs import short_repr
@@ -96,7 +97,7 @@ class Changes:
         return sorted(self._grouped.values(), key=_rank)
 
 
-def _rank(change: Change) -> tuple[bool, bool, int, int]:
+def _rank(change: Change) -> tuple[bool, bool, bool, int, int]:
     first = change.occurrences[0]
     if first.a.graph is None and first.b.graph is None:
         level = 2
@@ -105,7 +106,7 @@ def _rank(change: Change) -> tuple[bool, bool, int, int]:
         level = 0 if is_of_operations or change.kind != "changed" else 1
     is_consequence = change.field in _CONSEQUENCES
     size = change.count * max(1, len(change.before), len(change.after))
-    return change.is_one_sided, is_consequence, level, -size
+    return change.field not in LOSSES, change.is_one_sided, is_consequence, level, -size
 
 
 def shorten_locations(

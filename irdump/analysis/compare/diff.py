@@ -9,13 +9,15 @@ from irdump.analysis.compare.graphs import GraphPair
 from irdump.analysis.compare.records import ABSENT, Difference, differences, entry_differences
 from irdump.analysis.compare.released import in_like_terms
 from irdump.analysis.compare.wording import diff_lines
+from irdump.errors import ReadError
 from irdump.model import Module
 from irdump.model.collector import paused_collector
 from irdump.model.reprs import short_repr
-from irdump.notation.literals import quote
+from irdump.notation.literals import counted, quote
 from irdump.structure.fields import ignored_names
 from irdump.structure.net import Net, nets
 from irdump.transforms.comparable import comparable, top_level_names
+from irdump.transforms.digests import absences, with_digests
 
 Pairs = dict[tuple[str, int], tuple[str, int]]
 
@@ -44,13 +46,27 @@ def diff(a: Module, b: Module, *, ignore: str | Iterable[str] = ()) -> Diff:
     """Return how two modules differ, whatever their ids, made-up names and unstated order.
 
     `ignore` names what to leave out: `weights`, `shape`, `backend`, `placement`, `order`,
-    `dtype`, `quantization` or `attrs`.
+    `dtype`, `quantization` or `attrs`. Weights are read now. Where nothing differs and some cannot
+    be read, it raises `ReadError`.
     """
     ignored = ignored_names(ignore)
+    result = diff_of_readable(a, b, ignored)
+    if result.equal and "weights" not in ignored and (reasons := absences(a) or absences(b)):
+        raise ReadError(
+            f"{reasons[0]}, so {counted(len(reasons), 'weight')} cannot be compared;"
+            " nothing else differs, and --ignore weights accepts that"
+        )
+    return result
+
+
+def diff_of_readable(a: Module, b: Module, ignored: set[str]) -> Diff:
+    """Return the same, but only count the weights that cannot be read."""
     changes = Changes()
     uncompared = 0
     paired: Pairs = {}
     with paused_collector():
+        if "weights" not in ignored:
+            a, b = with_digests(a), with_digests(b)
         left, right = (comparable(side, ignored) for side in in_like_terms(a, b))
         for pair in graph_pairs(nets(left), nets(right), changes):
             pair.compare()

@@ -6,14 +6,17 @@ from itertools import islice
 
 from irdump.analysis.compare.changes import Change, Changes, Occurrence, Place
 from irdump.analysis.compare.matching import UNPAIRED, match
+from irdump.analysis.compare.narrowing import LOSSES
 from irdump.analysis.compare.records import (
     ABSENT,
     Difference,
     are_plainly_equal,
     differences,
     has_uncompared_contents,
+    loss_differences,
     operand_differences,
     operation_differences,
+    uncompared_blobs,
 )
 from irdump.analysis.compare.rewrites import Rewrite, Rewrites, is_constant
 from irdump.model import Operand, Operation, exact
@@ -29,7 +32,7 @@ _GROUPED_ACROSS_TYPES = ("backend", "stream", "phase", "step", "backward_step", 
 _GROUPED_WHATEVER_THE_VALUES = {
     *("digest", "value", "quantization", "placements", "name", "flops", "step", "backward_step"),
     *("inputs", "dependencies", "gradient_of", "view_of", "updates", "overwrites", "outer"),
-    "subgraphs",
+    *("subgraphs", *LOSSES),
 }
 
 
@@ -69,6 +72,7 @@ class GraphPair:
             self.changed((a.nothing, b.nothing), difference)
         for rewrite in self.rewrites:
             self._rewritten(rewrite)
+            self._compare_replaced_constant(rewrite)
         for pair in self.pairs:
             self._compare_nodes(pair)
         self._compare_seams()
@@ -118,6 +122,8 @@ class GraphPair:
         if one < len(a.operations):
             operation_a, operation_b = a.operations[one], b.operations[other]
             if not are_plainly_equal(operation_a, operation_b):
+                blobs = uncompared_blobs(operation_a.attrs, operation_b.attrs)
+                self.weights_not_compared += blobs or 0
                 for difference in operation_differences(operation_a, operation_b):
                     self.changed(pair, difference)
         if len(a.inputs[one]) != len(b.inputs[other]):
@@ -210,6 +216,16 @@ class GraphPair:
         if one and other and are_constants:
             for difference in operand_differences(one, other):
                 self.changed((value_a & NODE_MASK, value_b & NODE_MASK), difference, (one, other))
+
+    def _compare_replaced_constant(self, rewrite: Rewrite) -> None:
+        """A converter may store a weight in a narrow type, behind an operation that widens it."""
+        old = [node for node in rewrite.removed if is_constant(self.matching.a, node)]
+        new = [node for node in rewrite.added if is_constant(self.matching.b, node)]
+        if len(old) == len(new) == 1:
+            one, other = self.a.operand(old[0]), self.b.operand(new[0])
+            assert one and other
+            for difference in loss_differences(one, other):
+                self.changed((old[0], new[0]), difference, (one, other))
 
     def _compare_output_names(self) -> None:
         a, b = self.a, self.b

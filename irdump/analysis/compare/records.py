@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from operator import attrgetter
 from typing import Any, NamedTuple
 
+from irdump.analysis.compare.narrowing import losses
 from irdump.model import Operand, Operation, Shape, exact
+from irdump.model.dtypes import is_float
 from irdump.model.index import CONSTANT_ROLES
 from irdump.notation.full import format_placement
 from irdump.notation.literals import format_type, format_value
-from irdump.structure.fields import BY_VALUE, folded_parts
+from irdump.structure.fields import BY_VALUE, folded_parts, lacks_digest
 
 ABSENT = "(none)"
 
@@ -46,9 +48,28 @@ def differences(one: Any, other: Any) -> Iterator[Difference]:
 
 def entry_differences(field: str, old: dict[str, Any], new: dict[str, Any]) -> Iterator[Difference]:
     for key in sorted(old.keys() | new.keys()):
-        if (key in old, exact(old.get(key))) != (key in new, exact(new.get(key))):
+        if key not in old or key not in new or uncompared_blobs(old[key], new[key]) is None:
             values = (format_value(side[key]) if key in side else ABSENT for side in (old, new))
             yield Difference(f"{field}.{key}", next(values), next(values))
+
+
+def uncompared_blobs(old: Any, new: Any) -> int | None:
+    """Return None if two values differ, or else how many blobs in them have one digest only."""
+    if exact(old) == exact(new):
+        return 0
+    lacking = 0
+    if isinstance(old, dict) and isinstance(new, dict):
+        keys = old.keys() & new.keys()
+        if old.keys() ^ new.keys() == {"digest"} and keys & {"size", "value"}:
+            lacking = "value" not in keys
+        elif old.keys() != new.keys():
+            return None
+        counts = [uncompared_blobs(old[key], new[key]) for key in keys]
+    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        counts = list(map(uncompared_blobs, old, new))
+    else:
+        return None
+    return None if None in counts else lacking + sum(filter(None, counts))
 
 
 def operation_differences(one: Operation, other: Operation) -> list[Difference]:
@@ -74,9 +95,19 @@ def operand_differences(one: Operand, other: Operand) -> list[Difference]:
         is_lacking = is_constant and None in (getattr(one, field), getattr(other, field))
         if is_retyped or is_lacking:
             changed.pop(field, None)
-    if "digest" in changed and ("size" in changed or not _digests_differ(one, other)):
+    if "digest" in changed and (
+        "size" in changed or _is_state_unread(one, other) or not _digests_differ(one, other)
+    ):
         del changed["digest"]
-    return list(changed.values())
+    return [*changed.values(), *(loss_differences(one, other) if is_constant else ())]
+
+
+def loss_differences(one: Operand, other: Operand) -> list[Difference]:
+    """Return what a constant lost, if the other one is it in another float type."""
+    if one.dtype == other.dtype or not (is_float(one.dtype) and is_float(other.dtype)):
+        return []
+    lost = losses(one, other)
+    return [Difference(kind, format_value(old), format_value(new)) for kind, old, new in lost]
 
 
 def _digests_differ(one: Operand, other: Operand) -> bool:
@@ -89,16 +120,17 @@ def _digests_differ(one: Operand, other: Operand) -> bool:
     return parts | {"weights": ""} != other_parts | {"weights": ""}
 
 
+def _is_state_unread(one: Operand, other: Operand) -> bool:
+    """Return whether both are state, and just one has the digest of its initial bytes."""
+    is_alike = one.role == other.role == "state" and one.value is other.value is None
+    return is_alike and (one.digest is None) != (other.digest is None)
+
+
 def has_uncompared_contents(one: Operand, other: Operand) -> bool:
     if one.role not in CONSTANT_ROLES or other.role not in CONSTANT_ROLES:
-        return False
-    is_lacking = _lacks_digest(one) or _lacks_digest(other)
+        return _is_state_unread(one, other)
+    is_lacking = lacks_digest(one) or lacks_digest(other)
     return is_lacking and (one.value is None or other.value is None)
-
-
-def _lacks_digest(operand: Operand) -> bool:
-    parts = folded_parts(operand.digest)
-    return "weights" not in parts if parts else operand.digest is None
 
 
 def _agree(one: Shape | None, other: Shape | None) -> bool:

@@ -11,23 +11,12 @@ from dataclasses import replace
 from irdump.model import Graph, Module, Operand, Value
 from irdump.model.dtypes import code_bits, is_float
 from irdump.structure.fields import folded_parts
+from irdump.transforms.digests import with_former_digests
 
 
 def in_like_terms(a: Module, b: Module) -> tuple[Module, Module]:
     """Return the modules, with the former digests in one if the other was saved with those."""
     return _rounded(_as_saved_in(a, b)), _rounded(_as_saved_in(b, a))
-
-
-def with_former_digests(module: Module) -> Module:
-    """Return the module with the digests that those releases gave to its constants."""
-
-    def former(operand: Operand) -> Operand:
-        if not (operand.contents and operand.digest):
-            return operand
-        return replace(operand, digest=operand.contents.former_digest())
-
-    graphs = [replace(graph, operands=list(map(former, graph.operands))) for graph in module.graphs]
-    return replace(module, graphs=graphs)
 
 
 def with_nothing_incidental(module: Module) -> Module:
@@ -39,6 +28,15 @@ def with_nothing_incidental(module: Module) -> Module:
             operands=[replace(operand, incidental=()) for operand in graph.operands],
         )
         for graph in module.graphs
+    ]
+    return replace(module, graphs=graphs)
+
+
+def as_loaded_then(module: Module) -> Module:
+    """Return the module as 0.2 had it: with the former digests, and no handle to give more."""
+    graphs = [
+        replace(graph, operands=[replace(operand, contents=None) for operand in graph.operands])
+        for graph in with_former_digests(module).graphs
     ]
     return replace(module, graphs=graphs)
 
@@ -58,9 +56,10 @@ def _operands(module: Module) -> Iterator[Operand]:
 
 def _digests(operands: Iterable[Operand]) -> Counter[str | None]:
     return Counter(
-        folded_parts(operand.digest).get("weights", operand.digest)
+        part
         for operand in operands
         if operand.value is None
+        for part in folded_parts(operand.digest).values() or [operand.digest]
     )
 
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from irdump.analysis.compare.changes import Change, Occurrence, Place
+from irdump.analysis.compare.narrowing import LOSSES
 from irdump.model import Graph, Module
 from irdump.model.index import CONSTANT_ROLES
 from irdump.notation.full import GraphText, short_graph_text
@@ -13,7 +14,12 @@ from irdump.notation.short import short_text
 _TYPES_SHOWN = 12
 _PLACES_SHOWN = 3
 _LONGEST_VALUE = 100
-_FIELD_WORDS = {"arenas": "size", "step": "order", "backward_step": "backward order"}
+_FIELD_WORDS = {
+    "arenas": "size",
+    "step": "order",
+    "backward_step": "backward order",
+    **{kind: kind.replace("_", " ") for kind in LOSSES},
+}
 
 
 def diff_lines(
