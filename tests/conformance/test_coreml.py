@@ -9,7 +9,7 @@ import irdump
 from irdump.model.contents import digest_of
 
 from coreml_facts import assert_agrees
-from support import ROOT, assert_round_trips, errors, load_quietly, samples
+from support import ROOT, assert_round_trips, errors, load_quietly, readable_diff, samples
 
 pytestmark = [pytest.mark.conformance, pytest.mark.filterwarnings("ignore")]
 
@@ -31,7 +31,7 @@ def test_compiled_text(path):
         other = load_quietly(specification)
         # The compiler sorts the inputs by name.
         other.main.inputs.sort(key=lambda given: other.main.operand(given).name)
-        assert irdump.diff(module, other).equal
+        assert readable_diff(module, other).equal
 
 
 @pytest.fixture(scope="module")
