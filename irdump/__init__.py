@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from irdump.model import Arena, Graph, GraphBuilder, Module, Operand, Operation, Placement, Ref
     from irdump.notation.brief import dump_graph, format_operand_brief
     from irdump.notation.full import dump_lowered_graph, format_operand, format_operation
+    from irdump.operators.dialect import Dialect
     from irdump.plugin.dumps import Dump, Part
     from irdump.plugin.interfaces import Adapter, DumpOptions, Emitter, Finding, Option
     from irdump.plugin.profiles import Profile, ProfileReader, Timing
@@ -64,6 +65,7 @@ _HOMES = {
     "model": "Arena Graph GraphBuilder Module Operand Operation Placement Ref",
     "notation.brief": "dump_graph format_operand_brief",
     "notation.full": "dump_lowered_graph format_operand format_operation",
+    "operators.dialect": "Dialect",
     "plugin.dumps": "Dump Part",
     "plugin.interfaces": "Adapter DumpOptions Emitter Finding Option",
     "plugin.profiles": "Profile ProfileReader Timing",
@@ -78,6 +80,7 @@ __all__ = [
     "Adapter",
     "Arena",
     "Change",
+    "Dialect",
     "Diff",
     "Dump",
     "DumpOptions",

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from irdump.analysis.outline.blocks import Block, block_trees, folded
+from irdump.dumpers.compact.lines import CompactText, type_text
 from irdump.model import Graph, Module, exact
 from irdump.model.index import CONSTANT_ROLES, present, reads
 from irdump.model.walks import postorder
-from irdump.notation.compact import CompactText, type_text
 from irdump.notation.literals import counted, printable, quote, word
 from irdump.notation.short import short_list, short_text
 from irdump.operators import dialect_of

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from irdump.dumpers.html.tables import Rows
 from irdump.dumpers.pictures import shortened
-from irdump.model import Operand, Operation, Shape, exact
+from irdump.model import Operand, Shape
 from irdump.notation.literals import format_type, printable
 from irdump.notation.short import short_text, short_value
+from irdump.operators.calls import Call
 from irdump.operators.dialect import Dialect
 
 _HEAD, _ROW, _PORT_HEIGHT, _BLOCK_HEIGHT = 26, 15, 24, 74
@@ -30,13 +31,12 @@ class Face(NamedTuple):
     height: int
 
 
-def operation_face(
-    operation: Operation, constants: list[Operand], note: str, dialect: Dialect
-) -> Face:
+def operation_face(call: Call, constants: list[Operand], note: str, dialect: Dialect) -> Face:
     """Return the operator, with a row for each constant, short attribute and subgraph."""
+    operation = call.operation
     rows = _at_most(list(map(_constant_row, constants)), "constants")
     if operation.attrs:
-        rows += _at_most(_attribute_rows(operation, dialect), "attributes")
+        rows += _at_most(_attribute_rows(call, dialect), "attributes")
     if operation.subgraphs:
         callees = sorted(operation.subgraphs.items())
         named = [(shortened(role, 16), shortened(name, _LONGEST_VALUE)) for role, name in callees]
@@ -106,12 +106,10 @@ def _constant_row(constant: Operand) -> tuple[str, str]:
     return name or ("weight" if constant.role == "parameter" else "const"), typed
 
 
-def _attribute_rows(operation: Operation, dialect: Dialect) -> list[tuple[str, str]]:
+def _attribute_rows(call: Call, dialect: Dialect) -> list[tuple[str, str]]:
     """Return the attributes that are short, and not at their default."""
-    defaults = dialect.defaults(operation)
     spelled = (
         (short_text(printable(key), 19), short_value(value, ","))
-        for key, value in sorted(operation.attrs.items())
-        if key not in defaults or exact(defaults[key]) != exact(value)
+        for key, value in sorted(dialect.telling_attributes(call).items())
     )
     return [(key, value) for key, value in spelled if len(value) <= _LONGEST_VALUE]

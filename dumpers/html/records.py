@@ -21,6 +21,7 @@ from irdump.model.versions import module_fields_used
 from irdump.notation.full import format_placement
 from irdump.notation.literals import format_type, printable
 from irdump.notation.short import short_value
+from irdump.operators.calls import Call
 
 _LONGEST_NAME = 400
 _MOST_ROWS = 200
@@ -133,7 +134,8 @@ class Records:
                     results = map(flow.index.operands.get, present(operation.outputs[:1]))
                     note = operation.name or next((out.name for out in results if out), "") or note
                 constants = flow.constants_of(operation)
-                face = self.faces[operation_face(operation, constants, note, dialect)]
+                call = Call(graph, operation, flow.index.operands)
+                face = self.faces[operation_face(call, constants, note, dialect)]
             details = _set(_OPERATION_FIELDS, _operation_fields(operation)) + _remarks(operation)
             yield given(
                 id=identifier(operation.id),

@@ -14,6 +14,7 @@ from irdump.dumpers.pictures.numbering import Numbered, Numbering
 from irdump.dumpers.pictures.parts import Part
 from irdump.model import Operation, byte_size, element_bits
 from irdump.model.index import present
+from irdump.operators.meanings import Conversion, Rearrangement, ShapeOf
 
 # Nested loops multiply, and a damaged file may claim any count.
 _MOST_MACS = 1 << 200
@@ -123,7 +124,7 @@ class Totals:
             return Traits()
         costs = self.numbering.costs
         dialect, products = costs.dialect, costs.dtypes[numbered.graph.name]
-        operator = dialect.operator(operation)
+        meaning = dialect.meanings(numbered.graph)[position]
         if position in products:
             kind, precision = "product", products[position]
         else:
@@ -132,9 +133,9 @@ class Totals:
             precision = next(filter(element_bits, dtypes), None)
             kinds = {
                 "subgraph": bool(operation.subgraphs),
-                "shape": operator in dialect.shape_queries or numbered.text.is_sizing(position),
-                "conversion": operator in dialect.conversions,
-                "rearrangement": operator in dialect.rearrangements,
+                "shape": isinstance(meaning, ShapeOf) or numbered.text.is_sizing(position),
+                "conversion": isinstance(meaning, Conversion),
+                "rearrangement": isinstance(meaning, Rearrangement),
             }
             kind = next(filter(kinds.get, kinds), "other")
         return Traits(

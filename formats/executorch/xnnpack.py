@@ -12,9 +12,9 @@ from irdump.errors import ReadError
 from irdump.formats.executorch import schema
 from irdump.formats.executorch.schema import XNN_CONSTANT, XNN_GRAPH, XNN_NODE, XNN_TENSOR
 from irdump.formats.executorch.storage import Storage, part
+from irdump.formats.executorch.xnnpack_nodes import NODES
 from irdump.model import UNKNOWN_TYPE, Contents, Graph, Operand, Operation, Value
 from irdump.model.contents import packed_codes
-from irdump.operators.xnnpack import NODES
 
 # The offset and size of the graph, and of the constants. The oldest payloads have no header.
 _HEADER = struct.Struct("<10xIIIQ")

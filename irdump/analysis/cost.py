@@ -5,13 +5,14 @@ from collections.abc import Iterator, Mapping
 from itertools import takewhile
 from typing import NamedTuple
 
-from irdump.model import CALL, Graph, Module, Operand, byte_size, element_bits
+from irdump.model import Graph, Module, Operand, byte_size, element_bits
 from irdump.model.dtypes import is_float
 from irdump.model.index import CONSTANT_ROLES, call_graph
 from irdump.model.walks import postorder
 from irdump.operators import dialect_of
-from irdump.operators.calls import Call, Unknown, calls
-from irdump.operators.dialect import Dialect, Product
+from irdump.operators.calls import Call, Unknown
+from irdump.operators.dialect import Dialect
+from irdump.operators.meanings import Dequantize, Product, Rearrangement
 
 # Nested loops and calls multiply, and a damaged file may claim any count.
 _MOST_RUNS = 1 << 62
@@ -62,35 +63,31 @@ class Costs:
         dtypes: dict[int, str | None] = {}
         sites = []
         known: Mapping[int | None, str | None] = {}
-        for position, call in enumerate(calls(graph)):
-            operation = call.operation
+        operands: dict[int | None, Operand] = {operand.id: operand for operand in graph.operands}
+        for position, meaning in enumerate(dialect.meanings(graph)):
+            operation = graph.operations[position]
+            if meaning and not isinstance(meaning, Product) and not operation.subgraphs:
+                continue
+            call = Call(graph, operation, operands)
             try:
-                if product := dialect.product(call):
-                    known = known or dialect.dtypes(graph)
-                    dtypes[position] = precision(dialect, call, product, known)
-                    macs[position] = product.macs(call)
-                elif CALL not in operation.subgraphs and not dialect.knows(operation):
+                if meaning is None:
                     raise Unknown("operator")
+                if isinstance(meaning, Product):
+                    known = known or dialect.dtypes(graph)
+                    dtypes[position] = precision(dialect, call, meaning, known)
+                    macs[position] = meaning.macs(call)
             except Unknown as unknown:
                 macs[position] = None
                 self.unknown.setdefault(unknown.reason, Counter())[operation.type] += 1
             for role, callee in operation.subgraphs.items():
                 if callee in self.sites:
-                    times, is_stated = _runs(dialect, call, role)
+                    times, is_stated = dialect.runs(call, meaning, role)
                     sites.append(CallSite(position, callee, times))
                     if callee in costly and not is_stated:
                         self.unstated.add(callee)
         self.macs[graph.name], self.dtypes[graph.name], self.sites[graph.name] = macs, dtypes, sites
         if dtypes or any(site.callee in costly for site in sites):
             costly.add(graph.name)
-
-
-def _runs(dialect: Dialect, call: Call, role: str) -> tuple[int, bool]:
-    try:
-        times, is_stated = dialect.runs(call, role)
-    except Unknown:
-        return 1, False
-    return max(times, 0), is_stated
 
 
 def precision(
@@ -102,12 +99,12 @@ def precision(
     counts by those. One factor in float makes it a float product.
     """
     factors = [factor for position in product.factors if (factor := call.input(position))]
-    sources = (_before_dequantizing(dialect, call.graph, factor) for factor in factors)
+    sources = (_before_dequantizing(dialect, call, factor) for factor in factors)
     quantized = list(takewhile(bool, sources))
     if factors and len(quantized) == len(factors):
         return _widest([dtypes.get(source.id) for source in quantized if source])
     try:
-        stated = dialect.precision(call)
+        stated = dialect.precision(call, product)
     except Unknown:
         stated = None
     return stated or _widest([dtypes.get(factor.id) for factor in factors])
@@ -118,18 +115,17 @@ def _widest(dtypes: list[str | None]) -> str | None:
     return max(known, key=lambda dtype: (is_float(dtype), element_bits(dtype) or 0), default=None)
 
 
-def _before_dequantizing(dialect: Dialect, graph: Graph, operand: Operand) -> Operand | None:
+def _before_dequantizing(dialect: Dialect, call: Call, operand: Operand | None) -> Operand | None:
     """Return the quantised tensor that the operand stands for, or None."""
-    operand_id = operand.id
     for _ in range(_FURTHEST_CONVERSION):
-        producer = graph.producer(operand_id)
-        if producer is None or not producer.inputs or producer.inputs[0] is None:
+        producer = operand and call.graph.producer(operand.id)
+        if not producer:
             break
-        operator, operand_id = dialect.operator(producer), producer.inputs[0]
-        if dialect.conversions.get(operator) == "dequantize":
-            return graph.operand(operand_id)
-        if operator not in dialect.rearrangements:
-            break
+        call = Call(call.graph, producer, call.operands)
+        meaning = dialect.meaning(call)
+        if isinstance(meaning, Dequantize):
+            return call.input(0)
+        operand = call.input(meaning.data) if isinstance(meaning, Rearrangement) else None
     return None
 
 

@@ -13,7 +13,8 @@ from irdump.model.collector import paused_collector
 from irdump.model.dtypes import is_float
 from irdump.model.index import Index, data_reads, phases
 from irdump.model.reprs import short_repr
-from irdump.operators.dialect import Dialect
+from irdump.operators.dialect import Dialect, Rule
+from irdump.operators.meanings import Cast, Conversion, Movement
 
 UNKNOWN_DTYPE = "?"
 
@@ -150,10 +151,10 @@ def _fallbacks(graph: Graph, dialect: Dialect, backends: set[str]) -> list[Opera
     if last_resorts := set(filter(dialect.is_fallback_backend, backends)):
         return [
             operation
-            for operation in graph.operations
+            for operation, meaning in zip(graph.operations, dialect.meanings(graph), strict=True)
             if operation.backend in last_resorts
             and len(backends) > len(last_resorts)
-            and dialect.operator(operation) not in dialect.transfers
+            and not _is_transfer(meaning)
         ]
     delegates = {
         operation.backend
@@ -162,6 +163,10 @@ def _fallbacks(graph: Graph, dialect: Dialect, backends: set[str]) -> list[Opera
     }
     others = backends - delegates if delegates else ()
     return [operation for operation in graph.operations if operation.backend in others]
+
+
+def _is_transfer(meaning: Rule | None) -> bool:
+    return isinstance(meaning, Movement) and meaning.is_transfer
 
 
 def _crossings(module: Module) -> list[Crossing]:
@@ -200,12 +205,12 @@ def _conversions(module: Module, dialect: Dialect) -> dict[str, int]:
     kinds: Counter[str] = Counter()
     for graph in module.graphs:
         dtypes = None
-        for operation in graph.operations:
-            if kind := dialect.conversions.get(dialect.operator(operation)):
+        for operation, meaning in zip(graph.operations, dialect.meanings(graph), strict=True):
+            if isinstance(meaning, Conversion):
                 dtypes = dtypes or dialect.dtypes(graph)
                 ends = [dtypes.get(end) for end in operation.inputs[:1] + operation.outputs[:1]]
-                if kind != "cast" or None in ends or len(set(ends)) > 1:
-                    kinds[kind] += 1
+                if not isinstance(meaning, Cast) or None in ends or len(set(ends)) > 1:
+                    kinds[meaning.kind] += 1
     return _ranked(kinds)
 
 
@@ -251,7 +256,5 @@ def _add_times(summary: Summary, module: Module, times: Times, dialect: Dialect,
     summary.seconds_by_backend = {timing.type: timing.seconds for timing in by_backend}
     summary.transfers = times.by(
         unplaced=True,
-        key=lambda operation: (
-            operation.type if dialect.operator(operation) in dialect.transfers else None
-        ),
+        key=lambda operation: operation.type if _is_transfer(dialect.rule(operation)) else None,
     )

@@ -1,10 +1,10 @@
 """Finds the reader of a profile, and joins what it reads to a module."""
 
 from irdump.api.detection import detect, wrong_file
-from irdump.api.registry import Registry
 from irdump.errors import ReadError
 from irdump.model import Module
 from irdump.plugin.profiles import ProfileReader
+from irdump.plugin.registry import Registry
 from irdump.plugin.source import Source
 from irdump.transforms.annotation import annotate
 
@@ -13,7 +13,9 @@ PROFILE_READERS = {
     "tensorrt": "irdump.formats.tensorrt.profiles",
 }
 
-profile_readers = Registry(ProfileReader, "profile reader", "irdump.profiles", PROFILE_READERS)
+profile_readers = Registry[ProfileReader](
+    ProfileReader, "profile reader", "irdump.profiles", PROFILE_READERS
+)
 
 
 def with_profile(module: Module, source: Source) -> Module:

@@ -111,11 +111,23 @@ def _read(format: str | None, options: dict[str, object], source: Source) -> Mod
         raise refusal
     module = adapter.read(source, **_keywords(source, name, options))
     _check_identity(module)
+    if module.dialect and module.dialect != module.implied_dialect:
+        _check_dialect(module.dialect, source)
     if source.digests:
         from irdump.transforms.digests import with_digests
 
         return with_digests(module)
     return module
+
+
+def _check_dialect(name: str, source: Source) -> None:
+    from irdump.operators.dialect import dialects
+
+    if name not in dialects:
+        source.warn(
+            f"names the dialect {quote(name)}, so none of its operators is known;"
+            f" install its plugin, or name one of {', '.join(dialects)}"
+        )
 
 
 def _forgiving(read: Callable[[Source], Module], source: Source) -> Module:

@@ -1,24 +1,36 @@
 """The operations of ATB. Only runner text has shapes, so most files give no counts."""
 
-from collections.abc import Mapping
-from math import prod
-from types import MappingProxyType
-
 from irdump.model import Operation, Value
-from irdump.operators.calls import Call
-from irdump.operators.dialect import Dialect, Product
+from irdump.operators.dialect import Dialect, Rule, rows
+from irdump.operators.meanings import (
+    Cast,
+    Contraction,
+    Dequantize,
+    Other,
+    Quantize,
+    Shuffle,
+    Transpose,
+)
 
-# Attention is in neither list: its sequence lengths are values, which no dump holds.
+# Attention is not listed: its sequence lengths are values, which no dump holds.
 _PLAIN = """Activation AllGather AllGatherV AllReduce AllToAll AllToAllV AsStrided Broadcast Concat
     Cumsum Elewise Event Fill Gather Gating IndexAdd KvCache LayerNorm Multinomial Nonzero Onehot
     Pad Recv Reduce ReduceScatter Repeat ReshapeAndCache RmsNorm Rope Send SetValue Slice Softmax
-    Sort Split TopkToppSampling Transdata Transpose Unpad Where"""
-_CONVERSIONS = {
-    "ELEWISE_CAST": "cast",
-    "ELEWISE_QUANT": "quantize",
-    "ELEWISE_QUANT_PER_CHANNEL": "quantize",
-    "ELEWISE_DYNAMIC_QUANT": "quantize",
-    "ELEWISE_DEQUANT_PER_CHANNEL": "dequantize",
+    Sort Split TopkToppSampling Unpad Where"""
+_CONVERSIONS = rows(
+    {
+        "CAST": Cast(),
+        "QUANT QUANT_PER_CHANNEL DYNAMIC_QUANT": Quantize(),
+        "DEQUANT_PER_CHANNEL": Dequantize(),
+    },
+    "ELEWISE_",
+)
+_OPERATIONS: dict[str, Rule] = {
+    _PLAIN: Other(),
+    # The weight may be stored in tiles.
+    "Linear LinearSparse": Contraction(contracted=(None, None)),
+    "Transdata": Shuffle(),
+    "Transpose": Transpose(),
 }
 _DEFAULTS: dict[str, Value] = {
     "enAccum": False,
@@ -34,28 +46,11 @@ _DEFAULTS: dict[str, Value] = {
 }
 
 
-def _linear(call: Call) -> int:
-    """Return the input's elements times the result's columns. The weight may be stored in tiles."""
-    return prod(call.input_shape(0, 1)) * call.output_shape(0, 1)[-1]
-
-
 class Atb(Dialect):
-    products = MappingProxyType(
-        {"LinearOperation": Product(_linear), "LinearSparseOperation": Product(_linear)}
-    )
-    conversions = MappingProxyType(_CONVERSIONS)
-    rearrangements = frozenset(("TransdataOperation", "TransposeOperation"))
-    _known = frozenset([*(f"{name}Operation" for name in _PLAIN.split()), *products])
+    description = "ATB's operations"
+    table = {f"{name}Operation": rule for name, rule in rows(_OPERATIONS).items()} | _CONVERSIONS
+    stated_defaults = _DEFAULTS
 
     def operator(self, operation: Operation) -> str:
         kind = operation.attrs.get("elewiseType")
         return kind if isinstance(kind, str) and kind in _CONVERSIONS else operation.type
-
-    def knows(self, operation: Operation) -> bool:
-        return operation.type in self._known
-
-    def defaults(self, operation: Operation) -> Mapping[str, Value]:
-        return _DEFAULTS
-
-
-DIALECT = Atb

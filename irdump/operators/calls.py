@@ -1,11 +1,30 @@
 """An operation together with its operands, which is what a dialect is asked about."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
-from irdump.model import Graph, Operand, Operation, element_count, true_shape
+from irdump.model import Graph, Operand, Operation, Ref, Shape, Value, element_count, true_shape
+from irdump.model.index import CONSTANT_ROLES
 
 T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Input:
+    """The value of the operation's input at this position, which the file does not hold."""
+
+    position: int
+
+
+# In each of these, None says that the file gives nothing, or nothing that makes sense.
+Integer = int | Input | None
+Integers = tuple[int | Input, ...] | Input | None
+Scalar = float | Input | None
+
+Port = int | Shape | None
+"""A tensor of an operation: an input by its position, the first result for None, or the shape of
+one that the operation does not list by itself."""
 
 
 class Unknown(Exception):
@@ -25,7 +44,10 @@ class Call(NamedTuple):
 
     graph: Graph
     operation: Operation
-    operands: Mapping[int | None, Operand]
+    operands: Mapping[Any, Operand]
+    """The graph's operands by their ids."""
+    asked: set[str] | None = None
+    """Collects the attributes that a meaning is made of, for `Dialect.attributes_at_default`."""
 
     def input(self, position: int) -> Operand | None:
         """Return that input, or None where it is left out or dangles."""
@@ -41,12 +63,81 @@ class Call(NamedTuple):
     def output_shape(self, position: int = 0, least_rank: int = 0) -> tuple[int, ...]:
         return sizes(self.output(position), least_rank)
 
+    def shape(self, port: Port, least_rank: int = 0) -> tuple[int, ...]:
+        """Return the sizes of the tensor at that port, all numbers, or raise `Unknown`."""
+        if isinstance(port, tuple):
+            return sizes(Operand(0, shape=port), least_rank)
+        return sizes(self.output() if port is None else self.input(port), least_rank)
+
+    def stated_shape(self, position: int | None) -> Shape:
+        """Return that input's shape, or the result's for None. It is empty where there is none."""
+        operand = self.output() if position is None else self.input(position)
+        return (operand and true_shape(operand)) or ()
+
+    def given(self, position: int) -> int | None:
+        """Return the position if the operation has that optional input, and else None."""
+        return None if self.input(position) is None else position
+
+    def input_integers(self, position: int, default: Integers = None) -> Integers:
+        """Return that input's elements if it is a small constant, and the default without it."""
+        operand = self.input(position)
+        if operand is None:
+            return default
+        elements = integers(operand.value) if operand.role in CONSTANT_ROLES else None
+        return Input(position) if elements is None else elements
+
+    def input_integer(self, position: int, default: Integer = None) -> Integer:
+        """Return that input's one element if it is a constant, and the default without it."""
+        elements = self.input_integers(position)
+        if elements is None:
+            return default
+        return elements[0] if isinstance(elements, tuple) and elements else Input(position)
+
+    def input_value(self, position: int, default: Scalar = None) -> Scalar:
+        """Return a reference to that input, or the default where it is left out."""
+        return default if self.input(position) is None else Input(position)
+
+    def integer(self, name: str, default: int | None = None) -> int | None:
+        """Return an attribute or the default, and None for one that is no integer."""
+        value = self.peek(name, default)
+        return self._held(name, value if type(value) is int else None)
+
+    def integers(self, name: str, default: tuple[int, ...] | None = None) -> tuple[int, ...] | None:
+        """Return an attribute or the default, and None for one that holds more than integers."""
+        return self._held(name, integers(self.peek(name, default)))
+
+    def number(self, name: str, default: float | None = None) -> float | None:
+        """Return an attribute or the default, and None for one that is no number."""
+        value = self.peek(name, default)
+        return self._held(name, value if isinstance(value, int | float) else None)
+
+    def word(self, name: str, default: str | None = None) -> str | None:
+        """Return an attribute or the default in lower case, and None for one that is no text."""
+        value = self.peek(name, default)
+        return self._held(name, value.lower() if isinstance(value, str) else None)
+
+    def flag(self, name: str, default: bool = False) -> bool:
+        """Return whether an attribute is true or a number other than zero."""
+        return self._held(name, bool(self.peek(name, default)))
+
+    def peek(self, name: str, default: Value = None) -> Value:
+        """Return an attribute of which the meaning will hold only a part.
+
+        Unlike the five accessors above, this does not let the attribute count as at its default.
+        """
+        return self.operation.attrs.get(name, default)
+
     def attr(self, name: str, default: T) -> T:
         """Return an attribute or the default. One of another type than that raises `Unknown`."""
         value: Any = self.operation.attrs.get(name)
         if value is not None and not isinstance(value, type(default)):
             raise Unknown("malformed")
         return default if value is None else value
+
+    def _held(self, name: str, value: T) -> T:
+        if self.asked is not None and value is not None:
+            self.asked.add(name)
+        return value
 
     def _operand(self, ids: list[int | None], position: int) -> Operand | None:
         return self.operands.get(ids[position]) if -len(ids) <= position < len(ids) else None
@@ -62,6 +153,18 @@ def sizes(operand: Operand | None, least_rank: int = 0) -> tuple[int, ...]:
     if len(known) < least_rank or element_count(known) is None:
         raise Unknown("malformed")
     return known
+
+
+def integers(value: object) -> tuple[int, ...] | None:
+    """Return `(2, 3)` for `[2, 3]`, `(2,)` for 2, and None for anything else."""
+    items: Sequence[Any] = value if isinstance(value, list | tuple) else [value]
+    return None if isinstance(value, Ref) or {*map(type, items)} - {int} else tuple(items)
+
+
+def floats(value: object) -> tuple[float, ...] | None:
+    """Return a list of numbers as a tuple, and None for anything else."""
+    is_numbers = isinstance(value, list) and {*map(type, value)} <= {int, float}
+    return tuple(value) if isinstance(value, list) and is_numbers else None
 
 
 def calls(graph: Graph) -> Iterator[Call]:

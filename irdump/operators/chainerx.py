@@ -4,57 +4,58 @@ A backprop graph leaves out each input that needs no gradient, so a count takes 
 is there.
 """
 
-from math import prod
-from types import MappingProxyType
-
 from irdump.model import Operation
-from irdump.operators.calls import Call, Unknown
-from irdump.operators.dialect import Dialect, Product
+from irdump.operators.calls import Call
+from irdump.operators.dialect import Dialect, Rule, rows
+from irdump.operators.meanings import (
+    Broadcast,
+    Cast,
+    Contraction,
+    Convolution,
+    Layout,
+    Meaning,
+    Other,
+    Reshape,
+    Slice,
+    Split,
+    Transpose,
+    Uncounted,
+)
 
 
-def _factor(call: Call, position: int, least_rank: int) -> tuple[int, ...]:
-    """Return that input's shape. Where the dump leaves the input out, the shape is not known."""
-    if call.input(position) is None:
-        raise Unknown("shape")
-    return call.input_shape(position, least_rank)
+def _needing(meaning: Meaning, *positions: int) -> Rule:
+    """Return the rule for a product that cannot be counted without the shapes of those inputs."""
+    return lambda call: meaning if all(map(call.input, positions)) else Uncounted("shape")
 
 
-def _matrix_product(call: Call, depth_axis: int) -> int:
-    """Return the count where the right factor has the summed dimension on that axis."""
+def _matrix_product(call: Call, axis: int) -> Meaning:
+    """The right factor is summed along that axis."""
     if call.input(1):
-        return prod(call.output_shape()) * call.input_shape(1, 1)[depth_axis]
-    return prod(_factor(call, 0, 1)) * call.output_shape(0, 1)[-1]
+        return Contraction(contracted=(None, (axis,)))
+    return Contraction(0, None, (None, None)) if call.input(0) else Uncounted("shape")
 
 
-def _convolution(call: Call) -> int:
-    return prod(call.output_shape()) * prod(_factor(call, 1, 2)[1:])
-
-
-def _transposed_convolution(call: Call) -> int:
-    return prod(_factor(call, 0, 2)) * prod(_factor(call, 1, 2)[1:])
-
-
-def _filter_gradient(call: Call) -> int:
-    return prod(_factor(call, 1, 2)) * prod(call.output_shape(0, 2)[1:])
+_GROUPS: dict[str, Rule] = {
+    "dot": lambda call: _matrix_product(call, 0),
+    "linear": lambda call: _matrix_product(call, -1),
+    "conv": _needing(Convolution(), 1),
+    "conv_transpose": _needing(Convolution(Layout(weight="io*"), is_transposed=True), 0, 1),
+    "conv-grad-weight": _needing(Convolution(weight=None, result=1), 1),
+    "astype": Cast(),
+    "reshape": Reshape(is_view=False),
+    "squeeze view": Reshape(),
+    "transpose": Transpose(is_view=True),
+    "broadcast_to": Broadcast(is_view=True),
+    "get_item": Slice(is_view=True),
+    "split": Split(None, is_view=True),
+}
 
 
 class ChainerX(Dialect):
-    products = MappingProxyType(
-        {
-            "dot": Product(lambda call: _matrix_product(call, 0)),
-            "linear": Product(lambda call: _matrix_product(call, -1)),
-            "conv": Product(_convolution),
-            "conv_transpose": Product(_transposed_convolution),
-            "conv-grad-weight": Product(_filter_gradient),
-        }
-    )
-    conversions = MappingProxyType({"astype": "cast"})
-    rearrangements = frozenset(("reshape", "squeeze", "transpose", "view"))
-    views = frozenset(("broadcast_to", "get_item", "split", "squeeze", "transpose", "view"))
+    description = "ChainerX's routines"
+    table = rows(_GROUPS)
 
-    def knows(self, operation: Operation) -> bool:
+    def rule(self, operation: Operation) -> Rule | None:
         # A function of Chainer's, which may do anything, goes by the name of its class.
-        return operation.type.islower() and "rnn" not in operation.type
-
-
-DIALECT = ChainerX
+        is_routine = operation.type.islower() and "rnn" not in operation.type
+        return self.table.get(operation.type, Other() if is_routine else None)

@@ -1,48 +1,68 @@
-"""The questions that analyses ask of an operator. A dialect answers most of them with tables."""
+"""A dialect says what each of its operators means. Most of what analyses ask follows from that."""
 
 from collections.abc import Callable, Container, Mapping
+from dataclasses import replace
 from types import MappingProxyType
-from typing import NamedTuple
 
-from irdump.model import CALL, Graph, Module, Operation, Value
-from irdump.operators.calls import Call
-from irdump.operators.sharing import Sharing
+from irdump.model import CALL, Graph, Module, Operation, Value, exact
+from irdump.operators.calls import Call, Unknown, calls
+from irdump.operators.meanings import (
+    Dequantize,
+    Elementwise,
+    Invocation,
+    Meaning,
+    Product,
+    Runs,
+    Uncounted,
+)
+from irdump.operators.sharing import Share, Sharing
+from irdump.plugin.registry import Registry
 
+Rule = Meaning | Callable[[Call], Meaning | None]
+"""An operator's meaning, or a function that reads it off an operation's attributes and inputs.
 
-class Product(NamedTuple):
-    """A matrix product, convolution, attention or recurrent cell."""
+An attribute that is read through `call.integer` and its like counts as at its default where the
+record is the same without it. Only for a product may the function raise `Unknown`.
+"""
 
-    macs: Callable[[Call], int]
-    """Returns its multiply-accumulates, or raises `Unknown`."""
-    factors: tuple[int, ...] = (0, 1)
-    """The positions of the inputs that are multiplied. Their types give its precision."""
-
-
-class Runs(NamedTuple):
-    """How often a subgraph runs for one run of the operation that holds it."""
-
-    times: int
-    is_stated: bool = True
-    """False for a loop with no stated trip count, and for a branch."""
+_INVOCATION = Invocation()
 
 
 class Dialect(Sharing):
     """The facts about one module's operators. This base class knows none."""
 
-    products: Mapping[str, Product] = MappingProxyType({})
-    conversions: Mapping[str, str] = MappingProxyType({})
-    """Operators that change only the element type: `cast`, `quantize` or `dequantize`."""
-    rearrangements: Container[str] = ()
-    """Operators that only move the elements of their first input, such as a transpose."""
-    shape_queries: Container[str] = ()
-    """Operators that read the shape of their input and none of its elements."""
-    transfers: Container[str] = ()
-    """Operators that copy a tensor from one backend to another."""
+    description = ""
+    """Shown by `irdump formats`."""
+    table: Mapping[str, Rule] = MappingProxyType({})
+    """The rule for each operator."""
+    stated_defaults: Mapping[str, Value] = MappingProxyType({})
+    """The defaults of attributes that no meaning holds."""
+    implied: Container[str] = ()
+    """The attributes that repeat what the operands and their types say."""
     allows_unused = False
     """Whether a sound graph may have inputs and results that nothing reads."""
 
     def __init__(self, module: Module) -> None:
         self.module = module
+        self._meanings: dict[int, tuple[Graph, list[Meaning | None]]] = {}
+
+    def rule(self, operation: Operation) -> Rule | None:
+        """Return the operation's entry in the table, or None."""
+        return self.table.get(self.operator(operation))
+
+    def meaning(self, call: Call) -> Meaning | None:
+        """Return what the operation does, or None for an operator that might do anything."""
+        rule = _INVOCATION if CALL in call.operation.subgraphs else self.rule(call.operation)
+        try:
+            return rule(call) if callable(rule) else rule
+        except Unknown as unknown:
+            return Uncounted(unknown.reason, (0,))
+
+    def meanings(self, graph: Graph) -> list[Meaning | None]:
+        """Return the meaning of each of the graph's operations, in order. They are kept."""
+        if id(graph) not in self._meanings:
+            self._meanings[id(graph)] = graph, list(map(self.meaning, calls(graph)))
+        return self._meanings[id(graph)][1]
 
     def title(self, operation: Operation) -> str:
         """Return the operation's type as a picture shows it, without what says nothing."""
@@ -52,15 +72,16 @@ class Dialect(Sharing):
         """Return whether it only hands its inputs back as the outputs of its graph."""
         return False
 
-    def knows(self, operation: Operation) -> bool:
-        """Return whether it is a listed product or surely none. A custom kernel is neither."""
-        return self.operator(operation) in self.products
+    def shares(self, call: Call) -> list[Share]:
+        meaning = self.meaning(call)
+        outputs = call.operation.outputs if meaning and meaning.is_view else ()
+        return [Share(output, 0) for output in range(len(outputs))]
 
-    def product(self, call: Call) -> Product | None:
-        """Return how to count the operation, if it multiplies and accumulates."""
-        return self.products.get(self.operator(call.operation))
+    def runs(self, call: Call, meaning: Meaning | None, role: str) -> Runs:
+        """Return how often the operation runs its subgraph of that role."""
+        return meaning.runs(role) if meaning else Runs(1, is_stated=False)
 
-    def precision(self, call: Call) -> str | None:
+    def precision(self, call: Call, product: Product) -> str | None:
         """Return the dtype that a product is computed in, where its factors do not tell it."""
         return None
 
@@ -70,28 +91,90 @@ class Dialect(Sharing):
 
     def integer_weights(self, graph: Graph) -> set[int | None]:
         """Return the ids of the quantised weights and biases, which are no shapes or axes."""
-        found: set[int | None] = set()
-        for operation in graph.operations:
-            operator = self.operator(operation)
-            if self.conversions.get(operator) == "dequantize":
-                found.update(operation.inputs)
-            elif product := self.products.get(operator):
-                found.update(operation.inputs[max(product.factors, default=0) + 1 :])
-        return found
-
-    def runs(self, call: Call, role: str) -> Runs:
-        """Return how often the operation runs its subgraph of that role."""
-        return Runs(1, is_stated=role == CALL)
+        weights: set[int | None] = set()
+        for operation, meaning in zip(graph.operations, self.meanings(graph), strict=True):
+            if isinstance(meaning, Dequantize):
+                weights.update(operation.inputs)
+            elif isinstance(meaning, Product):
+                weights.update(operation.inputs[max(meaning.factors, default=0) + 1 :])
+        return weights
 
     def is_fallback_backend(self, backend: str) -> bool:
         """Return whether the runtime gives that backend whatever the others do not take."""
         return False
 
-    def defaults(self, operation: Operation) -> Mapping[str, Value]:
-        """Return the attribute values that say nothing: defaults, and what the types imply."""
-        return {}
+    def defaults(self, call: Call) -> Mapping[str, Value]:
+        """Return the defaults that the operator's schema states."""
+        return self.stated_defaults
+
+    def attributes_at_default(self, call: Call) -> set[str]:
+        """Return the attributes that the operation would mean the same without."""
+        operation = call.operation
+        attrs, defaults = operation.attrs, self.defaults(call)
+        names = {
+            name
+            for name in attrs.keys() & defaults.keys()
+            if exact(attrs[name]) == exact(defaults[name])
+        }
+        if len(names) < len(attrs):
+            asked: set[str] = set()
+            meaning = self.meaning(call._replace(asked=asked))
+            for name in () if isinstance(meaning, Uncounted) else (asked & attrs.keys()) - names:
+                others = {key: value for key, value in attrs.items() if key != name}
+                if (
+                    self.meaning(call._replace(operation=replace(operation, attrs=others)))
+                    == meaning
+                ):
+                    names.add(name)
+        return names
+
+    def telling_attributes(self, call: Call) -> dict[str, Value]:
+        """Return the attributes that are not at their default, and that nothing else implies."""
+        attrs = call.operation.attrs
+        idle = self.attributes_at_default(call) if attrs else ()
+        return {
+            name: attrs[name] for name in attrs if name not in idle and name not in self.implied
+        }
+
+
+_BUILT_IN = {
+    "atb": "atb:Atb",
+    "aten": "aten:Aten",
+    "chainerx": "chainerx:ChainerX",
+    "circle": "tflite:Circle",
+    "hlo": "hlo:Hlo",
+    "megengine": "megengine:MegEngine",
+    "mil": "mil:Mil",
+    "mlir": "mlir:Mlir",
+    "onert": "onert:Onert",
+    "onnx": "onnx.dialect:Onnx",
+    "onnxruntime": "onnx.dialect:OnnxRuntime",
+    "openvino": "openvino:OpenVino",
+    "tensorrt": "tensorrt:TensorRt",
+    "tflite": "tflite:TFLite",
+}
+_HOMES = {name: f"irdump.operators.{home}" for name, home in _BUILT_IN.items()}
+
+dialects = Registry[type[Dialect]](Dialect, "dialect", "irdump.dialects", _HOMES, of_classes=True)
+
+
+def neutral_lists(call: Call, neutral: Mapping[str, int]) -> dict[str, Value]:
+    """Return the defaults of lists with an entry for each axis, given that of one entry."""
+    lists = ((name, call.peek(name)) for name in neutral)
+    return {name: [neutral[name]] * len(value) for name, value in lists if isinstance(value, list)}
 
 
 def words(text: str) -> frozenset[str]:
     """Return the set of the words in the text, as long tables of operators are written."""
     return frozenset(text.split())
+
+
+def rows(groups: Mapping[str, Rule], prefix: str = "") -> dict[str, Rule]:
+    """Return a table with a row for each word of each key: `{"Relu Relu6": rule}` gives two."""
+    return {prefix + name: rule for names, rule in groups.items() for name in names.split()}
+
+
+def functions(text: str) -> dict[str, Rule]:
+    """Return element-wise rows from `Abs Neg Power=pow`. A bare name is its function too."""
+    entries = (entry.partition("=") for entry in text.split())
+    return {name: Elementwise(function or name.lower()) for name, _, function in entries}

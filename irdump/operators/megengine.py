@@ -5,30 +5,40 @@ A bare graph has no parameters, so every count follows from the shapes where it 
 
 from collections.abc import Mapping
 from functools import partial
-from math import prod
-from types import MappingProxyType
 
-from irdump.model import Operation, Value
-from irdump.operators.calls import Call, Unknown
-from irdump.operators.dialect import Dialect, Product
+from irdump.model import Value
+from irdump.operators.calls import Call, Port, Unknown
+from irdump.operators.dialect import Dialect, Rule, rows
+from irdump.operators.meanings import (
+    Cast,
+    Contraction,
+    Convolution,
+    Layout,
+    Meaning,
+    Other,
+    Reshape,
+    ShapeOf,
+    Shuffle,
+    Transpose,
+)
 
 _PLAIN = """AdaptivePoolingBackward AdaptivePoolingForward AddUpdate Argmax Argmin ArgsortBackward
-    ArgsortForward AssertEqual AxisAddRemove BatchNormBackward BatchNormForward Broadcast
+    ArgsortForward AssertEqual BatchNormBackward BatchNormForward Broadcast
     CallbackInjector CheckNonFinite ComputingGraphImpl::CallbackCaller Concat CondTake Copy Cumsum
-    CvtColorForward Diag Dimshuffle DropoutBackward DropoutForward Elemwise ElemwiseMultiType Eye
-    FakeQuantBackward FakeQuantForward GaussianRNG GetVarShape GroupNormBackward GroupNormForward
+    CvtColorForward Diag DropoutBackward DropoutForward Elemwise ElemwiseMultiType Eye
+    FakeQuantBackward FakeQuantForward GaussianRNG GroupNormBackward GroupNormForward
     Host2DeviceCopy Identity ImmutableTensor IncrSubtensor IndexingIncrMultiAxisVec
     IndexingMultiAxisVec IndexingOneHot IndexingSetMultiAxisVec IndexingSetOneHot InputCallback
     JITExecutor LayerNormBackward LayerNormForward Linspace LRNBackward LRNForward MarkDynamicVar
     MultipleDeviceTensorHolder MultipleDeviceTensorWithFormatHolder NMSKeep NopCallback
     OutputCallback PaddingBackward PaddingForward ParamPackConcat ParamPackSplit PoolingBackward
-    PoolingForward PowC Reduce RelayoutFormat RemapForward Reshape ResizeBackward ResizeForward
+    PoolingForward PowC Reduce RemapForward ResizeBackward ResizeForward
     ROIAlignBackward ROIAlignForward ROIPoolingForward SetGrad SetSubtensor SharedDeviceTensor
-    SharedDeviceTensorWithFormat SoftmaxBackward SoftmaxForward Split Subtensor TopK TypeCvt
+    SharedDeviceTensorWithFormat SoftmaxBackward SoftmaxForward Split Subtensor TopK
     UniformRNG VirtualDep VolatileSharedDeviceTensor WarpAffineForward WarpPerspectiveForward"""
 
-# A blocked image has its channels in its last axis and in this one, which is otherwise axis 1.
-_BLOCK_AXES = {"CHWN4": 0, "NHWCD4": 2}
+# An image whose channels are in blocks has two axes of features.
+_BLOCKED = {"CHWN4": "f*bf", "NHWCD4": "b0f1f"}
 _DEFAULTS: dict[str, Value] = {
     "compute_mode": "DEFAULT",
     "mode": "CROSS_CORRELATION",
@@ -41,56 +51,51 @@ _DEFAULTS: dict[str, Value] = {
 }
 
 
-def _convolution(call: Call, weights: int = 1, image: int | None = None, rank: int = 4) -> int:
-    """Return the filter's elements times the pixels of the convolved image.
-
-    That image is the result, or for a gradient the input at `image`. It has `rank` axes unless
-    its channels are in blocks.
-    """
-    kernel = call.input_shape(weights, rank)
-    shape = call.output_shape(0, rank) if image is None else call.input_shape(image, rank)
-    if "WINOGRAD" in (layout := call.attr("format", "")):
+def _convolution(
+    call: Call, image: Port = 0, weight: Port = 1, result: int | None = None, rank: int = 4
+) -> Meaning:
+    """An image has `rank` axes unless its channels are in blocks. A grouped filter has one more."""
+    if "WINOGRAD" in (format := str(call.peek("format", ""))):
         raise Unknown("operator")
-    if len(shape) > rank:
-        channels = shape[_BLOCK_AXES.get(layout, 1)] * shape[-1]
+    if len(call.stated_shape(result)) > rank:
+        labels = _BLOCKED.get(format, "bf*f")
+        layout = Layout(labels, None, labels)
     else:
-        # A grouped filter has one more axis in front.
-        channels = prod(kernel[: len(kernel) - rank + 1])
-    return prod(shape) // max(channels, 1) * prod(kernel)
+        is_grouped = len(call.stated_shape(weight if isinstance(weight, int) else None)) > rank
+        layout = Layout(None, "g" * is_grouped + "o*", None)
+    return Convolution(layout, groups=None, image=image, weight=weight, result=result)
 
 
-def _matrix_product(call: Call, columns: int = 1) -> int:
-    """Return the left factor's elements times that axis of the result, transposed or not."""
-    return prod(call.input_shape(0)) * call.output_shape(0, columns + 1)[columns]
+def _matrix_product(call: Call) -> Meaning:
+    """Each element of the left meets each column. A result in blocks has its columns on axis 1."""
+    result, axis = call.stated_shape(None), 1 + call.operation.type.startswith("Batched")
+    return Contraction(contracted=(None, None), result=result[: axis + 1] or None)
+
+
+_input_gradient = partial(_convolution, image=None, weight=0, result=1)
+
+# It has no views, since the dump's own plan says which results lie on their input.
+_GROUPS: dict[str, Rule] = {
+    _PLAIN: Other(),
+    "ConvolutionForward ConvBiasForward": _convolution,
+    "ConvolutionBackwardData": _input_gradient,
+    "ConvolutionBackwardFilter": partial(_convolution, weight=None, result=1),
+    "Convolution3DForward": partial(_convolution, rank=5),
+    "Convolution3DBackwardData": partial(_input_gradient, rank=5),
+    "MatrixMul BatchedMatrixMul": _matrix_product,
+    "Dot": Contraction(contracted=((0,), (0,))),
+    "TypeCvt": Cast(),
+    "AxisAddRemove Reshape": Reshape(is_view=False),
+    "Dimshuffle": Transpose(),
+    "RelayoutFormat": Shuffle(),
+    "GetVarShape": ShapeOf(),
+}
 
 
 class MegEngine(Dialect):
-    """It lists no views, since the dump's own plan says which results lie on their input."""
+    description = "MegEngine's compiled operators"
+    table = rows(_GROUPS)
 
-    products = MappingProxyType(
-        {
-            "ConvolutionForward": Product(_convolution),
-            "ConvBiasForward": Product(_convolution),
-            "ConvolutionBackwardData": Product(partial(_convolution, weights=0, image=1)),
-            "ConvolutionBackwardFilter": Product(partial(_convolution, weights=2, image=1)),
-            "Convolution3DForward": Product(partial(_convolution, rank=5)),
-            "Convolution3DBackwardData": Product(partial(_convolution, weights=0, image=1, rank=5)),
-            "MatrixMul": Product(_matrix_product),
-            "BatchedMatrixMul": Product(partial(_matrix_product, columns=2)),
-            "Dot": Product(lambda call: prod(call.input_shape(0))),
-        }
-    )
-    conversions = MappingProxyType({"TypeCvt": "cast"})
-    rearrangements = frozenset(("AxisAddRemove", "Dimshuffle", "RelayoutFormat", "Reshape"))
-    shape_queries = frozenset(("GetVarShape",))
-    _known = frozenset([*_PLAIN.split(), *products])
-
-    def knows(self, operation: Operation) -> bool:
-        return operation.type in self._known
-
-    def defaults(self, operation: Operation) -> Mapping[str, Value]:
-        is_matrix = operation.type.endswith("MatrixMul")
+    def defaults(self, call: Call) -> Mapping[str, Value]:
+        is_matrix = call.operation.type.endswith("MatrixMul")
         return _DEFAULTS | {"format": "DEFAULT" if is_matrix else "NCHW"}
-
-
-DIALECT = MegEngine

@@ -1,12 +1,12 @@
 """The operators of onert, which are TFLite's and Circle's under other names."""
 
-from collections.abc import Mapping
-from functools import cache
+from dataclasses import replace
 
-from irdump.model import Operation, Value
+from irdump.model import Module, Operation
 from irdump.operators.calls import Call
-from irdump.operators.dialect import Dialect
-from irdump.operators.tflite import TFLite, hybrid_precision, known_operators, silent_options
+from irdump.operators.dialect import rows
+from irdump.operators.meanings import Meaning, Other, Shuffle, matrix_product
+from irdump.operators.tflite import Kernels
 
 # onert's name for an operator is the file's, but for case and underscores, and but for these.
 RENAMED = {
@@ -41,9 +41,15 @@ MERGED = {
 }
 
 # Custom operators that onert has kernels for, and what it adds to a graph itself.
-_OWN = (
-    "CategoricalCrossentropyLoss Erf FusedBatchNorm MatrixBandPart MeanSquaredErrorLoss Permute"
-    " StatelessRandomUniform"
+_OWN = rows(
+    {
+        "CategoricalCrossentropyLoss Erf FusedBatchNorm MatrixBandPart MeanSquaredErrorLoss"
+        " StatelessRandomUniform": Other(),
+        # A log does not say which of the operators that share such a name it is.
+        "ArgMinMax Comparison ReLU": Other(),
+        "Permute": Shuffle("copy"),
+        "BATCH_MATMUL": matrix_product,
+    }
 )
 
 
@@ -52,34 +58,22 @@ def folded(name: str) -> str:
     return name.replace("_", "").lower()
 
 
-@cache
-def _operators() -> dict[str, str]:
-    """Return TFLite's name for each operator that is known, by onert's folded one."""
-    names = {name: name for name in (*known_operators(), *_OWN.split(), *RENAMED)}
-    names |= {ours: theirs for theirs, ours in (RENAMED | MERGED).items()}
-    names |= {"BatchMatMul": "BATCH_MATMUL", "BatchMatMulV2": "BATCH_MATMUL"}
-    return {folded(ours): theirs for ours, theirs in names.items() if theirs != "RUN_MODEL"}
+class Onert(Kernels):
+    description = "TFLite's operators under onert's names"
 
-
-class Onert(Dialect):
-    """It lists no views, since the log's own plan says which results lie on their input."""
-
-    products = TFLite.products
-    conversions = TFLite.conversions
-    rearrangements = TFLite.rearrangements | {"Permute"}
-    shape_queries = TFLite.shape_queries
+    def __init__(self, module: Module) -> None:
+        super().__init__(module)
+        self.table = {**self.table, **_OWN}
+        self._names = {folded(RENAMED.get(name, name)): name for name in self.table}
+        self._names |= {
+            folded(name): self._names.get(folded(RENAMED[name]), "") for name in RENAMED
+        }
 
     def operator(self, operation: Operation) -> str:
-        return _operators().get(folded(operation.type), "")
+        """Return TFLite's name for the operator."""
+        return self._names.get(folded(operation.type), "")
 
-    def knows(self, operation: Operation) -> bool:
-        return bool(self.operator(operation))
-
-    def precision(self, call: Call) -> str | None:
-        return hybrid_precision(call, self.products[self.operator(call.operation)].factors)
-
-    def defaults(self, operation: Operation) -> Mapping[str, Value]:
-        return silent_options(operation)
-
-
-DIALECT = Onert
+    def meaning(self, call: Call) -> Meaning | None:
+        meaning = super().meaning(call)
+        # The log's own plan says which results lie on their input.
+        return replace(meaning, is_view=False) if meaning and meaning.is_view else meaning

@@ -2,41 +2,60 @@
 
 from collections.abc import Mapping
 from functools import partial
-from math import prod
 
-from irdump.model import Operand, Operation, Value, element_bits
+from irdump.model import Operand, Value, element_bits
 from irdump.model.dtypes import is_float
-from irdump.operators.calls import Call, Unknown
-from irdump.operators.dialect import Dialect, Product, Runs
-from irdump.operators.matrices import matrix_product
-from irdump.operators.onnx.products import PRODUCTS as ONNX_PRODUCTS
+from irdump.operators.calls import Call
+from irdump.operators.dialect import Dialect, Rule, neutral_lists, rows
+from irdump.operators.meanings import (
+    Attention,
+    Branch,
+    Broadcast,
+    Cast,
+    Contraction,
+    Convolution,
+    Einsum,
+    Layout,
+    Loop,
+    Meaning,
+    Other,
+    Product,
+    Quantize,
+    Rearrangement,
+    Recurrence,
+    Reshape,
+    ShapeOf,
+    Shuffle,
+    Slice,
+    Transpose,
+    Uncounted,
+    matrix_product,
+)
 
-_WITHOUT_PRODUCTS = """Abs Acos Acosh AdaptiveAvgPool AdaptiveMaxPool Add Asin Asinh Assign Atan
-    Atanh AvgPool BGRtoNV12 BatchNormInference BatchToSpace BitwiseAnd BitwiseLeftShift BitwiseNot
-    BitwiseOr BitwiseRightShift BitwiseXor Broadcast Bucketize CTCGreedyDecoder
-    CTCGreedyDecoderSeqLen CTCLoss Ceiling Clamp Col2Im Concat Convert ConvertLike
-    ConvertPromoteTypes Cos Cosh CumSum DFT DeformablePSROIPooling DepthToSpace DetectionOutput
-    Divide Elu EmbeddingBagOffsets EmbeddingBagOffsetsSum EmbeddingBagPacked EmbeddingBagPackedSum
-    EmbeddingSegmentsSum Equal Erf ErfInv Exp ExperimentalDetectronDetectionOutput
-    ExperimentalDetectronGenerateProposalsSingleImage ExperimentalDetectronPriorGridGenerator
-    ExperimentalDetectronROIFeatureExtractor ExperimentalDetectronTopKROIs ExtractImagePatches Eye
-    FakeConvert FakeQuantize Floor FloorMod GRN Gather GatherElements GatherND GatherTree Gelu
-    GenerateProposals Greater GreaterEqual GridSample GroupNormalization HSigmoid HSwish HardSigmoid
-    Histc I420toBGR I420toRGB IDFT IRDFT ISTFT Identity Interpolate Inverse IsFinite IsInf IsNaN LRN
-    Less LessEqual Log LogSoftmax LogicalAnd LogicalNot LogicalOr LogicalXor MVN MatrixNms MaxPool
-    Maximum Minimum Mish Mod MulticlassNms Multinomial Multiply NMSRotated NV12toBGR NV12toRGB
-    Negative NonMaxSuppression NonZero NormalizeL2 NotEqual OneHot PReLU PRelu PSROIPooling Pad
-    Power PriorBox PriorBoxClustered Proposal RDFT RGBtoNV12 ROIAlign ROIAlignRotated ROIPooling
-    RandomUniform Range ReLU ReadValue ReduceL1 ReduceL2 ReduceLogicalAnd ReduceLogicalOr ReduceMax
-    ReduceMean ReduceMin ReduceProd ReduceSum RegionYolo Relu ReorgYolo Reshape Reverse
-    ReverseSequence Roll Round STFT ScatterElementsUpdate ScatterNDUpdate ScatterUpdate
-    SearchSorted SegmentMax Select Selu ShapeOf ShuffleChannels Sigmoid Sign Sin Sinh Slice
-    SliceScatter SoftMax SoftPlus SoftSign Softmax SpaceToBatch SpaceToDepth SparseFillEmptyRows
-    Split Sqrt SquaredDifference Squeeze StridedSlice StringTensorPack StringTensorUnpack Subtract
-    Swish Tan Tanh Tile TopK Transpose Unique Unsqueeze VariadicSplit Xor"""
+_WITHOUT_PRODUCTS = """Abs Acos Acosh AdaptiveAvgPool AdaptiveMaxPool Add Asin Asinh Atan Atanh
+    AvgPool BGRtoNV12 BatchNormInference BatchToSpace BitwiseAnd BitwiseLeftShift BitwiseNot
+    BitwiseOr BitwiseRightShift BitwiseXor Bucketize CTCGreedyDecoder CTCGreedyDecoderSeqLen CTCLoss
+    Ceiling Clamp Col2Im Concat ConvertPromoteTypes Cos Cosh CumSum DFT DeformablePSROIPooling
+    DepthToSpace DetectionOutput Divide Elu EmbeddingBagOffsets EmbeddingBagOffsetsSum
+    EmbeddingBagPacked EmbeddingBagPackedSum EmbeddingSegmentsSum Equal Erf ErfInv Exp
+    ExperimentalDetectronDetectionOutput ExperimentalDetectronGenerateProposalsSingleImage
+    ExperimentalDetectronPriorGridGenerator ExperimentalDetectronROIFeatureExtractor
+    ExperimentalDetectronTopKROIs ExtractImagePatches Eye Floor FloorMod GRN Gather GatherElements
+    GatherND GatherTree Gelu GenerateProposals Greater GreaterEqual GridSample GroupNormalization
+    HSigmoid HSwish HardSigmoid Histc I420toBGR I420toRGB IDFT IRDFT ISTFT Interpolate Inverse
+    IsFinite IsInf IsNaN LRN Less LessEqual Log LogSoftmax LogicalAnd LogicalNot LogicalOr
+    LogicalXor MVN MatrixNms MaxPool Maximum Minimum Mish Mod MulticlassNms Multinomial Multiply
+    NMSRotated NV12toBGR NV12toRGB Negative NonMaxSuppression NonZero NormalizeL2 NotEqual OneHot
+    PReLU PRelu PSROIPooling Pad Power PriorBox PriorBoxClustered Proposal RDFT RGBtoNV12 ROIAlign
+    ROIAlignRotated ROIPooling RandomUniform Range ReLU ReadValue ReduceL1 ReduceL2 ReduceLogicalAnd
+    ReduceLogicalOr ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum RegionYolo Relu ReorgYolo
+    Reverse ReverseSequence Roll Round STFT ScatterElementsUpdate ScatterNDUpdate ScatterUpdate
+    SearchSorted SegmentMax Select Selu ShuffleChannels Sigmoid Sign Sin Sinh SliceScatter SoftMax
+    SoftPlus SoftSign Softmax SpaceToBatch SpaceToDepth SparseFillEmptyRows Split Sqrt
+    SquaredDifference StridedSlice StringTensorPack StringTensorUnpack Subtract Swish Tan Tanh TopK
+    Unique VariadicSplit Xor"""
 _NODES_WITHOUT_PRODUCTS = """AdaptivePooling CausalMaskPreprocess ColorConvert Concatenation Eltwise
-    Lrn Math MemoryInput MemoryOutput Ngram Pooling RMS Reduce Reorder RoPE Subgraph"""
-_PLAIN = frozenset(f"{_WITHOUT_PRODUCTS} {_NODES_WITHOUT_PRODUCTS}".split())
+    Lrn Math MemoryInput MemoryOutput Ngram Pooling RMS Reduce RoPE"""
 
 _DEFAULTS: dict[str, Value] = {
     "auto_broadcast": "numpy",
@@ -51,29 +70,41 @@ _NEUTRAL_ITEMS = {"dilations": 1, "strides": 1, "pads_begin": 0, "pads_end": 0, 
 _FURTHEST_CONVERSION = 16
 
 
-def _convolution(call: Call, weight: int = 1, is_transposed: bool = False) -> int:
-    """Each position of the result, or of a transposed one's input, meets the whole weight."""
-    shape = call.input_shape(0, 2) if is_transposed else call.output_shape(0, 2)
-    return shape[0] * prod(shape[2:]) * prod(call.input_shape(weight, 3))
+# A grouped weight has one more axis, and the plugin may pack any.
+_WHOLE_WEIGHT = Layout(weight=None)
 
 
-def _fully_connected(call: Call) -> int:
-    """Each row of the result meets the whole weight, which is `[outputs, inputs]`."""
-    return prod(call.output_shape()) * call.input_shape(0, 1)[-1]
-
-
-def _attention(call: Call) -> int:
-    """Each element of the queries, and then of the result, meets each key."""
+def _attention(call: Call) -> Meaning:
     # With a cache fused in, the keys that it is given are only the new ones.
-    if len(call.operation.inputs) > 6 or len(call.operation.outputs) > 1:
-        raise Unknown("operator")
-    return (prod(call.input_shape(0)) + prod(call.output_shape())) * call.input_shape(1, 2)[-2]
+    has_cache = len(call.operation.inputs) > 6 or len(call.operation.outputs) > 1
+    return Uncounted() if has_cache else Attention()
 
 
-def _recurrent(call: Call, weight: int) -> int:
-    """Each step of each sequence meets all of `W` and `R`, which hold every gate and direction."""
-    steps = prod(call.input_shape(0, 2)[:-1])
-    return steps * (prod(call.input_shape(weight)) + prod(call.input_shape(weight + 1)))
+def _recurrence(cell: str, weight: int, call: Call) -> Meaning:
+    """`W` and then `R` hold every gate and direction."""
+    # The plugin has one type of node for every kind of recurrent cell.
+    if call.operation.type == "RNNCell" and call.graph.kind == "lowered":
+        return Uncounted()
+    return Recurrence(cell, (weight, weight + 1), str(call.peek("direction", "forward")))
+
+
+def _einsum(call: Call) -> Meaning:
+    count = len(call.operation.inputs)
+    return Other() if count == 1 else Einsum(call.attr("equation", ""), tuple(range(count)))
+
+
+def _loop(call: Call) -> Meaning | None:
+    """It runs as often as its first input says, or once for each slice of an input."""
+    if not call.operation.subgraphs:
+        return None  # An execution graph leaves out the bodies.
+    trips = call.input_integer(0) if call.operation.type == "Loop" else None
+    if isinstance(trips, int) and 0 <= trips < 2**31 - 1:
+        return Loop(trips)
+    ties = call.peek("input_map")
+    for tie in ties if isinstance(ties, list) else ():
+        if isinstance(tie, dict) and "axis" in tie:
+            return Loop(_slices(call, tie))
+    return Loop()
 
 
 def _may_multiply(call: Call) -> bool:
@@ -88,63 +119,48 @@ def _may_multiply(call: Call) -> bool:
     return len(shapes) > 1 and any(size not in (1, whole) for size, whole in aligned)
 
 
-def _uncountable(call: Call) -> int:
-    raise Unknown("operator")
-
-
-_RECURRENT_WEIGHTS = {
-    **dict.fromkeys(("RNNCell", "GRUCell", "AUGRUCell"), 2),
-    **dict.fromkeys(("LSTMCell", "RNNSequence", "GRUSequence", "AUGRUSequence"), 3),
-    "LSTMSequence": 4,
-}
-_PRODUCTS = {
-    "MatMul": Product(matrix_product),
-    "FullyConnected": Product(_fully_connected),
-    "Einsum": ONNX_PRODUCTS["Einsum"],
-    "ScaledDotProductAttention": Product(_attention),
-    "DeformableConvolution": Product(partial(_convolution, weight=2), (0, 2)),
-    **dict.fromkeys(
-        ("Convolution", "GroupConvolution", "BinaryConvolution"), Product(_convolution)
+_GROUPS: dict[str, Rule] = {
+    f"{_WITHOUT_PRODUCTS} {_NODES_WITHOUT_PRODUCTS}": Other(),
+    "MatMul": matrix_product,
+    "FullyConnected": Contraction(contracted=((-1,), None)),
+    "Einsum": _einsum,
+    "ScaledDotProductAttention": _attention,
+    "Convolution GroupConvolution BinaryConvolution": Convolution(_WHOLE_WEIGHT, groups=None),
+    "DeformableConvolution": Convolution(_WHOLE_WEIGHT, groups=None, weight=2),
+    "ConvolutionBackpropData GroupConvolutionBackpropData Deconvolution": Convolution(
+        _WHOLE_WEIGHT, groups=None, is_transposed=True
     ),
-    **dict.fromkeys(
-        ("ConvolutionBackpropData", "GroupConvolutionBackpropData", "Deconvolution"),
-        Product(partial(_convolution, is_transposed=True)),
-    ),
-    **{
-        name: Product(partial(_recurrent, weight=weight), (0, weight))
-        for name, weight in _RECURRENT_WEIGHTS.items()
-    },
+    "RNNCell": partial(_recurrence, "rnn", 2),
+    "RNNSequence": partial(_recurrence, "rnn", 3),
+    "GRUCell AUGRUCell": partial(_recurrence, "gru", 2),
+    "GRUSequence AUGRUSequence": partial(_recurrence, "gru", 3),
+    "LSTMCell": partial(_recurrence, "lstm", 3),
+    "LSTMSequence": partial(_recurrence, "lstm", 4),
+    "Subgraph": lambda call: Uncounted() if _may_multiply(call) else Other(),
+    "Convert ConvertLike": Cast(),
+    "FakeQuantize FakeConvert": Quantize(),
+    "Assign": Other(is_view=True),
+    "Identity": Shuffle("copy", is_view=True),
+    "Reshape Squeeze Unsqueeze": Reshape(),
+    "Broadcast": Broadcast(),
+    "Reorder": Shuffle(is_transfer=True),
+    "Slice": Slice(),
+    "Tile": Shuffle(),
+    "Transpose": Transpose(),
+    "ShapeOf": ShapeOf(),
+    "If": lambda call: Branch() if call.operation.subgraphs else None,
+    "Loop TensorIterator": _loop,
 }
 
 
 class OpenVino(Dialect):
-    products = _PRODUCTS
-    conversions: Mapping[str, str] = {
-        **dict.fromkeys(("Convert", "ConvertLike"), "cast"),
-        **dict.fromkeys(("FakeQuantize", "FakeConvert"), "quantize"),
-    }
-    views = frozenset(("Assign", "Identity", "Reshape", "Squeeze", "Unsqueeze"))
-    rearrangements = (views - {"Assign"}) | {"Broadcast", "Reorder", "Slice", "Tile", "Transpose"}
-    shape_queries = frozenset(("ShapeOf",))
-    transfers = frozenset(("Reorder",))
+    description = "OpenVINO's operators, and the nodes of its CPU plugin"
+    table = rows(_GROUPS)
+    implied = ("version",)
 
-    def knows(self, operation: Operation) -> bool:
-        # An execution graph leaves out the bodies.
-        return operation.type in _PLAIN or operation.type in _PRODUCTS or bool(operation.subgraphs)
-
-    def product(self, call: Call) -> Product | None:
-        type = call.operation.type
-        # The plugin has one type of node for every kind of recurrent cell.
-        is_any_cell = type == "RNNCell" and call.graph.kind == "lowered"
-        if is_any_cell or (type == "Subgraph" and _may_multiply(call)):
-            return Product(_uncountable)
-        is_einsum_of_one = type == "Einsum" and len(call.operation.inputs) == 1
-        return None if is_einsum_of_one else super().product(call)
-
-    def precision(self, call: Call) -> str | None:
+    def precision(self, call: Call, product: Product) -> str | None:
         """The plugins multiply the integers where every factor stands for some."""
-        product = self.product(call)
-        factors = [call.input(position) for position in product.factors] if product else []
+        factors = [call.input(position) for position in product.factors]
         dtypes = [dtype for factor in factors if (dtype := self._quantized_dtype(call, factor))]
         if len(dtypes) < len(factors):
             return None
@@ -172,7 +188,7 @@ class OpenVino(Dialect):
     def _dequantized_input(self, call: Call) -> Operand | None:
         """Return the input that the operation only converts, moves, shifts or scales, or None."""
         type, first, second = call.operation.type, call.input(0), call.input(1)
-        if type in ("Convert", "MaxPool") or type in self.rearrangements:
+        if type in ("Convert", "MaxPool") or isinstance(self.meaning(call), Rearrangement):
             return first
         if type not in ("Subtract", "Multiply") or not first or not second:
             return None
@@ -184,31 +200,18 @@ class OpenVino(Dialect):
         """Return whether a scale or a zero point is stored, perhaps in another type or shape."""
         for _ in range(_FURTHEST_CONVERSION):
             producer = call.graph.producer(operand.id) if operand else None
-            if not producer or not (producer.type == "Convert" or producer.type in self.views):
+            step = producer and call._replace(operation=producer)
+            if not step or not isinstance(self.meaning(step), Cast | Reshape):
                 break
-            operand = call._replace(operation=producer).input(0)
+            operand = step.input(0)
         return operand is not None and operand.role == "constant"
 
     def is_fallback_backend(self, backend: str) -> bool:
         """The reference kernels are plain C++, for whatever no tuned kernel takes."""
         return "ref" in backend.split("_")
 
-    def runs(self, call: Call, role: str) -> Runs:
-        if call.operation.type == "Loop" and (count := call.input(0)):
-            trips = count.value[0] if isinstance(count.value, list) and count.value else count.value
-            if type(trips) is int and 0 <= trips < 2**31 - 1:
-                return Runs(trips)
-        for tie in call.attr("input_map", list[Value]()):
-            if isinstance(tie, dict) and "axis" in tie:
-                return Runs(_slices(call, tie))
-        return super().runs(call, role)
-
-    def defaults(self, operation: Operation) -> Mapping[str, Value]:
-        defaults = _DEFAULTS | {"version": operation.attrs.get("version")}
-        for name, item in _NEUTRAL_ITEMS.items():
-            if isinstance(value := operation.attrs.get(name), list):
-                defaults[name] = [item] * len(value)
-        return defaults
+    def defaults(self, call: Call) -> Mapping[str, Value]:
+        return _DEFAULTS | neutral_lists(call, _NEUTRAL_ITEMS)
 
 
 def _fake_dtype(call: Call) -> str | None:
@@ -220,22 +223,18 @@ def _fake_dtype(call: Call) -> str | None:
     return f"{'u' if is_unsigned else 'i'}{bits}" if bits else None
 
 
-def _slices(call: Call, tie: Mapping[str, Value]) -> int:
+def _slices(call: Call, tie: Mapping[str, Value]) -> int | None:
     """Return into how many parts a loop cuts an input. Both `start` and `end` are included."""
     keys = {"outer": None, "axis": None, "start": 0, "end": -1, "part_size": 1}
     numbers = [number for key in keys if type(number := tie.get(key, keys[key])) is int]
     if len(numbers) < len(keys):
-        raise Unknown("malformed")
+        return None
     position, axis, start, end, part = numbers
-    operand = call.input(position)
-    shape = (operand and operand.shape) or ()
+    shape = call.stated_shape(position)
     length = shape[axis] if -len(shape) <= axis < len(shape) else None
     if not isinstance(length, int) or part < 1:
-        raise Unknown("dimension")
+        return None
     first, last = [
         index + length if index < 0 else min(index, length - 1) for index in (start, end)
     ]
     return (abs(last - first) + 1) // part
-
-
-DIALECT = OpenVino

@@ -120,12 +120,12 @@ class SchemaDialect(Dialect):
     @cached_property
     def _dtypes(self) -> dict[str, dict[int | None, str | None]]:
         """A graph comes after the one that holds it, so its captures find their types here."""
-        self._dtypes = found = dict[str, dict[int | None, str | None]]()
+        self._dtypes = by_graph = dict[str, dict[int | None, str | None]]()
         callers = self.module.callers() if self.module.graphs[1:] else {}
         for graph in self.module.graphs:
-            outer = found.get(callers[graph.name].name) if graph.name in callers else None
-            found[graph.name] = self._carried(graph, outer)
-        return found
+            outer = by_graph.get(callers[graph.name].name) if graph.name in callers else None
+            by_graph[graph.name] = self._carried(graph, outer)
+        return by_graph
 
     def _carried(
         self, graph: Graph, outer: Mapping[int | None, str | None] | None = None

@@ -31,8 +31,6 @@ class Share(NamedTuple):
 class Sharing:
     """The part of a dialect that `memory` asks."""
 
-    views: Container[str] = ()
-    """The operators whose results all lie on their first input."""
     selections: Container[str] = ()
     """The operators that read no more of a tuple than the part that they share."""
     parameters: Container[str] = ()
@@ -50,9 +48,7 @@ class Sharing:
 
     def shares(self, call: Call) -> list[Share]:
         """Return the outputs that take no memory of their own."""
-        if self.operator(call.operation) not in self.views:
-            return []
-        return [Share(output, 0) for output in range(len(call.operation.outputs))]
+        return []
 
     def reuses(self, call: Call) -> list[Share]:
         """Return the outputs that are written over an input of their size, if it dies there."""

@@ -10,6 +10,7 @@ import irdump
 from irdump.formats.pt2.graphs import READ_KEYWORDS
 from irdump.model import Operation
 from irdump.operators import dialect_of
+from irdump.operators.aten.products import PRODUCTS
 from irdump.operators.calls import calls
 
 from support import ROOT, errors
@@ -179,7 +180,7 @@ def test_nothing_that_torch_counts_is_taken_to_cost_nothing(torch):
     dialect = dialect_of(irdump.Module("pt2"))
     for packet in flop_registry:
         name = f"higher_order.{packet.name()}" if hasattr(packet, "py_impl") else str(packet)
-        assert name in dialect.products or not dialect.knows(Operation(0, name)), name
+        assert name in PRODUCTS or not dialect.rule(Operation(0, name)), name
 
 
 def test_tables_are_current(torch):

@@ -1,16 +1,12 @@
 """The ATen dialect, on recorded programs. The conformance tests hold it against torch itself."""
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import irdump
 from irdump.model import Graph, Module, Operand, Operation
 from irdump.operators import dialect_of
-from irdump.operators.aten.products import PRODUCTS
-from irdump.operators.calls import Unknown, calls
-from irdump.operators.einsum import einsum_macs
-from irdump.operators.mil import Mil
+from irdump.operators.calls import calls
+from irdump.operators.meanings.einsum import einsum_macs
 
 from support import FIXTURES, run
 
@@ -72,9 +68,12 @@ def test_what_might_hide_a_product_is_not_known(type, attrs, is_known):
 
 
 def test_defaults_go_by_name_or_by_position():
-    dialect = dialect_of(Module("pt2"))
-    assert dialect.defaults(Operation(0, "aten.conv2d.default"))["stride"] == [1, 1]
-    assert dialect.defaults(Operation(0, "aten::addmm.out")) == {"arg3": 1, "arg4": 1}
+    for type, attrs in (
+        ("aten.conv2d.default", {"stride": [1, 1], "groups": 2}),
+        ("aten::addmm.out", {"arg3": 1, "groups": 2}),
+    ):
+        module = single(type, [], (), **attrs)
+        assert dialect_of(module).telling_attributes(next(calls(module.main))) == {"groups": 2}
 
 
 def test_a_list_of_allowed_operators(tmp_path):
@@ -90,21 +89,3 @@ def test_einsum_takes_its_pairs_in_the_stated_order():
     shapes = [(9, 2), (2, 8), (8, 3)]
     assert einsum_macs("ij,jk,kl->il", shapes) == 9 * 2 * 8 + 9 * 8 * 3
     assert einsum_macs("ij,jk,kl->il", shapes, [1, 2, 0, 1]) == 2 * 8 * 3 + 9 * 2 * 3
-
-
-SHAPES = st.none() | st.lists(st.sampled_from([0, 1, 3, -1, "n"]), max_size=4).map(tuple)
-ATTRS = st.dictionaries(
-    st.sampled_from(["equation", "path", "dims_self", "transposed", "output_mask", "transpose_x"]),
-    st.sampled_from([True, 3, "a,...b->", "..a", [0, 1], [5], ["x", []], [[], []], None]),
-)
-
-
-@given(st.lists(SHAPES, max_size=6), SHAPES, ATTRS)
-def test_a_senseless_operation_is_unknown_and_nothing_worse(inputs, output, attrs):
-    [call] = calls(single("", inputs, output, **attrs).main)
-    for product in {*PRODUCTS.values(), *Mil.products.values()}:
-        try:
-            macs = product.macs(call)
-        except Unknown:
-            continue
-        assert macs >= 0

@@ -1,13 +1,10 @@
 """What HLO's operators cost."""
 
 import json
-from itertools import product
-from random import Random
 
 import pytest
 
 import irdump
-from irdump.operators.hlo.windows import window_products
 
 from support import FIXTURES
 
@@ -47,8 +44,7 @@ SCORES = {
 INNER = "lhs_contracting_dims={1}, rhs_contracting_dims={0}"
 WINDOW = ", window={size=3 pad=1_1}, dim_labels=b0f_0io->b0f"
 IMAGE, KERNEL, RESULT = "f32[2,4,5]", "f32[3,5,7]", "f32[2,4,7]"
-# A kernel of 3 meets 2 + 3 + 3 + 2 elements of a padded row of 4.
-CONVOLVED = 2 * 10 * 5 * 7
+CONVOLVED = 2 * 4 * 3 * 5 * 7
 
 
 @pytest.mark.parametrize(
@@ -110,17 +106,21 @@ def test_what_cannot_be_counted_is_unknown(instruction):
     assert summary("f32[2,3] f32[3,5]", instruction).macs_unknown == 1
 
 
-def test_window_products_equal_a_count_made_tap_by_tap():
-    random = Random(0)
-    for _ in range(500):
-        image, kernel, result, stride, spread, dilation = (random.randint(1, 6) for _ in range(6))
-        pad = random.randint(-3, 6)
-        places = [
-            at * stride + tap * dilation - pad for at, tap in product(range(result), range(kernel))
-        ]
-        window = {"stride": stride, "image_dilation": spread, "kernel_dilation": dilation}
-        expected = sum(place in range(0, image * spread, spread) for place in places)
-        assert window_products(image, kernel, result, pad=pad, **window) == expected
+@pytest.mark.parametrize(
+    ("window", "result", "taps"),
+    [
+        ("size=3 pad=1_1", 4, 4 * 3),
+        ("size=3 stride=2 pad=0_1", 2, 2 * 3),
+        # Transposed ones, in which each of the 4 elements is spread over the 3 taps.
+        ("size=3 pad=2_2", 6, 4 * 3),
+        ("size=3 pad=1_2 lhs_dilate=2", 8, 4 * 3),
+        # How a TPU writes a batched product: each result meets one element.
+        ("size=3 stride=2 lhs_dilate=3", 4, 4),
+    ],
+)
+def test_a_convolution_costs_what_it_does_in_other_dialects(window, result, taps):
+    line = f"f32[2,{result},7] convolution(p0, p1), window={{{window}}}, dim_labels=b0f_0io->b0f"
+    assert summary(f"{IMAGE} {KERNEL}", line).macs == 2 * taps * 5 * 7
 
 
 def test_a_loop_counts_by_the_trip_count_that_the_compiler_states():

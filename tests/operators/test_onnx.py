@@ -7,6 +7,7 @@ import irdump
 from irdump.formats.frameworks.onnx_names import Scopes
 from irdump.operators import dialect_of
 from irdump.operators.calls import Unknown, calls
+from irdump.operators.onnx.meanings import MEANINGS
 from irdump.operators.onnx.products import PRODUCTS, UNCOUNTED
 from irdump.operators.onnx.tables import operator_names
 
@@ -27,7 +28,7 @@ def macs(type, inputs, output, attrs=""):
     read = ", ".join("%?" if shape == "-" else f"%{at}" for at, shape in shapes)
     line = f"%99: f32[{output}] = @0_{type}({read}) {attrs and f'{{{attrs}}}'}"
     dialect, call = last_call(*declared, line)
-    return dialect.product(call).macs(call)
+    return dialect.meaning(call).macs(call)
 
 
 @pytest.mark.parametrize(
@@ -78,16 +79,16 @@ def test_malformed_product_is_counted_or_unknown(type):
 
 
 def test_every_listed_operator_exists_and_others_are_not_known():
-    assert {*PRODUCTS, *UNCOUNTED} <= operator_names().keys()
+    assert {*MEANINGS, *UNCOUNTED} <= operator_names().keys()
     for type, is_known in (("Relu", True), ("acme.Mix", False), (f"{MS}PagedAttention", False)):
         dialect, call = last_call("input %0", f"%9 = @0_{type}(%0)")
-        assert dialect.knows(call.operation) is is_known
+        assert (dialect.meaning(call) is not None) is is_known
 
 
 def test_precision_is_carried_forward_and_into_subgraphs():
     lines = ["input %0: f32", "%1 = @0_Cast(%0) {to=f16}", "%9 = @1_MatMul(%1, %1)"]
     dialect, call = last_call(*lines)
-    assert dialect.precision(call) == "f16"
+    assert dialect.precision(call, dialect.meaning(call)) == "f16"
     module = irdump.load(FIXTURES / "onnx/control_flow.onnx")
     assert all(all(dialect_of(module).dtypes(graph).values()) for graph in module.graphs)
 
@@ -103,14 +104,13 @@ def test_precision_is_carried_forward_and_into_subgraphs():
 )
 def test_trip_counts(first, line, expected):
     dialect, call = last_call(first, f"%9 = @0_{line}")
-    assert dialect.runs(call, "body") == expected
+    assert dialect.meaning(call).runs("body") == expected
 
 
 def test_defaults():
     line = "%9 = @0_Conv(%0, %0) {group=1, pads=[0, 1], strides=[1, 1]}"
     dialect, call = last_call("input %0", line)
-    defaults, attrs = dialect.defaults(call.operation), call.operation.attrs
-    assert [name for name in attrs if attrs[name] != defaults.get(name)] == ["pads"]
+    assert dialect.telling_attributes(call) == {"pads": [0, 1]}
 
 
 @pytest.mark.parametrize(

@@ -8,15 +8,22 @@ from operations import single
 import irdump
 from irdump import Operand, Operation
 from irdump.operators import dialect_of
-from irdump.operators.tflite import NEUTRAL_OPTIONS
-from irdump.operators.tflite.products import PRODUCTS
+from irdump.operators.calls import calls
+from irdump.operators.tflite import TFLite
+from irdump.operators.tflite.meanings import MEANINGS
 
 from support import FIXTURES, ROOT, errors
 
 LSTM = " ".join(["f32[2,5,3]", *["f32[4,3]"] * 4, *["f32[4,4]"] * 4, *["-"] * 15])
 COUPLED_LSTM = " ".join(["f32[2,3]", "-", *["f32[4,3]"] * 3, "-", *["f32[4,6]"] * 3, *["-"] * 7])
 BOTH_WAYS = " ".join([*LSTM.split()[:18], *LSTM.split()[1:18], *["-"] * 13])
-GENERAL = {"input_feature_dimension": 3, "output_feature_dimension": 3}
+GENERAL = {
+    **{f"{tensor}_batch_dimension": 0 for tensor in ("input", "output")},
+    **{f"{tensor}_feature_dimension": 3 for tensor in ("input", "output", "kernel_output")},
+    **{f"{tensor}_spatial_dimensions": [1, 2] for tensor in ("input", "output")},
+    "kernel_input_feature_dimension": 2,
+    "kernel_spatial_dimensions": [0, 1],
+}
 
 
 @pytest.mark.parametrize(
@@ -111,7 +118,7 @@ def test_precision(data, weights, dtype):
 
 
 @given(
-    st.sampled_from(sorted(PRODUCTS)),
+    st.sampled_from([*MEANINGS, "STABLEHLO_DOT_GENERAL", "STABLEHLO_CONVOLUTION"]),
     st.lists(st.sampled_from(["-", "f32[]", "i8[0,2]", "f32[?,2]", "f32[1,2,3,4]"]), max_size=5),
     st.sampled_from(["", "f32[2]", "f32[1,2,3,4]"]),
     st.sampled_from([None, 9, "x", [9], ["x"]]),
@@ -188,9 +195,8 @@ def test_custom_operators_are_said_once_to_be_unchecked():
 
 def test_defaults_leave_what_says_something():
     module = irdump.load(FIXTURES / "tflite/torch_cnn.tflite")
-    [stem, *_] = [operation for operation in module.main.operations if operation.type == "CONV_2D"]
-    defaults = dialect_of(module).defaults(stem)
-    shown = {key: value for key, value in stem.attrs.items() if defaults.get(key) != value}
+    stem = next(call for call in calls(module.main) if call.operation.type == "CONV_2D")
+    shown = dialect_of(module).telling_attributes(stem)
     assert shown == {"padding": "VALID", "stride_h": 2, "stride_w": 2}
 
 
@@ -200,4 +206,4 @@ def test_neutral_options_are_fields_of_the_schema():
         table.get(union, {}) for table in tables for union in ("BuiltinOptions", "BuiltinOptions2")
     ]
     names = {field[0] for union in unions for fields in union.values() for field in fields}
-    assert NEUTRAL_OPTIONS.keys() <= names
+    assert TFLite.stated_defaults.keys() <= names

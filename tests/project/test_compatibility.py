@@ -200,6 +200,9 @@ def library():
             is_given_by_position = re.search(rf"\b{name}\(\s*[\w\"][^=,)]*[,)]", MANUAL)
             yield from parameters(name, thing, has_order=bool(is_given_by_position))
             yield from members(name, thing, inspect.signature(thing).parameters)
+        elif thing is irdump.Dialect:
+            # The manual shows none of its methods, though it has their names for other things.
+            yield from members(name, thing, set(dir(thing)) - {"description", "table"})
         else:
             yield from members(name, instances.get(name, thing))
     yield from parameters("ir_regression.check", IrRegression.check)

@@ -34,7 +34,7 @@ def run_session(session, folder):
     environment = {
         **os.environ,
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-        "PYTHONPATH": str(folder / "installed"),
+        "PYTHONPATH": os.pathsep.join([str(folder / "installed"), str(ROOT)]),
         "GIT_CONFIG_GLOBAL": os.devnull,
     }
     for command, expected in re.findall(r"(?m)^\$ (.*)\n((?:(?!\$ ).*\n)*)", session):

@@ -13,8 +13,8 @@ from irdump.model.names import Numbers
 from irdump.model.nesting import Nesting
 from irdump.model.scopes import Scope, folded_names, shared_scope
 from irdump.operators import dialect_of
-from irdump.operators.calls import Call
 from irdump.operators.dialect import Dialect
+from irdump.operators.meanings import Conversion, Product, Rearrangement, ShapeOf
 
 MAX_DEPTH = 24
 """Deeper scopes count as the one at this depth, so code may recurse over blocks."""
@@ -192,15 +192,11 @@ class _Builder:
         ranks: dict[str, tuple[int, int]] = {}
         for position in part.path:
             operation = self.graph.operations[position]
-            operator = dialect.operator(operation)
-            is_minor = any(
-                operator in table
-                for table in (dialect.rearrangements, dialect.shape_queries, dialect.conversions)
-            )
-            is_product = dialect.product(Call(self.graph, operation, {})) is not None
+            meaning = dialect.meanings(self.graph)[position]
+            is_minor = isinstance(meaning, Rearrangement | ShapeOf | Conversion)
             ranks.setdefault(
-                operator.rpartition(".")[2],
-                (0 if is_product else 1 + is_minor, counts[operation.type]),
+                dialect.operator(operation).rpartition(".")[2],
+                (0 if isinstance(meaning, Product) else 1 + is_minor, counts[operation.type]),
             )
         return "+".join(sorted(ranks, key=ranks.__getitem__)[:_TYPES_IN_A_NAME])
 

@@ -31,7 +31,7 @@ class Buffers(Dialect):
 
     def __init__(self, module: Module) -> None:
         super().__init__(module)
-        self.graphs = {graph.name: graph for graph in module.graphs}
+        self.graphs = module.graphs_by_name()
         self._passed_on: dict[str, list[Share]] = {}
         self._traced: set[str] = set()
 

@@ -33,7 +33,7 @@ PLAIN_TARGETS = words("""
     Unpin X64Combine X64SplitHigh X64SplitLow annotate_device_placement cu_threefry2x32
     cu_threefry2x32_ffi __cub$DeviceRadixSort __cublas$triangularSolve __cudnn$convReorderFilter
     __cudnn$convReorderFilterAndBias __cudnn$norm __onednn$layernorm __onednn$matmul_reorder
-    __onednn$softmax __op$dequantize __op$quantize
+    __onednn$softmax
 """)
 """The targets of custom calls that hold no product."""
 

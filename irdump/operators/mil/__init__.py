@@ -1,14 +1,32 @@
 """The operators of MIL, the language of Core ML's programs."""
 
 from collections.abc import Collection, Mapping
-from functools import cache
-from math import prod
-from types import MappingProxyType
+from functools import cache, partial
 
 from irdump.model import Operation, Value
-from irdump.operators.calls import Call, sizes
-from irdump.operators.dialect import Product
-from irdump.operators.einsum import einsum_macs
+from irdump.operators.calls import Call
+from irdump.operators.dialect import Rule, neutral_lists, rows
+from irdump.operators.meanings import (
+    Attention,
+    Branch,
+    Cast,
+    Contraction,
+    Convolution,
+    Dequantize,
+    Einsum,
+    Layout,
+    Loop,
+    Meaning,
+    Other,
+    Quantize,
+    Recurrence,
+    Reshape,
+    ShapeOf,
+    Shuffle,
+    Slice,
+    Transpose,
+    matrix_axes,
+)
 from irdump.operators.schemas import SchemaDialect
 
 
@@ -25,56 +43,45 @@ def _operators() -> dict[str, tuple[str, ...]]:
     return {operator: tuple(arguments) for operator, *arguments in map(str.split, lines)}
 
 
-def _linear(call: Call) -> int:
-    return prod(call.output_shape()) * call.input_shape(0, 1)[-1]
+def _matmul(call: Call) -> Meaning:
+    axes = matrix_axes(call, call.flag("transpose_x"), call.flag("transpose_y"))
+    return Contraction(contracted=axes)
 
 
-def _matmul(call: Call) -> int:
-    left = call.input_shape(0, 1)
-    is_transposed = call.attr("transpose_x", False) and len(left) > 1
-    return prod(call.output_shape()) * left[-2 if is_transposed else -1]
+def _recurrence(cell: str, first_weight: int, call: Call) -> Meaning:
+    positions = range(first_weight, len(call.operation.inputs))
+    weights = tuple(at for at in positions if len(call.stated_shape(at)) != 1 and call.input(at))
+    return Recurrence(cell, weights, str(call.peek("direction", "forward")), 0)
 
 
-def _convolution(call: Call) -> int:
-    """Return one filter for each element of the result. A weight is [out, in / groups, ...]."""
-    return prod(call.output_shape()) * prod(call.input_shape(1, 2)[1:])
-
-
-def _transposed_convolution(call: Call) -> int:
-    """Return one filter for each element of the input. A weight is [in, out / groups, ...]."""
-    return prod(call.input_shape(0)) * prod(call.input_shape(1, 2)[1:])
-
-
-def _einsum(call: Call) -> int:
-    shapes = [call.input_shape(at) for at in range(len(call.operation.inputs))]
-    return einsum_macs(call.attr("equation", ""), shapes)
-
-
-def _attention(call: Call) -> int:
-    *rows, width = call.input_shape(0, 2)
-    *_, keys, value_width = call.input_shape(2, 2)
-    return prod(rows) * keys * (width + value_width)
-
-
-def _recurrent(first_weight: int) -> Product:
-    """Return the product for cells in which each input vector meets each matrix from there on."""
-
-    def macs(call: Call) -> int:
-        positions = range(first_weight, max(len(call.operation.inputs), first_weight + 2))
-        weights = [shape for at in positions if len(shape := sizes(call.input(at))) == 2]
-        return prod(call.input_shape(0, 1)[:-1]) * sum(map(prod, weights))
-
-    return Product(macs, (0, first_weight))
-
-
-_DEQUANTIZE = ("dequantize", "constexpr_affine_dequantize", "constexpr_blockwise_shift_scale")
-_VIEWS = frozenset(
-    ("expand_dims", "flatten2d", "identity", "read_state", "reshape", "reshape_like", "squeeze")
-)
+_GROUPS: dict[str, Rule] = {
+    "conv conv_quantized": Convolution(groups=None),
+    "conv_transpose": Convolution(Layout(weight="io*"), groups=None, is_transposed=True),
+    "einsum": lambda call: Einsum(call.attr("equation", ""), (0, 1)),
+    "gru": partial(_recurrence, "gru", 2),
+    "lstm": partial(_recurrence, "lstm", 3),
+    "rnn": partial(_recurrence, "rnn", 2),
+    "linear": lambda call: Contraction(contracted=((-1,), (-1,)), bias=call.given(2)),
+    "matmul": _matmul,
+    "scaled_dot_product_attention": Attention(),
+    "cast constexpr_cast": Cast(),
+    "quantize": Quantize(),
+    "dequantize constexpr_affine_dequantize constexpr_blockwise_shift_scale": Dequantize(),
+    "expand_dims flatten2d reshape reshape_like squeeze": Reshape(),
+    "identity read_state": Shuffle("copy", is_view=True),
+    "slice_by_index slice_by_size": Slice(),
+    "tile": Shuffle(),
+    "transpose": Transpose(),
+    "shape": ShapeOf(),
+    "cond": Branch(),
+    "while_loop": Loop(),
+    # A stage that pipelines end with.
+    "nonMaximumSuppression": Other(),
+}
 # An option of one of these names has this default for every operator that lets it be left out.
 _DEFAULTS: dict[str, Value] = {
     **dict.fromkeys(("ceil_mode", "exclude_padding_from_average", "interleave"), False),
-    **dict.fromkeys(("keep_dims", "transpose_x", "transpose_y", "validate_indices"), False),
+    **dict.fromkeys(("keep_dims", "validate_indices"), False),
     "batch_dims": 0,
     "groups": 1,
 }
@@ -89,43 +96,17 @@ _DEFAULT_ELEMENTS = {
 
 
 class Mil(SchemaDialect):
-    products = MappingProxyType(
-        {
-            "conv": Product(_convolution),
-            "conv_quantized": Product(_convolution),
-            "conv_transpose": Product(_transposed_convolution),
-            "einsum": Product(_einsum),
-            "gru": _recurrent(2),
-            "linear": Product(_linear),
-            "lstm": _recurrent(3),
-            "matmul": Product(_matmul),
-            "rnn": _recurrent(2),
-            "scaled_dot_product_attention": Product(_attention),
-        }
-    )
-    conversions = MappingProxyType(
-        {"cast": "cast", "constexpr_cast": "cast", "quantize": "quantize"}
-        | dict.fromkeys(_DEQUANTIZE, "dequantize")
-    )
-    views = _VIEWS
-    rearrangements = _VIEWS | {"slice_by_index", "slice_by_size", "tile", "transpose"}
-    shape_queries = ("shape",)
+    description = "the operators of Core ML's programs"
+    table = rows(_GROUPS)
 
     def operator_names(self) -> Collection[str]:
         return _operators()
 
-    def knows(self, operation: Operation) -> bool:
-        # The second is a stage that pipelines end with.
-        return operation.type in _operators() or operation.type == "nonMaximumSuppression"
+    def rule(self, operation: Operation) -> Rule | None:
+        return self.table.get(operation.type, Other() if operation.type in _operators() else None)
 
-    def defaults(self, operation: Operation) -> Mapping[str, Value]:
-        found = dict(_DEFAULTS)
-        for name, value in operation.attrs.items():
-            if name in _DEFAULT_ELEMENTS and isinstance(value, list) and operation.type != "pad":
-                found[name] = [_DEFAULT_ELEMENTS[name]] * len(value)
-        if operation.type == "cast":
-            found["dtype"] = operation.attrs.get("dtype")
-        return found
-
-
-DIALECT = Mil
+    def defaults(self, call: Call) -> Mapping[str, Value]:
+        if call.operation.type == "cast":
+            return {"dtype": call.peek("dtype")}
+        is_pad = call.operation.type == "pad"
+        return _DEFAULTS | ({} if is_pad else neutral_lists(call, _DEFAULT_ELEMENTS))

@@ -4,22 +4,43 @@ import re
 from collections.abc import Mapping
 from functools import lru_cache
 from math import prod
-from types import MappingProxyType
 
-from irdump.model import CALL, Module, Operation, Value
-from irdump.operators.calls import Call, Unknown
-from irdump.operators.dialect import Dialect, Product, Runs, words
-from irdump.operators.mlir import linalg, loops, stablehlo, tosa
+from irdump.model import Module, Operation, Value
+from irdump.operators.calls import Call
+from irdump.operators.dialect import Dialect, Rule, rows, words
+from irdump.operators.hlo.meanings import hlo_meanings
+from irdump.operators.meanings import (
+    Branch,
+    Broadcast,
+    Cast,
+    Dequantize,
+    Formula,
+    Invocation,
+    Loop,
+    Meaning,
+    Other,
+    Product,
+    Quantize,
+    Reshape,
+    Runs,
+    ShapeOf,
+    Shuffle,
+    Slice,
+    Transpose,
+    Uncounted,
+)
+from irdump.operators.mlir import linalg, loops, tosa
 from irdump.operators.mlir.blocks import block_of, blocks
-from irdump.operators.mlir.torch import Torch
+from irdump.operators.mlir.borrowed import BORROWED, Borrowed
 from irdump.operators.mlir.values import Values
 from irdump.operators.sharing import Share
 
 
-def _named(**dialects: str) -> frozenset[str]:
-    return frozenset(
-        f"{dialect}.{name}" for dialect, names in dialects.items() for name in names.split()
-    )
+def _named(rule: Rule, **dialects: str) -> dict[str, Rule]:
+    """Return a row with that rule for each of the operations of each dialect."""
+    return {
+        f"{dialect}.{name}": rule for dialect, names in dialects.items() for name in names.split()
+    }
 
 
 _DIALECTS = words("""
@@ -38,53 +59,47 @@ _MARKERS = words("""
     LayoutConstraint mhlo.topk mhlo.erf mhlo.tan ApproxTopK TopK stablehlo.dynamic_top_k
     stablehlo.dynamic_reduce_window stablehlo.dynamic_rng_bit_generator cu_threefry2x32_ffi
 """)
-_VIEWS = _named(
-    stablehlo="reshape dynamic_reshape bitcast_convert get_tuple_element",
-    tensor="cast bitcast collapse_shape expand_shape reshape",
-    memref="cast collapse_shape expand_shape reshape subview view reinterpret_cast transpose"
-    " assume_alignment",
-    bufferization="to_tensor to_buffer to_memref",
-    tosa="reshape identity",
-    quant="scast",
-    sdy="sharding_constraint",
-    flow="tensor.reshape tensor.bitcast tensor.tie_shape dispatch.tie_shape",
-    stream="resource.subview",
-    torch="tensor_static_info_cast prims.collapse prims.split_dim",
-    torch_c="to_builtin_tensor from_builtin_tensor",
-)
-_BARRIERS = _named(
-    stablehlo="optimization_barrier", util="optimization_barrier", hal="tensor.barrier"
-)
-_CONVERSIONS = {
-    **dict.fromkeys(
-        _named(
-            stablehlo="convert",
-            tosa="cast",
-            arith="extf truncf extsi extui trunci sitofp uitofp fptosi fptoui",
-            torch="aten.to.dtype aten._to_copy prims.convert_element_type",
-        ),
-        "cast",
+_OTHER = Other()
+_LOOPS = _named(Loop(), scf="for parallel forall while", affine="for parallel")
+_BARRIERS = ("stablehlo.optimization_barrier", "util.optimization_barrier", "hal.tensor.barrier")
+_TABLE = {
+    **tosa.PRODUCTS,
+    **_named(
+        Reshape(),
+        tensor="cast collapse_shape expand_shape reshape",
+        memref="cast collapse_shape expand_shape reshape",
+        tosa="reshape",
+        flow="tensor.reshape",
+        torch="tensor_static_info_cast prims.collapse prims.split_dim",
     ),
-    **dict.fromkeys(_named(stablehlo="uniform_quantize", quant="qcast"), "quantize"),
-    **dict.fromkeys(_named(stablehlo="uniform_dequantize", quant="dcast"), "dequantize"),
-    "torch.aten.quantize_per_tensor": "quantize",
-    "torch.aten.dequantize.self": "dequantize",
-    "torch.aten.dequantize.tensor": "dequantize",
-    "onnx.Cast": "cast",
-    "onnx.QuantizeLinear": "quantize",
-    "onnx.DequantizeLinear": "dequantize",
+    **_named(
+        Shuffle(is_view=True),
+        tensor="bitcast",
+        memref="subview view reinterpret_cast transpose assume_alignment",
+        bufferization="to_tensor to_buffer to_memref",
+        tosa="identity",
+        quant="scast",
+        sdy="sharding_constraint",
+        flow="tensor.bitcast tensor.tie_shape dispatch.tie_shape",
+        stream="resource.subview",
+        torch_c="to_builtin_tensor from_builtin_tensor",
+    ),
+    **_named(Transpose(), tosa="transpose", linalg="transpose"),
+    **_named(Slice(), tosa="slice", tensor="extract_slice"),
+    **_named(Broadcast(), linalg="broadcast"),
+    **_named(Shuffle(), tosa="reverse tile"),
+    **_named(
+        Cast(), tosa="cast", arith="extf truncf extsi extui trunci sitofp uitofp fptosi fptoui"
+    ),
+    **_named(Quantize(), quant="qcast"),
+    **_named(Dequantize(), quant="dcast"),
+    **_named(ShapeOf(None), tensor="dim rank", memref="dim rank", shape="shape_of"),
+    **_named(Branch(), scf="if index_switch", affine="if", tosa="cond_if", torch="prim.If"),
+    **_named(Loop(), tosa="while_loop", torch="prim.Loop"),
+    **_LOOPS,
 }
-_LOOPS = _named(scf="for parallel forall while", affine="for parallel")
-_OPEN_ENDED = _LOOPS | _named(
-    stablehlo="while case if",
-    scf="if index_switch",
-    affine="if",
-    tosa="cond_if while_loop",
-    torch="prim.If prim.Loop",
-)
 _DEFAULTS: dict[str, Value] = {
     **dict.fromkeys(("fastmath", "overflowFlags"), "none"),
-    **dict.fromkeys(("batch_group_count", "feature_group_count"), 1),
     **dict.fromkeys(("indices_are_sorted", "unique_indices", "has_side_effect"), False),
     "precision_config": ["DEFAULT", "DEFAULT"],
     "nan_mode": "PROPAGATE",
@@ -96,35 +111,23 @@ _NEUTRAL = {
     **dict.fromkeys([*_ONES.split(), "window_dilations", "static_strides"], 1),
     **dict.fromkeys(("padding", "pad", "interior_padding", "window_reversal"), 0),
 }
-_SCALAR = Product(lambda call: prod(call.output_shape()))
+_SCALAR = Formula(lambda call: prod(call.output_shape()))
 
 
 class Mlir(Dialect):
-    products = MappingProxyType({**stablehlo.PRODUCTS, **tosa.PRODUCTS})
-    conversions = MappingProxyType(_CONVERSIONS)
-    views = _VIEWS
-    rearrangements = _VIEWS | _named(
-        stablehlo="transpose broadcast broadcast_in_dim slice reverse",
-        tosa="transpose slice reverse tile",
-        linalg="transpose broadcast",
-        tensor="extract_slice",
-        torch="aten.t aten.transpose.int aten.permute aten.view aten.reshape aten.expand",
-        onnx="Transpose Reshape",
-    )
-    shape_queries = _named(
-        stablehlo="get_dimension_size",
-        tensor="dim rank",
-        memref="dim rank",
-        shape="shape_of",
-        torch="aten.size aten.size.int aten.dim",
-        onnx="Shape",
-    )
+    description = "StableHLO, linalg, TOSA, torch, onnx and MLIR's own dialects"
+    implied = ("operandSegmentSizes",)
     allows_unused = True
 
     def __init__(self, module: Module) -> None:
         super().__init__(module)
         self.values = Values(module)
-        self.torch = Torch(self.values)
+        self.borrowed = Borrowed(self.values)
+        hlo = hlo_meanings(self)
+        self.table = _TABLE | rows(hlo, "stablehlo.") | rows(hlo, "chlo.")
+        self.table |= dict.fromkeys(loops.COUNTED, self._loop)
+        self.table |= dict.fromkeys(linalg.MULTIPLICATIONS, self._multiplication)
+        self.table |= {"linalg.generic": self._generic, "stablehlo.custom_call": _custom_call}
 
     def operator(self, operation: Operation) -> str:
         name = operation.type
@@ -135,51 +138,41 @@ class Mlir(Dialect):
     def is_return(self, operation: Operation) -> bool:
         return operation.type.endswith("return")
 
-    def knows(self, operation: Operation) -> bool:
-        if operation.type.startswith("torch."):
-            return self.torch.knows(operation)
+    def rule(self, operation: Operation) -> Rule | None:
         name = self.operator(operation)
-        if name == "stablehlo.custom_call":
-            return str(operation.attrs.get("call_target_name")) in _MARKERS
-        is_linked = bool(operation.subgraphs) and name.partition(".")[0] in _DIALECTS
-        return is_linked or _is_no_product(name) or bool(self._named_product(name))
+        if rule := self.table.get(name) or linalg.named_product(name):
+            return rule
+        if operation.type.startswith(BORROWED):
+            return self.borrowed.meaning
+        # The rest of torch's dialect is constants, lists and changes of type.
+        if not operation.subgraphs:
+            return _OTHER if _is_no_product(name) or name.startswith("torch.") else None
+        return Invocation() if name.partition(".")[0] in _DIALECTS else None
 
-    def _named_product(self, name: str) -> Product | None:
-        return self.products.get(name) or linalg.named_product(name)
+    def meaning(self, call: Call) -> Meaning | None:
+        meaning = super().meaning(call)
+        if isinstance(meaning, Product) and _is_uncertain(call):
+            return Uncounted("as branches decide the number of runs", meaning.factors)
+        return meaning
 
-    def product(self, call: Call) -> Product | None:
-        product = self._product(call)
-        return (
-            product._replace(macs=_under_branches) if product and _is_uncertain(call) else product
-        )
+    def _loop(self, call: Call) -> Meaning:
+        return Loop(loops.trip_count(call, self.operator(call.operation), self.values))
 
-    def _product(self, call: Call) -> Product | None:
-        operation, name = call.operation, self.operator(call.operation)
-        if operation.type.startswith("torch."):
-            return self.torch.product(call)
-        if name == "linalg.generic":
-            body = self.values.graphs.get(operation.subgraphs.get("body", ""))
-            return linalg.ITERATIONS if body and linalg.is_contraction(operation, body) else None
-        if name in linalg.MULTIPLICATIONS:
-            holder = self.values.holders.get(call.graph.name)
-            is_in_loop = (holder and holder[1].type in _LOOPS) or _is_in_loop_of_branches(call)
-            return _SCALAR if is_in_loop and linalg.is_accumulation(call.graph, operation) else None
-        return self._named_product(name)
+    def _generic(self, call: Call) -> Meaning:
+        body = self.module.graph(call.operation.subgraphs.get("body"))
+        is_product = body and linalg.is_contraction(call.operation, body)
+        return linalg.ITERATIONS if is_product else Invocation()
 
-    def runs(self, call: Call, role: str) -> Runs:
-        times, is_stated = self._runs(call, role)
-        return Runs(times, is_stated and not _is_uncertain(call))
+    def _multiplication(self, call: Call) -> Meaning:
+        holder = self.values.holders.get(call.graph.name)
+        is_in_loop = (holder and holder[1].type in _LOOPS) or _is_in_loop_of_branches(call)
+        is_product = is_in_loop and linalg.is_accumulation(call.graph, call.operation)
+        return _SCALAR if is_product else _OTHER
 
-    def _runs(self, call: Call, role: str) -> Runs:
-        name = self.operator(call.operation)
-        if name not in _OPEN_ENDED:
-            # A function of several blocks may loop, and an unknown operation may do anything.
-            is_plain = role != "callee" and name.partition(".")[0] in _DIALECTS
-            return Runs(1, is_stated=is_plain or role == CALL)
-        times = loops.trip_count(call, name, self.values)
-        if times is None:
-            return Runs(1, is_stated=False)
-        return Runs(times + (role == "cond"))
+    def runs(self, call: Call, meaning: Meaning | None, role: str) -> Runs:
+        times, is_stated = super().runs(call, meaning, role)
+        # A callee may have several blocks, and so may loop.
+        return Runs(times, is_stated and role != "callee" and not _is_uncertain(call))
 
     def shares(self, call: Call) -> list[Share]:
         operation = call.operation
@@ -187,19 +180,18 @@ class Mlir(Dialect):
             return [
                 Share(at, at) for at in range(min(len(operation.inputs), len(operation.outputs)))
             ]
-        if operation.type.startswith(("torch.aten.", "torch.operator")):
-            dialect, restated = self.torch.restated(operation)
-            is_view = dialect.operator(restated) in dialect.views and len(operation.outputs) == 1
-            return [Share(0, 0)] if is_view else []
         return super().shares(call)
 
-    def defaults(self, operation: Operation) -> Mapping[str, Value]:
-        implied = {
-            key: value
-            for key, value in operation.attrs.items()
-            if key == "operandSegmentSizes" or (key in _NEUTRAL and _is_all(value, _NEUTRAL[key]))
+    def defaults(self, call: Call) -> Mapping[str, Value]:
+        attrs = call.operation.attrs
+        neutral = attrs.keys() & _NEUTRAL.keys()
+        return _DEFAULTS | {
+            key: attrs[key] for key in neutral if _is_all(attrs[key], _NEUTRAL[key])
         }
-        return _DEFAULTS | implied
+
+
+def _custom_call(call: Call) -> Meaning | None:
+    return _OTHER if str(call.peek("call_target_name")) in _MARKERS else None
 
 
 def _is_uncertain(call: Call) -> bool:
@@ -213,10 +205,6 @@ def _is_in_loop_of_branches(call: Call) -> bool:
     return bool(block) and block in call.graph.derived(blocks).looping
 
 
-def _under_branches(call: Call) -> int:
-    raise Unknown("as branches decide the number of runs")
-
-
 @lru_cache(maxsize=1 << 12)
 def _is_no_product(name: str) -> bool:
     return name.partition(".")[0] in _DIALECTS and not _may_multiply(name)
@@ -226,6 +214,3 @@ def _is_all(value: Value, number: int) -> bool:
     return (
         all(_is_all(part, number) for part in value) if isinstance(value, list) else value == number
     )
-
-
-DIALECT = Mlir

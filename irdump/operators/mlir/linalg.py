@@ -8,22 +8,22 @@ to an output. It then costs one multiply-accumulate at each point of its loops:
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
-from math import isqrt, prod
+from functools import lru_cache, partial
+from math import prod
 
 from irdump.model import Graph, Operation
 from irdump.model.index import present
 from irdump.model.walks import reach
 from irdump.operators.calls import Call, Unknown
-from irdump.operators.dialect import Product
+from irdump.operators.dialect import Rule
+from irdump.operators.meanings import Contraction, Convolution, Formula, Layout, Meaning
 
 MULTIPLICATIONS = ("arith.mulf", "arith.muli", "complex.mul")
 
 _ADDITIONS = ("arith.addf", "arith.addi", "complex.add")
 _CASTS = ("arith.extf", "arith.extsi", "arith.extui", "arith.truncf", "arith.trunci")
 _MATMUL = re.compile(
-    r"linalg\.(?:quantized_)?(batch_(?!reduce))?(?:batch_reduce_)?"
-    r"(?:matmul|matvec|vecmat|mmt4d|dot)(?:_transpose_[ab])?"
+    r"linalg\.(?:quantized_)?(?:batch_)?(reduce_)?(matmul|matvec|vecmat|mmt4d|dot)(?:_transpose_([ab]))?"
 )
 _CONVOLUTION = re.compile(r"linalg\.(depthwise_)?conv_[123]d(?:_[a-z]++_([a-z]++))?(?:_q)?")
 _MAP = re.compile(r"affine_map ?< ?\(([^()]*+)\)(?: ?\[[^\]]*+\])? ?-> ?\((.*)\) ?>")
@@ -45,45 +45,36 @@ def iterations(call: Call) -> int:
 @lru_cache(maxsize=1 << 12)
 def _loops(text: str) -> tuple[int, list[int | None]]:
     """Return `(3, [0, None])` for `(i, j, k) -> (i, j + k)`: the loops, and that of each axis."""
-    found = _MAP.fullmatch(text)
-    if not found:
+    match = _MAP.fullmatch(text)
+    if not match:
         raise Unknown("malformed")
-    loops, results = (part.replace(" ", "").split(",") if part else [] for part in found.groups())
+    loops, results = (part.replace(" ", "").split(",") if part else [] for part in match.groups())
     numbers = {name: number for number, name in enumerate(loops)}
     return len(loops), list(map(numbers.get, results))
 
 
-ITERATIONS = Product(iterations)
+ITERATIONS = Formula(iterations)
 
 
 @lru_cache(maxsize=1 << 12)
-def named_product(name: str) -> Product | None:
-    """Return how to count a named operation of linalg, if it is a product."""
+def named_product(name: str) -> Rule | None:
+    """Return the rule for a named operation of linalg, if it is a product."""
     if matmul := _MATMUL.fullmatch(name):
-        return Product(lambda call: _matmul(call, bool(matmul[1])))
+        axes = (-3, -1) if matmul[2] == "mmt4d" else (-2,) if matmul[3] == "a" else (-1,)
+        return partial(_matmul, (0, *axes) if matmul[1] else axes)
     if convolution := _CONVOLUTION.fullmatch(name):
-        # The letters of the filter's axes that the result has too.
-        kept = "cm" if convolution[1] else "fg"
-        return Product(lambda call: _convolution(call, convolution[2], kept))
+        # The filter's letters, as `Layout` has them. A depthwise one has a group for each channel.
+        letters = str.maketrans("fmcdhw", "oog012" if convolution[1] else "ooi012")
+        layout = Layout(None, (convolution[2] or "*").translate(letters), None)
+        return Convolution(layout, groups=None, result=-1, residual=-1)
     return ITERATIONS if name in ("linalg.contract", "vector.contract") else None
 
 
-def _matmul(call: Call, is_batched: bool) -> int:
-    """The three operands hold M*K, K*N and M*N elements, however their axes are arranged."""
+def _matmul(axes: tuple[int, ...], call: Call) -> Meaning:
+    """The last input is what the product is added to, and has the shape of the result."""
     if "indexing_maps" in call.operation.attrs:
-        return iterations(call)
-    result = call.input_shape(-1, is_batched)
-    batch = max(result[0], 1) if is_batched else 1
-    return isqrt(prod(call.input_shape(0)) * prod(call.input_shape(1)) * prod(result) // batch)
-
-
-def _convolution(call: Call, layout: str | None, kept: str) -> int:
-    filter = call.input_shape(1)
-    letters = layout or "w" * len(filter)
-    if len(letters) != len(filter):
-        raise Unknown("malformed")
-    summed = [size for letter, size in zip(letters, filter, strict=True) if letter not in kept]
-    return prod(call.input_shape(-1)) * prod(summed)
+        return ITERATIONS
+    return Contraction(contracted=(axes, None), bias=-1, result=-1)
 
 
 def is_contraction(operation: Operation, body: Graph) -> bool:

@@ -15,7 +15,7 @@ Range = tuple[Value, Value, Value]
 
 def trip_count(call: Call, name: str, values: Values) -> int | None:
     """Return how often the operation of that name runs its body, or None if that is not stated."""
-    ranges = _RANGES[name](call, values) if name in _RANGES else []
+    ranges = COUNTED[name](call, values)
     counts = [
         max(0, -((start - stop) // step))
         for start, stop, step in ranges
@@ -106,7 +106,7 @@ def _unconverted(graph: Graph, operand_id: int | None) -> int | None:
     return source.id if source and result and source.dtype == result.dtype else operand_id
 
 
-_RANGES = {
+COUNTED = {
     "stablehlo.while": _while,
     "scf.for": _for,
     "scf.parallel": _for,

@@ -1,37 +1,17 @@
-"""The products of TOSA. Padding counts, as it does in the frameworks that are lowered to it."""
+"""The products of TOSA."""
 
-from math import prod
+from irdump.operators.dialect import rows
+from irdump.operators.meanings import CHANNELS_LAST, Contraction, Convolution, Layout
 
-from irdump.operators.calls import Call
-from irdump.operators.dialect import Product
+_ALONG_ROWS = ((-1,), None)
 
-
-def _matmul(call: Call) -> int:
-    return prod(call.output_shape()) * call.input_shape(0, 1)[-1]
-
-
-def _convolution(call: Call) -> int:
-    """The weight is `[outputs, *kernel, inputs]`."""
-    return prod(call.output_shape()) * prod(call.input_shape(1, 2)[1:])
-
-
-def _depthwise(call: Call) -> int:
-    """The weight is `[height, width, channels, multiplier]`."""
-    return prod(call.output_shape()) * prod(call.input_shape(1, 2)[:2])
-
-
-def _transposed(call: Call) -> int:
-    """Each pixel of the input meets the whole weight."""
-    return prod(call.input_shape(0, 2)[:-1]) * prod(call.input_shape(1))
-
-
-PRODUCTS = {
-    "tosa.matmul": Product(_matmul),
-    "tosa.matmul_t": Product(_matmul),
-    "tosa.matmul_t_block_scaled": Product(_matmul, (0, 2)),
-    "tosa.fully_connected": Product(_matmul),
-    "tosa.conv2d": Product(_convolution),
-    "tosa.conv3d": Product(_convolution),
-    "tosa.depthwise_conv2d": Product(_depthwise),
-    "tosa.transpose_conv2d": Product(_transposed),
-}
+PRODUCTS = rows(
+    {
+        "matmul matmul_t fully_connected": Contraction(contracted=_ALONG_ROWS),
+        "matmul_t_block_scaled": Contraction(0, 2, _ALONG_ROWS),
+        "conv2d conv3d": Convolution(CHANNELS_LAST, bias=2),
+        "depthwise_conv2d": Convolution(Layout("b*f", "*go", "b*f"), groups=None, bias=2),
+        "transpose_conv2d": Convolution(CHANNELS_LAST, is_transposed=True, bias=2),
+    },
+    "tosa.",
+)

@@ -13,7 +13,7 @@ class Values:
 
     @cached_property
     def graphs(self) -> dict[str, Graph]:
-        return {graph.name: graph for graph in self.module.graphs}
+        return self.module.graphs_by_name()
 
     @cached_property
     def holders(self) -> dict[str, tuple[Graph, Operation]]:

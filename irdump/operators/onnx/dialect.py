@@ -4,13 +4,15 @@ from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 
 from irdump.model import CALL, Graph, Module, Operation, Value, fault_detail
-from irdump.operators.calls import Call, Unknown
-from irdump.operators.dialect import Product, Runs
+from irdump.operators.calls import Call
+from irdump.operators.dialect import Rule
+from irdump.operators.meanings import Meaning, Other, Product, Uncounted
 from irdump.operators.onnx import STANDARD_DOMAIN, UNIMPORTED, tables
 from irdump.operators.onnx.dtypes import DTYPE_ATTRIBUTES, DTYPES
 from irdump.operators.onnx.faults import differing_branches, first_fault, holds_constant
+from irdump.operators.onnx.meanings import MEANINGS, scan, softmax
 from irdump.operators.onnx.opsets import look_up, missing_import, other_opsets
-from irdump.operators.onnx.products import PRODUCTS, UNCOUNTED
+from irdump.operators.onnx.products import MS, PRODUCTS, UNCOUNTED
 from irdump.operators.onnx.results import RESULTS
 from irdump.operators.schemas import (
     Dtypes,
@@ -21,108 +23,57 @@ from irdump.operators.schemas import (
     kind_of,
 )
 
-_MS = "com.microsoft."
-# Exporters write a `while` as a Loop with the largest trip count that their integers hold.
-_ENDLESS = 2**31 - 1
-_NEUTRAL_ITEMS = {"dilations": 1, "strides": 1, "pads": 0, "output_padding": 0}
+_OTHER = Other()
 _BRANCHES = {"then": "then_branch", "else": "else_branch"}
 _NAMED_KINDS = {"type_proto": "string", "sparse_tensor": "tensor"}
 
 
 class Onnx(SchemaDialect):
+    description = "ONNX's operators, and those of com.microsoft"
     implied_domains = (STANDARD_DOMAIN, "onnx", "")
-    products = PRODUCTS
-    conversions: Mapping[str, str] = {
-        **dict.fromkeys(("Cast", "CastLike"), "cast"),
-        **dict.fromkeys(("QuantizeLinear", "DynamicQuantizeLinear"), "quantize"),
-        **dict.fromkeys((f"{_MS}QuantizeLinear", f"{_MS}QuantizeWithOrder"), "quantize"),
-        **dict.fromkeys(("DequantizeLinear", "DequantizePacked"), "dequantize"),
-        **dict.fromkeys((f"{_MS}DequantizeLinear", f"{_MS}DequantizeWithOrder"), "dequantize"),
-    }
-    views = frozenset(("Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"))
-    rearrangements = views | {
-        "Transpose",
-        "Expand",
-        "Slice",
-        "Tile",
-        "DepthToSpace",
-        "SpaceToDepth",
-    }
-    shape_queries = frozenset(("Shape", "Size"))
-    transfers = frozenset(("MemcpyFromHost", "MemcpyToHost"))
 
     def __init__(self, module: Module) -> None:
         super().__init__(module)
         self._lookups: dict[tuple[str, str], Lookup] = {}
+        self.table = MEANINGS | {
+            "Softmax": lambda call: softmax(call, self._opset(call), is_log=False),
+            "LogSoftmax": lambda call: softmax(call, self._opset(call), is_log=True),
+            "Scan": lambda call: scan(call, self._opset(call)),
+        }
 
-    def operator(self, operation: Operation) -> str:
-        # A profile of onnxruntime names no domains.
-        if self.module.format != "onnx" and operation.type not in tables.operator_names():
-            for prefix in (_MS, f"{_MS}nchwc."):
-                if prefix + operation.type in tables.operator_names():
-                    return prefix + operation.type
-        return operation.type
+    def rule(self, operation: Operation) -> Rule | None:
+        operator = self.operator(operation)
+        if rule := self.table.get(operator):
+            return rule
+        return _OTHER if operator in tables.operator_names() and operator not in UNCOUNTED else None
 
     def is_fallback_backend(self, backend: str) -> bool:
         return backend.removesuffix("ExecutionProvider").lower() == "cpu"
 
-    def knows(self, operation: Operation) -> bool:
-        operator = self.operator(operation)
-        is_listed = operator in tables.operator_names() and operator not in UNCOUNTED
-        return is_listed or CALL in operation.subgraphs
-
-    def product(self, call: Call) -> Product | None:
-        operation = call.operation
-        if CALL in operation.subgraphs or (
-            operation.type == "Einsum" and len(operation.inputs) == 1
-        ):
-            return None
-        product = super().product(call)
-        # A profile may name the operations and none of their operands.
-        return Product(_lacks_shapes) if product and not call.graph.operands else product
-
-    def precision(self, call: Call) -> str | None:
+    def precision(self, call: Call, product: Product) -> str | None:
         operator = self.operator(call.operation)
-        if operator in (f"{_MS}DynamicQuantizeMatMul", f"{_MS}DynamicQuantizeLSTM"):
+        if operator in (f"{MS}DynamicQuantizeMatMul", f"{MS}DynamicQuantizeLSTM"):
             return "u8"
-        if operator.startswith(f"{_MS}MatMulNBits"):
+        if operator.startswith(f"{MS}MatMulNBits"):
             # Below this level the weights are widened, and multiplied in floating point.
             return "i8" if call.operation.attrs.get("accuracy_level") == 4 else None
-        product = self.product(call)
-        factor = product and call.input(product.factors[0])
+        factor = call.input(product.factors[0]) if product.factors else None
         return self.dtypes(call.graph).get(factor.id) if factor and not factor.dtype else None
 
-    def runs(self, call: Call, role: str) -> Runs:
-        count = call.input(0)
-        if call.operation.type == "Loop" and count is not None:
-            trips = count.value[0] if isinstance(count.value, list) and count.value else count.value
-            if type(trips) is int and trips < _ENDLESS:
-                return Runs(max(trips, 0))
-        if call.operation.type == "Scan":
-            try:
-                axes = call.attr("scan_input_axes", [0])
-                shape = call.input_shape(-call.attr("num_scan_inputs", 1), 1)
-            except Unknown:
-                return Runs(1, is_stated=False)
-            if axes and axes[0] in range(-len(shape), len(shape)) and type(axes[0]) is int:
-                is_batched = self.opsets(call.graph).get(STANDARD_DOMAIN, 9) < 9
-                return Runs(shape[axes[0]] * (shape[1] if is_batched and shape[1:] else 1))
-        return super().runs(call, role)
-
-    def defaults(self, operation: Operation) -> Mapping[str, Value]:
-        if not operation.attrs:
-            return {}
-        schema = self.lookup(self.module.main, operation).schema
+    def defaults(self, call: Call) -> Mapping[str, Value]:
+        schema = self.lookup(call.graph, call.operation).schema
         declared = (schema and schema.attributes) or {}
         defaults: dict[str, Value] = {
             name: row.default for name, row in declared.items() if row.default is not None
         }
-        for name, value in operation.attrs.items():
-            if name in _NEUTRAL_ITEMS and name in declared and isinstance(value, list):
-                defaults[name] = [_NEUTRAL_ITEMS[name]] * len(value)
-            elif name == "kernel_shape" and self.operator(operation) in PRODUCTS:
-                defaults[name] = value  # The weight's shape has it.
+        attrs = call.operation.attrs
+        if "kernel_shape" in attrs and self.operator(call.operation) in PRODUCTS:
+            defaults["kernel_shape"] = attrs["kernel_shape"]  # Without it, the weight says so.
         return defaults
+
+    def _opset(self, call: Call) -> int:
+        """Return the version of the standard operators, which is a recent one if none is stated."""
+        return self.opsets(call.graph).get(STANDARD_DOMAIN, 13)
 
     def opsets(self, graph: Graph) -> Mapping[str, int]:
         """Return the version of each domain that the graph imports."""
@@ -131,22 +82,25 @@ class Onnx(SchemaDialect):
     @cached_property
     def _opsets(self) -> dict[str, Mapping[str, int]]:
         """A function may have imports of its own, which hold for the graphs inside it too."""
-        found: dict[str, Mapping[str, int]] = {}
+        by_graph: dict[str, Mapping[str, int]] = {}
         stated = _imports(self.module.attrs)
         # The first IR versions had no imports.
         if not stated and self.module.format == "onnx" and self._ir_version < 3:
             stated = {STANDARD_DOMAIN: 1}
+        elif not stated and self.module.dialect != self.module.implied_dialect:
+            # Another format that borrows these operators need not name their versions.
+            stated = tables.newest_opsets()
         for graph in self.module.graphs:
-            inherited = found.get(graph.name, stated)
+            inherited = by_graph.get(graph.name, stated)
             own = {**inherited, **_imports(graph.attrs)}
             missing = fault_detail(graph, UNIMPORTED)
             left_out = missing if isinstance(missing, list) else []
-            found[graph.name] = {domain: own[domain] for domain in own if domain not in left_out}
+            by_graph[graph.name] = {domain: own[domain] for domain in own if domain not in left_out}
             for operation in graph.operations if self.module.graphs[1:] else ():
                 for role, name in operation.subgraphs.items():
                     if role != CALL:
-                        found.setdefault(name, found[graph.name])
-        return found
+                        by_graph.setdefault(name, by_graph[graph.name])
+        return by_graph
 
     @property
     def _ir_version(self) -> int:
@@ -159,9 +113,9 @@ class Onnx(SchemaDialect):
         key = graph.name, operation.type
         if key not in self._lookups:
             opsets, is_onnx = self.opsets(graph), self.module.format == "onnx"
-            found = look_up(self.operator(operation), opsets) if opsets or is_onnx else Lookup()
+            lookup = look_up(self.operator(operation), opsets) if opsets or is_onnx else Lookup()
             # The warnings beside a schema are for other tools, and none reads onnxruntime's files.
-            self._lookups[key] = Lookup(found.schema) if found.schema and not is_onnx else found
+            self._lookups[key] = Lookup(lookup.schema) if lookup.schema and not is_onnx else lookup
         return self._lookups[key]
 
     def _look_up_function(self, graph: Graph, operation: Operation) -> Lookup:
@@ -192,7 +146,7 @@ class Onnx(SchemaDialect):
 
     @cached_property
     def _graphs(self) -> dict[str, Graph]:
-        return {graph.name: graph for graph in self.module.graphs}
+        return self.module.graphs_by_name()
 
     def severity(self, call: Call, fault: Fault) -> str:
         # A branch may be written for other shapes and never run, and a loop's shapes may change.
@@ -241,8 +195,22 @@ class Onnx(SchemaDialect):
         return results
 
 
-def _lacks_shapes(call: Call) -> int:
-    raise Unknown("shape")
+class OnnxRuntime(Onnx):
+    description = "ONNX's operators as onnxruntime's files and profiles name them"
+
+    def operator(self, operation: Operation) -> str:
+        # A profile names no domains.
+        if operation.type not in tables.operator_names():
+            for prefix in (MS, f"{MS}nchwc."):
+                if prefix + operation.type in tables.operator_names():
+                    return prefix + operation.type
+        return operation.type
+
+    def meaning(self, call: Call) -> Meaning | None:
+        meaning = super().meaning(call)
+        # A profile may name the operations and none of their operands.
+        is_bare = isinstance(meaning, Product) and not call.graph.operands
+        return Uncounted("shape") if is_bare else meaning
 
 
 def _is_named_dtype(name: str, call: Call, wanted: str | None) -> bool:

@@ -1,87 +1,146 @@
-"""The multiply-accumulates of ONNX's and onnxruntime's operators."""
+"""The meanings of the products of ONNX and of onnxruntime's own domains."""
 
-from collections.abc import Callable
 from functools import partial
 from math import prod
 
-from irdump.operators.calls import Call
-from irdump.operators.dialect import Product
-from irdump.operators.einsum import einsum_macs
+from irdump.operators.calls import Call, floats
+from irdump.operators.dialect import Rule, rows
+from irdump.operators.meanings import (
+    CHANNELS_FIRST,
+    CHANNELS_LAST,
+    Attention,
+    Contraction,
+    Convolution,
+    Einsum,
+    Formula,
+    Layout,
+    Meaning,
+    Other,
+    Recurrence,
+    Window,
+    matrix_axes,
+    sides,
+    unless_all,
+    window,
+)
+
+MS, NHWC = "com.microsoft.", "com.ms.internal.nhwc."
+
+_ACTIVATIONS = {"leakyrelu": "leaky_relu", "hardsigmoid": "hard_sigmoid", "hardswish": "hard_swish"}
+_TRANSPOSED = Layout(weight="io*")
+_ANY_WEIGHT_ORDER = ((-1,), None)
 
 
-def _matmul(call: Call) -> int:
-    """Each element of the result sums over the inner dimension, whatever the weight's packing."""
-    is_transposed = call.attr("transA", 0)
-    shape = call.input_shape(0, 2 if is_transposed else 1)
-    axis = -1 if not is_transposed else 0 if call.attr("transBatchA", 0) else -2
-    return prod(call.output_shape()) * shape[axis]
+def window_of(call: Call, size: tuple[int, ...] | None = ()) -> Window:
+    """Return the window of a convolution or a pooling."""
+    mode, pads = call.word("auto_pad", "notset"), call.integers("pads", ())
+    padding = None if pads is None else sides(pads[: len(pads) // 2], pads[len(pads) // 2 :])
+    return window(
+        call.integers("strides", ()),
+        call.integers("dilations", ()),
+        padding if mode in ("notset", "") else () if mode == "valid" else mode,
+        size=size,
+        rounds_up=call.flag("ceil_mode"),
+    )
 
 
-def _convolution(call: Call, weight: int = 1) -> int:
-    """The weight is `[outputs, inputs / groups, *kernel]`, or has the channels last."""
-    return prod(call.output_shape()) * prod(call.input_shape(weight, 3)[1:])
+def _activated(call: Call, meaning: Meaning) -> Meaning:
+    """Return the meaning with the activation that onnxruntime has fused in."""
+    name = call.word("activation")
+    if name is None:
+        return meaning
+    attrs = call.operation.attrs
+    named = [call.number(key) for key in ("activation_alpha", "activation_beta") if key in attrs]
+    numbers = floats(attrs.get("activation_params")) or named
+    return meaning.then(_ACTIVATIONS.get(name, name), *numbers)
 
 
-def _transposed_convolution(call: Call, weight: int = 1) -> int:
-    """The weight is `[inputs, outputs / groups, *kernel]`, and meets each element of the input."""
-    return prod(call.input_shape(0)) * prod(call.input_shape(weight, 3)[1:])
+def _matmul(call: Call, right: int = 1, bias: int | None = None) -> Meaning:
+    """MatMul, Gemm, and what onnxruntime fuses and quantises them to."""
+    axes = matrix_axes(call, call.flag("transA"), call.flag("transB"), right)
+    # These move the first axis to the one before the last, ahead of the transposes.
+    if call.attr("transBatchA", 0):
+        axes = (0,) if axes[0] == (-2,) else axes[0], axes[1]
+    if call.attr("transBatchB", 0):
+        axes = axes[0], (0,) if axes[1] == (-2,) else axes[1]
+    product = Contraction(
+        0,
+        right,
+        axes,
+        bias=bias and call.given(bias),
+        scale=call.number("alpha", 1.0),
+        bias_scale=call.number("beta", 1.0),
+    )
+    return _activated(call, product)
 
 
-def _einsum(call: Call) -> int:
-    shapes = [call.input_shape(position) for position in range(len(call.operation.inputs))]
-    return einsum_macs(call.attr("equation", ""), shapes)
+def _packed(call: Call, right: int = 1, bias: int | None = None) -> Meaning:
+    return Contraction(0, right, _ANY_WEIGHT_ORDER, bias=bias and call.given(bias))
 
 
-def _recurrent(call: Call) -> int:
-    """Each step of each sequence meets all of `W` and `R`, which hold every gate and direction."""
-    steps = prod(call.input_shape(0, 3)[:2])
-    return steps * (prod(call.input_shape(1)) + prod(call.input_shape(2)))
+def _einsum(call: Call) -> Meaning:
+    count = len(call.operation.inputs)
+    return Other() if count == 1 else Einsum(call.attr("equation", ""), tuple(range(count)))
 
 
-def _past_length(call: Call, position: int) -> int:
-    """Return the length of a cache of keys, which is `[..., length, head size]`."""
-    return 0 if call.input(position) is None else call.input_shape(position, 2)[-2]
+def _convolution(
+    call: Call, layout: Layout = CHANNELS_FIRST, weight: int = 1, bias: int | None = 2
+) -> Meaning:
+    if call.flag("channels_last"):
+        layout = layout._replace(image="b*f", result="b*f")
+    convolution = Convolution(
+        layout,
+        window_of(call),
+        call.integer("group", 1),
+        is_transposed=layout.weight == "io*",
+        output_padding=unless_all(call.integers("output_padding", ()), 0),
+        weight=weight,
+        bias=bias and call.given(bias),
+        residual=call.given(3) if bias == 2 else None,
+    )
+    return _activated(call, convolution)
 
 
-def _attention(call: Call) -> int:
-    """Each element of the queries, and then of the result, meets each key. No mask saves any."""
-    keys = call.input_shape(1, 3)[-2] + _past_length(call, 4)
-    return (prod(call.input_shape(0)) + prod(call.output_shape())) * keys
+def _recurrence(cell: str, call: Call) -> Meaning:
+    return Recurrence(cell, (1, 2), call.word("direction", "forward"), call.integer("layout", 0))
 
 
-def _all_keys(call: Call, new: int, past: int) -> int:
-    """A cache that is updated in place has room for the new keys already."""
+def _attention(call: Call) -> Meaning:
+    heads = call.integer("q_num_heads"), call.integer("kv_num_heads")
+    return Attention(
+        past=call.given(4),
+        mask=call.given(3),
+        is_causal=call.flag("is_causal"),
+        scale=call.number("scale"),
+        heads=heads if any(heads) else None,
+    )
+
+
+def _fused_attention(
+    call: Call, past: int, mask: int | None, projection: int | None = None
+) -> Meaning:
+    """onnxruntime's attentions, whose queries are `[batch, length, heads * width]`."""
+    key = 0 if projection or call.input(1) is None else 1
+    # A cache that is updated in place has room for the new keys already.
     is_in_place = call.attr("past_present_share_buffer", 0) and call.input(past) is not None
-    return _past_length(call, past) + (0 if is_in_place else new)
-
-
-def _multi_head_attention(call: Call, past: int) -> int:
-    query = call.input_shape(0, 3)
-    if call.input(1) is None:  # The queries, keys and values are packed into one.
-        queries, new = prod(query) // 3, query[1]
-    else:
-        key = call.input_shape(1, 3)
-        queries, new = prod(query), key[2] if len(key) == 4 else key[1]
-    return (queries + prod(call.output_shape())) * _all_keys(call, new, past)
-
-
-def _group_query_attention(call: Call) -> int:
-    new = call.input_shape(0 if call.input(1) is None else 1, 3)[1]
-    # Whether the cache is updated in place shows only in the shape of its next state.
-    present = call.output(1)
-    stated = present.shape[-2] if present and present.shape and present.shape[1:] else None
-    keys = stated if isinstance(stated, int) and stated > 0 else _all_keys(call, new, 3)
-    return 2 * prod(call.output_shape()) * keys
-
-
-def _projected_attention(call: Call, past: int = 4) -> int:
-    """onnxruntime's Attention also projects its input to queries, keys and values."""
-    batch, length = call.input_shape(0, 3)[:2]
-    weights = call.input_shape(1, 2)
-    # Queries and keys are equally wide, and the values are as wide as the result.
-    values = call.output_shape(0, 1)[-1]
-    queries = (weights[-1] - values) // 2
-    return batch * length * (prod(weights) + (queries + values) * _all_keys(call, length, past))
+    room = call.stated_shape(past)[-2:-1] if is_in_place else ()
+    if mask is None:
+        # For GroupQueryAttention that shows only in the shape of the cache's next state.
+        present = call.output(1)
+        room = (present.shape or ())[-2:-1] if present else ()
+    heads = call.integer("num_heads")
+    return Attention(
+        key=key,
+        value=2 if key and call.input(2) else key,
+        key_axis=2 if key and len(call.stated_shape(key)) == 4 else 1,
+        past=call.given(past),
+        keys=room[0] if room and isinstance(room[0], int) and room[0] > 0 else None,
+        projection=projection,
+        mask=mask and call.given(mask),
+        is_causal=mask is None or call.flag("unidirectional"),
+        scale=call.number("scale") or None,
+        heads=(heads, call.integer("kv_num_heads") if mask is None else heads),
+    )
 
 
 def _rows(call: Call) -> int:
@@ -109,46 +168,66 @@ def _three_projections(call: Call) -> int:
     return prod(call.input_shape(0)) * (call.attr("Nq", 0) + 2 * call.attr("Nkv", 0))
 
 
-def _all(
-    prefix: str, names: str, macs: Callable[[Call], int], factors: tuple[int, ...] = (0, 1)
-) -> dict[str, Product]:
-    return {prefix + name: Product(macs, factors) for name in names.split()}
+_quantized_convolution = partial(_convolution, weight=3, bias=8)
 
-
-_MS, _NHWC = "com.microsoft.", "com.ms.internal.nhwc."
-_QUANTIZED = (0, 3)
+_STANDARD: dict[str, Rule] = {
+    "MatMul MatMulInteger": _matmul,
+    "Gemm": partial(_matmul, bias=2),
+    "QLinearMatMul": partial(_matmul, right=3),
+    "GroupedMatMul": _packed,
+    "Einsum": _einsum,
+    "Conv": _convolution,
+    "ConvInteger": partial(_convolution, bias=None),
+    "DeformConv CausalConvWithState": Convolution(),
+    "QLinearConv": _quantized_convolution,
+    "ConvTranspose": partial(_convolution, layout=_TRANSPOSED),
+    "RNN": partial(_recurrence, "rnn"),
+    "GRU": partial(_recurrence, "gru"),
+    "LSTM": partial(_recurrence, "lstm"),
+    "Attention": _attention,
+    "ai.onnx.preview.FlexAttention": Attention(),
+}
+_MICROSOFT: dict[str, Rule] = {
+    "FusedMatMul FusedMatMulActivation TransposeMatMul MatMulInteger16": _matmul,
+    "FusedGemm GemmFloat8": partial(_matmul, bias=2),
+    "GemmFastGelu": lambda call: _matmul(call, bias=2).then("gelu_tanh"),
+    "DynamicQuantizeMatMul": partial(_matmul, bias=4),
+    "MatMulIntegerToFloat": partial(_matmul, bias=6),
+    "QGemm": partial(_matmul, right=3, bias=6),
+    "MatMulNBits": partial(_packed, bias=5),
+    "MatMulBnb4 MatMulFpQ4 MatMulPacked CDist": _packed,
+    "MatMulBlockQuantizedFp4Weight MatMulBlockQuantizedFp8Weight": _packed,
+    "QOrderedMatMul": partial(_packed, right=2),
+    "MatMulNBitsMlp": Formula(lambda call: 2 * Contraction().macs(call), (0, 3)),
+    "MatMulNBitsQkv": Formula(_three_projections, (0, 3)),
+    "MoE": Formula(partial(_experts, weights=(2, 4, 6)), (0, 2)),
+    "QMoE": Formula(partial(_experts, weights=(2, 5, 8), bits=4), (0, 2)),
+    "FusedConv nchwc.Conv": _convolution,
+    "NhwcConv NhwcFusedConv": partial(_convolution, layout=CHANNELS_LAST),
+    "CausalConvWithState": Convolution(),
+    "QLinearConv": _quantized_convolution,
+    "ConvTransposeWithDynamicPads": Convolution(_TRANSPOSED, is_transposed=True),
+    "DynamicQuantizeLSTM": partial(_recurrence, "lstm"),
+    "Attention DecoderMaskedSelfAttention": partial(_fused_attention, past=4, mask=3, projection=1),
+    "QAttention": partial(_fused_attention, past=8, mask=5, projection=1),
+    "MultiHeadAttention": partial(_fused_attention, past=6, mask=4),
+    "DecoderMaskedMultiHeadAttention": partial(_fused_attention, past=5, mask=3),
+    "GroupQueryAttention": partial(_fused_attention, past=3, mask=None),
+}
+_IMAGES_LAST, _TRANSPOSED_LAST = Layout("b*f", "oi*", "b*f"), Layout("b*f", "io*", "b*f")
+_CHANNELS_LAST: dict[str, Rule] = {
+    "Conv": partial(_convolution, layout=_IMAGES_LAST),
+    "QLinearConv": partial(_quantized_convolution, layout=_IMAGES_LAST),
+    "ConvTranspose": partial(_convolution, layout=_TRANSPOSED_LAST),
+    "QLinearConvTranspose": partial(_quantized_convolution, layout=_TRANSPOSED_LAST),
+}
+_CLASSICAL = "LinearClassifier LinearRegressor SVMClassifier SVMRegressor"
 
 PRODUCTS = {
-    **_all("", "MatMul Gemm MatMulInteger GroupedMatMul", _matmul),
-    **_all("", "QLinearMatMul", _matmul, _QUANTIZED),
-    **_all(_MS, "FusedMatMul FusedMatMulActivation TransposeMatMul FusedGemm", _matmul),
-    **_all(_MS, "GemmFastGelu GemmFloat8 MatMulInteger16 MatMulIntegerToFloat CDist", _matmul),
-    **_all(_MS, "DynamicQuantizeMatMul MatMulNBits MatMulBnb4 MatMulFpQ4 MatMulPacked", _matmul),
-    **_all(_MS, "MatMulBlockQuantizedFp4Weight MatMulBlockQuantizedFp8Weight", _matmul),
-    **_all(_MS, "QGemm", _matmul, _QUANTIZED),
-    **_all(_MS, "QOrderedMatMul", _matmul, (0, 2)),
-    **_all(_MS, "MatMulNBitsMlp", lambda call: 2 * _matmul(call), _QUANTIZED),
-    **_all(_MS, "MatMulNBitsQkv", _three_projections, _QUANTIZED),
-    **_all(_MS, "MoE", partial(_experts, weights=(2, 4, 6)), (0, 2)),
-    **_all(_MS, "QMoE", partial(_experts, weights=(2, 5, 8), bits=4), (0, 2)),
-    **_all("", "Einsum", _einsum),
-    **_all("", "Conv ConvInteger DeformConv CausalConvWithState", _convolution),
-    **_all(_MS, "FusedConv NhwcConv NhwcFusedConv nchwc.Conv CausalConvWithState", _convolution),
-    **_all(_NHWC, "Conv", _convolution),
-    **_all("", f"QLinearConv {_MS}QLinearConv", partial(_convolution, weight=3), _QUANTIZED),
-    **_all(_NHWC, "QLinearConv", partial(_convolution, weight=3), _QUANTIZED),
-    **_all("", f"ConvTranspose {_NHWC}ConvTranspose", _transposed_convolution),
-    **_all(_MS, "ConvTransposeWithDynamicPads", _transposed_convolution),
-    **_all(_NHWC, "QLinearConvTranspose", partial(_transposed_convolution, weight=3), _QUANTIZED),
-    **_all("", f"RNN GRU LSTM {_MS}DynamicQuantizeLSTM", _recurrent),
-    **_all("", "Attention ai.onnx.preview.FlexAttention", _attention),
-    **_all(_MS, "Attention DecoderMaskedSelfAttention", _projected_attention),
-    **_all(_MS, "QAttention", partial(_projected_attention, past=8)),
-    **_all(_MS, "MultiHeadAttention", partial(_multi_head_attention, past=6)),
-    **_all(_MS, "DecoderMaskedMultiHeadAttention", partial(_multi_head_attention, past=5)),
-    **_all(_MS, "GroupQueryAttention", _group_query_attention),
-    **_all("ai.onnx.ml.", "LinearClassifier LinearRegressor", _coefficients, (0,)),
-    **_all("ai.onnx.ml.", "SVMClassifier SVMRegressor", _coefficients, (0,)),
+    **rows(_STANDARD),
+    **rows(_MICROSOFT, MS),
+    **rows(_CHANNELS_LAST, NHWC),
+    **rows({_CLASSICAL: Formula(_coefficients, (0,))}, "ai.onnx.ml."),
 }
 
 _UNCOUNTED = """AttnLSTM DecoderAttention DynamicSparseAttention EPContext GatedDeltaNet
@@ -160,6 +239,6 @@ _UNCOUNTED = """AttnLSTM DecoderAttention DynamicSparseAttention EPContext Gated
 
 UNCOUNTED = frozenset(
     ["LinearAttention", "ai.onnx.preview.training.Gradient"]
-    + [_MS + name for name in _UNCOUNTED.split()]
+    + [MS + name for name in _UNCOUNTED.split()]
 )
 """Operators that hold products whose number their shapes do not give, such as by sparsity."""

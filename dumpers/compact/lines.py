@@ -1,14 +1,16 @@
 """Lines for the eye: the operator early, small constants inline, and shape arithmetic folded in."""
 
 import re
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable
 from functools import cached_property, lru_cache
-from typing import Protocol
 
-from irdump.model import Graph, Operand, Operation, Ref, Value, element_count, exact
+from irdump.model import Graph, Operand, Operation, Ref, Value, element_count
 from irdump.model.index import Index, present
 from irdump.notation.literals import format_type, printable, word
 from irdump.notation.short import short_list, short_text, short_value
+from irdump.operators.calls import Call
+from irdump.operators.dialect import Dialect
+from irdump.operators.meanings import Conversion, Meaning, Reshape, ShapeOf, Shuffle
 
 _LONGEST_NAME = 32
 _LONGEST_TYPE = 44
@@ -21,28 +23,12 @@ _NAME_PART = re.compile(r"[^./_]+[./_]*")
 _MODULE_NAME = re.compile(r"[^./]+[./]*")
 
 
-class Operators(Protocol):
-    """What these lines need of a dialect."""
-
-    conversions: Mapping[str, str]
-    shape_queries: Container[str]
-    views: Container[str]
-
-    def operator(self, operation: Operation) -> str: ...
-
-    def title(self, operation: Operation) -> str: ...
-
-    def defaults(self, operation: Operation) -> Mapping[str, Value]: ...
-
-
 class CompactText:
     """Writes the lines of one graph. Operations go by their position."""
 
-    def __init__(
-        self, graph: Graph, operators: Operators, callee: Callable[[str], str] = str
-    ) -> None:
+    def __init__(self, graph: Graph, dialect: Dialect, callee: Callable[[str], str] = str) -> None:
         """`callee` gives the name to show for a called graph."""
-        self.graph, self.operators, self.callee = graph, operators, callee
+        self.graph, self.dialect, self.callee = graph, dialect, callee
         self.index = Index(graph)
         self._constants = self.index.constants
         self.varying: set[int] = set()
@@ -53,9 +39,11 @@ class CompactText:
         """For such a value, the first tensor whose shape it uses."""
         self._widened: dict[int, int] = {}
         """For a weight that is only converted to another type, the stored one."""
-        for operation in graph.operations:
-            self._note_shape_arithmetic(operation)
-            self._note_widening(operation)
+        for operation, meaning in zip(graph.operations, dialect.meanings(graph), strict=True):
+            if self._expressions or isinstance(meaning, ShapeOf):
+                self._note_shape_arithmetic(operation, meaning)
+            if isinstance(meaning, Conversion):
+                self._note_widening(operation)
 
     def is_listed(self, position: int) -> bool:
         """Return False for an operation that appears inside the lines of its users instead."""
@@ -135,11 +123,10 @@ class CompactText:
                 return f"[{short_list(value, spelled, ',')}]"
             return _number_text(short_value(value, ","))
 
-        defaults = self.operators.defaults(operation) if operation.attrs else {}
+        telling = self.dialect.telling_attributes(Call(self.graph, operation, self.index.operands))
         attrs = [
             f"{word(key)}={short_text(spelled(value), _LONGEST_ATTRIBUTE)}"
-            for key, value in sorted(operation.attrs.items())
-            if key not in defaults or exact(defaults[key]) != exact(value)
+            for key, value in sorted(telling.items())
         ]
         attrs += [
             f"{word(role)}={word(self.callee(name))}"
@@ -149,13 +136,12 @@ class CompactText:
         while arguments and arguments[-1] is None:
             arguments.pop()
         listed = ", ".join(filter(None, (short_list(arguments, show), short_list(attrs, str))))
-        return f"{printable(self.operators.title(operation))}({listed})"
+        return f"{printable(self.dialect.title(operation))}({listed})"
 
     def _note_widening(self, operation: Operation) -> None:
         match operation.inputs, operation.outputs:
             case [int(stored)], [int(result)] if (
-                self.operators.operator(operation) in self.operators.conversions
-                and stored in self._constants
+                stored in self._constants
                 and self.index.operands[stored].shape
                 and getattr(self.index.operands.get(result), "dtype", None)
                 and len(self.index.writers[result]) == 1
@@ -163,14 +149,14 @@ class CompactText:
             ):
                 self._widened[result] = stored
 
-    def _note_shape_arithmetic(self, operation: Operation) -> None:
+    def _note_shape_arithmetic(self, operation: Operation, meaning: Meaning | None) -> None:
         inputs, results = present(operation.inputs), present(operation.outputs)
         if len(operation.outputs) != 1 or not (inputs and results) or operation.subgraphs:
             return
         if len(self.index.writers[results[0]]) > 1:
             return
-        operator, known = self.operators.operator(operation), self._expressions
-        if operator in self.operators.shape_queries:
+        known = self._expressions
+        if isinstance(meaning, ShapeOf):
             source = inputs[0]
         else:
             sources = [self._sources[read] for read in inputs if read in known]
@@ -185,7 +171,7 @@ class CompactText:
         ):
             return
         # A view keeps the sizes as they are. A slice or a reversal must stay in sight.
-        if operator in self.operators.views and inputs[0] in known:
+        if isinstance(meaning, Reshape | Shuffle) and meaning.is_view and inputs[0] in known:
             text = known[inputs[0]]
         else:
             text = self._call(operation, operation.inputs, self._inlined)

@@ -1,0 +1,90 @@
+"""What all meanings have in common, and those of control flow."""
+
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import NamedTuple, Self, dataclass_transform
+
+from irdump.model import CALL
+from irdump.model.reprs import short_repr
+from irdump.operators.calls import Integers, Scalar
+
+
+class Runs(NamedTuple):
+    """How often a subgraph runs for one run of the operation that holds it."""
+
+    times: int
+    is_stated: bool = True
+    """False for a loop with no stated trip count, and for a branch."""
+
+
+@dataclass_transform(frozen_default=True)
+class Frozen:
+    """Each subclass is a frozen dataclass. These methods are shared, which makes imports quick."""
+
+    def __init_subclass__(cls) -> None:
+        dataclass(frozen=True, eq=False, repr=False)(cls)
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash((type(self), *vars(self).values()))
+
+    __repr__ = short_repr
+
+
+class Meaning(Frozen):
+    """What an operation does, in the same terms for every dialect.
+
+    A field that names a tensor holds its position among the inputs. Axes may count from the end.
+    An operation on quantised tensors means what it does to the numbers that they stand for.
+    """
+
+    _: KW_ONLY
+    is_view: bool = False
+    """Whether all results lie on the memory of the first input."""
+    activation: str | None = None
+    """The function of `Elementwise` that is fused on to the first result."""
+    activation_arguments: tuple[Scalar, ...] = ()
+
+    def then(self, function: str | None, *arguments: Scalar) -> Self:
+        """Return this meaning with that activation fused in."""
+        if function is None:
+            return self
+        return replace(self, activation=function, activation_arguments=arguments)
+
+    def runs(self, role: str) -> Runs:
+        """Return how often the operation runs its subgraph of that role."""
+        return Runs(1, is_stated=role == CALL)
+
+
+class Other(Meaning):
+    """An operation that no other record describes, and that is sure to hold no product."""
+
+    function: str | None = None
+    """A name that dialects share, such as `cumsum`, `top_k` or `rotary`.
+
+    `like_first` says only that the result has the type of the first input.
+    """
+    arguments: tuple[Integers | Scalar, ...] = ()
+
+
+class Invocation(Meaning):
+    """Runs each of its subgraphs once."""
+
+    def runs(self, role: str) -> Runs:
+        return Runs(1)
+
+
+class Branch(Meaning):
+    """Runs one of its subgraphs."""
+
+
+class Loop(Meaning):
+    """Runs its body `trips` times, and a subgraph in the role `cond` once more."""
+
+    trips: int | None = None
+
+    def runs(self, role: str) -> Runs:
+        if self.trips is None:
+            return Runs(1, is_stated=False)
+        return Runs(max(self.trips, 0) + (role == "cond"))
