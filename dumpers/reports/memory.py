@@ -60,6 +60,11 @@ def _heading(
     if guessed_size is not None:
         peak += f", a guess that rests on --dim '?={guessed_size}'"
     lines.append(f"peak       {peak if is_known else 'unknown'}")
+    if padding := figures.padding_bytes:
+        share = f"{padding / figures.peak_bytes:.0%}"
+        lines.append(
+            f"           {format_bytes(padding)} of it, {share}, is padding to whole tiles"
+        )
     if figures.foldable_bytes * 100 > figures.peak_bytes:
         lines.append(
             f"           {format_bytes(figures.foldable_bytes)} of it is computed from constants"
@@ -125,14 +130,17 @@ class _Tensors:
     def table(
         self, graph: Graph, lifetimes: list[Lifetime], title: str, most: int | None = None
     ) -> Table:
-        rows: list[tuple[object, ...]] = [
-            (lifetime.bytes, f"{lifetime.first}..{lifetime.last}", self._label(graph, lifetime))
-            for lifetime in lifetimes[:most]
+        rows: list[list[object]] = [
+            [life.bytes, life.padding_bytes, f"{life.first}..{life.last}", self._label(graph, life)]
+            for life in lifetimes[:most]
         ]
         if rest := lifetimes[len(rows) :]:
             total = sum(lifetime.bytes or 0 for lifetime in rest)
-            rows.append((total, "", f"and {len(rest):,} more; see --lifetimes"))
-        return Table(("bytes ", "steps", title), rows)
+            padding = sum(lifetime.padding_bytes for lifetime in rest)
+            rows.append([total, padding, "", f"and {len(rest):,} more; see --lifetimes"])
+        if any(row[1] for row in rows):
+            return Table(("bytes ", "padding ", "steps", title), rows)
+        return Table(("bytes ", "steps", title), [[size, *others] for size, _, *others in rows])
 
     def _label(self, graph: Graph, lifetime: Lifetime) -> str:
         """Return `%3: f32[8] "name"`, or `%3{1}: f32[8] "name"` for an element."""
@@ -142,7 +150,7 @@ class _Tensors:
         if operand.dtype not in self.tuples:
             elements = self.dialect.elements(operand) or ()
             self.tuples[operand.dtype] = {element.path: element for element in elements}
-        path, dtype, shape, _ = self.tuples[operand.dtype][tuple(lifetime.element)]
+        path, dtype, shape, *_ = self.tuples[operand.dtype][tuple(lifetime.element)]
         name = "" if operand.name is None else f" {quote(operand.name)}"
         return f"%{operand.id}{{{','.join(map(str, path))}}}: {format_type(dtype, shape)}{name}"
 

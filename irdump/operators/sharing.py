@@ -17,6 +17,8 @@ class Element(NamedTuple):
     dtype: str | None
     shape: Shape | None
     size: int | None
+    padding: int = 0
+    """The bytes that its layout takes beyond `size`."""
 
 
 class Share(NamedTuple):
@@ -46,6 +48,10 @@ class Sharing:
         """Return the arrays in a tuple, which each have a life of their own, or None."""
         return None
 
+    def padding(self, operand: Operand) -> int:
+        """Return the bytes that an array's layout takes beyond those of its elements."""
+        return 0
+
     def shares(self, call: Call) -> list[Share]:
         """Return the outputs that take no memory of their own."""
         return []
@@ -61,6 +67,18 @@ class Sharing:
     def carries(self, graph: Graph) -> list[Share]:
         """Return the graph's outputs that replace its inputs: donated buffers and loop state."""
         return []
+
+    def donated(self, graph: Graph) -> list[tuple[int, Path]]:
+        """Return the inputs that the caller gives up, by their positions and paths.
+
+        JAX marks them on a function's arguments, whichever dialect its body is lowered to.
+        """
+        return [
+            (position, ())
+            for position in range(len(graph.inputs) if graph.attrs else 0)
+            if f"arg{position}.tf.aliasing_output" in graph.attrs
+            or graph.attrs.get(f"arg{position}.jax.buffer_donor")
+        ]
 
     def is_kernel(self, graph: Graph) -> bool:
         """Return whether the graph is the inside of one kernel, whose values take no memory."""

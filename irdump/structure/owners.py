@@ -74,11 +74,18 @@ class Owners:
         return next((at for at in self._places.get(tensor, ()) if at.holds is None), None)
 
     def size(self, tensor: Tensor) -> int | None:
-        """Return the tensor's bytes, or None where they are not known."""
+        """Return the tensor's bytes with its padding, or None where they are not known."""
         if isinstance(tensor, int):
-            return byte_size(self.operands[tensor])
-        size, place = self.elements[tensor].size, self.place(tensor)
-        return place.size if size is None and place else size
+            size = byte_size(self.operands[tensor])
+        elif (size := self.elements[tensor].size) is None and (place := self.place(tensor)):
+            size = place.size
+        return size and size + self.padding(tensor)
+
+    def padding(self, tensor: Tensor) -> int:
+        """Return the bytes that the tensor's layout takes beyond those of its elements."""
+        if isinstance(tensor, int):
+            return self.dialect.padding(self.operands[tensor])
+        return self.elements[tensor].padding
 
     def pairs(
         self, shares: list[Share], outputs: Sequence[int | None], inputs: Sequence[int | None]

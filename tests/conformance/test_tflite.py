@@ -164,9 +164,12 @@ def test_agrees_with_the_generated_accessors(path):
 def test_peak_memory(path):
     from irdump.analysis.memory.peaks import memory
 
-    found = memory(irdump.load(path)).graphs[0]
-    expected = (55_296, 2) if "person" in path.name else (9_044_992, 19)
-    assert (found.peak_bytes, found.peak_operation) == expected
+    figures = memory(irdump.load(path)).graphs[0]
+    # The tensors around that operation, and the input, which the caller still holds.
+    person, pose = (55_296 + 96 * 96, 2), (9_044_992 + 256 * 256 * 3 * 4, 19)
+    assert (figures.peak_bytes, figures.peak_operation) == (
+        person if "person" in path.name else pose
+    )
 
 
 @pytest.mark.parametrize(

@@ -109,3 +109,16 @@ def test_stablehlo_is_not_claimed(path):
 def test_side_files_name_their_module(path):
     with pytest.raises(ReadError, match=f"give {path.name.split('-')[0]}.txt"):
         irdump.load(path)
+
+
+@pytest.mark.parametrize("path", samples("xla/samples/jax0121/conv.tpu_after_optimizations.txt"))
+def test_padded_sizes_are_those_of_the_buffer_assignment(path):
+    module = irdump.load(path)
+    memory = irdump.memory(module)
+    whole = [life for life in memory.graphs[0].lifetimes if life.element is None]
+    assert any(life.padding_bytes for life in whole)
+    for life in whole:
+        assert {place.size for place in module.main.operand(life.operand).placements} == {
+            life.bytes
+        }
+    assert memory.graphs[0].peak_bytes >= max(arena.lower_bound for arena in memory.arenas)

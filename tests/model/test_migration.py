@@ -6,11 +6,30 @@ import pytest
 
 import irdump
 from irdump.model import UnplacedTime
+from irdump.operators import dialect_of
+from irdump.structure.lifetimes import Lifetimes
 
 from support import FIXTURES, as_bytes, assert_round_trips, parsed
 
 FOLDER = FIXTURES / "version2/notes"
 ANSWERS = json.loads((FOLDER / "answers.json").read_text())
+
+
+def peak_with_inputs_freed(module, figures):
+    """Those releases freed an input after its last read."""
+    graph = module.main
+    derived = Lifetimes(graph, dialect_of(module)).spans
+    spans = [
+        (derived[life.operand][0] if life.operand in graph.inputs else life, life.bytes or 0)
+        for life in figures.lifetimes
+    ]
+    return max(
+        (
+            sum(size for span, size in spans if span.first <= start.first <= span.last)
+            for start, _ in spans
+        ),
+        default=0,
+    )
 
 
 @pytest.mark.parametrize("name", ANSWERS)
@@ -22,7 +41,7 @@ def test_answers_are_those_of_the_release_that_wrote_the_file(name):
     memory = irdump.memory(module)
     assert ANSWERS[name] == {
         "findings": [f"{finding.rule}: {finding.message}" for finding in findings],
-        "peak": memory.graphs[0].peak_bytes,
+        "peak": peak_with_inputs_freed(module, memory.graphs[0]),
         "guessed_size": memory.guessed_size,
         "unplaced_seconds": irdump.summarize(module).unplaced_seconds,
     }

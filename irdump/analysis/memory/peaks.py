@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 from irdump.analysis.cost import stored_weights
 from irdump.model import Graph, Module, byte_size
@@ -28,6 +29,8 @@ class Lifetime:
     element: list[int] | None = None
     """The indices that lead to this array, where the operand is a tuple."""
     is_at_peak: bool = False
+    padding_bytes: int = 0
+    """How much of `bytes` its layout adds, as by filling up tiles."""
 
 
 @dataclass(slots=True, repr=False)
@@ -51,6 +54,8 @@ class GraphMemory:
     """The operands whose stated shape contradicts the inferred one, by which they are counted."""
     is_kernel: bool = False
     """Whether the graph is the inside of a kernel, such as a fusion, and takes no memory."""
+    padding_bytes: int = 0
+    """How much of the peak is padding."""
 
     __repr__ = short_repr
 
@@ -80,7 +85,7 @@ def memory(module: Module) -> Memory:
         dialect, constants = dialect_of(module), Constants(module)
         constant_bytes: Counter[str] = Counter()
         for (graph, operand), *_ in stored_weights(module):
-            constant_bytes[graph.name] += byte_size(operand) or 0
+            constant_bytes[graph.name] += (byte_size(operand) or 0) + dialect.padding(operand)
         graphs = [
             _graph_memory(graph, dialect, constants, constant_bytes[graph.name])
             for graph in module.graphs
@@ -99,9 +104,57 @@ def tensor_blocks(lifetimes: Lifetimes) -> list[Block]:
         if operand is not None and operand.role not in CONSTANT_ROLES:
             size, place = lifetimes.size(tensor) or 0, lifetimes.place(tensor)
             blocks += [lifetimes.block(tensor, size, span, place) for span in spans]
+    for block in _held_by_caller(lifetimes, blocks) if lifetimes.steps else ():
+        block.first, block.last = lifetimes.steps[0][0], lifetimes.steps[-1][0]
+        block.can_hand_over = block.can_take_over = False
     mark_handovers(blocks)
     _mark_overwrites(lifetimes, {block.tensor: block for block in blocks})
     return blocks
+
+
+def _held_by_caller(lifetimes: Lifetimes, blocks: list[Block]) -> list[Block]:
+    """Return the blocks of the inputs and captures, less those that the file gives up early.
+
+    It does so by donating one, by writing over it, or by a plan that ends it or reuses its bytes.
+    """
+    graph = lifetimes.graph
+    captures = [operand.id for operand in graph.operands if operand.outer is not None]
+    given = set(lifetimes.tensors([*graph.inputs, *captures]))
+    given -= {old for _, old in lifetimes.carried}
+    donated = {
+        (graph.inputs[at], path)
+        for at, path in lifetimes.dialect.donated(graph)
+        if at < len(graph.inputs)
+    }
+    places = [place for operand in graph.operands for place in operand.placements]
+    plan_end = max((place.last or 0 for place in places), default=0)
+    reused = _overlapping(blocks)
+
+    def is_given_up(block: Block) -> bool:
+        operand_id, path = split(block.tensor)
+        place = lifetimes.place(block.tensor)
+        return (
+            any((operand_id, path[:length]) in donated for length in range(len(path) + 1))
+            or len(lifetimes.spans[block.tensor]) > 1
+            or block.tensor in reused
+            or (place is not None and place.last is not None and place.last < plan_end)
+        )
+
+    return [block for block in blocks if block.tensor in given and not is_given_up(block)]
+
+
+def _overlapping(blocks: list[Block]) -> set[Tensor]:
+    """Return the tensors whose bytes a plan also gives to another, at whatever time."""
+    placed = [block for block in blocks if block.arena is not None and block.size]
+    tensors: set[Tensor] = set()
+    furthest = None
+    for block in sorted(placed, key=attrgetter("arena", "offset")):
+        end = furthest.offset + furthest.size if furthest and furthest.arena == block.arena else 0
+        if furthest and block.offset < end:
+            tensors.update((furthest.tensor, block.tensor))
+        if block.offset + block.size > end:
+            furthest = block
+    return tensors
 
 
 def _mark_overwrites(lifetimes: Lifetimes, blocks: dict[Tensor, Block]) -> None:
@@ -119,8 +172,6 @@ def _mark_overwrites(lifetimes: Lifetimes, blocks: dict[Tensor, Block]) -> None:
             earlier.last, earlier.is_handed_over = later.first, True
             taken.add(later.tensor)
 
-    # An input is the caller's, unless the graph is to replace it.
-    kept = set(lifetimes.tensors(lifetimes.graph.inputs)) - {old for _, old in lifetimes.carried}
     for call in calls(lifetimes.graph):
         if not (reuses := lifetimes.dialect.reuses(call)):
             continue
@@ -128,7 +179,7 @@ def _mark_overwrites(lifetimes: Lifetimes, blocks: dict[Tensor, Block]) -> None:
         for later, earlier in owning(lifetimes.pairs(reuses, outputs, inputs)):
             is_free = earlier.can_hand_over and not earlier.is_handed_over
             fits = (earlier.size, earlier.last, later.arena) == (later.size, later.first, None)
-            if is_free and fits and later.tensor not in taken and earlier.tensor not in kept:
+            if is_free and fits and later.tensor not in taken:
                 earlier.is_handed_over = True
                 taken.add(later.tensor)
 
@@ -170,10 +221,12 @@ def _graph_memory(
         is_live = block.first <= figures.peak_step < block.end
         path = list(split(block.tensor)[1]) or None
         span = (block.first, block.last)
+        padding = lifetimes.padding(block.tensor)
         figures.lifetimes.append(
-            Lifetime(block.operand.id, sizes[block.tensor], *span, path, is_live)
+            Lifetime(block.operand.id, sizes[block.tensor], *span, path, is_live, padding)
         )
     live = at_peak(figures)
+    figures.padding_bytes = sum(lifetime.padding_bytes for lifetime in live)
     figures.live = list(dict.fromkeys(lifetime.operand for lifetime in live))
     figures.foldable_bytes = _foldable_bytes(lifetimes, live, constants)
     figures.contradicted = [

@@ -1,10 +1,11 @@
-"""The text of `input_output_alias` and `output_to_operand_aliasing`."""
+"""The text of `input_output_alias`, `buffer_donor` and `output_to_operand_aliasing`."""
 
 import re
 
 from irdump.operators.sharing import Path
 
 _ALIAS = re.compile(r"\{([0-9,\s]*+)\}\s*+:\s*+\(\s*+([0-9]{1,18})\s*+,\s*+\{([0-9,\s]*+)\}")
+_DONOR = re.compile(r"\(\s*+([0-9]{1,18})\s*+,\s*+\{([0-9,\s]*+)\}")
 _INDEX = re.compile("[0-9]{1,18}")
 
 
@@ -14,6 +15,12 @@ def parse_aliases(text: object) -> list[tuple[Path, int, Path]]:
         (_path(output), int(number), _path(element))
         for output, number, element in _ALIAS.findall(text if isinstance(text, str) else "")
     ]
+
+
+def parse_donors(text: object) -> list[tuple[int, Path]]:
+    """Return `[(0, (1,))]` for `{ (0, {1}) }`: element 1 of input 0 is donated."""
+    donors = _DONOR.findall(text if isinstance(text, str) else "")
+    return [(int(number), _path(element)) for number, element in donors]
 
 
 def _path(text: str) -> Path:

@@ -3,7 +3,7 @@
 It follows XLA's dataflow analysis, xla/hlo/analysis/hlo_dataflow_analysis.cc.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
 from irdump.model import CALL, Graph, Module, Operand, Operation
@@ -11,8 +11,9 @@ from irdump.model.index import call_graph
 from irdump.model.walks import postorder
 from irdump.operators.calls import Call, calls
 from irdump.operators.dialect import Dialect
-from irdump.operators.hlo.aliases import parse_aliases
+from irdump.operators.hlo.aliases import parse_aliases, parse_donors
 from irdump.operators.hlo.opcodes import ELEMENTWISE, FORWARDING
+from irdump.operators.hlo.tiles import element_layouts, tile_padding
 from irdump.operators.hlo.tuples import tuple_elements
 from irdump.operators.sharing import Element, Path, Share
 
@@ -36,7 +37,16 @@ class Buffers(Dialect):
         self._traced: set[str] = set()
 
     def elements(self, operand: Operand) -> Sequence[Element] | None:
-        return tuple_elements(operand.dtype)
+        elements = tuple_elements(operand.dtype)
+        if elements is None or not (layouts := element_layouts(operand.layout)):
+            return elements
+        return [
+            array._replace(padding=tile_padding(array.dtype, array.shape, layouts.get(array.path)))
+            for array in elements
+        ]
+
+    def padding(self, operand: Operand) -> int:
+        return tile_padding(operand.dtype, operand.shape, operand.layout) if operand.layout else 0
 
     def shares(self, call: Call) -> list[Share]:
         operation = call.operation
@@ -56,7 +66,11 @@ class Buffers(Dialect):
         return [*self._asynchronous(operation), *self._through_callee(operation), *stated]
 
     def _asynchronous(self, operation: Operation) -> Iterator[Share]:
-        """Yield what a start holds on to, and what its done passes on."""
+        """Yield the shares of an operation that XLA has split into a `-start` and a `-done`.
+
+        The start's result is a tuple of its operands and the future result, which keeps those
+        buffers live in between. The done's result is that element of the tuple.
+        """
         opcode, count = operation.type, len(operation.inputs)
         if opcode in _OPERANDS_AT:
             at, is_many = _OPERANDS_AT[opcode], opcode == "all-gather-start" and count > 1
@@ -135,10 +149,15 @@ class Buffers(Dialect):
     def carries(self, graph: Graph) -> list[Share]:
         if ("while", "body") in self._uses.get(graph.name, ()):
             return [Share(0, 0)]
-        # The entry of a later module in the file has its header among its own attributes.
-        attrs = self.module.attrs if graph is self.module.main else graph.attrs
-        aliases = parse_aliases(attrs.get("input_output_alias"))
+        aliases = parse_aliases(self._header(graph).get("input_output_alias"))
         return [Share(0, number, output, element) for output, number, element in aliases]
+
+    def donated(self, graph: Graph) -> list[tuple[int, Path]]:
+        return parse_donors(self._header(graph).get("buffer_donor"))
+
+    def _header(self, graph: Graph) -> Mapping[str, object]:
+        # The entry of a later module in the file has its header among its own attributes.
+        return self.module.attrs if graph is self.module.main else graph.attrs
 
     def is_kernel(self, graph: Graph) -> bool:
         """A fusion's body is a kernel, and so are reducers and comparators."""

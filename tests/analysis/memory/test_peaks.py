@@ -15,13 +15,14 @@ def figures(*lines):
 
 def test_peak_is_the_first_of_equals_with_the_largest_first_and_constants_apart():
     graph = figures(
-        "input %0: u8[10]",
+        "input %0: u8[0]",
         "parameter %5: u8[1000]",
-        "%1: u8[30] = @0_Grow(%0, %5)",
+        "%3: u8[10] = @3_Fill()",
+        "%1: u8[30] = @0_Grow(%3, %5)",
         "%2: u8[10] = @1_Shrink(%1)",
         "%9: u8[1] = @2_Sum(%2)",
     )
-    assert (graph.peak_bytes, graph.peak_operation, graph.live) == (40, 0, [1, 0])
+    assert (graph.peak_bytes, graph.peak_operation, graph.live) == (40, 0, [1, 3, 0])
     assert (graph.constant_bytes, graph.unsized) == (1000, 0)
 
 
@@ -48,19 +49,19 @@ def test_rewritten_operand_is_dead_between_its_last_read_and_its_next_write():
         "%1: u8[10] = @5_Fill(%4)",
         "%9: u8[1] = @6_Sum(%1)",
     )
-    assert (graph.peak_bytes, graph.peak_operation) == (13, 3)
+    assert (graph.peak_bytes, graph.peak_operation) == (14, 3)
 
 
 def test_capture_is_live_until_the_operation_that_calls_its_graph():
-    start = ("input %0: u8[8]", "%1: u8[1] = @0_Test(%0)")
-    assert figures(*start, "%9: u8[4] = @1_If(%1) graphs(then=a) needs(%0)").peak_bytes == 13
-    assert figures(*start, "%9: u8[4] = @1_Fill(%1) needs(%0)").peak_bytes == 9
+    start = ("input %0: u8[0]", "%2: u8[8] = @2_Fill()", "%1: u8[1] = @0_Test(%2)")
+    assert figures(*start, "%9: u8[4] = @1_If(%1) graphs(then=a) needs(%2)").peak_bytes == 13
+    assert figures(*start, "%9: u8[4] = @1_Fill(%1) needs(%2)").peak_bytes == 9
 
 
 def test_backward_pass_keeps_activations_live():
     lines = ["scheduled", "input %0: u8[1]", "%1: u8[10] = @0_A(%0) X1", "%2: u8[10] = @1_B(%1) X0"]
     lines.append("%9: u8[10] = @2_Loss(%2)")
-    assert figures(*(line.partition(" X")[0] for line in lines)).peak_bytes == 20
+    assert figures(*(line.partition(" X")[0] for line in lines)).peak_bytes == 21
     assert figures(*(line.replace("X", "backward_step ") for line in lines)).peak_bytes == 31
 
 
@@ -79,7 +80,7 @@ def test_peak_equals_a_count_made_step_by_step(seed):
             0,
             *(operand_id for op in graph.operations[: step + 1] for operand_id in op.outputs),
         }
-        needed = {*graph.outputs, *graph.operations[step].outputs, *([0] if step == 0 else [])}
+        needed = {*graph.outputs, *graph.operations[step].outputs, 0}
         needed.update(operand_id for op in graph.operations[step:] for operand_id in op.inputs)
         totals.append(
             sum(8 for operand_id in made & needed if graph.operand(operand_id).role != "constant")
@@ -97,7 +98,7 @@ def test_arena_figures_of_a_real_plan():
 def test_scratch_that_nothing_writes_is_live_only_where_it_is_used():
     lines = "input %0: u8[1]", "workspace %5: u8[100]", "%1: u8[50] = @0_A(%0)"
     graph = figures(*lines, "%2: u8[1] = @1_B(%1)", "%9: u8[1] = @2_C(%2, %5)")
-    assert (graph.peak_bytes, graph.peak_operation) == (102, 2)
+    assert (graph.peak_bytes, graph.peak_operation) == (103, 2)
 
 
 def test_constants_that_share_their_storage_count_once():
@@ -110,3 +111,19 @@ def test_a_view_that_only_the_dialect_knows_counts_once():
     assert irdump.memory(module).graphs[0].peak_bytes == 20
     module.format = "pt2"
     assert irdump.memory(module).graphs[0].peak_bytes == 10
+
+
+@pytest.mark.parametrize(
+    ("given", "placed", "last"),
+    [
+        ("", "", 2),
+        (" at own+0", " at other+0", 2),
+        (" at shared+0", " at shared+4", 0),
+        (" at own+0 live 0..0", " at other+0 live 1..2", 0),
+    ],
+    ids=["no plan", "bytes of its own", "bytes reused", "stated end"],
+)
+def test_the_caller_holds_an_input_unless_a_plan_says_otherwise(given, placed, last):
+    lines = f"input %0: u8[8]{given}", "%1: u8[1] = @0_A(%0)"
+    lines += "%2: u8[8] = @1_B(%1)" + (placed and f", %2{placed}"), "%9: u8[1] = @2_C(%2)"
+    assert [life.last for life in figures(*lines).lifetimes if life.operand == 0] == [last]

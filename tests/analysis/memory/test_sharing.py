@@ -4,7 +4,7 @@ import pytest
 
 import irdump
 
-from support import FIXTURES, errors
+from support import FIXTURES, errors, run
 
 XLA = FIXTURES / "xla"
 KB = "u8[1000]"
@@ -87,7 +87,7 @@ def test_stated_aliases_and_joined_slices_are_no_overlap():
     module = irdump.load(XLA / "aliases.txt")
     memory = irdump.memory(module)
     assert errors(module) == []
-    assert memory.graphs[0].peak_bytes == 1024
+    assert memory.graphs[0].peak_bytes == 3 * 512
     assert [arena.waste for arena in memory.arenas] == [0, 0, 0, 0]
     for operation in module.main.operations:
         operation.attrs.clear()
@@ -100,3 +100,41 @@ def test_the_peak_is_within_the_total_with_or_without_the_plan(path):
     total = sum(arena.size for arena in planned.arenas)
     for module in (planned, irdump.loads(path.read_text())):
         assert 0 < max(graph.peak_bytes for graph in irdump.memory(module).graphs) <= total
+
+
+def test_only_a_donated_input_is_free_after_its_last_read():
+    lines = f"x = {KB} parameter(0)", "a = u8[1] slice(x)", f"b = {KB} broadcast(a)"
+    assert peak(*lines) == 2001
+    assert peak(*lines, header=", buffer_donor={ (0, {}) }") == 1001
+    text = """func.func @main(%x: tensor<1000xi8> MARK) -> tensor<1000xi8> {
+      %0 = "test.a"(%x) : (tensor<1000xi8>) -> tensor<1xi8>
+      %1 = "test.b"(%0) : (tensor<1xi8>) -> tensor<1000xi8>
+      return %1 : tensor<1000xi8>
+    }"""
+    for mark, expected in (("", 2001), ("{jax.buffer_donor = true}", 1001)):
+        module = irdump.loads(text.replace("MARK", mark))
+        assert irdump.memory(module).graphs[0].peak_bytes == expected
+
+
+@pytest.mark.parametrize(
+    ("shape", "size"),
+    [
+        ("bf16[8,16,16,5]{2,0,3,1:T(8,128)(2,1)S(1)}", 163840),
+        ("pred[16,3]{0,1:T(4,128)(4,1)}", 512),
+        ("f32[]{:T(128)}", 512),
+        ("f32[2,7,8,11,10]{4,3,2,1,0:T(*,*,2,*,3)}", 112 * 111 * 4),
+        ("s4[8,100]{1,0:T(8,128)(8,1)E(4)}", 512),
+        ("f32[100]{0:T(8)L(128)}", 512),
+        ("f32[5,3]{0,1:S(1)}", 60),
+    ],
+)
+def test_tiles_pad_an_array_alone_and_in_a_tuple(shape, size):
+    assert peak(f"x = {shape} parameter(0)") == size
+    assert peak(f"x = ((u8[1], u8[2]), u8[4], ({shape})) parameter(0)") == size + 7
+
+
+def test_the_report_shows_padding(tmp_path):
+    (path := tmp_path / "m.hlo").write_text(hlo("x = f32[8,32]{1,0:T(8,128)} parameter(0)"))
+    report = run("memory", path).stdout
+    assert "3,072 bytes (3.0 KiB) of it, 75%, is padding" in report
+    assert report.splitlines()[-1].split()[:2] == ["4,096", "3,072"]
