@@ -92,6 +92,12 @@ source_options: Callable[[Any], Any] = options(
 
 reading_options: Callable[[Any], Any] = options(
     click.option("--profile", type=FILE, help="Take times, backends and order from this profile."),
+    click.option(
+        "--runs",
+        type=click.IntRange(1),
+        metavar="N",
+        help="Of a profile with runs at different sizes, take group N, as summary numbers them.",
+    ),
     source_options,
 )
 

@@ -12,7 +12,7 @@ from irdump.cli.outputs import emit, report_format, report_options, wants_color
 from irdump.dumpers.reports import outline as report
 from irdump.dumpers.reports.costs import caveats
 from irdump.dumpers.reports.documents import as_json
-from irdump.dumpers.reports.tables import render
+from irdump.dumpers.reports.tables import render, shown_runs
 
 EXAMPLES = """\b
 Examples:
@@ -41,7 +41,11 @@ def command(
     with progress("finding blocks"):
         costs = Costs(module)
         root = outline_with(module, costs, depth)
-    notes = [*caveats(costs, typing_flag(module)), *report.unplaced_time(module)]
+    notes = [
+        *caveats(costs, typing_flag(module)),
+        *shown_runs(module),
+        *report.unplaced_time(module),
+    ]
     if report_format(format, output) == "json":
         emit(as_json(root), output)
     else:

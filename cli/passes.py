@@ -33,6 +33,7 @@ To list one dump of a log, or compare two:
 @ignore_option
 @report_options()
 @click.option("--profile", hidden=True)
+@click.option("--runs", hidden=True)
 @source_options
 def command(
     sources: tuple[str, ...],
@@ -51,7 +52,7 @@ def command(
     from irdump.api.passes import follower, passes
     from irdump.dumpers.reports.passes import passes_json, passes_text
 
-    if given.pop("profile", None):
+    if given.pop("profile", None) or given.pop("runs", None):
         raise click.UsageError("a profile is of one graph, and `passes` reads many")
     keywords = {key: value for key, value in given.items() if value not in (None, False)}
     rewrite = partial(

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
-from irdump.model import Graph, Module, Operand, Operation, Ref, UnplacedTime, Value
+from irdump.model import Graph, Module, Operand, Operation, Ref, RunGroup, UnplacedTime, Value
 from irdump.model.fields import fields_of, later_fields
 from irdump.model.versions import lowest_version, module_fields_used
 
@@ -26,7 +26,7 @@ def graph_head(graph: Graph) -> dict[str, Any]:
     return _fields(graph, skip=("operands", "operations"))
 
 
-def record(item: Operand | Operation | UnplacedTime) -> dict[str, Any]:
+def record(item: Operand | Operation | RunGroup | UnplacedTime) -> dict[str, Any]:
     return _fields(item)
 
 

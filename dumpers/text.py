@@ -30,6 +30,8 @@ def _header(module: Module, options: DumpOptions) -> Iterator[str]:
             yield f"{format_field(module, field)}\n"
     for time in module.unplaced:
         yield f"unplaced {format_value(record(time))}\n"
+    for group in module.run_groups:
+        yield f"run_group {format_value(record(group))}\n"
     yield from entry_lines("attr", module.attrs)
     if options.notes:
         yield from entry_lines("note", module.notes)

@@ -5,7 +5,17 @@ from pathlib import Path
 from typing import Any, get_args
 
 from irdump.limits import MAX_RANK
-from irdump.model import VERSION, Arena, Graph, Module, Operand, Operation, Placement, UnplacedTime
+from irdump.model import (
+    VERSION,
+    Arena,
+    Graph,
+    Module,
+    Operand,
+    Operation,
+    Placement,
+    RunGroup,
+    UnplacedTime,
+)
 from irdump.model.fields import Field, fields_of
 
 TARGET = Path(__file__).parent.parent / "irdump/schema.json"
@@ -83,7 +93,7 @@ def schema() -> Json:
             {name: field_schema(field) for name, field in fields_of(record).items()},
             [name for name, field in fields_of(record).items() if field.is_required],
         )
-        for record in (Module, Graph, Operand, Operation, Arena, Placement, UnplacedTime)
+        for record in (Module, Graph, Operand, Operation, Arena, Placement, RunGroup, UnplacedTime)
     }
     module = records["module"]
     module["required"] = ["graphs"]

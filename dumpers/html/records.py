@@ -248,6 +248,8 @@ def _module_rows(module: Module) -> Rows:
     fields = {field.name: head[field.name] for field in module_fields_used(module)}
     if module.unplaced:
         fields["unplaced_seconds"] = unplaced_seconds(module)
+    if module.run_groups:
+        fields["shown_runs"] = [group.sizes for group in module.run_groups if group.is_shown]
     return _rows(module.attrs) + _rows(module.notes | fields)
 
 

@@ -7,15 +7,16 @@ from typing import Any
 from irdump.analysis.summary import Crossing, ProductCost, Summary, Weights
 from irdump.analysis.timing import Timing
 from irdump.dumpers.reports.documents import plain
-from irdump.dumpers.reports.tables import Table, format_count
+from irdump.dumpers.reports.tables import Table, format_count, shown_runs
 from irdump.errors import IrdumpError
-from irdump.model import Module
+from irdump.model import Module, RunGroup
 from irdump.model.scopes import folded_names, scope_text
 from irdump.notation.full import format_operand
 from irdump.notation.literals import counted, quote
 from irdump.notation.short import short_text
 
 _MOST_ENDS_SHOWN = 20
+_MOST_GROUPS_SHOWN = 8
 
 
 def details(summary: Summary, module: Module, caveats: list[str]) -> Iterator[Table | str]:
@@ -114,12 +115,33 @@ def _precision(summary: Summary, module: Module) -> Iterator[Table | str]:
         yield f"conversions: {_counts(summary.conversions)}"
 
 
+def _run_groups(groups: list[RunGroup]) -> Table:
+    """Return a row for each group or, of many, for the shown one and those that took longest."""
+    numbered = sorted(enumerate(groups, 1), key=lambda row: (not row[1].is_shown, -row[1].seconds))
+    rows: list[tuple[object, ...]] = [
+        (
+            f"{number}",
+            short_text(group.sizes, 80),
+            group.runs,
+            f"{group.seconds:.6f}",
+            "shown" * group.is_shown,
+        )
+        for number, group in sorted(numbered[:_MOST_GROUPS_SHOWN], key=lambda row: row[0])
+    ]
+    if rest := [group for _, group in numbered[_MOST_GROUPS_SHOWN:]]:
+        runs, seconds = sum(group.runs for group in rest), sum(group.seconds for group in rest)
+        rows.append(("", f"and {len(rest):,} more; see --format json", runs, f"{seconds:.6f}", ""))
+    return Table(("group", "sizes", "runs ", "seconds in all ", ""), rows)
+
+
 def _times(summary: Summary, module: Module) -> Iterator[Table | str]:
     if summary.seconds is None:
         return
+    yield _run_groups(summary.run_groups)
     rate = summary.macs_per_second
     lines = [
-        f"total time {summary.seconds:.6f} s{f', at {format_count(rate)}MAC/s' if rate else ''}"
+        *shown_runs(module),
+        f"total time {summary.seconds:.6f} s{f', at {format_count(rate)}MAC/s' if rate else ''}",
     ]
     if summary.unplaced_seconds:
         lines.append(

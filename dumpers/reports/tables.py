@@ -1,10 +1,12 @@
 """Lays out the headings and tables of a report."""
 
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from irdump.notation.literals import printable
+from irdump.model import Module
+from irdump.notation.literals import counted, printable
+from irdump.notation.short import short_text
 
 
 class Table(NamedTuple):
@@ -86,3 +88,14 @@ def _scaled(number: float, base: int, units: tuple[str, ...]) -> str:
     # A damaged file may claim more than a float holds.
     scaled = min(number, 1e300) / base**power
     return f"{scaled:,.{1 if power else 0}f} {units[power]}".rstrip()
+
+
+def shown_runs(module: Module) -> Iterator[str]:
+    """Yield which runs the times are of, if the profile has others at other sizes."""
+    for number, group in enumerate(module.run_groups, 1):
+        if group.is_shown:
+            yield (
+                f"Times are of group {number} of {len(module.run_groups):,}:"
+                f" {counted(group.runs, 'run')} at {short_text(group.sizes, 80)}."
+                " --runs N takes another."
+            )

@@ -13,7 +13,17 @@ from typing import Any, TypeVar
 
 from irdump.errors import ReadError
 from irdump.formats.native.contents import content_of
-from irdump.model import VERSION, Arena, Graph, Module, Operand, Operation, Placement, UnplacedTime
+from irdump.model import (
+    VERSION,
+    Arena,
+    Graph,
+    Module,
+    Operand,
+    Operation,
+    Placement,
+    RunGroup,
+    UnplacedTime,
+)
 from irdump.model.fields import fields_of
 from irdump.model.index import present
 from irdump.model.migration import FIELDS_VERSION, migrate
@@ -64,6 +74,7 @@ def _module(document: dict[str, Any], origins: bool) -> Module:
     ]
     module.arenas = _records(Arena, module.arenas, "arenas")
     module.unplaced = _records(UnplacedTime, module.unplaced, "unplaced")
+    module.run_groups = _records(RunGroup, module.run_groups, "run_groups")
     return module
 
 

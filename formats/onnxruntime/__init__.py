@@ -2,8 +2,9 @@
 
 import re
 
+from irdump.errors import UsageError
 from irdump.model import Module
-from irdump.plugin.interfaces import Adapter
+from irdump.plugin.interfaces import Adapter, Option
 from irdump.plugin.source import Source
 
 _IDENTIFIER = b"ORTM"
@@ -20,15 +21,22 @@ def detect(source: Source) -> bool:
     return source.head[4:8] == _IDENTIFIER or is_profile(source)
 
 
-def read(source: Source) -> Module:
+def read(source: Source, runs: int | None = None) -> Module:
     if source.head[4:8] == _IDENTIFIER:
         from irdump.formats.onnxruntime.model_file import read_model
 
+        if runs is not None:
+            raise UsageError("--runs is for a profile")
         return read_model(source)
     from irdump.formats.onnxruntime.bare_profile import bare_module
     from irdump.formats.onnxruntime.events import read_events
 
-    return bare_module(read_events(source))
+    return bare_module(read_events(source), runs)
 
 
-ADAPTER = Adapter("ONNX Runtime's .ort model, or its profile alone", detect, read)
+ADAPTER = Adapter(
+    "ONNX Runtime's .ort model, or its profile alone",
+    detect,
+    read,
+    {"runs": Option(int, "Of a profile with runs at different sizes, take this group.", "N")},
+)

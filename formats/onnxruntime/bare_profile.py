@@ -4,11 +4,12 @@ from irdump.errors import ReadError
 from irdump.formats.frameworks.onnx_names import Scopes
 from irdump.model import UNKNOWN_TYPE, Graph, Module, Operation, UniqueNames
 from irdump.notation.literals import format_type
-from irdump.plugin.profiles import Profile, Timing
+from irdump.plugin.profiles import Profile, Timing, choose_runs
 
 
-def bare_module(profile: Profile) -> Module:
+def bare_module(profiles: list[Profile], runs: int | None) -> Module:
     """Return a graph for the model, and one for each different graph that ran inside a node."""
+    profile, groups = choose_runs(profiles, runs)
     if not profile.timings:
         raise ReadError("holds no time of any operation; run the model before profiling ends")
     names, scopes = UniqueNames(), Scopes()
@@ -26,7 +27,9 @@ def bare_module(profile: Profile) -> Module:
                 operation.subgraphs[role if is_only else f"{role}.{number}"] = subgraph.name
                 waiting.append((subgraph, inner))
     graphs = [graph for graph, _ in waiting]
-    return Module("onnxruntime", graphs=graphs, notes={"profiled_runs": profile.runs})
+    return Module(
+        "onnxruntime", graphs=graphs, notes={"profiled_runs": profile.runs}, run_groups=groups
+    )
 
 
 def _operation(step: int, timing: Timing) -> Operation:

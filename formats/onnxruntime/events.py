@@ -33,6 +33,7 @@ REMEDY = (
 _SUFFIX = "_kernel_time"
 _EXECUTE = "SequentialExecutor::Execute"
 _RAW_NAME = r'(?<="name" :)"(.*?)"(?=,"args" : \{)'
+_MOST_GROUPS_TRIED = 64
 _LONGEST_MICROSECONDS = 2**63
 
 
@@ -62,6 +63,8 @@ class Execution(NamedTuple):
 
 
 T = TypeVar("T", Call, Execution)
+Sizes = dict[Node, frozenset[str]]
+"""For each node, the types that its calls took and gave."""
 
 
 @dataclass
@@ -75,8 +78,8 @@ class Tally:
     graphs: dict[frozenset[Node], dict[Node, "Tally"]] = field(default_factory=dict)
 
 
-def read_events(source: Source) -> Profile:
-    """Return the profile, from the runs that are whole or else from as much as there is."""
+def read_events(source: Source) -> list[Profile]:
+    """Return a profile for each size that ran, from the whole runs or else from what there is."""
     events, is_cut = _events(source)
     runs = Runs()
     for position, event in enumerate(events):
@@ -94,8 +97,11 @@ def read_events(source: Source) -> Profile:
             f"passed over {counted(runs.device_events, 'event')} of the device; the times are"
             " those that the host spent on each node"
         )
-    timings = _timings(_tallies(runs.finished or [rest]))
-    return Profile(timings, REMEDY, runs.is_sequential, runs=len(runs.finished) or 1)
+    alike = Profile([], REMEDY, runs.is_sequential, is_whole=bool(runs.finished))
+    return [
+        alike._replace(timings=_timings(_tallies(group)), runs=len(group))
+        for group in _by_size(runs.finished or [rest])
+    ]
 
 
 def _events(source: Source) -> tuple[list[Any], bool]:
@@ -182,6 +188,44 @@ def _time(event: dict[str, Any], key: str, place: str) -> float:
     if not 0 <= microseconds < _LONGEST_MICROSECONDS:
         raise ReadError(f"expected a time in microseconds, not {microseconds}", f"{place}.{key}")
     return microseconds
+
+
+def _by_size(runs: list[list[Call]]) -> list[list[list[Call]]]:
+    """Return the runs in groups, within which each node always had the same sizes.
+
+    Runs that only take different branches stay together.
+    """
+    groups: list[list[list[Call]]] = []
+    # By the sizes in the main graph: each group, with the sizes in its subgraphs.
+    known: dict[object, list[tuple[list[list[Call]], Sizes]]] = {}
+    for run in filter(None, runs):
+        nested = _sizes(_nested_calls(run))
+        alike = known.setdefault(frozenset(_sizes(run).items()), [])
+        for group, sizes in alike[-_MOST_GROUPS_TRIED:]:
+            if all(sizes.get(node, seen) == seen for node, seen in nested.items()):
+                group.append(run)
+                sizes.update(nested)
+                break
+        else:
+            groups.append([run])
+            alike.append((groups[-1], nested))
+    return groups or [runs]
+
+
+def _nested_calls(run: list[Call]) -> list[Call]:
+    calls = list(run)
+    for call in calls:
+        calls += [inner for execution in call.executions for inner in execution.calls]
+    return calls[len(run) :]
+
+
+def _sizes(calls: list[Call]) -> Sizes:
+    sizes = defaultdict(set)
+    for call in calls:
+        # What a loop stacks up only counts its trips, which vary at one size as branches do.
+        outputs = None if call.node.type == "Loop" else call.args.get("output_type_shape")
+        sizes[call.node].add(repr((call.args.get("input_type_shape"), outputs)))
+    return {node: frozenset(seen) for node, seen in sizes.items()}
 
 
 def _tallies(runs: list[list[Call]]) -> dict[Node, Tally]:

@@ -27,6 +27,7 @@ from irdump.model import (
     Operation,
     Placement,
     Ref,
+    RunGroup,
     UnplacedTime,
     Value,
 )
@@ -125,7 +126,7 @@ class Records(Transformer[Token, Any]):
             for key, value in child if type(child) is list else [child]:
                 if key in ("attrs", "notes"):
                     getattr(module, key).update([value])
-                elif key in ("graphs", "arenas", "unplaced"):
+                elif key in ("graphs", "arenas", "unplaced", "run_groups"):
                     getattr(module, key).append(value)
                 elif key == "graph_count":
                     stated_count = value
@@ -143,9 +144,11 @@ class Records(Transformer[Token, Any]):
     def arena(self, children: Children) -> Pair:
         return "arenas", Arena(spellings.name(children[0]), *map(int, children[1:]))
 
-    def unplaced(self, children: Children) -> Pair:
+    def module_record(self, children: Children) -> Pair:
         keyword, entries = children
         try:
+            if keyword == "run_group":
+                return "run_groups", read_record(RunGroup, entries, "run_group")
             return "unplaced", read_record(UnplacedTime, entries, "unplaced")
         except ReadError as error:
             raise Fault(keyword, str(error)) from error

@@ -8,7 +8,16 @@ from operator import attrgetter
 
 from irdump.analysis.cost import Costs, stored_weights
 from irdump.analysis.timing import Times, Timing, layer_of, unplaced_seconds
-from irdump.model import CALL, Graph, Module, Operation, byte_size, element_count, true_shape
+from irdump.model import (
+    CALL,
+    Graph,
+    Module,
+    Operation,
+    RunGroup,
+    byte_size,
+    element_count,
+    true_shape,
+)
 from irdump.model.collector import paused_collector
 from irdump.model.dtypes import is_float
 from irdump.model.index import Index, data_reads, phases
@@ -90,6 +99,7 @@ class Summary:
     """By type, the timed operations that only copy between backends."""
     unplaced_seconds: float | None = None
     """The time in the profile that belongs to no operation of this model."""
+    run_groups: list[RunGroup] = field(default_factory=list)
 
     __repr__ = short_repr
 
@@ -170,7 +180,7 @@ def _is_transfer(meaning: Rule | None) -> bool:
 
 
 def _crossings(module: Module) -> list[Crossing]:
-    found: dict[tuple[str, str], Crossing] = {}
+    crossings: dict[tuple[str, str], Crossing] = {}
     for graph in module.graphs:
         index = Index(graph)
         transfers = set()
@@ -181,23 +191,23 @@ def _crossings(module: Module) -> list[Crossing]:
                 if source and operation.backend and source != operation.backend:
                     transfers.add((source, operation.backend, read, writer))
         for source, target, read, _ in transfers:
-            crossing = found.setdefault((source, target), Crossing(source, target))
+            crossing = crossings.setdefault((source, target), Crossing(source, target))
             size = byte_size(index.operands[read]) if read in index.operands else None
             crossing.tensors += 1
             crossing.bytes += size or 0
             crossing.unsized += size is None
-    return [found[key] for key in sorted(found)]
+    return [crossings[key] for key in sorted(crossings)]
 
 
 def _weights(module: Module) -> list[Weights]:
-    found: dict[str | None, Weights] = {}
+    by_dtype: dict[str | None, Weights] = {}
     for (_, operand), *_ in stored_weights(module):
-        weights = found.setdefault(operand.dtype, Weights(operand.dtype))
+        weights = by_dtype.setdefault(operand.dtype, Weights(operand.dtype))
         weights.tensors += 1
         weights.elements += element_count(true_shape(operand)) or 0
         weights.bytes += (size := byte_size(operand)) or 0
         weights.unsized += size is None
-    return sorted(found.values(), key=lambda weights: (-weights.bytes, weights.dtype or ""))
+    return sorted(by_dtype.values(), key=lambda weights: (-weights.bytes, weights.dtype or ""))
 
 
 def _conversions(module: Module, dialect: Dialect) -> dict[str, int]:
@@ -244,7 +254,7 @@ def _add_costs(summary: Summary, module: Module, costs: Costs, top: int) -> None
 
 
 def _add_times(summary: Summary, module: Module, times: Times, dialect: Dialect, top: int) -> None:
-    summary.unplaced_seconds = unplaced_seconds(module)
+    summary.unplaced_seconds, summary.run_groups = unplaced_seconds(module), module.run_groups
     if not (times.timed or times.unplaced):
         return
     summary.seconds = times.total

@@ -3,10 +3,11 @@
 from irdump.api.detection import detect, wrong_file
 from irdump.errors import ReadError
 from irdump.model import Module
-from irdump.plugin.profiles import ProfileReader
+from irdump.plugin.profiles import Profile, ProfileReader, choose_runs
 from irdump.plugin.registry import Registry
 from irdump.plugin.source import Source
 from irdump.transforms.annotation import annotate
+from irdump.transforms.annotation.shapes import in_symbols
 
 PROFILE_READERS = {
     "onnxruntime": "irdump.formats.onnxruntime.events",
@@ -18,9 +19,14 @@ profile_readers = Registry[ProfileReader](
 )
 
 
-def with_profile(module: Module, source: Source) -> Module:
+def with_profile(module: Module, runs: int | None, source: Source) -> Module:
     """Return the module with the times, backends and order of the profile in that source."""
-    return annotate(module, _reader(source).read(source), source.warn)
+    read = _reader(source).read(source)
+    profiles = [read] if isinstance(read, Profile) else read
+    shown, groups = choose_runs(profiles, runs)
+    joined = annotate(module, shown, source.warn)
+    joined.run_groups = in_symbols(module, profiles, groups)
+    return joined
 
 
 def _reader(source: Source) -> ProfileReader:

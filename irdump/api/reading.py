@@ -37,13 +37,13 @@ def load(
 
     The format is detected from the content unless it is given. `digests` hashes the weights
     now, and not when they are compared. `profile` is the path, stream or bytes of a runtime's
-    profile, which gives the operations their times, backends and order. `origins=False` lets the
-    adapter leave out scopes and locations, which is a little faster. Other keywords go to the
-    adapter, such as `stage` and `model` for onert.
+    profile, which gives the operations their times, backends and order, and `runs` picks among its
+    groups of runs. `origins=False` lets the adapter leave out scopes and locations, which is a
+    little faster. Other keywords go to the adapter, such as `stage` and `model` for onert.
     """
     opened = open_source(source, digests)
     opened.origins = origins
-    return _profiled(read_source(opened, format, options), profile)
+    return _profiled(opened, format, options, profile)
 
 
 def loads(
@@ -56,17 +56,25 @@ def loads(
 ) -> Module:
     """Return the module in the content of a file. The other arguments are those of `load`."""
     content = data.encode(errors="backslashreplace") if isinstance(data, str) else bytes(data)
-    return _profiled(read_source(open_source(content, digests), format, options), profile)
+    return _profiled(open_source(content, digests), format, options, profile)
 
 
-def _profiled(module: Module, profile: object) -> Module:
+def _profiled(
+    model: Source, format: str | None, options: dict[str, object], profile: object
+) -> Module:
     if profile is None:
-        return module
+        return read_source(model, format, options)
     from irdump.api.profiles import with_profile
 
+    runs = options.pop("runs", None)
+    if not (runs is None or str(runs).isdecimal()):
+        raise UsageError(f"runs is the number of a group, not {quote(str(runs))}")
+    module = read_source(model, format, options)
     source = open_source(profile)
     with blaming(source.name), paused_collector():
-        return _forgiving(partial(with_profile, module), source)
+        return _forgiving(
+            partial(with_profile, module, None if runs is None else int(str(runs))), source
+        )
 
 
 def open_source(given: object, digests: bool = False) -> Source:

@@ -17,6 +17,7 @@ from irdump.model.records import (
     Operand,
     Operation,
     Placement,
+    RunGroup,
     UnplacedTime,
 )
 from irdump.model.sizes import byte_size, element_count, true_shape
@@ -40,6 +41,7 @@ __all__ = [
     "Operation",
     "Placement",
     "Ref",
+    "RunGroup",
     "Shape",
     "UniqueNames",
     "UnplacedTime",

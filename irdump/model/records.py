@@ -182,6 +182,19 @@ class UnplacedTime(Record):
     backend: str | None = None
 
 
+@dataclass(slots=True, eq=False, repr=False)
+class RunGroup(Record):
+    """The runs of a profile that had the same sizes."""
+
+    sizes: str
+    """What sets them apart from the others, such as `seq=128`."""
+    runs: int
+    seconds: float
+    """The time in operations, over all of these runs."""
+    is_shown: bool = False
+    """Whether the module's times and sizes are theirs."""
+
+
 class Memo(Record):
     """A slot outside the dataclass's fields, so that copies and comparisons pass over it."""
 
@@ -285,6 +298,8 @@ class Module(Memo):
     guessed_size: Annotated[int | None, _STEERING] = None
     """The size that the user gave to all dimensions without a name."""
     unplaced: Annotated[list[UnplacedTime], _STEERING] = field(default_factory=list)
+    run_groups: Annotated[list[RunGroup], _STEERING] = field(default_factory=list)
+    """In the order of their first runs. Empty unless the profile has runs at different sizes."""
 
     def __post_init__(self) -> None:
         self.forget()

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from irdump.model import Shape
+from irdump.errors import UsageError
+from irdump.model import RunGroup, Shape
+from irdump.notation.literals import counted, format_type, quote
 from irdump.plugin.source import Source
 
 TensorType = tuple[str | None, Shape | None]
@@ -44,7 +46,7 @@ class Timing(NamedTuple):
 
 
 class Profile(NamedTuple):
-    """The times of one model's runs."""
+    """The times of one model's runs, which all had the same sizes."""
 
     timings: Sequence[Timing]
     """The operations of the main graph, in the order in which they started."""
@@ -56,6 +58,8 @@ class Profile(NamedTuple):
     """A format whose graphs run as they are. One of those must have just these operations."""
     runs: int | None = None
     """How many runs were measured, where that is known."""
+    is_whole: bool = True
+    """False where it stops in the middle of its only run."""
 
 
 class ProfileReader(NamedTuple):
@@ -64,4 +68,51 @@ class ProfileReader(NamedTuple):
     description: str
     detect: Callable[[Source], bool]
     """Whether the content is such a profile. It should be cheap."""
-    read: Callable[[Source], Profile]
+    read: Callable[[Source], Profile | list[Profile]]
+    """For runs at different sizes, it returns a profile of each size, in the order of the file."""
+
+
+def choose_runs(profiles: list[Profile], number: int | None) -> tuple[Profile, list[RunGroup]]:
+    """Return the profile with that number, from 1, or else the one that took longest in all.
+
+    With it comes a group for each profile, if there are several.
+    """
+    if number is not None and not 1 <= number <= len(profiles):
+        raise UsageError(
+            f"there is no group {number}: the profile has {counted(len(profiles), 'group')} of runs"
+        )
+    shown = max(profiles, key=_total) if number is None else profiles[number - 1]
+    groups = [
+        RunGroup(sizes, profile.runs or 1, _total(profile), profile is shown)
+        for profile, sizes in zip(profiles, _telling_tensors(profiles), strict=True)
+    ]
+    return shown, groups if groups[1:] else []
+
+
+def _total(profile: Profile) -> float:
+    """Return the seconds in operations, over all the runs."""
+    return round(sum(sum(timing.seconds.values()) for timing in profile.timings), 12)
+
+
+def _telling_tensors(profiles: list[Profile]) -> list[str]:
+    """Return, for each profile, the first tensor whose size is not the same in them all."""
+    tensors = [_tensors(profile) for profile in profiles] if profiles[1:] else [{}]
+    for place in tensors[0]:
+        types = [each.get(place) for each in tensors]
+        if len(set(types)) > 1:
+            name, side, _ = place
+            return [f"{format_type(*type)} {side} {quote(name)}" if type else "?" for type in types]
+    return ["?"] * len(profiles)
+
+
+def _tensors(profile: Profile) -> dict[tuple[str, str, int], TensorType]:
+    """Return the type of each tensor, by its operation's name, its side and its position."""
+    timings = list(profile.timings)
+    for timing in timings:
+        timings += [inner for graph in timing.subgraphs for inner in graph]
+    return {
+        (timing.name, side, position): tensor
+        for timing in timings
+        for side, tensors in (("into", timing.inputs), ("from", timing.outputs))
+        for position, tensor in enumerate(tensors)
+    }

@@ -53,8 +53,9 @@ def bind_dimensions(module: Module, sizes: Mapping[str, int]) -> Module:
     check_dimension_names(sizes, dimension_names(module))
     for name, size in module.profiled_dimensions.items():
         if sizes.get(name, size) != size:
+            remedy = "choose other runs with --runs" if module.run_groups else "leave out --dim"
             raise UsageError(
-                f"the profile ran with {printable(name)}={format_value(size)}; leave out --dim"
+                f"the profile ran with {printable(name)}={format_value(size)}; {remedy}"
             )
     negative: dict[str, int] = {}
 

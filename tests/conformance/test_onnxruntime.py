@@ -12,7 +12,7 @@ import pytest
 
 import irdump
 
-from onnxruntime_truth import assert_ort_file, assert_profiled, read_truth
+from onnxruntime_truth import assert_ort_file, assert_profiled, by_input_size, read_truth
 from support import assert_round_trips, corpus, errors, load_quietly, samples
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -58,11 +58,12 @@ def test_recorded_profile(path):
         medians = [median(part["microseconds"]) / 1e6 for part in compiled]
         assert [entry.seconds for entry in module.unplaced] == medians
         return
-    module = irdump.load(model, profile=path)
     untold = [[1, "body", 3]] if path.name.startswith("control_unnamed") else []
-    assert_profiled(module, truth, untold)
-    assert errors(module) == []
-    assert_round_trips(module)
+    for number, group in enumerate(by_input_size(truth), 1):
+        module = irdump.load(model, profile=path, runs=number)
+        assert_profiled(module, group, untold)
+        assert errors(module) == []
+        assert_round_trips(module)
 
 
 @pytest.mark.parametrize("path", samples("onnxruntime/samples/*.profile.json"))

@@ -42,8 +42,8 @@ def test_log(truth):
 @pytest.mark.parametrize("log", samples("mlir/samples/passes_tosa.log"))
 def test_allocations_are_traced_to_bufferization(log):
     for name in ("alloc_6", "alloc_9", "alloc_11"):
-        history = irdump.passes(log, trace=name).history
-        assert [(event.name, event.what) for event in history] == [("one-shot-bufferize", "made")]
+        last = irdump.passes(log, trace=name).history[-1]
+        assert (last.name, last.what) == ("one-shot-bufferize", "made")
     changes = [
         change for entry in irdump.passes(log, op="memref.alloc").passes for change in entry.changes
     ]

@@ -111,12 +111,12 @@ def test_nodes_in_a_pool_of_threads_belong_to_the_run():
     assert times(*events) == [("a", 4e-6), ("b", 1e-6)]
 
 
-def test_types_keep_what_all_runs_agree_on():
+def test_types_keep_what_all_calls_of_a_run_agree_on():
     calls = [
         node("a", start + 1, 1, output_type_shape=[{"float16": [1, length]}, {"Int4x2": [2]}])
         for start, length in ((0, 4), (10, 6))
     ]
-    module = irdump.loads(json.dumps([calls[0], *finish(0, 5), calls[1], *finish(10, 5)]))
+    module = irdump.loads(json.dumps([*calls, *finish(0, 15)]))
     assert module.main.operations[0].notes["output_types"] == ["f16[1,?]", "i4[2]"]
 
 

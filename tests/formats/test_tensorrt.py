@@ -288,3 +288,14 @@ def test_layers_that_each_write_a_part_of_a_tensor_get_no_warning():
     assert "reassigned" not in [finding.rule for finding in irdump.check(module)]
     last.dependencies = []
     assert "reassigned" in [finding.rule for finding in irdump.check(module)]
+
+
+def test_times_go_to_the_optimisation_profile_that_ran():
+    entries = json.loads(PROFILE)
+    for entry in entries[1:]:
+        entry["name"] += " [profile 1]"
+    document = json.dumps(with_second_profile(engine()))
+    for profile, ran in ((PROFILE, 0), (json.dumps(entries), 1)):
+        graphs = irdump.loads(document, profile=profile.encode()).graphs
+        assert [operation.seconds for operation in graphs[ran].operations] == MEDIANS
+        assert {operation.seconds for operation in graphs[1 - ran].operations} == {None}

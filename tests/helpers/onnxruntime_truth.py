@@ -59,6 +59,19 @@ def own_seconds(node, timed):
     return median(runs.values()) / 1e6
 
 
+def by_input_size(truth):
+    """Yield the truth of each set of runs in which the first node had the same inputs."""
+    runs = {}
+    for call in truth["operations"][0]["calls"]:
+        runs.setdefault(str(call["inputs"]), set()).add(call["run"])
+    for group in runs.values():
+        nodes = [
+            node | {"calls": [call for call in node["calls"] if call["run"] in group]}
+            for node in truth["operations"]
+        ]
+        yield truth | {"operations": nodes}
+
+
 def assert_profiled(module, truth, untold=()):
     """`untold` has the paths of the nodes whose branches nothing in the profile tells apart."""
     nodes = truth["operations"]

@@ -17,7 +17,7 @@ from irdump import Arena, Graph, Module, Operand, Operation, Placement, Ref
 from irdump.analysis import checks
 from irdump.api.registry import adapters, emitters
 from irdump.cli.main import main
-from irdump.model import VERSION, UnplacedTime
+from irdump.model import VERSION, RunGroup, UnplacedTime
 from irdump.model.fields import later_fields
 from irdump.structure.fields import IGNORABLE
 from irdump.testing.golden import IrRegression
@@ -89,6 +89,7 @@ def version_3():
     module = version_2()
     module.dialect, module.guessed_size, module.profiled_dimensions = "onnx", 0, {"a b": 2}
     module.unplaced = [UnplacedTime(0.5, "MemcpyToHost", "copy 1", "gpu"), UnplacedTime(1.0)]
+    module.run_groups = [RunGroup("a b=2", 1, 0.5, True), RunGroup("a b=1", 5, 0.25)]
     branch = module.graphs[1]
     branch.faults, branch.incidental = {"unimported_domains": ["com.example"]}, ("name",)
     x, weight, *_, gradient, _ = module.main.operands

@@ -329,3 +329,96 @@ def test_damage_to_the_profile_or_its_model(model, profile, tmp_path):
         victim = paths[seed % 3 > 0]
         victim.write_bytes(damaged(victim.read_bytes(), Random(f"{profile} {seed}")))
         exercise(paths[0], profile=paths[1])
+
+
+def generated(**options):
+    return irdump.load(
+        FOLDER / "generate.onnx", profile=FOLDER / "generate.profile.json", **options
+    )
+
+
+def test_runs_at_different_sizes_are_never_mixed():
+    events = json.loads((FOLDER / "generate.profile.json").read_text())
+    products = [event["dur"] / 1e6 for event in events if event["name"] == "up_kernel_time"]
+    prefill, steps = generated(), generated(runs=2)
+    assert prefill.main.operations[0].seconds == products[0]
+    assert steps.main.operations[0].seconds == sorted(products[1:])[2]
+    assert [irdump.summarize(each).macs for each in (prefill, steps)] == [20000 * 1024, 1024]
+    groups = [(group.sizes, group.runs, group.is_shown) for group in steps.run_groups]
+    assert groups == [("seq=20000", 1, False), ("seq=1", 5, True)]
+    total = sum(event["dur"] for event in events if event["cat"] == "Node") / 1e6
+    assert sum(group.seconds for group in steps.run_groups) == pytest.approx(total)
+    assert_round_trips(steps)
+    with pytest.raises(irdump.UsageError, match="has 2 groups"):
+        generated(runs=3)
+
+
+def test_profile_alone_has_its_groups_too():
+    module = irdump.load(FOLDER / "generate.profile.json", runs=2)
+    assert times(module.main) == times(generated(runs=2).main)
+    assert module.run_groups[1].sizes == 'f32[1,32] into "up"'
+
+
+def test_runs_that_differ_only_inside_a_branch_are_apart():
+    events = []
+    for start, size in ((0, 8), (100, 2), (200, 8)):
+        inner = {"op_name": "Neg", "input_type_shape": [{"float": [size]}]}
+        for depth, (name, args) in enumerate(
+            [
+                ("neg_kernel_time", inner),
+                ("SequentialExecutor::Execute", None),
+                ("if_kernel_time", {"op_name": "If"}),
+                ("SequentialExecutor::Execute", None),
+                ("model_run", None),
+            ]
+        ):
+            event = {"cat": "Node" if args else "Session", "name": name, "args": args or {}}
+            events.append(event | {"ts": start + 10 - depth, "dur": size + 2 * depth})
+    groups = irdump.loads(json.dumps(events)).run_groups
+    assert [(group.sizes, group.runs) for group in groups] == [
+        ('f32[8] into "neg"', 2),
+        ('f32[2] into "neg"', 1),
+    ]
+
+
+def test_slower_compares_runs_of_one_size():
+    model, profile = FOLDER / "generate.onnx", FOLDER / "generate.profile.json"
+    command = "diff", model, model, "--profile", profile, "--slower"
+    for side in "ab":
+        heading, sizes = run(*command, f"--runs-{side}", "2").stdout.splitlines()[:2]
+        assert (heading.endswith("1.00 x"), sizes.startswith("sizes: seq=1;")) == (True, True)
+    assert "seq=20000 -> seq=1" in run(*command, "--runs-a", "1", "--runs-b", "2").stdout
+
+
+def stack(depth, is_named):
+    lines = ['input %0: f32[1,4] "x"', 'parameter %50: f32[4,4] "w"']
+    for at in range(depth):
+        name = f' named "/layer.{at}/MatMul"' if is_named else ""
+        lines.append(f"%{at + 1} = @{at}_MatMul(%{at}, %50){name}")
+    timings = [
+        timing(
+            f"/layer.{at}/MatMul" if is_named else f"MatMul_{at}",
+            type="MatMul",
+            position=at,
+            may_be_unnamed=not is_named,
+        )
+        for at in range(depth)
+    ]
+    return parsed(*lines, signature=f"(%0) -> (%{depth})"), timings
+
+
+@pytest.mark.parametrize("is_named", [True, False])
+def test_profile_of_a_sibling_with_other_layers_is_refused(is_named):
+    (short, short_timings), (long, long_timings) = stack(2, is_named), stack(4, is_named)
+    with pytest.raises(irdump.ReadError, match=r'the model has no "(layer.2|MatMul_2)"'):
+        joined(short, *long_timings)
+    with pytest.raises(irdump.ReadError, match=r"it ends before .* \(@2\)"):
+        joined(long, *short_timings)
+    cut_short, _ = joined(long, *short_timings, is_whole=False)
+    assert list(times(cut_short.main).values()) == [1.0, 1.0, None, None]
+
+
+def test_what_a_runtime_makes_of_the_last_layer_is_no_sibling():
+    module, timings = stack(3, is_named=True)
+    made = timing("/layer.2/MatMul/Fused", position=3), timing("Memcpy_token_7", position=4)
+    assert len(joined(module, *timings[:2], *made)[0].unplaced) == 2

@@ -10,11 +10,13 @@ from dataclasses import replace
 from irdump.errors import ReadError
 from irdump.model import Graph, Module, Operation, UnplacedTime
 from irdump.model.index import Index
+from irdump.model.nesting import Nesting
 from irdump.model.walks import postorder
 from irdump.notation.literals import counted, quote
 from irdump.plugin.profiles import Profile, Timing
 from irdump.transforms.annotation.pairs import Pairing, computing, has_type, is_all_renamed, pair_up
 from irdump.transforms.annotation.shapes import with_profiled_types
+from irdump.transforms.annotation.siblings import of_longer_model, of_shorter_model
 
 
 def annotate(module: Module, profile: Profile, warn: Callable[[str], None]) -> Module:
@@ -23,11 +25,16 @@ def annotate(module: Module, profile: Profile, warn: Callable[[str], None]) -> M
     if not timings:
         raise ReadError("holds no time of any operation; run the model before profiling ends")
     main = pair_up(module.main, timings, profile.is_sequential)
+    if not main.is_complete:
+        # An engine has a graph for each range of sizes that it was built for, and runs one.
+        others = list(Nesting(module).top_level.values())[1:]
+        fitting = (pair_up(graph, timings, profile.is_sequential) for graph in others)
+        main = next((pairing for pairing in fitting if pairing.is_complete), main)
     placed = {id(timing) for timing, _ in main.pairs}
     unplaced = [timing for timing in timings if id(timing) not in placed]
     remedy = f"; {profile.remedy}" if profile.remedy else ""
     is_final = module.format is not None and module.format == profile.final_format
-    if cause := _refusal(main, unplaced, is_final):
+    if cause := _refusal(main, unplaced, is_final, profile.is_whole):
         raise ReadError(f"is not a profile of this model: {cause}{remedy}")
 
     pairings, timed = _time_graphs(module, main)
@@ -44,7 +51,9 @@ def annotate(module: Module, profile: Profile, warn: Callable[[str], None]) -> M
     )
 
 
-def _refusal(main: Pairing, unplaced: list[Timing], must_be_complete: bool) -> str | None:
+def _refusal(
+    main: Pairing, unplaced: list[Timing], must_be_complete: bool, is_whole: bool
+) -> str | None:
     """Return why the profile cannot be this graph's, or None."""
     if main.conflict or main.is_complete:
         return main.conflict
@@ -56,7 +65,9 @@ def _refusal(main: Pairing, unplaced: list[Timing], must_be_complete: bool) -> s
         paired = {operation.id for _, operation in main.pairs}
         missing = next(op for op in computing(main.graph) if op.id not in paired)
         return f"it has no {quote(missing.name or missing.type)}"
-    return None
+    return of_longer_model(main, unplaced) or (
+        of_shorter_model(main, unplaced) if is_whole else None
+    )
 
 
 def _time_graphs(

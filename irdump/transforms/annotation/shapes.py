@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from irdump.model import Graph, Module, Operand
+from irdump.model import Graph, Module, Operand, RunGroup
 from irdump.model.index import present
-from irdump.plugin.profiles import TensorType
-from irdump.transforms.annotation.pairs import Pairing, has_type, is_upright
+from irdump.plugin.profiles import Profile, TensorType
+from irdump.transforms.annotation.pairs import Pairing, has_type, is_upright, pair_up
 from irdump.transforms.dimensions import bind_dimensions
 
 
 def with_profiled_types(module: Module, pairings: dict[str, Pairing]) -> Module:
     """Return the module with those types, and with each symbol that had one size bound to it."""
     seen = {name: dict(_sightings(pairing)) for name, pairing in pairings.items()}
-    sizes = _symbol_sizes(module, seen)
+    sizes = _symbol_sizes(module, seen.get(module.main.name, {}))
     if sizes:
         module = bind_dimensions(module, sizes)
         module.profiled_dimensions = sizes
@@ -31,6 +31,20 @@ def with_profiled_types(module: Module, pairings: dict[str, Pairing]) -> Module:
         ]
         graphs[graph.name] = replace(graph, operands=operands)
     return replace(module, graphs=list(graphs.values()))
+
+
+def in_symbols(module: Module, profiles: list[Profile], groups: list[RunGroup]) -> list[RunGroup]:
+    """Return the groups, named by the sizes of the model's symbols if those tell them apart."""
+    names = []
+    for profile in profiles if groups else ():
+        pairing = pair_up(module.main, profile.timings, profile.is_sequential)
+        sizes = _symbol_sizes(module, dict(_sightings(pairing)))
+        names.append(" ".join(f"{symbol}={sizes[symbol]}" for symbol in sorted(sizes)))
+    are_telling = all(names) and len(set(names)) == len(names)
+    return [
+        replace(group, sizes=name if are_telling else f"{name} {group.sizes}".lstrip())
+        for group, name in zip(groups, names, strict=True)
+    ]
 
 
 def _sightings(pairing: Pairing) -> Iterator[tuple[int, TensorType]]:
@@ -57,10 +71,10 @@ def _sightings(pairing: Pairing) -> Iterator[tuple[int, TensorType]]:
             yield from zip(outputs, timing.outputs, strict=True)
 
 
-def _symbol_sizes(module: Module, seen: dict[str, dict[int, TensorType]]) -> dict[str, int]:
+def _symbol_sizes(module: Module, seen: dict[int, TensorType]) -> dict[str, int]:
     """Return the size of each symbol of the main graph's inputs that had the same one always."""
     sizes: dict[str, set[object]] = {}
-    for operand_id, tensor in seen[module.main.name].items():
+    for operand_id, tensor in seen.items():
         operand = module.main.operand(operand_id)
         if operand and operand.role == "input" and is_upright(operand, tensor):
             for symbol, size in zip(operand.shape or (), tensor[1] or (), strict=True):

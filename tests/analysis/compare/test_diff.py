@@ -6,7 +6,7 @@ import pytest
 
 import irdump
 from irdump import Arena, Graph, Module, Operand, Operation, Placement
-from irdump.model import UnplacedTime
+from irdump.model import RunGroup, UnplacedTime
 from irdump.model.fields import fields_of
 
 from random_graphs import disguised, edited, random_module, with_operation_inserted
@@ -67,6 +67,7 @@ EDITS = {
         "format": "other", "producer": "p", "attrs": {"a": 1}, "notes": {"a": 1}, "canonical": True,
         "graphs": [Graph()], "arenas": [Arena("a", 65)], "dialect": "tflite", "guessed_size": 1,
         "profiled_dimensions": {"n": 1}, "unplaced": [UnplacedTime(1.0)],
+        "run_groups": [RunGroup("n=1", 1, 1.0)],
     },
     Graph: {
         "name": "other", "kind": "lowered", "inputs": [0, 1], "outputs": [2], "attrs": {"a": 1},
