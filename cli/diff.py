@@ -2,6 +2,7 @@
 
 import os
 import sys
+from functools import partial
 from typing import Any
 
 import click
@@ -27,6 +28,7 @@ SIDED = {
     "stage": ("before|after", "onert: the stage of {}."),
     "dump": ("N|PASS", "mlir: the dump of {}, if it is a pass log."),
     "profile": ("FILE", "The profile of {}."),
+    "runs": ("N", "The group of runs in the profile of {}."),
 }
 
 
@@ -38,7 +40,12 @@ SIDED = {
 @click.option("--slower", is_flag=True, help="Compare times: what got slower, and what faster.")
 @options(
     *(
-        click.option(f"--{name}-{side}", metavar=metavar, help=text.format(side.upper()))
+        click.option(
+            f"--{name}-{side}",
+            metavar=metavar,
+            type=click.IntRange(1) if metavar == "N" else str,
+            help=text.format(side.upper()),
+        )
         for name, (metavar, text) in SIDED.items()
         for side in "ab"
     )
@@ -67,12 +74,14 @@ def command(
     left, right = _read_both(a, b, not slower and "weights" not in ignored_names(ignore), reading)
     if slower:
         from irdump.analysis.compare.times import diff_times
-        from irdump.dumpers.reports.times import times_text
+        from irdump.dumpers.reports.times import size_notes, times_text
 
         with progress("comparing"):
             times = diff_times(left, right)
         report = (
-            as_json(times) if format == "json" else times_text(times, wants_color(output), each)
+            as_json(times)
+            if format == "json"
+            else times_text(times, size_notes(left, right), wants_color(output), each)
         )
         emit(report, output)
         return
@@ -102,15 +111,18 @@ def _read_both(a: str, b: str, digests: bool, reading: dict[str, Any]) -> list[M
         "flatten": False,
         "fold_constants": False,
     }
-    modules = [
-        read(
-            file,
-            digests=digests,
-            is_one_of_several=True,
-            **as_read | {key: own[key] for key in own if own[key]},
-        )
-        for file, own in zip((a, b), sides, strict=True)
-    ]
+    keywords = [as_read | {key: own[key] for key in own if own[key]} for own in sides]
+    read_side = partial(read, digests=digests, is_one_of_several=True)
+    modules = [read_side(file, **own) for file, own in zip((a, b), keywords, strict=True)]
+    # Times compare only at equal sizes, so a side that has the choice follows the other.
+    for side, file in ((1, b), (0, a)) if any(module.run_groups for module in modules) else ():
+        from irdump.analysis.timing import group_like
+
+        own, number = keywords[side], group_like(modules[side], modules[1 - side])
+        is_free = not own["runs"] and "-" not in (file, own["profile"])
+        if is_free and number and not modules[side].run_groups[number - 1].is_shown:
+            own["runs"] = number
+            modules[side] = read_side(file, **own)
     sizes = reading["dimensions"]
     known = [dimension_names(module) if sizes else set() for module in modules]
     check_dimension_names(sizes, known[0] | known[1])

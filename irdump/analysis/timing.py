@@ -78,6 +78,18 @@ def unplaced_seconds(module: Module) -> float | None:
     return round(sum(time.seconds for time in module.unplaced), 12) if module.unplaced else None
 
 
+def shown_sizes(module: Module) -> str:
+    """Return the sizes that the module's times are of, such as `seq=128`. It may be empty."""
+    bound = " ".join(f"{name}={size}" for name, size in sorted(module.profiled_dimensions.items()))
+    return next((group.sizes for group in module.run_groups if group.is_shown), bound)
+
+
+def group_like(module: Module, other: Module) -> int | None:
+    """Return the number of the module's group of runs that had the sizes shown of the other."""
+    wanted, sizes = shown_sizes(other), [group.sizes for group in module.run_groups]
+    return sizes.index(wanted) + 1 if wanted in sizes else None
+
+
 def _timing(name: str, group: list[Timed], total: float) -> Timing:
     seconds = sum(timed.seconds for timed in group)
     counted = [timed for timed in group if timed.macs is not None]

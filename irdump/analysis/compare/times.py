@@ -7,12 +7,16 @@ from irdump.analysis.compare.changes import Changes, Place, shorten_locations
 from irdump.analysis.compare.diff import graph_pairs
 from irdump.analysis.compare.wording import listed_types
 from irdump.errors import UsageError
-from irdump.model import Module, Operation
+from irdump.model import UNKNOWN_TYPE, Module, Operation
 from irdump.model.collector import paused_collector
 from irdump.model.reprs import short_repr
-from irdump.model.scopes import scope_text
+from irdump.model.scopes import scope_text, shared_scope
 from irdump.structure.net import nets
 from irdump.transforms.comparable import comparable
+
+Sides = tuple[list[Operation], list[Operation]]
+
+_LARGEST_REWRITE = 12
 
 
 @dataclass(slots=True)
@@ -48,12 +52,13 @@ class TimeDiff:
 
 def diff_times(a: Module, b: Module) -> TimeDiff:
     """Return where the time of two profiled runs differs. Operations pair as they do in `diff`."""
-    timed_a, timed_b = _timed(a), _timed(b)
+    unplaced_a, unplaced_b = _unplaced(a), _unplaced(b)
+    timed_a, timed_b = _timed(a) + unplaced_a, _timed(b) + unplaced_b
     for side, timed in (("first", timed_a), ("second", timed_b)):
         if not timed:
             raise UsageError(f"the {side} model has no times; give it a profile")
     with paused_collector():
-        rows = list(_operations(a, b))
+        rows = _with_unplaced(_operations(a, b), unplaced_a, unplaced_b)
     shorten_locations(((row.a, row.b) for row in rows), a, b)
     blocks: tuple[dict[str, float], dict[str, float]] = ({}, {})
     types: tuple[dict[str, float], dict[str, float]] = ({}, {})
@@ -77,6 +82,36 @@ def _timed(module: Module) -> list[Operation]:
     return [operation for operation in operations if operation.seconds is not None]
 
 
+def _unplaced(module: Module) -> list[Operation]:
+    """Return an operation for each step that the profile has and the model lacks."""
+    return [
+        Operation(0, time.type or UNKNOWN_TYPE, seconds=time.seconds) for time in module.unplaced
+    ]
+
+
+def _with_unplaced(
+    rows: Iterable[TimeChange], unplaced_a: list[Operation], unplaced_b: list[Operation]
+) -> list[TimeChange]:
+    """Return the rows, and one for each type of unplaced step.
+
+    That takes in the operations of its type which have a time on the other side only: the runtime
+    most likely ran them here too, under other names.
+    """
+    types_a, types_b = ({op.type for op in side} for side in (unplaced_a, unplaced_b))
+    old, new, kept = unplaced_a.copy(), unplaced_b.copy(), []
+    for row in rows:
+        if row.before is None and row.name in types_a:
+            new.append(Operation(0, row.name, seconds=row.after))
+        elif row.after is None and row.name in types_b:
+            old.append(Operation(0, row.name, seconds=row.before))
+        else:
+            kept.append(row)
+    return kept + [
+        TimeChange(_name(*sides), _seconds(sides[0]), _seconds(sides[1]))
+        for sides in _by_type(old, new)
+    ]
+
+
 def _operations(a: Module, b: Module) -> Iterator[TimeChange]:
     """Yield a row for each pair, each rewrite, and each operation of a graph that has no pair."""
     left = {(graph.name, operation.id) for graph in a.graphs for operation in graph.operations}
@@ -85,12 +120,10 @@ def _operations(a: Module, b: Module) -> Iterator[TimeChange]:
         groups = [([one], [other]) for one, other in pair.pairs]
         groups += [(rewrite.removed, rewrite.added) for rewrite in pair.rewrites]
         for nodes_a, nodes_b in groups:
-            yield _row(
-                pair.a.graph.name,
-                _take(left, pair.a.graph.name, map(pair.a.operation, nodes_a)),
-                pair.b.graph.name,
-                _take(right, pair.b.graph.name, map(pair.b.operation, nodes_b)),
-            )
+            removed = _take(left, pair.a.graph.name, map(pair.a.operation, nodes_a))
+            added = _take(right, pair.b.graph.name, map(pair.b.operation, nodes_b))
+            for old, new in _parts(removed, added):
+                yield _row(pair.a.graph.name, old, pair.b.graph.name, new)
     for graph in a.graphs:
         yield from (
             _row(graph.name, [rest], "", []) for rest in _take(left, graph.name, graph.operations)
@@ -99,6 +132,32 @@ def _operations(a: Module, b: Module) -> Iterator[TimeChange]:
         yield from (
             _row("", [], graph.name, [rest]) for rest in _take(right, graph.name, graph.operations)
         )
+
+
+def _parts(old: list[Operation], new: list[Operation]) -> list[Sides]:
+    """Return a rewrite in parts that are small enough to say where its time went.
+
+    A type that both sides have is a part of its own. So is every type of a large rewrite, such as
+    a whole network in another layout.
+    """
+    if len(old) < 2 and len(new) < 2:
+        return [(old, new)]
+    by_type = _by_type(old, new)
+    rest = [sides for sides in by_type if not all(sides)]
+    others = {id(operation) for sides in rest for side in sides for operation in side}
+    if len(others) > _LARGEST_REWRITE:
+        return by_type
+    whole = [op for op in old if id(op) in others], [op for op in new if id(op) in others]
+    return [*filter(all, by_type), whole]
+
+
+def _by_type(old: list[Operation], new: list[Operation]) -> list[Sides]:
+    """Return the operations of each type, whatever its domain: `nchwc.Conv` goes with `Conv`."""
+    groups: dict[str, Sides] = {}
+    for side, operations in enumerate((old, new)):
+        for operation in operations:
+            groups.setdefault(operation.type.rpartition(".")[2], ([], []))[side].append(operation)
+    return list(groups.values())
 
 
 def _take(
@@ -111,19 +170,23 @@ def _take(
 
 
 def _row(graph_a: str, old: list[Operation], graph_b: str, new: list[Operation]) -> TimeChange:
-    names = (listed_types([operation.type for operation in side]) for side in (old, new) if side)
-    name = " -> ".join(dict.fromkeys(names))
     return TimeChange(
-        name, _seconds(old), _seconds(new), _place(graph_a, old), _place(graph_b, new)
+        _name(old, new), _seconds(old), _seconds(new), _place(graph_a, old), _place(graph_b, new)
     )
 
 
+def _name(old: list[Operation], new: list[Operation]) -> str:
+    sides = ([op for op in side if op.seconds is not None] or side for side in (old, new) if side)
+    return " -> ".join(dict.fromkeys(listed_types([op.type for op in side]) for side in sides))
+
+
 def _place(graph: str, operations: list[Operation]) -> Place | None:
+    """Return the place of the operations, in the innermost scope that holds them all."""
     if not operations:
         return None
-    last = operations[-1]
+    scope = shared_scope(operation.scope for operation in operations if operation.scope)
     ids = [operation.id for operation in operations]
-    return Place(graph, ids, [], scope_text(last.scope) or None, last.location)
+    return Place(graph, ids, [], scope_text(scope) or None, operations[-1].location)
 
 
 def _seconds(operations: list[Operation]) -> float | None:

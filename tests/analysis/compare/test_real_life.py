@@ -7,6 +7,7 @@ import pytest
 
 import irdump
 from irdump import Operand
+from irdump.model import UnplacedTime
 from irdump.operators.made_up import is_made_up
 
 from random_graphs import with_operation_inserted
@@ -186,10 +187,49 @@ def test_what_got_slower(tmp_path):
     irdump.dump(a, tmp_path / "a.json")
     irdump.dump(b, tmp_path / "b.json")
     command = ("diff", tmp_path / "a.json", tmp_path / "b.json", "--slower")
-    assert run(*command).stdout.splitlines()[3].split()[0] == "layer.2/mlp"
+    assert run(*command).stdout.splitlines()[3].endswith("@4 layer.2/mlp model.py:7")
     assert json.loads(run(*command, "-f", "json").stdout)["operations"][0]["b"]["operations"] == [4]
     with pytest.raises(irdump.UsageError, match="second model has no times"):
         irdump.diff_times(a, parsed("input %0", "%9 = Relu(%0)"))
+
+
+def timed_chain(steps):
+    lines = [f"%{at + 1} = {type}(%{at}) seconds {time}" for at, (type, time) in enumerate(steps)]
+    return parsed("input %0", *lines, signature=f"(%0) -> (%{len(steps)})")
+
+
+def slower_rows(a, b, folder):
+    for name, module in (("a.json", a), ("b.json", b)):
+        irdump.dump(module, folder / name)
+    report = run("diff", folder / "a.json", folder / "b.json", "--slower").stdout
+    return [row.split("  ")[0] for row in report.split("\n\n")[1].splitlines()[1:]]
+
+
+def test_a_network_that_was_rewritten_whole_is_told_by_type(tmp_path):
+    fast = timed_chain([("Reorder", 0.001), *[("blocked.Conv", 0.01)] * 20, ("Reshape", 1e-6)])
+    slow = timed_chain([*[("Conv", 0.02), ("Relu", 0.001)] * 20, ("Reshape", 2e-6)])
+    assert slower_rows(fast, slow, tmp_path) == [
+        "{20 blocked.Conv} -> {20 Conv}",
+        "{20 Relu}",
+        "and 2 more; see --each",
+    ]
+    times = irdump.diff_times(fast, slow)
+    assert sum(row.gain for row in times.operations) == pytest.approx(times.after - times.before)
+
+
+def test_a_small_loss_in_every_layer_outweighs_one_larger_loss(tmp_path):
+    before = timed_chain([("Norm", 0.001)] * 12 + [("Head", 0.001)])
+    after = timed_chain([("Norm", 0.002)] * 12 + [("Head", 0.004)])
+    assert slower_rows(before, after, tmp_path) == ["12 x Norm", "Head"]
+
+
+def test_time_that_was_not_placed_is_compared_too():
+    a, b = (timed_chain([("Conv", 0.5), ("Relu", 0.25)]) for _ in "ab")
+    b.main.operations[0].seconds = None
+    b.unplaced = [UnplacedTime(0.75, "Conv"), UnplacedTime(2.0, "Memcpy")]
+    times = irdump.diff_times(a, b)
+    rows = [(row.name, row.gain) for row in times.operations]
+    assert (times.after, rows) == (3.0, [("Memcpy", 2.0), ("Conv", 0.25), ("Relu", 0.0)])
 
 
 def test_wording_of_a_compilers_passes():
