@@ -49,4 +49,5 @@ def command(
     if report_format(format, output) == "json":
         emit(as_json(root), output)
     else:
-        emit(render(report.details(root, notes, depth is not None), wants_color(output)), output)
+        parts = report.details(root, notes, depth is not None, costs.has_shares)
+        emit(render(parts, wants_color(output)), output)

@@ -18,11 +18,15 @@ _MOST_NAMED = 4
 
 
 def caveats(costs: Costs, typing_flag: str | None) -> Iterator[str]:
-    """Yield a line for each reason that the MACs may be too few."""
+    """Yield a line for each reason that the MACs may be too few or too many."""
     for reason, types in sorted(costs.unknown.items()):
         number = counted(types.total(), "operation")
         remedy = _remedy(reason, costs.dialect.module, typing_flag)
         yield f"No MACs for {number} ({_commonest(types)}), {_REASONS.get(reason, reason)}{remedy}."
+    if costs.bounded:
+        first = short_text(quote(min(costs.bounded)), 40)
+        loops = counted(len(costs.bounded), "loop")
+        yield f"Counted at most: a condition may end {loops} early, such as {first}."
     if costs.unstated:
         first = short_text(quote(min(costs.unstated)), 40)
         graphs = counted(len(costs.unstated), "subgraph")

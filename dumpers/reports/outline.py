@@ -16,15 +16,20 @@ _LONGEST_NAME = 56
 _LEAST_SHARE = 0.01
 
 
-def details(root: Outline, notes: list[str], is_depth_given: bool) -> Iterator[Table | str]:
-    """Yield the table and its notes. Unless the user gave a depth, they fit `MOST_LINES`."""
+def details(
+    root: Outline, notes: list[str], is_depth_given: bool, has_shares: bool = True
+) -> Iterator[Table | str]:
+    """Yield the table and its notes. Unless the user gave a depth, they fit `MOST_LINES`.
+
+    `has_shares` is False where too few MACs are known for their shares to mean much.
+    """
     notes = notes.copy()
     # The header, the blank line, and two notes that are added below.
     room = None if is_depth_given else MOST_LINES - 4 - len(notes)
     opened = _opened(root, room)
     shows_macs = bool(root.macs)
     rows = [
-        _cells(row, indent, times, root, shows_macs) for row, indent, times in _rows(root, opened)
+        _cells(row, indent, times, root, has_shares) for row, indent, times in _rows(root, opened)
     ]
     header = ["block", "", "operations ", " ", "weights ", " "]
     header += ["MACs ", " "] * shows_macs + ["time ", " "] * (root.seconds is not None)
@@ -129,7 +134,7 @@ def _shortened(name: str) -> str:
     return name if len(name) <= _LONGEST_NAME else f"{name[: half - 3]}...{name[-half:]}"
 
 
-def _cells(row: Outline, indent: int, times: int, root: Outline, shows_macs: bool) -> list[str]:
+def _cells(row: Outline, indent: int, times: int, root: Outline, has_shares: bool) -> list[str]:
     def share(part: float | None, whole: float | None) -> str:
         if row is root or not (part and whole):
             return ""
@@ -146,9 +151,9 @@ def _cells(row: Outline, indent: int, times: int, root: Outline, shows_macs: boo
         partial(format_size(row.weight_bytes) if row.weight_bytes else "", row.unsized),
         share(row.weight_bytes, root.weight_bytes),
     ]
-    if shows_macs:
+    if root.macs:
         macs = partial(format_count(row.macs) if row.macs else "", row.macs_unknown)
-        cells += [macs, share(row.macs, root.macs)]
+        cells += [macs, share(row.macs, root.macs) if has_shares else ""]
     if root.seconds is not None:
         time = format_seconds(row.seconds) if row.seconds else ""
         cells += [time, share(row.seconds, root.seconds)]

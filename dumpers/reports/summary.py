@@ -17,6 +17,13 @@ from irdump.notation.short import short_text
 
 _MOST_ENDS_SHOWN = 20
 _MOST_GROUPS_SHOWN = 8
+# By whether some operations could not be counted, and whether some loop may end early.
+_BOUNDS = {
+    (False, False): "",
+    (True, False): "at least ",
+    (False, True): "at most ",
+    (True, True): "counted: ",
+}
 
 
 def details(summary: Summary, module: Module, caveats: list[str]) -> Iterator[Table | str]:
@@ -58,7 +65,7 @@ def details(summary: Summary, module: Module, caveats: list[str]) -> Iterator[Ta
 def _costs(summary: Summary, module: Module, caveats: list[str]) -> Iterator[Table | str]:
     lines = caveats.copy()
     if total := summary.macs:
-        bound = "at least " * bool(summary.macs_unknown)
+        bound = _BOUNDS[bool(summary.macs_unknown), summary.macs_is_bound]
         lines.insert(0, f"{bound}{total:,} MACs ({format_count(total)})")
     if lines:
         yield "\n".join(lines)
@@ -66,7 +73,7 @@ def _costs(summary: Summary, module: Module, caveats: list[str]) -> Iterator[Tab
         return
     yield Table(
         ("MACs by type", "MACs", "share "),
-        [(name, macs, f"{macs / total:.1%}") for name, macs in summary.macs_by_type.items()],
+        [(name, macs, _share(macs, summary)) for name, macs in summary.macs_by_type.items()],
     )
     yield Table(
         ("costliest operations", "MACs", "share ", "precision", "where"),
@@ -74,7 +81,7 @@ def _costs(summary: Summary, module: Module, caveats: list[str]) -> Iterator[Tab
             (
                 f"@{product.operation}_{product.type}",
                 product.macs,
-                f"{product.share:.1%}",
+                _share(product.macs, summary),
                 product.dtype,
                 _where(module, product.graph, product.operation),
             )
@@ -83,12 +90,19 @@ def _costs(summary: Summary, module: Module, caveats: list[str]) -> Iterator[Tab
     )
 
 
+def _share(macs: int | None, summary: Summary) -> str:
+    """Return a share of the MACs, or nothing where the products have none."""
+    total = sum(summary.macs_by_type.values())
+    has_shares = all(product.share is not None for product in summary.costliest_operations)
+    return f"{macs / total:.1%}" if macs is not None and total and has_shares else ""
+
+
 def _precision(summary: Summary, module: Module) -> Iterator[Table | str]:
     # A share would mislead where no product of some precision could be counted.
-    whole = summary.macs if len(summary.macs_by_dtype) == len(summary.products_by_dtype) else None
+    is_whole = len(summary.macs_by_dtype) == len(summary.products_by_dtype)
 
     def cost(macs: int | None) -> tuple[int | None, str]:
-        return macs, f"{macs / whole:.1%}" if macs is not None and whole else ""
+        return macs, _share(macs, summary) if is_whole else ""
 
     yield Table(
         ("precision", "products", "MACs ", "share "),
@@ -195,7 +209,7 @@ def rows(summaries: Mapping[str, Summary], errors: Mapping[str, IrdumpError]) ->
             summary.graphs,
             summary.operations,
             _bytes(summary.weights),
-            _at_least(summary.macs or 0, summary.macs_unknown),
+            "at most " * summary.macs_is_bound + _at_least(summary.macs or 0, summary.macs_unknown),
             "" if summary.seconds is None else f"{summary.seconds:.6f}",
             _counts(summary.backends),
         )

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from heapq import nlargest
+from itertools import filterfalse
 from operator import attrgetter
 
 from irdump.analysis.cost import Costs, stored_weights
@@ -15,6 +16,7 @@ from irdump.model import (
     Operation,
     RunGroup,
     byte_size,
+    element_bits,
     element_count,
     true_shape,
 )
@@ -100,6 +102,8 @@ class Summary:
     unplaced_seconds: float | None = None
     """The time in the profile that belongs to no operation of this model."""
     run_groups: list[RunGroup] = field(default_factory=list)
+    macs_is_bound: bool = False
+    """Whether a loop counts by the most trips that it can make."""
 
     __repr__ = short_repr
 
@@ -135,7 +139,7 @@ def summary_with(module: Module, costs: Costs, top: int) -> Summary:
             for operation in _fallbacks(graph, costs.dialect, backends.keys() | elsewhere)
         ),
         crossings=_crossings(module) if backends else [],
-        weights=_weights(module),
+        weights=_weights(module, costs),
         phases=_ranked(phase for graph in module.graphs for phase in _phases(graph)),
         conversions=_conversions(module, costs.dialect),
     )
@@ -199,13 +203,17 @@ def _crossings(module: Module) -> list[Crossing]:
     return [crossings[key] for key in sorted(crossings)]
 
 
-def _weights(module: Module) -> list[Weights]:
+def _weights(module: Module, costs: Costs) -> list[Weights]:
     by_dtype: dict[str | None, Weights] = {}
-    for (_, operand), *_ in stored_weights(module):
-        weights = by_dtype.setdefault(operand.dtype, Weights(operand.dtype))
+    for (graph, operand), *_ in stored_weights(module):
+        size, narrow = byte_size(operand), costs.packed.get((graph.name, operand.id))
+        weights = by_dtype.setdefault(narrow or operand.dtype, Weights(narrow or operand.dtype))
         weights.tensors += 1
-        weights.elements += element_count(true_shape(operand)) or 0
-        weights.bytes += (size := byte_size(operand)) or 0
+        if bits := element_bits(narrow):
+            weights.elements += int((size or 0) * 8 // bits)
+        else:
+            weights.elements += element_count(true_shape(operand)) or 0
+        weights.bytes += size or 0
         weights.unsized += size is None
     return sorted(by_dtype.values(), key=lambda weights: (-weights.bytes, weights.dtype or ""))
 
@@ -228,7 +236,7 @@ def _add_costs(summary: Summary, module: Module, costs: Costs, top: int) -> None
     products = []
     by_type: Counter[str] = Counter()
     by_dtype: Counter[str] = Counter()
-    for graph in module.graphs:
+    for graph in filterfalse(costs.dialect.is_variant, module.graphs):
         for position, dtype in costs.dtypes[graph.name].items():
             operation, macs = graph.operations[position], costs.macs[graph.name][position]
             if macs is not None:
@@ -239,8 +247,9 @@ def _add_costs(summary: Summary, module: Module, costs: Costs, top: int) -> None
                 ProductCost(operation.type, graph.name, operation.id, dtype, macs, None)
             )
     total = by_type.total()
-    for product in products:
-        product.share = product.macs / total if total and product.macs is not None else None
+    for product in products if total and costs.has_shares else ():
+        product.share = None if product.macs is None else product.macs / total
+    summary.macs_is_bound = bool(costs.bounded)
     summary.macs_unknown = sum(types.total() for types in costs.unknown.values())
     summary.macs = None if summary.macs_unknown and not total else total
     summary.macs_by_type, summary.macs_by_dtype = _ranked(by_type), _ranked(by_dtype)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Container, Mapping
 from dataclasses import replace
+from functools import cached_property
 from types import MappingProxyType
 
 from irdump.model import CALL, Graph, Module, Operation, Value, exact
@@ -46,6 +47,11 @@ class Dialect(Sharing):
         self.module = module
         self._meanings: dict[int, tuple[Graph, list[Meaning | None]]] = {}
 
+    @cached_property
+    def callers(self) -> dict[str, Graph]:
+        """For each subgraph, the graph that holds it."""
+        return self.module.callers() if self.module.graphs[1:] else {}
+
     def rule(self, operation: Operation) -> Rule | None:
         """Return the operation's entry in the table, or None."""
         return self.table.get(self.operator(operation))
@@ -84,6 +90,14 @@ class Dialect(Sharing):
     def precision(self, call: Call, product: Product) -> str | None:
         """Return the dtype that a product is computed in, where its factors do not tell it."""
         return None
+
+    def packed(self, call: Call) -> Mapping[int, str]:
+        """Return the narrow type of the weights that an input packs into wider integers."""
+        return {}
+
+    def is_variant(self, graph: Graph) -> bool:
+        """Return whether the graph is the main one again, built for other sizes."""
+        return False
 
     def dtypes(self, graph: Graph) -> Mapping[int | None, str | None]:
         """Return each operand's element type by its id: the stated one, or one that follows."""

@@ -1,12 +1,14 @@
 """OpenVINO's operators up to 2026.5, and the nodes that its CPU plugin makes of them."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 
-from irdump.model import Operand, Value, element_bits
+from irdump.model import Module, Operand, Value, element_bits
 from irdump.model.dtypes import is_float
 from irdump.operators.calls import Call
 from irdump.operators.dialect import Dialect, Rule, neutral_lists, rows
+from irdump.operators.loops import bounded_loop, is_true
 from irdump.operators.meanings import (
     Attention,
     Branch,
@@ -15,6 +17,7 @@ from irdump.operators.meanings import (
     Contraction,
     Convolution,
     Einsum,
+    Formula,
     Layout,
     Loop,
     Meaning,
@@ -74,6 +77,20 @@ _FURTHEST_CONVERSION = 16
 _WHOLE_WEIGHT = Layout(weight=None)
 
 
+def _convolution(call: Call) -> Meaning:
+    """The plugin may fuse a depthwise convolution on to one of 1x1, and lists its weight last."""
+    convolution = Convolution(_WHOLE_WEIGHT, groups=None)
+    shapes = list(map(call.stated_shape, range(len(call.operation.inputs))))
+    if call.graph.kind != "lowered" or len(shapes) < 3 or shapes[1][-2:] != (1, 1):
+        return convolution
+    fused = [at for at, shape in enumerate(shapes) if len(shape) == 5 and shape[1:3] == (1, 1)]
+    if len(shapes[0]) != 4 or not fused or fused[-1] < 2:
+        return convolution
+    # The first of the two has no stride, so its result is as large as its image.
+    parts = replace(convolution, result=0), replace(convolution, weight=fused[-1])
+    return Formula(lambda call: sum(part.macs(call) for part in parts))
+
+
 def _attention(call: Call) -> Meaning:
     # With a cache fused in, the keys that it is given are only the new ones.
     has_cache = len(call.operation.inputs) > 6 or len(call.operation.outputs) > 1
@@ -93,18 +110,29 @@ def _einsum(call: Call) -> Meaning:
     return Other() if count == 1 else Einsum(call.attr("equation", ""), tuple(range(count)))
 
 
-def _loop(call: Call) -> Meaning | None:
+def _loop(dialect: Dialect, call: Call) -> Meaning | None:
     """It runs as often as its first input says, or once for each slice of an input."""
-    if not call.operation.subgraphs:
+    body = dialect.module.graph(next(iter(call.operation.subgraphs.values()), None))
+    if body is None:
         return None  # An execution graph leaves out the bodies.
-    trips = call.input_integer(0) if call.operation.type == "Loop" else None
-    if isinstance(trips, int) and 0 <= trips < 2**31 - 1:
-        return Loop(trips)
+    loop = Loop()
+    if call.operation.type == "Loop":
+        ties = call.peek("output_map")
+        conditions = [
+            body.outputs[at]
+            for tie in (ties if isinstance(ties, list) else ())
+            if isinstance(tie, dict) and tie.get("purpose") == "execution_condition"
+            for at in range(len(body.outputs))
+            if at == tie.get("inner")
+        ]
+        starts = all(is_true(dialect, call.graph, at) for at in call.operation.inputs[1:2])
+        goes_on = all(is_true(dialect, body, condition) for condition in conditions)
+        loop = bounded_loop(call.input_integer(0), is_exact=starts and goes_on)
     ties = call.peek("input_map")
     for tie in ties if isinstance(ties, list) else ():
-        if isinstance(tie, dict) and "axis" in tie:
-            return Loop(_slices(call, tie))
-    return Loop()
+        if isinstance(tie, dict) and "axis" in tie and loop.trips is None:
+            return Loop(_slices(call, tie), loop.may_stop)
+    return loop
 
 
 def _may_multiply(call: Call) -> bool:
@@ -125,7 +153,8 @@ _GROUPS: dict[str, Rule] = {
     "FullyConnected": Contraction(contracted=((-1,), None)),
     "Einsum": _einsum,
     "ScaledDotProductAttention": _attention,
-    "Convolution GroupConvolution BinaryConvolution": Convolution(_WHOLE_WEIGHT, groups=None),
+    "Convolution": _convolution,
+    "GroupConvolution BinaryConvolution": Convolution(_WHOLE_WEIGHT, groups=None),
     "DeformableConvolution": Convolution(_WHOLE_WEIGHT, groups=None, weight=2),
     "ConvolutionBackpropData GroupConvolutionBackpropData Deconvolution": Convolution(
         _WHOLE_WEIGHT, groups=None, is_transposed=True
@@ -149,17 +178,21 @@ _GROUPS: dict[str, Rule] = {
     "Transpose": Transpose(),
     "ShapeOf": ShapeOf(),
     "If": lambda call: Branch() if call.operation.subgraphs else None,
-    "Loop TensorIterator": _loop,
 }
 
 
 class OpenVino(Dialect):
     description = "OpenVINO's operators, and the nodes of its CPU plugin"
-    table = rows(_GROUPS)
     implied = ("version",)
+
+    def __init__(self, module: Module) -> None:
+        super().__init__(module)
+        self.table = rows({**_GROUPS, "Loop TensorIterator": partial(_loop, self)})
 
     def precision(self, call: Call, product: Product) -> str | None:
         """The plugins multiply the integers where every factor stands for some."""
+        if isinstance(stated := call.peek("runtimePrecision"), str) and element_bits(stated):
+            return stated
         factors = [call.input(position) for position in product.factors]
         dtypes = [dtype for factor in factors if (dtype := self._quantized_dtype(call, factor))]
         if len(dtypes) < len(factors):
@@ -216,7 +249,7 @@ class OpenVino(Dialect):
 
 def _fake_dtype(call: Call) -> str | None:
     """Return the narrowest integer type with a `FakeQuantize`'s levels."""
-    levels, low = call.attr("levels", 0), call.input(3)
+    levels, low = call.integer("levels") or 0, call.input(3)
     lows = low.value if low and isinstance(low.value, list) else [low.value if low else None]
     is_unsigned = all(isinstance(number, int | float) and number >= 0 for number in lows)
     bits = next((bits for bits in (4, 8, 16) if 1 < levels <= 1 << bits), None)

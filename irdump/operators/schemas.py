@@ -121,7 +121,7 @@ class SchemaDialect(Dialect):
     def _dtypes(self) -> dict[str, dict[int | None, str | None]]:
         """A graph comes after the one that holds it, so its captures find their types here."""
         self._dtypes = by_graph = dict[str, dict[int | None, str | None]]()
-        callers = self.module.callers() if self.module.graphs[1:] else {}
+        callers = self.callers
         for graph in self.module.graphs:
             outer = by_graph.get(callers[graph.name].name) if graph.name in callers else None
             by_graph[graph.name] = self._carried(graph, outer)

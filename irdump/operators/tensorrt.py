@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from math import prod
 
-from irdump.model import Value
+from irdump.model import Graph, Value
 from irdump.operators.calls import Call, Unknown
 from irdump.operators.dialect import Dialect, Rule, neutral_lists, rows
 from irdump.operators.meanings import (
@@ -100,6 +100,9 @@ class TensorRt(Dialect):
     description = "the layers of a TensorRT engine"
     table = rows(_GROUPS)
     implied = ("HasBias", "HasReLU", "OutMaps")
+
+    def is_variant(self, graph: Graph) -> bool:
+        return "optimization_profile" in graph.attrs and graph is not self.module.main
 
     def is_fallback_backend(self, backend: str) -> bool:
         """In an engine that was built for the DLA, the GPU runs what that cannot."""

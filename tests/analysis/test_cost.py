@@ -1,3 +1,6 @@
+import pytest
+from operations import single
+
 import irdump
 
 from support import run
@@ -80,3 +83,56 @@ def test_time_by_scope_and_backend_with_the_rate():
         ["MemcpyToHost"],
     )
     assert (found.macs_per_second, found.slowest_types[0].macs_per_second) == (64, 128)
+
+
+BODY = """graph "b" (%0, %1, %2) -> (%4, %3) {
+  input %0: i64[]
+  input %1: bool[]
+  input %2: f32[4,4]
+  %3: f32[4,4] = MatMul(%2, %2)
+  %4: bool[] = CONDITION
+}"""
+
+
+@pytest.mark.parametrize(
+    ("condition", "is_bound"), [("Identity(%1)", False), ("Less(%0, %0)", True)]
+)
+def test_trips_are_only_a_bound_where_the_loop_computes_its_condition(condition, is_bound):
+    lines = ["input %0: f32[4,4]", "constant %1: i64[] = 9", "%9 = Loop(%1, %?, %0) graphs(body=b)"]
+    text = onnx(*lines, more=BODY.replace("CONDITION", condition))
+    totals = irdump.summarize(irdump.loads(text))
+    assert (sum(totals.macs_by_type.values()), totals.macs_is_bound) == (9 * 64, is_bound)
+    assert ("at most 576 MACs" in run("summary", "-", input=text).stdout) == is_bound
+    assert ("at most" in run("outline", "-", input=text).stdout) == is_bound
+
+
+def test_packed_weights_count_as_what_they_hold():
+    totals = summary(
+        "input %0: f32[1,64]",
+        "parameter %1: u8[16,2,16]",
+        "parameter %2: f32[32]",
+        "%9: f32[1,16] = com.microsoft.MatMulNBits(%0, %1, %2) {K=64, N=16, bits=4, block_size=32}",
+    )
+    assert (totals.weights[0].dtype, totals.weights[0].elements) == ("u4", 1024)
+    assert (totals.weights[0].bytes, totals.macs_by_dtype) == (512, {"f32/u4": 1024})
+
+
+def test_a_small_known_part_has_no_shares():
+    custom = ["%2 = acme.Mix(%1)", "%9 = acme.Mix(%2)"]
+    text = onnx("input %0: f32[4,4]", "%1: f32[4,4] = MatMul(%0, %0)", *custom)
+    assert [
+        product.share for product in irdump.summarize(irdump.loads(text)).costliest_operations
+    ] == [None]
+    assert "100.0%" not in run("summary", "-", input=text).stdout
+
+
+def test_openvino_counts_a_depthwise_convolution_that_is_fused_on_in_its_stated_precision():
+    module = single(
+        "Convolution",
+        "f32[1,16,320,320] f32[96,16,1,1] f32[96] f32[96,1,1,3,3] f32[96]",
+        "f32[1,96,160,160]",
+        "openvino",
+        runtimePrecision="bf16",
+    )
+    module.main.kind = "lowered"
+    assert irdump.summarize(module).macs_by_dtype == {"bf16": 179_404_800}

@@ -1,6 +1,7 @@
 """TensorRT's layer information, and the profiles of trtexec."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -299,3 +300,10 @@ def test_times_go_to_the_optimisation_profile_that_ran():
         graphs = irdump.loads(document, profile=profile.encode()).graphs
         assert [operation.seconds for operation in graphs[ran].operations] == MEDIANS
         assert {operation.seconds for operation in graphs[1 - ran].operations} == {None}
+
+
+def test_an_engine_with_two_optimisation_profiles_costs_what_one_does():
+    module = irdump.load(LAYERS)
+    once = irdump.summarize(module).macs
+    module.graphs.append(replace(module.main, name="again", attrs={"optimization_profile": 1}))
+    assert irdump.summarize(module).macs == irdump.outline(module).macs == once > 0

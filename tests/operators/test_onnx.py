@@ -104,7 +104,7 @@ def test_precision_is_carried_forward_and_into_subgraphs():
 )
 def test_trip_counts(first, line, expected):
     dialect, call = last_call(first, f"%9 = @0_{line}")
-    assert dialect.meaning(call).runs("body") == expected
+    assert dialect.meaning(call).runs("body")[:2] == expected
 
 
 def test_defaults():

@@ -110,7 +110,7 @@ def test_what_cannot_be_counted_is_said(operator, inputs, unknown):
 
 @pytest.mark.parametrize(
     ("data", "weights", "dtype"),
-    [("f32", "f32", "f32"), ("f32", "i8", "i8"), ("f32", "i4", "i8"), ("i16", "i8", "i16")],
+    [("f32", "f32", "f32"), ("f32", "i8", "i8"), ("f32", "i4", "i8/i4"), ("i16", "i8", "i16")],
 )
 def test_precision(data, weights, dtype):
     module = single("FULLY_CONNECTED", f"{data}[2,4] {weights}[5,4]", f"{data}[2,5]")

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from irdump.analysis.compare.changes import Change, Changes, Occurrence, Place, shorten_locations
+from irdump.analysis.compare.defaults import spelled_alike
 from irdump.analysis.compare.graphs import GraphPair
 from irdump.analysis.compare.records import ABSENT, Difference, differences, entry_differences
 from irdump.analysis.compare.released import in_like_terms
@@ -67,7 +68,7 @@ def diff_of_readable(a: Module, b: Module, ignored: set[str]) -> Diff:
     with paused_collector():
         if "weights" not in ignored:
             a, b = with_digests(a), with_digests(b)
-        left, right = (comparable(side, ignored) for side in in_like_terms(a, b))
+        left, right = (comparable(side, ignored) for side in spelled_alike(*in_like_terms(a, b)))
         for pair in graph_pairs(nets(left), nets(right), changes):
             pair.compare()
             uncompared += 0 if "weights" in ignored else pair.weights_not_compared

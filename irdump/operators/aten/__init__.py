@@ -34,6 +34,12 @@ _WRAPPERS = (
     "higher_order.auto_functionalized",
     "higher_order.auto_functionalized_v2",
 )
+_PACKED = {
+    "aten._weight_int4pack_mm": {1: "u4"},
+    "aten._weight_int4pack_mm_for_cpu": {1: "u4"},
+    "quantized_decomposed.embedding_4bit": {0: "u4"},
+    "quantized_decomposed.embedding_2bit": {0: "u2"},
+}
 # Torch spells these out for every tensor that an operator makes.
 _ORDINARY: dict[str, Value] = {"device": "cpu", "layout": "strided", "pin_memory": False}
 
@@ -86,6 +92,9 @@ class Aten(SchemaDialect):
         meaning = super().meaning(call)
         is_node = call.operation.type in NODE_MEANINGS
         return clamped(call, meaning) if meaning and is_node else meaning
+
+    def packed(self, call: Call) -> Mapping[int, str]:
+        return _PACKED.get(self.operator(call.operation), {})
 
     def defaults(self, call: Call) -> Mapping[str, Value]:
         return _defaults(call.operation.type)

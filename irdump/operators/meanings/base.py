@@ -14,6 +14,8 @@ class Runs(NamedTuple):
     times: int
     is_stated: bool = True
     """False for a loop with no stated trip count, and for a branch."""
+    is_bound: bool = False
+    """Whether it may run fewer times."""
 
 
 @dataclass_transform(frozen_default=True)
@@ -83,8 +85,10 @@ class Loop(Meaning):
     """Runs its body `trips` times, and a subgraph in the role `cond` once more."""
 
     trips: int | None = None
+    may_stop: bool = False
+    """Whether a condition that it computes can end it sooner."""
 
     def runs(self, role: str) -> Runs:
         if self.trips is None:
             return Runs(1, is_stated=False)
-        return Runs(max(self.trips, 0) + (role == "cond"))
+        return Runs(max(self.trips, 0) + (role == "cond"), is_bound=self.may_stop)

@@ -170,9 +170,9 @@ class Mlir(Dialect):
         return _SCALAR if is_product else _OTHER
 
     def runs(self, call: Call, meaning: Meaning | None, role: str) -> Runs:
-        times, is_stated = super().runs(call, meaning, role)
+        runs = super().runs(call, meaning, role)
         # A callee may have several blocks, and so may loop.
-        return Runs(times, is_stated and role != "callee" and not _is_uncertain(call))
+        return runs._replace(is_stated=False) if role == "callee" or _is_uncertain(call) else runs
 
     def shares(self, call: Call) -> list[Share]:
         operation = call.operation

@@ -6,13 +6,14 @@ from functools import cached_property
 from irdump.model import CALL, Graph, Module, Operation, Value, fault_detail
 from irdump.operators.calls import Call
 from irdump.operators.dialect import Rule
-from irdump.operators.meanings import Meaning, Other, Product, Uncounted
+from irdump.operators.loops import bounded_loop, is_true
+from irdump.operators.meanings import Convolution, Meaning, Other, Product, Uncounted
 from irdump.operators.onnx import STANDARD_DOMAIN, UNIMPORTED, tables
 from irdump.operators.onnx.dtypes import DTYPE_ATTRIBUTES, DTYPES
 from irdump.operators.onnx.faults import differing_branches, first_fault, holds_constant
 from irdump.operators.onnx.meanings import MEANINGS, scan, softmax
 from irdump.operators.onnx.opsets import look_up, missing_import, other_opsets
-from irdump.operators.onnx.products import MS, PRODUCTS, UNCOUNTED
+from irdump.operators.onnx.products import MS, UNCOUNTED
 from irdump.operators.onnx.results import RESULTS
 from irdump.operators.schemas import (
     Dtypes,
@@ -24,6 +25,13 @@ from irdump.operators.schemas import (
 )
 
 _OTHER = Other()
+# The inputs that hold narrow weights or zero points in bytes, and the attribute with their width.
+_PACKED = {
+    "MatMulNBits": ((1, 3), "bits"),
+    "MatMulBnb4": ((1,), "bits"),
+    "GatherBlockQuantized": ((0, 3), "bits"),
+    "QMoE": ((2, 5, 8), "expert_weight_bits"),
+}
 _BRANCHES = {"then": "then_branch", "else": "else_branch"}
 _NAMED_KINDS = {"type_proto": "string", "sparse_tensor": "tensor"}
 
@@ -38,6 +46,7 @@ class Onnx(SchemaDialect):
         self.table = MEANINGS | {
             "Softmax": lambda call: softmax(call, self._opset(call), is_log=False),
             "LogSoftmax": lambda call: softmax(call, self._opset(call), is_log=True),
+            "Loop": self._loop,
             "Scan": lambda call: scan(call, self._opset(call)),
         }
 
@@ -46,6 +55,18 @@ class Onnx(SchemaDialect):
         if rule := self.table.get(operator):
             return rule
         return _OTHER if operator in tables.operator_names() and operator not in UNCOUNTED else None
+
+    def _loop(self, call: Call) -> Meaning:
+        """Its first input is the most trips, and it goes on while its body gives true."""
+        body = self.module.graph(call.operation.subgraphs.get("body"))
+        starts = call.input(1) is None or is_true(self, call.graph, call.operation.inputs[1])
+        goes_on = body and body.outputs and is_true(self, body, body.outputs[0], body.inputs[1:2])
+        return bounded_loop(call.input_integer(0), is_exact=bool(starts and goes_on))
+
+    def packed(self, call: Call) -> Mapping[int, str]:
+        positions, name = _PACKED.get(self.operator(call.operation).removeprefix(MS), ((), ""))
+        bits = call.peek(name, 4)
+        return dict.fromkeys(positions if bits in (2, 4) else (), f"u{bits!s}")
 
     def is_fallback_backend(self, backend: str) -> bool:
         return backend.removesuffix("ExecutionProvider").lower() == "cpu"
@@ -66,9 +87,12 @@ class Onnx(SchemaDialect):
         defaults: dict[str, Value] = {
             name: row.default for name, row in declared.items() if row.default is not None
         }
-        attrs = call.operation.attrs
-        if "kernel_shape" in attrs and self.operator(call.operation) in PRODUCTS:
-            defaults["kernel_shape"] = attrs["kernel_shape"]  # Without it, the weight says so.
+        meaning = self.meaning(call) if "kernel_shape" in call.operation.attrs else None
+        if isinstance(meaning, Convolution) and isinstance(meaning.weight, int):
+            # Without it, the weight says so.
+            sizes = call.stated_shape(meaning.weight)
+            spatial = sizes[1:-1] if meaning.layout.weight == "o*i" else sizes[2:]
+            defaults["kernel_shape"] = list(spatial) if sizes else call.peek("kernel_shape")
         return defaults
 
     def _opset(self, call: Call) -> int:

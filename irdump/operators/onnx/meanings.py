@@ -223,13 +223,6 @@ def scan(call: Call, opset: int) -> Meaning:
     return Loop(shape[axis] * (shape[1] if opset < 9 and shape[1:] else 1))
 
 
-def loop(call: Call) -> Meaning:
-    """Return a loop whose first input is its trip count."""
-    trips = call.input_integer(0)
-    # Exporters write a `while` with the largest count that their integers hold.
-    return Loop(trips if isinstance(trips, int) and trips < 2**31 - 1 else None)
-
-
 def _of(function: str, *positions: int) -> Meaning:
     return Elementwise(function, tuple(map(Input, positions)))
 
@@ -306,7 +299,6 @@ _STANDARD: dict[str, Rule] = {
     "TopK": _top_k,
     "Trilu": lambda call: Other("triangle", (call.input_integer(1, 0), call.flag("upper", True))),
     "If": Branch(),
-    "Loop": loop,
 }
 _MICROSOFT: dict[str, Rule] = {
     **{name: _STANDARD[name] for name in "QuantizeLinear DequantizeLinear GatherND".split()},

@@ -267,3 +267,23 @@ def test_rewrite_lies_in_the_scope_that_holds_all_of_it():
     for operation, name in zip(b.main.operations, ("query", "query", "key"), strict=False):
         operation.scope = ("attention", name)
     assert [change.scopes for change in irdump.diff(a, b).changes] == [["attention"]]
+
+
+@pytest.mark.parametrize(
+    ("format", "line", "default", "other"),
+    [
+        ("onnx", "Conv(%0, %0)", "group=1, pads=[0, 0], strides=[1]", "group=1, strides=[2]"),
+        ("pt2", "aten.add.Tensor(%0, %0)", "alpha=1", "alpha=2"),
+        ("xla", "sort(%0)", "is_stable=false", "is_stable=true"),
+        ("tflite", "SOFTMAX(%0)", "beta=1.0", "beta=2.0"),
+    ],
+)
+def test_an_attribute_that_is_spelled_at_its_default_is_no_change(format, line, default, other):
+    def module(attrs):
+        lines = ['graph "main" (%0) -> (%1) {', "input %0", f"%1 = {line}{attrs}", "}"]
+        return irdump.loads("\n".join([f"irdump 1 from {format}", *lines]))
+
+    bare = module("")
+    assert irdump.diff(bare, module(f" {{{default}}}")).equal
+    assert irdump.diff(irdump.canonical(module(f" {{{default}}}")), bare).equal
+    assert len(irdump.diff(bare, module(f" {{{other}}}")).changes) == 1
