@@ -34,6 +34,15 @@ with ir.Context() as context:
     stablehlo.register_dialect(context)
     print(ir.Module.parse(open(FILE).read()).operation.get_asm())
 """,
+    "a numpy loop": """
+import json, numpy as np
+mapped = np.memmap(FILE, mode="r")
+start = 8 + int(mapped[:8].view("<u8")[0])
+for name, entry in json.loads(bytes(mapped[8:start])).items():
+    x = mapped[start:][slice(*entry["data_offsets"])].view("f4")
+    counts = map(np.count_nonzero, (x == 0, np.isnan(x), np.isinf(x)))
+    print(name, x.min(), x.max(), x.mean(), x.std(), *counts)
+""",
     "json.load alone": "import json; json.load(open(FILE))",
 }
 
@@ -84,6 +93,8 @@ def rows(corpus, dumps, scratch):
     yield against("ONNX, 100,000 nodes", chain, "onnx-ir", 0.2)
     tflite = corpus / "chain_100k.tflite"
     yield against("TFLite, 100,000 operators", tflite, "LiteRT's analyzer", 1.8)
+    weights = against("weights, 1.5 GiB", corpus / "heavy.safetensors", "a numpy loop", 1.5, 300)
+    yield weights._replace(ours=[IRDUMP, "weights", corpus / "heavy.safetensors"])
     for option, (work, *peer_and_targets) in REAL_DUMPS.items():
         if dumps[option]:
             file = unpacked(dumps[option], scratch)

@@ -57,13 +57,20 @@ def reporting(ctx: click.Context) -> Iterator[None]:
 
 
 @contextmanager
-def progress(activity: str | Callable[[], str]) -> Iterator[None]:
+def progress(activity: str | Callable[[], str]) -> Iterator[Callable[[float], None]]:
     """On a terminal, show what is going on and for how long, once it has taken a moment.
 
-    An activity that is a function is asked again as the work goes on.
+    An activity that is a function is asked again as the work goes on. Work that knows what
+    share of it is done tells that to the function which is yielded, and gets a bar.
     """
+    share: float | None = None
+
+    def tell(done: float) -> None:
+        nonlocal share
+        share = done
+
     if not is_terminal(sys.stderr):
-        yield
+        yield tell
         return
     from threading import Event, Thread
 
@@ -73,25 +80,26 @@ def progress(activity: str | Callable[[], str]) -> Iterator[None]:
         if done.wait(_PATIENCE_SECONDS):
             return
         from rich.console import Console
-        from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+        from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
         columns = (
             SpinnerColumn(),
             TextColumn("{task.description}", markup=False),
+            *([] if share is None else [BarColumn()]),
             TimeElapsedColumn(),
         )
         console = Console(stderr=True)
         with Progress(*columns, console=console, transient=True, redirect_stdout=False) as display:
-            task = display.add_task("", total=None)
+            task = display.add_task("", total=None if share is None else 1)
             while not done.is_set():
                 now = activity if isinstance(activity, str) else activity()
-                display.update(task, description=printable(now))
+                display.update(task, description=printable(now), completed=share)
                 done.wait(0.2)
 
     thread = Thread(target=show, daemon=True)
     thread.start()
     try:
-        yield
+        yield tell
     finally:
         done.set()
         thread.join()

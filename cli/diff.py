@@ -12,11 +12,13 @@ from irdump.cli.console import FAULT_OR_DIFFERENCE, progress
 from irdump.cli.inputs import FILE, ignore_option, options, read, reading_options, rewritten
 from irdump.cli.outputs import emit, report_format, report_options, wants_color
 from irdump.model import Module
+from irdump.model.checkpoints import is_checkpoint
 
 EXAMPLES = """\b
 Examples:
   irdump diff model.onnx optimized.onnx
   irdump diff model.onnx quantized.onnx -o diff.html
+  irdump diff model.safetensors model-q4.gguf
   irdump diff golden.txt model.tflite --ignore weights
   irdump diff onert.log onert.log --stage-a before --stage-b after
   irdump diff passes.log passes.log --dump-a 16 --dump-b 17
@@ -87,7 +89,10 @@ def command(
         return
     with progress("comparing"):
         result = irdump.diff(left, right, ignore=ignore)
-    if format == "json":
+    has_weights = "weights" not in ignored_names(ignore)
+    if format != "html" and has_weights and any(map(is_checkpoint, (left, right))):
+        emit(_weights_report(result, format, wants_color(output), each), output)
+    elif format == "json":
         emit(diff_json(result), output)
     elif format == "html":
         from irdump.dumpers.html import diff_page
@@ -99,6 +104,20 @@ def command(
         emit([result.text(each=each)], output, is_listing=True)
     if not result.equal:
         sys.exit(FAULT_OR_DIFFERENCE)
+
+
+def _weights_report(result: "irdump.Diff", format: str, color: bool, each: bool) -> list[str]:
+    """Return how far apart the weights are, which is all that a checkpoint can be asked."""
+    from irdump.analysis.numbers.checkpoints import diff_weights_with
+    from irdump.dumpers.reports.checkpoints import details
+    from irdump.dumpers.reports.documents import diff_json
+    from irdump.dumpers.reports.tables import render
+
+    with progress("reading the weights") as tell:
+        numbers = diff_weights_with(*result.modules, tell)
+    if format == "json":
+        return diff_json(result, numbers=numbers)
+    return render(details(numbers, result, each), color)
 
 
 def _read_both(a: str, b: str, digests: bool, reading: dict[str, Any]) -> list[Module]:

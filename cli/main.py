@@ -26,6 +26,7 @@ COMMANDS = (
     "passes",
     "summary",
     "memory",
+    "weights",
     "formats",
     "git-weights",
 )
@@ -42,6 +43,7 @@ Examples:
   irdump passes xla_dump/                tell which pass did what
   irdump summary model.pte               count weights, MACs and times
   irdump memory model.tflite             find the peak of live memory
+  irdump weights model.gguf              show what is odd in the weights
 
 \b
 Exit status: 0 success, 1 a fault or a difference, 2 bad usage or unreadable input.

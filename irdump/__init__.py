@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from irdump.analysis.compare.diff import Diff, diff
     from irdump.analysis.compare.times import TimeChange, TimeDiff, diff_times
     from irdump.analysis.memory.peaks import Memory, memory
+    from irdump.analysis.numbers.checkpoints import WeightDiff, diff_weights
+    from irdump.analysis.numbers.weights import WeightStats, weights
     from irdump.analysis.outline.totals import Outline, outline
     from irdump.analysis.passes.lineage import Event
     from irdump.analysis.passes.timeline import Pass, Passes
@@ -50,6 +52,8 @@ _HOMES = {
     "analysis.compare.diff": "Diff diff",
     "analysis.compare.times": "TimeChange TimeDiff diff_times",
     "analysis.memory.peaks": "Memory memory",
+    "analysis.numbers.checkpoints": "WeightDiff diff_weights",
+    "analysis.numbers.weights": "WeightStats weights",
     "analysis.outline.totals": "Outline outline",
     "analysis.passes.lineage": "Event",
     "analysis.passes.timeline": "Pass Passes",
@@ -115,12 +119,15 @@ __all__ = [
     "TimeDiff",
     "Timing",
     "UsageError",
+    "WeightDiff",
+    "WeightStats",
     "WriteError",
     "bind_dimensions",
     "canonical",
     "check",
     "diff",
     "diff_times",
+    "diff_weights",
     "dump",
     "dump_graph",
     "dump_lowered_graph",
@@ -139,6 +146,7 @@ __all__ = [
     "passes",
     "select",
     "summarize",
+    "weights",
 ]
 
 if not TYPE_CHECKING:

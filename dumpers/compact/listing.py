@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from irdump.analysis.outline.blocks import Block, block_trees, folded
 from irdump.dumpers.compact.lines import CompactText, type_text
 from irdump.model import Graph, Module, exact
+from irdump.model.checkpoints import holds_only_weights
 from irdump.model.index import CONSTANT_ROLES, present, reads
 from irdump.model.walks import postorder
 from irdump.notation.literals import counted, printable, quote, word
@@ -104,6 +105,8 @@ class _GraphListing:
         times = f"  // stands for {equal_graphs:,} equal graphs" if equal_graphs > 1 else ""
         yield f"graph {quote(graph.name)} ({ends[0]}) -> ({ends[1]}){times}\n"
         yield from self._given()
+        if holds_only_weights(graph):
+            yield f"  // only {counted(len(graph.operands), 'weight')}, which `outline` shows\n"
         handed_on = self._handed_on()
         current: list[Heading] = []
         last_location = None

@@ -26,7 +26,7 @@ def plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def diff_json(result: "Diff") -> list[str]:
+def diff_json(result: "Diff", **more: object) -> list[str]:
     changes = [
         {
             "kind": change.kind,
@@ -45,7 +45,7 @@ def diff_json(result: "Diff") -> list[str]:
     report = {"equal": result.equal, "weights_not_compared": result.weights_not_compared}
     graphs_a, graphs_b = (len(module.graphs) for module in result.modules)
     counts = {"graphs": {"a": graphs_a, "b": graphs_b}} if graphs_a != graphs_b else {}
-    return as_json({**report, **counts, "changes": changes})
+    return as_json({**report, **counts, "changes": changes, **more})
 
 
 def _occurrence(occurrence: "Occurrence") -> dict[str, Any]:

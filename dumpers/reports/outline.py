@@ -9,6 +9,7 @@ from irdump.analysis.timing import unplaced_seconds
 from irdump.dumpers.reports.tables import Table, format_count, format_seconds, format_size
 from irdump.model import Module
 from irdump.notation.literals import counted
+from irdump.notation.short import short_middle
 
 MOST_LINES = 59
 _LONGEST_NAME = 56
@@ -33,6 +34,8 @@ def details(
     ]
     header = ["block", "", "operations ", " ", "weights ", " "]
     header += ["MACs ", " "] * shows_macs + ["time ", " "] * (root.seconds is not None)
+    if root.blocks and not root.operations:
+        header, rows = header[:2] + header[4:], [row[:2] + row[4:] for row in rows]
     yield Table(header, rows)
     if any(row[1] for row in rows):
         notes.insert(0, "Counts are for one copy of a block; percentages are for all its copies.")
@@ -128,12 +131,6 @@ def _rows(root: Outline, opened: dict[int, list[Outline]]) -> Iterator[tuple[Out
         waiting += [(inner, indent + 1, times * inner.repeats) for inner in reversed(shown)]
 
 
-def _shortened(name: str) -> str:
-    """Return a long name with its middle cut out, since the end has its numbers."""
-    half = _LONGEST_NAME // 2
-    return name if len(name) <= _LONGEST_NAME else f"{name[: half - 3]}...{name[-half:]}"
-
-
 def _cells(row: Outline, indent: int, times: int, root: Outline, has_shares: bool) -> list[str]:
     def share(part: float | None, whole: float | None) -> str:
         if row is root or not (part and whole):
@@ -144,7 +141,7 @@ def _cells(row: Outline, indent: int, times: int, root: Outline, has_shares: boo
         return f"{text}+?" if text and unknown else "?" if unknown else text
 
     cells = [
-        "  " * indent + _shortened(row.name),
+        "  " * indent + short_middle(row.name, _LONGEST_NAME),
         f"x {row.repeats:,}" if row.repeats > 1 else "",
         f"{row.operations:,}",
         share(row.operations, root.operations),

@@ -10,6 +10,7 @@ from irdump.dumpers.reports.documents import plain
 from irdump.dumpers.reports.tables import Table, format_count, shown_runs
 from irdump.errors import IrdumpError
 from irdump.model import Module, RunGroup
+from irdump.model.checkpoints import is_checkpoint
 from irdump.model.scopes import folded_names, scope_text
 from irdump.notation.full import format_operand
 from irdump.notation.literals import counted, quote
@@ -29,6 +30,7 @@ _BOUNDS = {
 def details(summary: Summary, module: Module, caveats: list[str]) -> Iterator[Table | str]:
     origin = " ".join(filter(None, (module.format, module.producer and f"({module.producer})")))
     totals = f"{counted(summary.operations, 'operation')} in {counted(summary.graphs, 'graph')}"
+    totals = "weights, with no graph" if is_checkpoint(module) else totals
     yield f"{origin}: {totals}" if origin else totals
     ends = [*_ends("input ", summary.inputs, module), *_ends("output", summary.outputs, module)]
     if ends:

@@ -7,8 +7,6 @@ from irdump.api.registry import OPENINGS, SEARCHED_FORMATS, SIGNED_FORMATS, adap
 from irdump.errors import NotAGraphError, ReadError
 from irdump.plugin.source import Source
 
-_NO_GRAPH = "weights with no graph; export the model to ONNX or with torch.export.save"
-
 # Files that people mistake for a model, by how they begin.
 _WRONG_FILES = {
     rb"(\xef\xbb\xbf)?\s*\Z": "is empty; check that the step which writes it finished",
@@ -18,8 +16,6 @@ _WRONG_FILES = {
     ),
     rb"\xfd7zXZ": "is compressed with xz; unpack it first: `xz -dc FILE | irdump -`",
     rb"\x28\xb5\x2f\xfd": "is compressed with zstd; unpack it first: `zstd -dc FILE | irdump -`",
-    rb"GGUF": f"is a GGUF file, which holds {_NO_GRAPH}",
-    rb'(?s).{4}\x00{4}\{\s*"': f"is a safetensors file, which holds {_NO_GRAPH}",
     rb"(?s)PK\x03\x04.{26}[^/]*/(data\.pkl|data/0|code/__torch__)|\x80\x02\x8a\x0a": (
         "is a torch.save checkpoint or TorchScript archive, a pickle that irdump never opens;"
         " save the graph with torch.export.save"

@@ -5,6 +5,8 @@ from irdump.plugin.registry import Registry
 
 # Formats with a signature of their own. No file fits two, so the first that matches is taken.
 SIGNED_FORMATS = {
+    # First, since its head is JSON and would pass for text.
+    "safetensors": "irdump.formats.safetensors",
     # Ahead of those that would decode and search many megabytes of its weights.
     "mlir": "irdump.formats.mlir",
     # Ahead of json, which would parse a huge profile whole to look at its keys.
@@ -21,6 +23,7 @@ SIGNED_FORMATS = {
     "openvino": "irdump.formats.openvino",
     "coreml": "irdump.formats.coreml",
     "pt2": "irdump.formats.pt2",
+    "gguf": "irdump.formats.gguf",
     "autograd": "irdump.formats.autograd",
 }
 # Formats that are searched for among other lines. All are asked, and a tie is an error.
@@ -32,7 +35,7 @@ SEARCHED_FORMATS = {
     "xla": "irdump.formats.xla",
 }
 # A file that begins so is that format's, which spares a large dump the searches of the others.
-OPENINGS = {b"HloModule ": "xla"}
+OPENINGS = {b"HloModule ": "xla", b"GGUF": "gguf"}
 
 DUMPERS = {
     "text": "irdump.dumpers.text",

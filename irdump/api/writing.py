@@ -30,6 +30,8 @@ _FOREIGN_EXTENSIONS = (
     ".bpte",
     ".mlmodel",
     ".mlpackage",
+    ".safetensors",
+    ".gguf",
 )
 
 

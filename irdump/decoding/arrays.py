@@ -1,5 +1,6 @@
-"""`numbers`: a constant as a numpy array. Nothing else imports numpy."""
+"""`numbers`: a constant as a numpy array. Importing this imports numpy."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -10,7 +11,8 @@ from irdump.decoding.elements import STRUCT_CODES, decode_elements
 from irdump.decoding.weights import contents_of
 from irdump.errors import EncodingError, UsageError
 from irdump.model import Contents, Operand, element_count
-from irdump.model.dtypes import code_bits, complex_part, packed_size
+from irdump.model.contents import CHUNK
+from irdump.model.dtypes import code_bits, complex_part, element_bits, is_block, packed_size
 from irdump.notation.literals import quote
 
 # The types that numpy has under another name.
@@ -21,8 +23,16 @@ def numbers(operand: Operand) -> NDArray[Any]:
     """Return a constant's elements in its shape, as a new array.
 
     A type that numpy lacks is widened exactly, to `float32`, `int8`, `uint8` or a complex type.
-    Quantised integers stay integers. It raises `IrdumpError` where the numbers are not at hand.
+    Quantised integers stay integers, but blocks that hold their own scales give `float32`.
+    It raises `IrdumpError` where the numbers are not at hand.
     """
+    # The pieces are gathered first, since a damaged file may claim any size.
+    flat = np.concatenate(list(pieces(operand)))
+    return flat.reshape([size for size in operand.shape or () if type(size) is int])
+
+
+def pieces(operand: Operand) -> Iterator[NDArray[Any]]:
+    """Yield the elements that `numbers` gives, flat and in one or more read-only pieces."""
     name = f"%{operand.id}" if operand.name is None else quote(operand.name)
     count = element_count(operand.shape)
     try:
@@ -33,9 +43,7 @@ def numbers(operand: Operand) -> NDArray[Any]:
             contents.stored()  # A handle that has no elements raises with the reason.
         if count is None or count != contents.count:
             raise EncodingError("its shape does not give the number of its elements")
-        return _flat(contents, count).reshape(
-            [size for size in operand.shape or () if type(size) is int]
-        )
+        yield from _decoded(contents, count)
     except EncodingError as error:
         raise EncodingError(f"the numbers of {name} cannot be read: {error.cause}") from None
 
@@ -49,6 +57,9 @@ def _why_absent(operand: Operand) -> str:
 def _known_dtype(dtype: str | None) -> str:
     """Return the type that the elements are decoded as, or raise `EncodingError`."""
     held = _HELD_AS.get(dtype or "", dtype or "?")
+    # Circle has an `mxfp4` too, whose layout it does not state.
+    if is_block(held) and not held.startswith(("mx", "nv")):
+        return held
     part = complex_part(held) or held
     is_narrow = 0 < (code_bits(part) or 0) <= 8 and decode_elements(part, b"\0", 1)
     if not (is_narrow or part in STRUCT_CODES or part == "bf16"):
@@ -56,9 +67,32 @@ def _known_dtype(dtype: str | None) -> str:
     return held
 
 
-def _flat(contents: Contents, count: int) -> NDArray[Any]:
+def _decoded(contents: Contents, count: int) -> Iterator[NDArray[Any]]:
     dtype = _known_dtype(contents.dtype)
-    packed = _packed(contents, packed_size(dtype, count) or 0)
+    size = packed_size(dtype, count) or 0
+    # The bytes of the fewest elements that end with a byte, or of a block.
+    unit = (packed_size(dtype, 1) if is_block(dtype) else code_bits(dtype)) or 1
+    if size > CHUNK:
+        # Once it has freed a larger block, glibc stops handing each piece's pages back.
+        np.empty(32 * CHUNK, np.uint8)
+    held, passed = b"", 0
+    for chunk in contents.chunks():
+        held, passed = held + chunk, passed + len(chunk)
+        if passed < size:
+            end = len(held) - len(held) % unit
+            whole = round(8 * end / (element_bits(dtype) or 8))
+            yield _flat(dtype, np.frombuffer(held, np.uint8, end), whole)
+            held, count = held[end:], count - whole
+        elif passed > size:
+            held = b""
+    if passed != size:
+        raise EncodingError(f"it has {passed:,} bytes, and its type calls for {size:,}")
+    yield _flat(dtype, np.frombuffer(held, np.uint8), count)
+
+
+def _flat(dtype: str, packed: NDArray[np.uint8], count: int) -> NDArray[Any]:
+    if is_block(dtype):
+        return _from_blocks(dtype, packed)[:count]
     if part := complex_part(dtype):
         parts = _widened(part, packed, 2 * count)
         wide = np.promote_types(parts.dtype, np.float32)
@@ -66,14 +100,15 @@ def _flat(contents: Contents, count: int) -> NDArray[Any]:
     return _widened(dtype, packed, count)
 
 
-def _packed(contents: Contents, size: int) -> NDArray[np.uint8]:
-    """Return all the bytes. They are gathered first, since a damaged file may claim any size."""
-    gathered = bytearray()
-    for chunk in contents.chunks():
-        gathered += chunk
-    if len(gathered) != size:
-        raise EncodingError(f"it has {len(gathered):,} bytes, and its type calls for {size:,}")
-    return np.frombuffer(gathered, np.uint8)
+def _from_blocks(dtype: str, packed: NDArray[np.uint8]) -> NDArray[Any]:
+    import gguf
+
+    kind = gguf.GGMLQuantizationType[dtype.removeprefix("ggml_").upper()]
+    try:
+        flat: NDArray[Any] = gguf.dequantize(packed, kind) if packed.size else np.zeros(0, "f4")
+    except NotImplementedError:
+        raise EncodingError(f"irdump does not decode the type {quote(dtype)}") from None
+    return flat
 
 
 def _widened(dtype: str, packed: NDArray[np.uint8], count: int) -> NDArray[Any]:

@@ -29,14 +29,40 @@ _WORDS = {
 }
 _COMPLEX_PARTS = {"c32": "f16", "c64": "f32", "c128": "f64"}
 # The elements in a block, and its bytes with their scales. A name may also start with `ggml_`.
+# These are the `gguf` package's tables, which a test holds them to.
 _BLOCKS = {
     "q4_0": (32, 18),
     "q4_1": (32, 20),
     "q5_0": (32, 22),
     "q5_1": (32, 24),
     "q8_0": (32, 34),
+    "q8_1": (32, 40),
+    "q2_k": (256, 84),
+    "q3_k": (256, 110),
+    "q4_k": (256, 144),
+    "q5_k": (256, 176),
+    "q6_k": (256, 210),
+    "q8_k": (256, 292),
+    "iq2_xxs": (256, 66),
+    "iq2_xs": (256, 74),
+    "iq3_xxs": (256, 98),
+    "iq1_s": (256, 50),
+    "iq4_nl": (32, 18),
+    "iq3_s": (256, 110),
+    "iq2_s": (256, 82),
+    "iq4_xs": (256, 136),
+    "iq1_m": (256, 56),
+    "tq1_0": (256, 54),
+    "tq2_0": (256, 66),
     "mxfp4": (32, 17),
+    "nvfp4": (64, 36),
+    "q1_0": (128, 18),
 }
+
+F16_OVERFLOW = 65520
+"""The least magnitude that rounds to infinity in `f16`."""
+F16_UNDERFLOW = 2.0**-25
+"""The greatest that rounds to zero."""
 
 
 @lru_cache(maxsize=256)
@@ -94,3 +120,8 @@ def complex_part(dtype: str | None) -> str | None:
 def is_float(dtype: str | None) -> bool:
     """Return whether the type is a real floating-point one, of any width."""
     return code_bits(dtype) is not None and str(dtype).startswith(("f", "bf", "tf"))
+
+
+def is_block(dtype: str | None) -> bool:
+    """Return whether the elements come in blocks that hold their own scales."""
+    return (dtype or "").removeprefix("ggml_") in _BLOCKS

@@ -25,6 +25,19 @@ def short_text(text: str, longest: int = _LONGEST_TEXT) -> str:
     return text if len(text) <= longest else f"{text[: longest - 3]}..."
 
 
+def short_middle(name: str, longest: int) -> str:
+    """Return a long name with its middle cut out, since the end has its numbers."""
+    half = longest // 2
+    return name if len(name) <= longest else f"{name[: half - 3]}...{name[-half:]}"
+
+
+def short_number(number: float) -> str:
+    """Return three digits of a float, and all that stand before its point: `0.0123`, `65504`."""
+    if isinstance(number, int) or 1000 <= abs(number) < 1e6:
+        return str(round(number))
+    return f"{number + 0.0:.3g}"
+
+
 def short_value(value: Value, separator: str = ", ") -> str:
     """Return `format_value`, with long lists and strings cut."""
     if isinstance(value, str | bytes) and len(value) > _LONGEST_TEXT:

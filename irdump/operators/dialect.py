@@ -4,6 +4,7 @@ from collections.abc import Callable, Container, Mapping
 from dataclasses import replace
 from functools import cached_property
 from types import MappingProxyType
+from typing import TYPE_CHECKING
 
 from irdump.model import CALL, Graph, Module, Operation, Value, exact
 from irdump.operators.calls import Call, Unknown, calls
@@ -18,6 +19,9 @@ from irdump.operators.meanings import (
 )
 from irdump.operators.sharing import Share, Sharing
 from irdump.plugin.registry import Registry
+
+if TYPE_CHECKING:
+    from irdump.operators.codings import Codings
 
 Rule = Meaning | Callable[[Call], Meaning | None]
 """An operator's meaning, or a function that reads it off an operation's attributes and inputs.
@@ -112,6 +116,10 @@ class Dialect(Sharing):
             elif isinstance(meaning, Product):
                 weights.update(operation.inputs[max(meaning.factors, default=0) + 1 :])
         return weights
+
+    def codings(self, call: Call) -> "Codings":
+        """Return how its quantised tensors stand for numbers, where no meaning says so."""
+        return {}
 
     def is_fallback_backend(self, backend: str) -> bool:
         """Return whether the runtime gives that backend whatever the others do not take."""

@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 
 from irdump.errors import UsageError
 from irdump.model import LINKS, Graph, Module, Operand, Operation
+from irdump.model.checkpoints import is_checkpoint
 from irdump.model.collector import paused_collector
 from irdump.model.index import Index, phases, present, reads
 from irdump.model.names import matching
 from irdump.model.nesting import Nesting
+from irdump.model.scopes import module_path
 from irdump.model.walks import reach
 from irdump.notation.excerpts import suggestion
 from irdump.notation.literals import quote
@@ -50,6 +52,10 @@ def select(
     `FILE[:LINE]`, and the others a name or a glob. Each takes one or several. Ids are kept, and cut
     edges become inputs and outputs.
     """
+    if scope and is_checkpoint(module):
+        module = _tensors_in(module, _listed(scope))
+        rest: dict[str, Any] = {"op": op, "backend": backend, "phase": phase, "source": source}
+        return select(module, around=around, upstream=upstream, downstream=downstream, **rest)
     names = _matching(_listed(graph), [part.name for part in module.graphs], "graph is named")
     graphs = [part for part in module.graphs if part.name in names or not graph]
     operations = [operation for part in graphs for operation in part.operations]
@@ -99,6 +105,18 @@ def select(
         )
         raise UsageError(f"no operation meets all of these criteria{hint}")
     return _with_callees(module, parts, names)
+
+
+def _tensors_in(module: Module, patterns: list[str]) -> Module:
+    """Return the tensors of a checkpoint whose names lie in those scopes, with their scales."""
+    operands = module.main.operands
+    paths = [Operation(each.id, "", scope=module_path(each.name or "")) for each in operands]
+    scopes = matching_scopes(patterns, paths)
+    ids = {path.id for path in paths if path.scope in scopes}
+    entries = [(each.quantization or {}).values() for each in operands if each.id in ids]
+    scales = {entry for listed in entries for entry in listed if isinstance(entry, str)}
+    kept = [each for each in operands if each.id in ids or each.name in scales]
+    return replace(module, graphs=[replace(module.main, operands=kept)])
 
 
 def _passes(graph: Graph, operation: Operation, filters: dict[str, Set[object]]) -> bool:

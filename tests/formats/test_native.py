@@ -169,8 +169,6 @@ def checkpoint():
         (b"\n<!DOCTYPE html><html>", "HTML page"),
         (gzip.compress(bytes(257) + b"ustar", mtime=0), "is a tar archive"),
         (checkpoint(), "torch.save checkpoint"),
-        (b'\x08\0\0\0\0\0\0\0{"a":{}}', "safetensors"),
-        (b"GGUF\x03\0\0\0", "GGUF"),
         (b'{"hidden_size": 384}', "its keys: 'hidden_size'"),
         (b"just some words", "no format that irdump knows"),
     ],

@@ -5,6 +5,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from irdump.model import CALL, Graph, Module, Operation
+from irdump.model.checkpoints import is_checkpoint
 from irdump.model.index import Index, data_reads, present, reads
 from irdump.model.walks import cycles, shortest_cycle
 from irdump.notation.brief import named
@@ -40,7 +41,7 @@ def findings(module: Module) -> Iterator[Finding]:
     for wiring in graphs:
         yield from wiring.findings()
     used_storage = {name for wiring in graphs for name in wiring.used_storage()}
-    allows_unused = dialect_of(module).allows_unused
+    allows_unused = dialect_of(module).allows_unused or is_checkpoint(module)
     for wiring in graphs:
         for finding in wiring.leftovers(used_storage):
             if not (allows_unused and finding.severity == "warning"):

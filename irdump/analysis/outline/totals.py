@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from irdump.analysis.cost import Costs, stored_weights
 from irdump.analysis.outline.blocks import Block, block_trees, group_name
 from irdump.model import Graph, Module, byte_size
+from irdump.model.checkpoints import is_checkpoint
 from irdump.model.collector import paused_collector
 from irdump.model.index import Index, present
 from irdump.model.reprs import short_repr
@@ -58,7 +59,9 @@ def outline(module: Module, *, depth: int | None = None) -> Outline:
 
 def outline_with(module: Module, costs: Costs, depth: int | None = None) -> Outline:
     """Return `outline`, for a caller that has worked out the costs."""
-    root = _Totals(module, costs).root()
+    from irdump.analysis.outline.checkpoints import named_outline
+
+    root = named_outline(module.main) if is_checkpoint(module) else _Totals(module, costs).root()
     level = [root]
     while level:
         for row in level:
@@ -234,5 +237,8 @@ def _collapsed(row: Outline) -> Outline:
         (inner,) = row.blocks
         if row.operations != inner.operations * inner.repeats:
             break
-        row = replace(inner, name=f"{row.name}/{inner.name}", repeats=row.repeats * inner.repeats)
+        joint = "/" if row.operations else "."
+        row = replace(
+            inner, name=row.name + joint + inner.name, repeats=row.repeats * inner.repeats
+        )
     return row

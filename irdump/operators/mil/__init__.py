@@ -5,6 +5,7 @@ from functools import cache, partial
 
 from irdump.model import Operation, Value
 from irdump.operators.calls import Call
+from irdump.operators.codings import Codings
 from irdump.operators.dialect import Rule, neutral_lists, rows
 from irdump.operators.meanings import (
     Attention,
@@ -27,6 +28,7 @@ from irdump.operators.meanings import (
     Transpose,
     matrix_axes,
 )
+from irdump.operators.mil.codings import shown_codings
 from irdump.operators.schemas import SchemaDialect
 
 
@@ -110,6 +112,9 @@ class Mil(SchemaDialect):
         is_packed = call.operation.type == "constexpr_lut_to_dense" and call.peek("shape")
         bits = next((bits for bits in (1, 2, 4, 6) if call.stated_shape(1) == (1 << bits,)), None)
         return {0: f"u{bits}"} if is_packed and bits else {}
+
+    def codings(self, call: Call) -> Codings:
+        return shown_codings(call)
 
     def defaults(self, call: Call) -> Mapping[str, Value]:
         if call.operation.type == "cast":

@@ -5,10 +5,12 @@ from functools import cached_property
 
 from irdump.model import CALL, Graph, Module, Operation, Value, fault_detail
 from irdump.operators.calls import Call
+from irdump.operators.codings import Codings
 from irdump.operators.dialect import Rule
 from irdump.operators.loops import bounded_loop, is_true
 from irdump.operators.meanings import Convolution, Meaning, Other, Product, Uncounted
 from irdump.operators.onnx import STANDARD_DOMAIN, UNIMPORTED, tables
+from irdump.operators.onnx.codings import shown_codings
 from irdump.operators.onnx.dtypes import DTYPE_ATTRIBUTES, DTYPES
 from irdump.operators.onnx.faults import differing_branches, first_fault, holds_constant
 from irdump.operators.onnx.meanings import MEANINGS, scan, softmax
@@ -67,6 +69,9 @@ class Onnx(SchemaDialect):
         positions, name = _PACKED.get(self.operator(call.operation).removeprefix(MS), ((), ""))
         bits = call.peek(name, 4)
         return dict.fromkeys(positions if bits in (2, 4) else (), f"u{bits!s}")
+
+    def codings(self, call: Call) -> Codings:
+        return shown_codings(call)
 
     def is_fallback_backend(self, backend: str) -> bool:
         return backend.removesuffix("ExecutionProvider").lower() == "cpu"

@@ -1,0 +1,1 @@
+"""What tensors hold: weights, recorded runs, and how far two models part. These use numpy."""
