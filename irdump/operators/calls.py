@@ -93,6 +93,12 @@ class Call(NamedTuple):
             return default
         return elements[0] if isinstance(elements, tuple) and elements else Input(position)
 
+    def input_numbers(self, position: int) -> tuple[float, ...] | None:
+        """Return that input's elements if it is a small constant, and else None."""
+        operand = self.input(position)
+        value = operand.value if operand and operand.role in CONSTANT_ROLES else None
+        return floats(value if isinstance(value, list) else [value])
+
     def input_value(self, position: int, default: Scalar = None) -> Scalar:
         """Return a reference to that input, or the default where it is left out."""
         return default if self.input(position) is None else Input(position)

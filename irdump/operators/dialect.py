@@ -44,6 +44,8 @@ class Dialect(Sharing):
     """The defaults of attributes that no meaning holds."""
     implied: Container[str] = ()
     """The attributes that repeat what the operands and their types say."""
+    is_exact = False
+    """Whether its records say all that the numbers rest on, unless they are marked as partial."""
     allows_unused = False
     """Whether a sound graph may have inputs and results that nothing reads."""
 

@@ -64,6 +64,7 @@ _CONTROL_FLOW: dict[str, Rule] = {
 
 class Aten(SchemaDialect):
     description = "PyTorch's operators, and ExecuTorch's kernels and XNNPACK nodes"
+    is_exact = True
     table = ARITHMETIC | MOVEMENTS | PRODUCTS | NODE_MEANINGS | rows(_CONTROL_FLOW, "higher_order.")
 
     def operator(self, operation: Operation) -> str:

@@ -4,7 +4,7 @@ from functools import partial
 from math import inf
 from typing import Literal
 
-from irdump.operators.aten.arguments import Arguments, takes
+from irdump.operators.arguments import Arguments, takes
 from irdump.operators.calls import Input
 from irdump.operators.dialect import Rule, functions, rows
 from irdump.operators.meanings import (
@@ -133,7 +133,7 @@ def _fitted_pooling(function: str, rank: int, given: Arguments) -> Meaning:
 
 
 def _dropout(given: Arguments) -> Meaning:
-    is_off = given.values.get("train") is False
+    is_off = given.values.get("train") is False or given.values.get("p") == 0
     return Elementwise("identity", (Input(0),), is_view=True) if is_off else Other("like_first")
 
 
@@ -185,7 +185,8 @@ def _cumulative(function: str) -> Rule:
 
 
 def _top_k(given: Arguments) -> Meaning:
-    return Other("top_k", (given.integer("k"), given.axis("dim", -1), given.flag("largest", True)))
+    arguments = given.integer("k"), given.axis("dim", -1), given.flag("largest", True)
+    return Other("top_k", arguments).exact_if(given.flag("sorted", True))
 
 
 def _quantization(kind: type[Quantize | Dequantize], grain: str) -> Rule:
@@ -239,6 +240,10 @@ _ATEN: dict[str, Rule] = {
     "relu6": of_first("clip", 0.0, 6.0),
     "hardsigmoid": of_first("hard_sigmoid", 1 / 6, 0.5),
     "leaky_relu": _of("leaky_relu", "self", negative_slope=0.01),
+    "prelu _prelu_kernel": lambda call: Elementwise(
+        "leaky_relu",
+        vector_axis=1 if len(call.stated_shape(1)) == 1 < len(call.stated_shape(0)) else None,
+    ),
     "celu": _of("celu", "self", alpha=1.0),
     "elu": takes("self alpha scale input_scale", _elu),
     "selu": of_first("selu", 1.6732632423543772, 1.0507009873554805),
@@ -264,6 +269,11 @@ _ATEN: dict[str, Rule] = {
     "batch_norm native_batch_norm _native_batch_norm_legit_functional": takes(
         f"{_STATISTICS} training momentum eps", partial(_feature_norm, "batch")
     ),
+    "_native_batch_norm_legit": lambda call: takes(
+        f"{'input weight bias' if 'no_stats' in call.operation.type else _STATISTICS}"
+        " training momentum eps",
+        partial(_feature_norm, "batch"),
+    )(call),
     "_native_batch_norm_legit_no_training": takes(
         f"{_STATISTICS} momentum eps", partial(_feature_norm, "batch")
     ),
@@ -308,7 +318,7 @@ _ATEN: dict[str, Rule] = {
     "cumprod": _cumulative("cumprod"),
     "tril": _triangle(is_upper=False),
     "triu": _triangle(is_upper=True),
-    "topk": takes("self k dim largest", _top_k),
+    "topk": takes("self k dim largest sorted", _top_k),
     "nonzero": Other("nonzero"),
 }
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from irdump.operators.aten.arguments import Arguments, takes
+from irdump.operators.arguments import Arguments, takes
 from irdump.operators.calls import Call, Input, floats
 from irdump.operators.dialect import Rule, rows
 from irdump.operators.meanings import (

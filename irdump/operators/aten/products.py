@@ -1,14 +1,16 @@
 """The meanings of the products of PyTorch, and of ExecuTorch's own kernels."""
 
+from dataclasses import replace
 from functools import partial
 from math import prod
 
-from irdump.operators.aten.arguments import Arguments, takes
+from irdump.operators.arguments import Arguments, takes
 from irdump.operators.calls import Call, integers
 from irdump.operators.dialect import Rule, rows
 from irdump.operators.meanings import (
     NAMED_PADDINGS,
     Attention,
+    Cells,
     Contraction,
     Convolution,
     Einsum,
@@ -99,7 +101,10 @@ def _attention(names: str) -> Rule:
 
     def read(given: Arguments) -> Meaning:
         mask = given.tensor("attn_mask") or given.tensor("attn_bias")
-        return Attention(mask=mask, is_causal=given.flag("is_causal"), scale=given.number("scale"))
+        attention = Attention(
+            mask=mask, is_causal=given.flag("is_causal"), scale=given.number("scale")
+        )
+        return attention.exact_if(not given.flag("dropout_p") and given.tensor("scale") is None)
 
     return takes(f"query key value {names} scale", read)
 
@@ -128,6 +133,28 @@ def _recurrence(
     return Recurrence(cell, matrices, direction, None if is_first is None else int(bool(is_first)))
 
 
+def _layers(name: str, given: Arguments) -> Meaning:
+    """Each direction of each layer has two weights and perhaps two biases, in one list."""
+    meaning, cell = _recurrence(_CELLS[name], given.call), _CELLS[name]
+    if not isinstance(meaning, Recurrence):
+        return meaning
+    each = 4 if given.flag("has_biases") else 2
+    tensors = [at for at in given.tensors("params") if at] or given.unnamed[2:]
+    is_first, directions = given.flag("batch_first"), 1 + given.flag("bidirectional")
+    is_usual = len(tensors) == each * directions * (given.axis("num_layers") or 0)
+    cells = Cells(
+        {"lstm": "ifco", "gru": "rzn", "rnn": "h"}[cell],
+        tuple(tensors[::each]),
+        tuple(tensors[1::each]),
+        tuple(tensor for at, tensor in enumerate(tensors) if at % each > 1),
+        given.tensors("hx") or (given.tensor("hx"),),
+        "b t dh" if is_first else "t b dh",
+        function="relu" if name == "rnn_relu" else "tanh",
+    )
+    is_random = given.flag("train") and given.flag("dropout")
+    return replace(meaning, cells=cells) if is_usual and not is_random else meaning
+
+
 def _whole_weight(labels: str, is_transposed: bool = False) -> Meaning:
     return Convolution(Layout(labels, None, labels), groups=None, is_transposed=is_transposed)
 
@@ -141,6 +168,7 @@ _KERNELS = {
     "fused_attention_overrideable": "attn_bias dropout_p is_causal return_debug_mask",
 }
 _CELLS = {"lstm": "lstm", "gru": "gru", "rnn_tanh": "rnn", "rnn_relu": "rnn"}
+_LAYERS = "input hx params has_biases num_layers dropout train bidirectional batch_first"
 _WINDOW = "input weight bias stride padding"
 
 _GROUPS: dict[str, Rule] = {
@@ -158,7 +186,7 @@ _GROUPS: dict[str, Rule] = {
     " cadence.quantized_fully_connected cadence.quantized_matmul": _ANY_WEIGHT_ORDER,
     "onednn.qlinear_pointwise": Contraction(0, None, ((-1,), None)),
     "aten.addmm aten.baddbmm aten.addmv": takes("self mat1 mat2 beta alpha", _added_product),
-    "aten._addmm_activation": Contraction(1, 2, bias=0),
+    "aten._addmm_activation": Contraction(1, 2, bias=0, is_partial=True),
     "aten.addbmm": Contraction(1, 2, ((0, -1), (0, -2)), ((), ()), bias=0),
     "aten._grouped_mm aten._scaled_grouped_mm": _grouped_product,
     "aten.tensordot": takes("self other dims_self dims_other", _tensordot),
@@ -195,13 +223,13 @@ _GROUPS: dict[str, Rule] = {
         f"{_SDPA}_{kernel}_backward": Attention(1, 2, 3, is_gradient=True, result=0)
         for kernel in _KERNELS
     },
-    "higher_order.flex_attention": Attention(),
+    "higher_order.flex_attention": Attention(is_partial=True),
     # These have [batch, sequence, heads, width]. With a cache, all of it is counted.
-    "llama.custom_sdpa": Attention(key_axis=-3),
-    "llama.sdpa_with_kv_cache": Attention(key=3, value=4, key_axis=-3),
+    "llama.custom_sdpa": Attention(key_axis=-3, is_partial=True),
+    "llama.sdpa_with_kv_cache": Attention(key=3, value=4, key_axis=-3, is_partial=True),
     "aten._native_multi_head_attention": Formula(_multi_head_attention, (0, 3)),
     "aten._transformer_encoder_layer_fwd": Formula(_encoder_layer),
-    **{f"aten.{name}": partial(_recurrence, cell) for name, cell in _CELLS.items()},
+    **{f"aten.{name}": takes(_LAYERS, partial(_layers, name)) for name in _CELLS},
     # A cell's states are matrices too, and come before its two weights.
     **{
         f"aten.{name}_cell": partial(_recurrence, cell, weights=slice(-2, None))

@@ -45,7 +45,7 @@ def _window(call: Call, strides: str, size: tuple[int, ...] | None = ()) -> Wind
             padding = (top, bottom), (left, right)
     return window(
         call.integers(strides, ()),
-        call.integers("dilation", ()),
+        unless_all(call.integers("dilation", ()), 0),  # A mean leaves it at zero.
         "same_upper" if _has_flag(call, _SAME_PADDING) else padding,
         size=size,
     )
@@ -101,8 +101,10 @@ _NODES: dict[str, Rule] = {
     "BatchMatrixMultiply": partial(_product, axes=(-2, -1)),
     "Conv2d": partial(_convolution, CHANNELS_LAST),
     "DepthwiseConv2d": partial(_convolution, Layout("b*f", "i*o", "b*f")),
-    "ConvTranspose2d": partial(_convolution, Layout("b*f", None, "b*f"), is_transposed=True),
-    "ScaledDotProductAttention": Attention(),
+    "ConvTranspose2d": lambda call: _convolution(
+        CHANNELS_LAST if call.peek("groups") == 1 else Layout("b*f", None, "b*f"), call, True
+    ),
+    "ScaledDotProductAttention": Attention(is_partial=True),
     "Softmax": Softmax(),
     "AvgPooling2d": partial(_pooling, "mean"),
     "MaxPooling2d": partial(_pooling, "max"),

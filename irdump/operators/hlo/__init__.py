@@ -37,6 +37,7 @@ _DEFAULTS: dict[str, Value] = {
 
 class Hlo(Buffers):
     description = "XLA's opcodes, and its calls to cuBLAS, cuDNN and oneDNN"
+    is_exact = True
     stated_defaults = _DEFAULTS
     implied = ("dynamic_slice_sizes", "operand_layout_constraints")
 

@@ -177,6 +177,7 @@ def convolution(call: Call, image: Port = 0, weight: Port = 1, result: Port = No
         result=result,
         is_reversed=isinstance(reversal, list) and any(reversal),
         may_spread=True,
+        is_partial=is_batched,
     )
 
 
@@ -244,12 +245,12 @@ def _reducer(dialect: Dialect, call: Call) -> str | None:
 
 
 def _reduce(dialect: Dialect, call: Call) -> Meaning:
-    return Reduction(_reducer(dialect, call), _numbers(call, "dimensions"))
+    return Reduction(_reducer(dialect, call), _numbers(call, "dimensions"), initial=Input(1))
 
 
 def _reduce_window(dialect: Dialect, call: Call) -> Meaning:
     slid = _window(call, _numbers(call, "window_dimensions size"))
-    return Pooling(_reducer(dialect, call), slid, "*")
+    return Pooling(_reducer(dialect, call), slid, "*", initial=Input(1))
 
 
 def _offsets(call: Call, first: int) -> tuple[int, ...]:

@@ -16,7 +16,7 @@ from irdump.operators.meanings.arithmetic import (
     Softmax,
     of_first,
 )
-from irdump.operators.meanings.base import Branch, Invocation, Loop, Meaning, Other, Runs
+from irdump.operators.meanings.base import Branch, Invocation, Loop, Meaning, Other, Quantized, Runs
 from irdump.operators.meanings.movements import (
     OPEN_END,
     Addressing,
@@ -34,13 +34,16 @@ from irdump.operators.meanings.movements import (
     Split,
     Transpose,
     interleaved,
+    masked_slice,
 )
 from irdump.operators.meanings.products import (
     Attention,
+    Cells,
     Contraction,
     Convolution,
     Einsum,
     Formula,
+    Packing,
     Product,
     Recurrence,
     Uncounted,
@@ -71,6 +74,7 @@ __all__ = [
     "Branch",
     "Broadcast",
     "Cast",
+    "Cells",
     "Concatenate",
     "Constant",
     "Contraction",
@@ -88,10 +92,12 @@ __all__ = [
     "Movement",
     "Normalization",
     "Other",
+    "Packing",
     "Pad",
     "Pooling",
     "Product",
     "Quantize",
+    "Quantized",
     "Range",
     "Rearrangement",
     "Recurrence",
@@ -109,6 +115,7 @@ __all__ = [
     "Uncounted",
     "Window",
     "interleaved",
+    "masked_slice",
     "matrix_axes",
     "matrix_product",
     "of_first",

@@ -12,13 +12,13 @@ FUNCTIONS = frozenset(
     hard_sigmoid hard_swish identity imag is_finite is_inf is_nan leaky_relu less less_equal log
     log10 log1p log2 max min mish mod mul neg not not_equal or pow real reciprocal relu round
     round_away rsqrt selu shift_left shift_right sigmoid sign silu sin sinh softplus softsign sqrt
-    square squared_difference sub tan tanh trunc trunc_div where xor""".split()
+    square squared_difference sub tan tanh thresholded_relu trunc trunc_div where xor""".split()
 )
 """What `Elementwise` computes. These take more than their name says:
 
     add_scaled(a, b, factor)   clip(x, low, high)          elu(x, alpha)      celu(x, alpha)
     leaky_relu(x, slope)       selu(x, alpha, gamma)       silu(x, beta)      where(mask, a, b)
-    hard_sigmoid(x, slope, offset)
+    hard_sigmoid(x, slope, offset)                         thresholded_relu(x, least)
 
 `mod` has the sign of the divisor and `fmod` that of the dividend. `div` truncates where its result
 is an integer. `round` takes halves to the even number. An open end of `clip` is infinite.
@@ -32,6 +32,8 @@ class Elementwise(Meaning):
     """One of `FUNCTIONS`."""
     arguments: tuple[Scalar, ...] = ()
     """Empty where they are the inputs, in order."""
+    vector_axis: int | None = None
+    """The axis of the first at which a lower-ranked argument starts, if they do not end alike."""
 
 
 def of_first(function: str, *arguments: Scalar) -> Elementwise:
@@ -52,6 +54,8 @@ class Reduction(Meaning):
     """What a variance takes off the count that it divides by."""
     prefers_last: bool = False
     """Whether `argmax` and `argmin` give the last of equal elements."""
+    initial: Scalar = None
+    """One more element that is combined with the rest."""
 
 
 class Softmax(Meaning):
@@ -94,6 +98,8 @@ class Pooling(Meaning):
     """The spatial sizes of the result. Empty for 1 on every axis."""
     counts_padding: bool = False
     """Whether a mean divides by the whole window, where a part of it is padding."""
+    initial: Scalar = None
+    """One more element that is combined with the rest."""
 
 
 class Conversion(Meaning):
@@ -121,10 +127,14 @@ class Quantization(Conversion):
 
 class Quantize(Quantization):
     kind = "quantize"
+    levels: int | None = None
+    """Where it gives floats: so many steps, from the range of inputs 1 and 2 to that of 3 and 4."""
 
 
 class Dequantize(Quantization):
     kind = "dequantize"
+    is_palette: bool = False
+    """Whether the integers are positions in the second input, which lists the numbers."""
 
 
 class Constant(Meaning):

@@ -18,6 +18,15 @@ class Runs(NamedTuple):
     """Whether it may run fewer times."""
 
 
+class Quantized(NamedTuple):
+    """The inputs that say which numbers the integers of a tensor stand for."""
+
+    tensor: int | None
+    """None for the result."""
+    scale: int | None
+    zero_point: int | None
+
+
 @dataclass_transform(frozen_default=True)
 class Frozen:
     """Each subclass is a frozen dataclass. These methods are shared, which makes imports quick."""
@@ -47,6 +56,14 @@ class Meaning(Frozen):
     activation: str | None = None
     """The function of `Elementwise` that is fused on to the first result."""
     activation_arguments: tuple[Scalar, ...] = ()
+    quantized: tuple[Quantized, ...] = ()
+    """Where scales are inputs. A bias of integers has the product of its factors' scales."""
+    is_partial: bool = False
+    """Whether the numbers rest on more than the record says. Its types and MACs still hold."""
+
+    def exact_if(self, condition: object) -> Self:
+        """Return this meaning, marked as partial unless the condition holds."""
+        return self if condition else replace(self, is_partial=True)
 
     def then(self, function: str | None, *arguments: Scalar) -> Self:
         """Return this meaning with that activation fused in."""

@@ -72,6 +72,44 @@ class Slice(Rearrangement):
     open_starts: Axes = ()
     """The axes whose entry in `starts` is passed over."""
     open_ends: Axes = ()
+    inserted: Axes = ()
+    """The axes of the result that are new, with the size 1."""
+
+
+def masked_slice(
+    bounds: tuple[Integers, Integers, Integers], masks: Sequence[Axes], rank: int
+) -> Rearrangement:
+    """Return the meaning of TensorFlow's strided slice, given its starts, ends and steps.
+
+    The masks list the entries with an open start, with an open end, that are indexed, that are a
+    new axis, and that are an ellipsis.
+    """
+    open_starts, open_ends, dropped, new, ellipsis = masks
+    if new == ellipsis == ():
+        starts, ends, steps = bounds
+        return Slice(starts, ends, (), steps, None, dropped, open_starts, open_ends)
+    lists = [bound for bound in bounds if isinstance(bound, tuple) and bound]
+    if new is None or ellipsis is None or len(set(map(len, lists))) != 1 or len(lists) < 3:
+        return Shuffle(None, (new, ellipsis))
+    axes: dict[int, int] = {}
+    inserted, axis, result_axis = [], 0, 0
+    for entry in range(len(lists[0])):
+        if entry in ellipsis:
+            skipped = rank - (len(lists[0]) - len(new) - 1)
+            axis, result_axis = axis + skipped, result_axis + skipped
+        elif entry in new:
+            inserted.append(result_axis)
+            result_axis += 1
+        else:
+            axes[entry] = axis
+            axis, result_axis = axis + 1, result_axis + (entry not in (dropped or ()))
+    starts, ends, steps = (tuple(bound[entry] for entry in axes) for bound in lists)
+    dropped, open_starts, open_ends = (
+        mask and tuple(axes[entry] for entry in mask if entry in axes)
+        for mask in (dropped, open_starts, open_ends)
+    )
+    sliced = tuple(axes.values())
+    return Slice(starts, ends, sliced, steps, None, dropped, open_starts, open_ends, (*inserted,))
 
 
 class Split(Rearrangement):

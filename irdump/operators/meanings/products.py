@@ -6,6 +6,7 @@ and packed weights.
 
 from collections.abc import Callable
 from math import prod
+from typing import NamedTuple
 
 from irdump.operators.calls import Call, Port, Unknown
 from irdump.operators.meanings.base import Meaning
@@ -33,6 +34,17 @@ class Product(Meaning):
         raise NotImplementedError
 
 
+class Packing(NamedTuple):
+    """A weight whose bytes hold a row of narrow integers for each column, low bits first."""
+
+    bits: int | None
+    block: int | None
+    """How many elements of a row share a scale."""
+    scales: int
+    zero_points: int | None
+    """None for the middle of the range."""
+
+
 class Contraction(Product):
     """`scale * left x right + bias_scale * bias`: a matrix product or a linear layer."""
 
@@ -47,6 +59,7 @@ class Contraction(Product):
     scale: float | None = 1.0
     bias_scale: float | None = 1.0
     result: Port = None
+    packing: Packing | None = None
 
     @property
     def factors(self) -> tuple[int, ...]:
@@ -182,6 +195,31 @@ class Attention(Product):
         return new + (0 if self.past is None else call.input_shape(self.past, 2)[-2])
 
 
+class Cells(NamedTuple):
+    """Where the tensors of a recurrence are.
+
+    Each list of tensors, laid end to end, has every gate of every direction of every layer.
+    """
+
+    gates: str
+    """Their order: of `ifco` for an LSTM, `rzn` for a GRU, and `h` for a plain cell."""
+    weights: tuple[int, ...]
+    recurrent: tuple[int, ...]
+    biases: tuple[int, ...]
+    """A direction may have two runs of gates: for its input, and for its state."""
+    states: tuple[int | None, ...]
+    """The first hidden state, and an LSTM's first cell state. None for zeros."""
+    result_axes: str = "t b dh"
+    """Time, batch, direction and hidden width. The letters of one word share an axis."""
+    state_axes: str = "d b h"
+    """Those of the states, which are the results after the first."""
+    lengths: int | None = None
+    function: str = "tanh"
+    """That of a plain cell."""
+    resets_late: bool = True
+    """Whether a GRU's reset gate comes after the product with its state."""
+
+
 class Recurrence(Product):
     """Runs a cell over the vectors of its first input."""
 
@@ -193,6 +231,8 @@ class Recurrence(Product):
     """Or `reverse`, or `bidirectional`."""
     time_axis: int | None = None
     """None for a single step, or where the operation does not say."""
+    cells: Cells | None = None
+    """None where the cell is not the usual one."""
 
     @property
     def factors(self) -> tuple[int, ...]:

@@ -1,33 +1,13 @@
 """The operators of MIL, the language of Core ML's programs."""
 
 from collections.abc import Collection, Mapping
-from functools import cache, partial
+from functools import cache
 
-from irdump.model import Operation, Value
+from irdump.model import Module, Operation, Value
 from irdump.operators.calls import Call
 from irdump.operators.codings import Codings
-from irdump.operators.dialect import Rule, neutral_lists, rows
-from irdump.operators.meanings import (
-    Attention,
-    Branch,
-    Cast,
-    Contraction,
-    Convolution,
-    Dequantize,
-    Einsum,
-    Layout,
-    Loop,
-    Meaning,
-    Other,
-    Quantize,
-    Recurrence,
-    Reshape,
-    ShapeOf,
-    Shuffle,
-    Slice,
-    Transpose,
-    matrix_axes,
-)
+from irdump.operators.dialect import Rule, neutral_lists
+from irdump.operators.meanings import Other
 from irdump.operators.mil.codings import shown_codings
 from irdump.operators.schemas import SchemaDialect
 
@@ -45,41 +25,6 @@ def _operators() -> dict[str, tuple[str, ...]]:
     return {operator: tuple(arguments) for operator, *arguments in map(str.split, lines)}
 
 
-def _matmul(call: Call) -> Meaning:
-    axes = matrix_axes(call, call.flag("transpose_x"), call.flag("transpose_y"))
-    return Contraction(contracted=axes)
-
-
-def _recurrence(cell: str, first_weight: int, call: Call) -> Meaning:
-    positions = range(first_weight, len(call.operation.inputs))
-    weights = tuple(at for at in positions if len(call.stated_shape(at)) != 1 and call.input(at))
-    return Recurrence(cell, weights, str(call.peek("direction", "forward")), 0)
-
-
-_GROUPS: dict[str, Rule] = {
-    "conv conv_quantized": Convolution(groups=None),
-    "conv_transpose": Convolution(Layout(weight="io*"), groups=None, is_transposed=True),
-    "einsum": lambda call: Einsum(call.attr("equation", ""), (0, 1)),
-    "gru": partial(_recurrence, "gru", 2),
-    "lstm": partial(_recurrence, "lstm", 3),
-    "rnn": partial(_recurrence, "rnn", 2),
-    "linear": lambda call: Contraction(contracted=((-1,), (-1,)), bias=call.given(2)),
-    "matmul": _matmul,
-    "scaled_dot_product_attention": Attention(),
-    "cast constexpr_cast": Cast(),
-    "quantize": Quantize(),
-    "dequantize constexpr_affine_dequantize constexpr_blockwise_shift_scale": Dequantize(),
-    "expand_dims flatten2d reshape reshape_like squeeze": Reshape(),
-    "identity read_state": Shuffle("copy", is_view=True),
-    "slice_by_index slice_by_size": Slice(),
-    "tile": Shuffle(),
-    "transpose": Transpose(),
-    "shape": ShapeOf(),
-    "cond": Branch(),
-    "while_loop": Loop(),
-    # A stage that pipelines end with.
-    "nonMaximumSuppression": Other(),
-}
 # An option of one of these names has this default for every operator that lets it be left out.
 _DEFAULTS: dict[str, Value] = {
     **dict.fromkeys(("ceil_mode", "exclude_padding_from_average", "interleave"), False),
@@ -99,7 +44,14 @@ _DEFAULT_ELEMENTS = {
 
 class Mil(SchemaDialect):
     description = "the operators of Core ML's programs"
-    table = rows(_GROUPS)
+    is_exact = True
+
+    def __init__(self, module: Module) -> None:
+        # The adapter imports this file for the names of arguments, and needs no meanings.
+        from irdump.operators.mil.meanings import mil_meanings
+
+        super().__init__(module)
+        self.table = mil_meanings(_operators())
 
     def operator_names(self) -> Collection[str]:
         return _operators()

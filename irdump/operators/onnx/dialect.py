@@ -40,6 +40,7 @@ _NAMED_KINDS = {"type_proto": "string", "sparse_tensor": "tensor"}
 
 class Onnx(SchemaDialect):
     description = "ONNX's operators, and those of com.microsoft"
+    is_exact = True
     implied_domains = (STANDARD_DOMAIN, "onnx", "")
 
     def __init__(self, module: Module) -> None:

@@ -1,5 +1,6 @@
 """The meanings of the operators of ONNX and of onnxruntime that hold no product."""
 
+from dataclasses import replace
 from functools import partial
 from math import inf
 from typing import Literal
@@ -23,6 +24,7 @@ from irdump.operators.meanings import (
     Pad,
     Pooling,
     Quantize,
+    Quantized,
     Range,
     Reduction,
     Reshape,
@@ -37,7 +39,7 @@ from irdump.operators.meanings import (
     interleaved,
     of_first,
 )
-from irdump.operators.onnx.products import MS, NHWC, PRODUCTS, window_of
+from irdump.operators.onnx.products import LINEARLY, MS, NHWC, PRODUCTS, window_of, with_scales
 
 _REDUCTIONS = {"none": "replace", "add": "sum", "mul": "prod"}
 
@@ -125,7 +127,8 @@ def _pooling(function: str | None, call: Call, layout: str = "bf*") -> Meaning:
     size, layout = call.integers("kernel_shape"), "b*f" if call.flag("channels_last") else layout
     function = function or f"l{call.integer('p', 2)}"
     window = window_of(call, size) if size else None
-    return Pooling(function, window, layout, counts_padding=call.flag("count_include_pad"))
+    pooling = Pooling(function, window, layout, counts_padding=call.flag("count_include_pad"))
+    return pooling.exact_if("nchwc" not in call.operation.type)
 
 
 def _quantization(kind: type[Quantize | Dequantize], call: Call) -> Meaning:
@@ -199,12 +202,15 @@ def _resize(call: Call) -> Meaning:
         "floor" if is_old else rounding,
         call.flag("antialias"),
         call.number("cubic_coeff_a", -0.75),
+        is_partial=call.flag("exclude_outside") and mode == "cubic",
     )
 
 
 def _top_k(call: Call) -> Meaning:
     count = call.input_integer(1, call.integer("k"))
-    return Other("top_k", (count, call.integer("axis", -1), call.flag("largest", True)))
+    return Other("top_k", (count, call.integer("axis", -1), call.flag("largest", True))).exact_if(
+        call.flag("sorted", True)
+    )
 
 
 def _cumulative(function: str, call: Call) -> Meaning:
@@ -227,6 +233,19 @@ def _of(function: str, *positions: int) -> Meaning:
     return Elementwise(function, tuple(map(Input, positions)))
 
 
+def _quantized_concat(call: Call) -> Meaning | None:
+    parts = range(2, len(call.operation.inputs), 3)
+    joined = Concatenate(call.integer("axis"), parts=tuple(parts))
+    scaled = [Quantized(part, part + 1, part + 2) for part in parts]
+    return replace(joined, quantized=(*scaled, Quantized(None, 0, 1)))
+
+
+def _aligned(function: str, call: Call) -> Meaning:
+    """Before opset 7, an attribute said at which axis the second input starts."""
+    return Elementwise(function, vector_axis=call.integer("axis"))
+
+
+_ONE_TENSOR = ((0, 1, 2), (None, 3, 4))
 _FUNCTIONS = """Abs Acos Acosh Add And Asin Asinh Atan Atanh BitwiseAnd=and BitwiseNot=not
     BitwiseOr=or BitwiseXor=xor Ceil Cos Cosh Div Equal Erf Exp Expm1 Floor Greater
     GreaterOrEqual=greater_equal HardSwish=hard_swish IsNaN=is_nan Less LessOrEqual=less_equal Log
@@ -237,6 +256,7 @@ _REDUCERS |= {name: name.lower() for name in ("L1", "L2", "Max", "Mean", "Min", 
 
 _STANDARD: dict[str, Rule] = {
     **functions(_FUNCTIONS),
+    **{name: partial(_aligned, name.lower()) for name in ("Add", "Div", "Mul", "Pow", "Sub")},
     "BitShift": _by_word("direction", None, left="shift_left", right="shift_right"),
     "Celu": _with("celu", alpha=1.0),
     "Clip": _clip,
@@ -308,16 +328,18 @@ _MICROSOFT: dict[str, Rule] = {
     "FastGelu": partial(_gelu_after_bias, "gelu_tanh"),
     "QuickGelu": _with("silu", alpha=1.702),
     "BiasAdd": Elementwise("add"),
-    "QLinearAdd": _of("add", 0, 3),
-    "QLinearMul": _of("mul", 0, 3),
-    "QLinearWhere": _of("where", 0, 1, 4),
-    "QLinearSigmoid": of_first("sigmoid"),
-    "QLinearLeakyRelu": _with("leaky_relu", alpha=0.01),
-    "QLinearSoftmax": lambda call: softmax(call, call.integer("opset") or 13, is_log=False),
-    "QLinearConcat": lambda call: Concatenate(
-        call.integer("axis"), parts=tuple(range(2, len(call.operation.inputs), 3))
+    "QLinearAdd": with_scales(_of("add", 0, 3), *LINEARLY),
+    "QLinearMul": with_scales(_of("mul", 0, 3), *LINEARLY),
+    "QLinearWhere": with_scales(_of("where", 0, 1, 4), (1, 2, 3), (4, 5, 6), (None, 7, 8)),
+    "QLinearSigmoid": with_scales(of_first("sigmoid"), *_ONE_TENSOR),
+    "QLinearLeakyRelu": with_scales(_with("leaky_relu", alpha=0.01), *_ONE_TENSOR),
+    "QLinearSoftmax": with_scales(
+        lambda call: softmax(call, call.integer("opset") or 13, is_log=False), *_ONE_TENSOR
     ),
-    "QLinearAveragePool QLinearGlobalAveragePool": partial(_pooling, "mean"),
+    "QLinearConcat": _quantized_concat,
+    "QLinearAveragePool QLinearGlobalAveragePool": with_scales(
+        partial(_pooling, "mean"), *_ONE_TENSOR
+    ),
     "nchwc.AveragePool nchwc.GlobalAveragePool": partial(_pooling, "mean"),
     "nchwc.MaxPool nchwc.GlobalMaxPool": partial(_pooling, "max"),
     "NhwcMaxPool": partial(_pooling, "max", layout="b*f"),
@@ -325,13 +347,16 @@ _MICROSOFT: dict[str, Rule] = {
     "SkipSimplifiedLayerNormalization": partial(_normalization, "rms", scale=2, addends=(1, 3)),
     "GroupNorm": _group_norm,
     "EmbedLayerNormalization QEmbedLayerNormalization": Other("embed_and_normalize"),
-    "GatherBlockQuantized": lambda call: Gather("slices", call.integer("gather_axis", 0)),
+    "GatherBlockQuantized": lambda call: Gather(
+        "slices", call.integer("gather_axis", 0), is_partial=True
+    ),
     "ExpandDims": lambda call: Reshape(inserted=call.input_integers(1)),
-    "QuantizeWithOrder": Quantize(Input(1)),
-    "DequantizeWithOrder": Dequantize(Input(1)),
+    "QuantizeWithOrder": Quantize(Input(1), is_partial=True),
+    "DequantizeWithOrder": Dequantize(Input(1), is_partial=True),
 }
 _CHANNELS_LAST: dict[str, Rule] = {
-    "AveragePool GlobalAveragePool QLinearAveragePool": partial(_pooling, "mean", layout="b*f"),
+    "AveragePool GlobalAveragePool": partial(_pooling, "mean", layout="b*f"),
+    "QLinearAveragePool": with_scales(partial(_pooling, "mean", layout="b*f"), *_ONE_TENSOR),
     "LpPool GlobalLpPool": partial(_pooling, None, layout="b*f"),
     "MaxPool GlobalMaxPool": partial(_pooling, "max", layout="b*f"),
     "DepthToSpace": partial(_blocks, "depth_to_space", features=-1),

@@ -1,5 +1,6 @@
 """The meanings of the products of ONNX and of onnxruntime's own domains."""
 
+from dataclasses import replace
 from functools import partial
 from math import prod
 
@@ -9,6 +10,7 @@ from irdump.operators.meanings import (
     CHANNELS_FIRST,
     CHANNELS_LAST,
     Attention,
+    Cells,
     Contraction,
     Convolution,
     Einsum,
@@ -16,6 +18,8 @@ from irdump.operators.meanings import (
     Layout,
     Meaning,
     Other,
+    Packing,
+    Quantized,
     Recurrence,
     Window,
     matrix_axes,
@@ -71,11 +75,33 @@ def _matmul(call: Call, right: int = 1, bias: int | None = None) -> Meaning:
         scale=call.number("alpha", 1.0),
         bias_scale=call.number("beta", 1.0),
     )
-    return _activated(call, product)
+    is_plain = not (call.peek("transBatchA") or call.peek("transBatchB"))
+    return _activated(call, product).exact_if(is_plain)
 
 
 def _packed(call: Call, right: int = 1, bias: int | None = None) -> Meaning:
     return Contraction(0, right, _ANY_WEIGHT_ORDER, bias=bias and call.given(bias))
+
+
+def with_scales(rule: Rule, *tensors: tuple[int | None, int | None, int | None]) -> Rule:
+    """Return the rule with, for each quantised tensor, the inputs of its scale and zero point."""
+
+    def scaled(call: Call) -> Meaning | None:
+        listed = [
+            Quantized(tensor, scale and call.given(scale), zero and call.given(zero))
+            for tensor, scale, zero in tensors
+            if tensor is not None or (scale and call.input(scale))
+        ]
+        meaning = rule(call) if callable(rule) else rule
+        return meaning and replace(meaning, quantized=tuple(listed))
+
+    return scaled
+
+
+def _blockwise(call: Call) -> Meaning:
+    packing = Packing(call.integer("bits", 4), call.integer("block_size"), 2, call.given(3))
+    product = Contraction(0, 1, _ANY_WEIGHT_ORDER, bias=call.given(5), packing=packing)
+    return product.exact_if(not call.input(4))
 
 
 def _einsum(call: Call) -> Meaning:
@@ -98,21 +124,44 @@ def _convolution(
         bias=bias and call.given(bias),
         residual=call.given(3) if bias == 2 else None,
     )
-    return _activated(call, convolution)
+    # A stated size of the result decides its padding, and `nchwc` lays its tensors out in blocks.
+    is_plain = not call.peek("output_shape") and "nchwc" not in call.operation.type
+    return _activated(call, convolution).exact_if(is_plain)
 
 
 def _recurrence(cell: str, call: Call) -> Meaning:
-    return Recurrence(cell, (1, 2), call.word("direction", "forward"), call.integer("layout", 0))
+    layout, is_lstm = call.integer("layout", 0), cell == "lstm"
+    cells = Cells(
+        {"lstm": "iofc", "gru": "zrn", "rnn": "h"}[cell],
+        (1,),
+        (2,),
+        (3,) if call.input(3) else (),
+        tuple(map(call.given, (5, 6) if is_lstm else (5,))),
+        "b t d h" if layout else "t d b h",
+        "b d h" if layout else "d b h",
+        call.given(4),
+        "relu" if call.peek("activations") in (["Relu"], ["Relu"] * 2) else "tanh",
+        call.flag("linear_before_reset"),
+    )
+    usual = {"lstm": ["Sigmoid", "Tanh", "Tanh"], "gru": ["Sigmoid", "Tanh"]}
+    activations = usual.get(cell, [cells.function.title()])
+    is_usual = call.peek("activations", activations) in (activations, activations * 2) and not (
+        call.peek("clip") or call.peek("input_forget") or call.operation.inputs[7:]
+    )
+    direction = call.word("direction", "forward")
+    return Recurrence(cell, (1, 2), direction, layout, cells if is_usual else None)
 
 
 def _attention(call: Call) -> Meaning:
     heads = call.integer("q_num_heads"), call.integer("kv_num_heads")
+    windows = [call.peek(f"{side}_window_size", -1) for side in ("left", "right")]
     return Attention(
         past=call.given(4),
         mask=call.given(3),
         is_causal=call.flag("is_causal"),
         scale=call.number("scale"),
         heads=heads if any(heads) else None,
+        is_partial=bool(call.peek("softcap") or call.input(6) or windows != [-1, -1]),
     )
 
 
@@ -140,6 +189,8 @@ def _fused_attention(
         is_causal=mask is None or call.flag("unidirectional"),
         scale=call.number("scale") or None,
         heads=(heads, call.integer("kv_num_heads") if mask is None else heads),
+        # Their masks are of many kinds, and they may rotate, cap or window.
+        is_partial=mask is None or any(map(call.input, range(3, len(call.operation.inputs)))),
     )
 
 
@@ -168,33 +219,39 @@ def _three_projections(call: Call) -> int:
     return prod(call.input_shape(0)) * (call.attr("Nq", 0) + 2 * call.attr("Nkv", 0))
 
 
+LINEARLY = ((0, 1, 2), (3, 4, 5), (None, 6, 7))
+"""How the operators that are named `QLinear` list two tensors and their result."""
+
 _quantized_convolution = partial(_convolution, weight=3, bias=8)
+_ZERO_POINTS = ((0, None, 2), (1, None, 3))
 
 _STANDARD: dict[str, Rule] = {
-    "MatMul MatMulInteger": _matmul,
+    "MatMul": _matmul,
+    "MatMulInteger": with_scales(_matmul, *_ZERO_POINTS),
     "Gemm": partial(_matmul, bias=2),
-    "QLinearMatMul": partial(_matmul, right=3),
+    "QLinearMatMul": with_scales(partial(_matmul, right=3), *LINEARLY),
     "GroupedMatMul": _packed,
     "Einsum": _einsum,
     "Conv": _convolution,
-    "ConvInteger": partial(_convolution, bias=None),
+    "ConvInteger": with_scales(partial(_convolution, bias=None), *_ZERO_POINTS),
     "DeformConv CausalConvWithState": Convolution(),
-    "QLinearConv": _quantized_convolution,
+    "QLinearConv": with_scales(_quantized_convolution, *LINEARLY),
     "ConvTranspose": partial(_convolution, layout=_TRANSPOSED),
     "RNN": partial(_recurrence, "rnn"),
     "GRU": partial(_recurrence, "gru"),
     "LSTM": partial(_recurrence, "lstm"),
     "Attention": _attention,
-    "ai.onnx.preview.FlexAttention": Attention(),
+    "ai.onnx.preview.FlexAttention": Attention(is_partial=True),
 }
 _MICROSOFT: dict[str, Rule] = {
     "FusedMatMul FusedMatMulActivation TransposeMatMul MatMulInteger16": _matmul,
-    "FusedGemm GemmFloat8": partial(_matmul, bias=2),
+    "FusedGemm": partial(_matmul, bias=2),
+    "GemmFloat8": lambda call: _matmul(call, bias=2).exact_if(False),
     "GemmFastGelu": lambda call: _matmul(call, bias=2).then("gelu_tanh"),
-    "DynamicQuantizeMatMul": partial(_matmul, bias=4),
-    "MatMulIntegerToFloat": partial(_matmul, bias=6),
-    "QGemm": partial(_matmul, right=3, bias=6),
-    "MatMulNBits": partial(_packed, bias=5),
+    "DynamicQuantizeMatMul": with_scales(partial(_matmul, bias=4), (1, 2, 3)),
+    "MatMulIntegerToFloat": with_scales(partial(_matmul, bias=6), (0, 2, 4), (1, 3, 5)),
+    "QGemm": with_scales(partial(_matmul, right=3, bias=6), *LINEARLY[:2], (None, 7, 8)),
+    "MatMulNBits": _blockwise,
     "MatMulBnb4 MatMulFpQ4 MatMulPacked CDist": _packed,
     "MatMulBlockQuantizedFp4Weight MatMulBlockQuantizedFp8Weight": _packed,
     "QOrderedMatMul": partial(_packed, right=2),
@@ -205,7 +262,7 @@ _MICROSOFT: dict[str, Rule] = {
     "FusedConv nchwc.Conv": _convolution,
     "NhwcConv NhwcFusedConv": partial(_convolution, layout=CHANNELS_LAST),
     "CausalConvWithState": Convolution(),
-    "QLinearConv": _quantized_convolution,
+    "QLinearConv": with_scales(_quantized_convolution, *LINEARLY),
     "ConvTransposeWithDynamicPads": Convolution(_TRANSPOSED, is_transposed=True),
     "DynamicQuantizeLSTM": partial(_recurrence, "lstm"),
     "Attention DecoderMaskedSelfAttention": partial(_fused_attention, past=4, mask=3, projection=1),
@@ -217,9 +274,11 @@ _MICROSOFT: dict[str, Rule] = {
 _IMAGES_LAST, _TRANSPOSED_LAST = Layout("b*f", "oi*", "b*f"), Layout("b*f", "io*", "b*f")
 _CHANNELS_LAST: dict[str, Rule] = {
     "Conv": partial(_convolution, layout=_IMAGES_LAST),
-    "QLinearConv": partial(_quantized_convolution, layout=_IMAGES_LAST),
+    "QLinearConv": with_scales(partial(_quantized_convolution, layout=_IMAGES_LAST), *LINEARLY),
     "ConvTranspose": partial(_convolution, layout=_TRANSPOSED_LAST),
-    "QLinearConvTranspose": partial(_quantized_convolution, layout=_TRANSPOSED_LAST),
+    "QLinearConvTranspose": lambda call: _quantized_convolution(
+        call, layout=_TRANSPOSED_LAST
+    ).exact_if(False),
 }
 _CLASSICAL = "LinearClassifier LinearRegressor SVMClassifier SVMRegressor"
 

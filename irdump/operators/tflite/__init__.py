@@ -77,6 +77,7 @@ class Kernels(Dialect):
 
 class TFLite(Kernels, SchemaDialect):
     description = "TFLite's builtin operators"
+    is_exact = True
     _is_circle = False
 
     def __init__(self, module: Module) -> None:

@@ -42,6 +42,7 @@ from irdump.operators.meanings import (
     Split,
     Transpose,
     Window,
+    masked_slice,
     matrix_axes,
     of_first,
     window,
@@ -100,7 +101,8 @@ def _batch_matmul(call: Call) -> Meaning:
 def _fully_connected(call: Call) -> Meaning:
     """Unless it keeps its axes, the input is cut into rows as long as the weight's."""
     rows = (-1,) if call.flag("keep_num_dims") else None
-    return Contraction(contracted=(rows, (-1,)), bias=call.given(2))
+    is_plain = call.peek("weights_format", "DEFAULT") == "DEFAULT"
+    return Contraction(contracted=(rows, (-1,)), bias=call.given(2)).exact_if(is_plain)
 
 
 def _recurrence(cell: str, weights: tuple[int, ...], call: Call) -> Meaning:
@@ -134,15 +136,12 @@ def _masked(call: Call, name: str) -> tuple[int, ...] | None:
 
 
 def _strided_slice(call: Call) -> Meaning:
-    if call.flag("ellipsis_mask") or call.flag("new_axis_mask") or call.flag("offset"):
-        return Shuffle(None, (*map(call.integer, ("ellipsis_mask", "new_axis_mask")),))
-    return Slice(
-        call.input_integers(1),
-        call.input_integers(2),
-        steps=call.input_integers(3, ()),
-        dropped=_masked(call, "shrink_axis_mask"),
-        open_starts=_masked(call, "begin_mask"),
-        open_ends=_masked(call, "end_mask"),
+    bounds = call.input_integers(1), call.input_integers(2), call.input_integers(3, ())
+    names = ("begin", "end", "shrink_axis", "new_axis", "ellipsis")
+    masks = [_masked(call, f"{name}_mask") for name in names]
+    # With `offset`, the ends count from the starts.
+    return (
+        Shuffle() if call.flag("offset") else masked_slice(bounds, masks, len(call.stated_shape(0)))
     )
 
 
@@ -257,7 +256,7 @@ _GROUPS: dict[str, Rule] = {
     "BCQ_GATHER": Other(),
     # Custom operators of MediaPipe, of detectors and of LiteRT's language models.
     "Convolution2DTransposeBias": Convolution(CHANNELS_LAST, is_transposed=True, bias=2),
-    "odml.scaled_dot_product_attention": Attention(key_axis=1),
+    "odml.scaled_dot_product_attention": Attention(key_axis=1, is_partial=True),
     "Landmarks2TransformMatrix MaxPoolingWithArgmax2D MaxUnpooling2D Resampler RoIToTransformMatrix"
     " TFLite_Detection_PostProcess TransformLandmarks TransformTensorBilinear"
     " odml.update_external_kv_cache odml.update_kv_cache": Other(),

@@ -34,6 +34,7 @@ from irdump.operators.meanings import (
     Uncounted,
     matrix_product,
 )
+from irdump.operators.openvino.layers import LAYERS
 
 _WITHOUT_PRODUCTS = """Abs Acos Acosh AdaptiveAvgPool AdaptiveMaxPool Add Asin Asinh Atan Atanh
     AvgPool BGRtoNV12 BatchNormInference BatchToSpace BitwiseAnd BitwiseLeftShift BitwiseNot
@@ -183,11 +184,18 @@ _GROUPS: dict[str, Rule] = {
 
 class OpenVino(Dialect):
     description = "OpenVINO's operators, and the nodes of its CPU plugin"
+    is_exact = True
     implied = ("version",)
 
     def __init__(self, module: Module) -> None:
         super().__init__(module)
         self.table = rows({**_GROUPS, "Loop TensorIterator": partial(_loop, self)})
+
+    def meaning(self, call: Call) -> Meaning | None:
+        """An execution graph states no attributes, so it has only the kind of each node."""
+        rule = None if call.graph.kind == "lowered" else LAYERS.get(call.operation.type)
+        meaning = rule(call) if callable(rule) else rule
+        return meaning or ((kind := super().meaning(call)) and kind.exact_if(False))
 
     def precision(self, call: Call, product: Product) -> str | None:
         """The plugins multiply the integers where every factor stands for some."""

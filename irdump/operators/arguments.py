@@ -1,13 +1,13 @@
 """An operation's arguments by the names in its schema, whichever container they came in.
 
-A `.pt2` file names its literals and a `.pte` file numbers them. Both list the tensors in order.
+A `.pt2` file names its literals and a `.pte` file numbers them. Both list the tensors in order,
+and so does a Core ML program.
 """
 
 from collections.abc import Callable
 
 from irdump.model import Ref, Value
 from irdump.operators.calls import Call, Input, Integer, Integers, Scalar, integers
-from irdump.operators.dialect import Rule
 from irdump.operators.meanings import Meaning
 
 
@@ -95,7 +95,7 @@ class Arguments:
         return value if isinstance(value, str) else default
 
 
-def takes(names: str, read: Callable[[Arguments], Meaning]) -> Rule:
+def takes(names: str, read: Callable[[Arguments], Meaning]) -> Callable[[Call], Meaning]:
     """Return the rule for an operator whose schema begins with those arguments.
 
     A name that ends in `*` is a list of tensors.

@@ -1,0 +1,332 @@
+"""The nodes that move elements or slide windows, each in its one spelling."""
+
+from collections.abc import Sequence
+from math import inf, prod
+from typing import NamedTuple
+
+import numpy as np
+
+from irdump.transforms.normal.algebra import Algebra, promoted
+from irdump.transforms.normal.builder import extent, in_order, over
+from irdump.transforms.normal.evaluation import through
+from irdump.transforms.normal.nodes import Array, Attrs, Node, NoNormalForm, View
+from irdump.transforms.normal.strides import (
+    Axis,
+    Loop,
+    composed,
+    laid_out,
+    merged,
+    packed,
+    reach,
+)
+
+Amounts = tuple[int, int]
+
+
+class Slide(NamedTuple):
+    """How a window moves along one axis."""
+
+    size: int = 1
+    stride: int = 1
+    dilation: int = 1
+    padding: Amounts = (0, 0)
+    spacing: int = 1
+    """How far apart the elements of the image are set."""
+
+    def steps(self, length: int) -> int:
+        """Return the number of places that it takes on an image of that length."""
+        return self._room(length) // self.stride + 1
+
+    def trimmed(self, length: int) -> "Slide":
+        """Return the slide without what changes nothing, such as padding that it never reaches."""
+        steps, (before, after) = self.steps(length), self.padding
+        if steps < 1 or min(self.size, self.stride, self.dilation, self.spacing) < 1:
+            raise NoNormalForm("its window does not fit")
+        after = max(after - self._room(length) % self.stride, min(after, 0))
+        stride = self.stride if steps > 1 or self._room(length) > self.padding[1] - after else 1
+        return Slide(
+            self.size, stride, self.dilation if self.size > 1 else 1, (before, after), self.spacing
+        )
+
+    def _room(self, length: int) -> int:
+        return (length - 1) * self.spacing + sum(self.padding) - (self.size - 1) * self.dilation
+
+
+class Arrangements(Algebra):
+    def slice(self, view: View, cuts: dict[int, range]) -> View:
+        """Return those positions along each of some axes."""
+        shape = [len(cuts[at]) if at in cuts else size for at, size in enumerate(view.shape)]
+        if 0 in shape:
+            return self.empty(shape, view.dtype)
+        offset, axes = 0, list(packed(view.shape))
+        for at, cut in cuts.items():
+            if not 0 <= min(cut[0], cut[-1]) <= max(cut[0], cut[-1]) < view.shape[at]:
+                raise NoNormalForm("it reaches outside a tensor")
+            stride = prod(view.shape[at + 1 :])
+            offset += cut.start * stride
+            axes[at] = merged([(len(cut), cut.step * stride)])
+        return self._part(self.moved(view, view._replace(offset=offset, axes=tuple(axes))))
+
+    def _part(self, view: View) -> View:
+        """Return a view of a part of a node, by way of what only that part comes from."""
+        if view.node.kind == "concatenate" and not view.is_constant:
+            low, high = reach(view.runs)
+            offset = view.offset
+            for part in view.node.operands:
+                if offset + low >= 0 and offset + high < part.size:
+                    inner = through(view._replace(offset=offset), part)
+                    return inner.times(view.factor).typed(view.dtype) if inner else view
+                offset -= part.size
+        return self.narrowed(view) if view.distinct < view.node.count else view
+
+    def joined(self, view: View, *groups: Sequence[int]) -> View:
+        """Return the view with one axis for each group of its axes."""
+        axes = (merged([run for at in group for run in view.axes[at]]) for group in groups)
+        return view._replace(axes=tuple(axes))
+
+    def concatenate(self, parts: Sequence[View], axis: int) -> View:
+        dtype = promoted(parts)
+        parts = [part.typed(dtype) for part in parts if part.size] or parts[:1]
+        if len(parts) == 1:
+            return parts[0]
+        first, total = parts[0], sum(part.shape[axis] for part in parts)
+        rests = [
+            part._replace(axes=(*part.axes[:axis], (), *part.axes[axis + 1 :])) for part in parts
+        ]
+        if len({rest.shape for rest in rests}) > 1:
+            raise NoNormalForm("its shapes do not fit")
+        if len(set(parts)) == 1:
+            repeated = merged([(len(parts), 0), *first.axes[axis]])
+            return first._replace(axes=(*first.axes[:axis], repeated, *first.axes[axis + 1 :]))
+        fitted = rests.copy()
+        every = self.loops(fitted)
+        if fitted != rests:
+            return self.concatenate(list(map(self.copied, parts)), axis)
+        order = in_order(every, rests)
+        operands: list[View] = []
+        for at, part in enumerate(parts):
+            flat = part._replace(axes=(merged(part.axes[axis] + over(part, at, order).axes[0]),))
+            is_nested = flat.node.kind == "concatenate" and not flat.is_constant
+            if is_nested and flat.place == self.whole(flat.node, [flat.node.count]).place:
+                operands += [inner.times(flat.factor) for inner in flat.node.operands]
+            else:
+                operands.append(flat)
+        node = self.node("concatenate", operands, total * extent(order), dtype)
+        joint = Loop(axis, len(every), total, ())
+        return View(node, 0, laid_out(first.rank, [*every, joint], [joint, *order]), dtype)
+
+    def _leading(self, view: View, axes: Sequence[int]) -> tuple[View, list[Loop], list[Loop]]:
+        """Return the view as those axes and one for the rest, and its loops: listed and stored."""
+        rest = view._replace(
+            axes=tuple(() if at in axes else runs for at, runs in enumerate(view.axes))
+        )
+        every = self.loops([rest])
+        order = in_order(every, [rest])
+        leading = (*[view.axes[at] for at in axes], *over(rest, 0, order).axes)
+        return view._replace(axes=leading), every, order
+
+    def _outermost_first(self, view: View, axes: Sequence[int]) -> list[int]:
+        if view.is_constant:
+            return sorted(axes)
+        return sorted(axes, key=lambda at: ([-abs(stride) for _, stride in view.axes[at]], at))
+
+    def pad(
+        self, x: View, fill: View, amounts: dict[int, Amounts], spacing: dict[int, int]
+    ) -> View:
+        axes = [at for at in range(x.rank) if any(amounts.get(at, ())) or spacing.get(at, 1) > 1]
+        if not axes:
+            return x
+        axes = self._outermost_first(x, axes)
+        padding = tuple(amounts.get(at, (0, 0)) for at in axes)
+        steps = tuple(spacing.get(at, 1) for at in axes)
+        operand, every, order = self._leading(x, axes)
+        padded = [
+            Loop(at, len(every) + number, (x.shape[at] - 1) * step + 1 + sum(ends), ())
+            for number, (at, ends, step) in enumerate(zip(axes, padding, steps, strict=True))
+        ]
+        if not x.size or min(loop.size for loop in padded) < 1:
+            raise NoNormalForm("it pads an empty tensor")
+        operands = [operand, self.reshape(fill, ()).typed(x.dtype)]
+        attrs = ("padding", padding), ("spacing", steps)
+        node = self.node("pad", operands, extent(padded + order), x.dtype, attrs)
+        return View(node, 0, laid_out(x.rank, every + padded, padded + order), x.dtype)
+
+    def _unpadded(
+        self, x: View, slides: dict[int, Slide], fill: float
+    ) -> tuple[View, dict[int, Slide], list[Node]]:
+        """Return the image and the slides, with a `pad` ahead of them taken into the window."""
+        node = x.node
+        if (
+            node.kind != "pad"
+            or x.offset
+            or x.factor <= 0
+            or self.uniform(node.operands[1]) != fill
+        ):
+            return x, slides, []
+        inner, axes, widened = node.operands[0], list(x.axes), dict(slides)
+        pads = list(zip(inner.shape, node.attr("padding"), node.attr("spacing"), strict=False))
+        outer = packed(
+            [*[(size - 1) * step + 1 + sum(ends) for size, ends, step in pads], inner.shape[-1]]
+        )
+        for runs, inner_runs, (_, ends, step) in zip(
+            outer, packed(inner.shape), pads, strict=False
+        ):
+            at = next((at for at in slides if x.axes[at] == runs and slides[at].spacing == 1), None)
+            if at is None:
+                return x, slides, []
+            before, after = slides[at].padding
+            widened[at] = slides[at]._replace(
+                padding=(before + ends[0], after + ends[1]), spacing=step
+            )
+            axes[at] = inner_runs
+        image = through(x._replace(axes=tuple(axes)), inner)
+        return (image.times(x.factor), widened, [node]) if image else (x, slides, [])
+
+    def pool(self, function: str, x: View, slides: dict[int, Slide]) -> View:
+        """Return the `max` or the `sum` under each place of a window."""
+        # A zero point passes through a maximum.
+        shifted = self.shifted(x) if function == "max" else None
+        if shifted and (shift := self.uniform(shifted[1])) is not None:
+            return self.add(self.pool(function, shifted[0], slides), self.scalar(shift))
+        x, slides, absorbed = self._unpadded(x, slides, 0 if function == "sum" else -inf)
+        slides = {at: slide.trimmed(x.shape[at]) for at, slide in slides.items()}
+        slides = {at: slide for at, slide in slides.items() if slide != Slide()}
+        if all(slide == Slide(x.shape[at]) for at, slide in slides.items()):
+            return self.reduce(function, x, slides)
+        axes = self._outermost_first(x, list(slides))
+        operand, every, order = self._leading(x, axes)
+        places = [
+            Loop(at, len(every) + number, slides[at].steps(x.shape[at]), ())
+            for number, at in enumerate(axes)
+        ]
+        factor = x.factor if x.factor > 0 else 1
+        rows = operand._replace(
+            axes=(operand.axes[-1], *operand.axes[:-1]), factor=x.factor / factor
+        )
+        attrs = _window([slides[at] for at in axes])
+        node = self.node(
+            f"{function}_pool", [rows], extent(order + places), x.dtype, attrs, absorbed
+        )
+        return View(node, 0, laid_out(x.rank, every + places, order + places), x.dtype, factor)
+
+    def convolve(self, image: View, weight: View, groups: int, listed: Sequence[Slide]) -> View:
+        """The image is `[batch, features, ...]`, and the weight `[outputs, inputs, ...]`."""
+        if image.shape[1] != groups * weight.shape[1] or weight.shape[0] % groups or not image.size:
+            raise NoNormalForm("its shapes do not fit")
+        image, slides, absorbed = self._unpadded(image, dict(enumerate(listed, 2)), 0)
+        slides = {at: slide.trimmed(image.shape[at]) for at, slide in slides.items()}
+        shape = [
+            image.shape[0],
+            weight.shape[0],
+            *[slides[at].steps(image.shape[at]) for at in slides],
+        ]
+        if groups == 1 and all(slide == Slide() for slide in slides.values()):
+            spread = image._replace(axes=(image.axes[0], (), *image.axes[1:]))
+            return self.reshape(
+                self.contract(spread, weight._replace(axes=((), *weight.axes)), [2]), shape
+            )
+        spatial = [at for at in slides if slides[at] != Slide() or image.shape[at] > 1]
+        kept = [[at] for at in (0, 1, *spatial)]
+        factor = image.factor * (1 if weight.is_constant else weight.factor)
+        weight = weight if weight.is_constant else weight.unit()
+        operands = [self.joined(image.unit(), *kept), self.joined(weight, *kept)]
+        attrs = ("groups", groups), *_window([slides[at] for at in spatial])
+        node = self.node("convolve", operands, prod(shape), image.dtype, attrs, absorbed)
+        return self.whole(node, shape).times(factor)
+
+    def gather(self, data: View, axes: Sequence[int], coordinates: Sequence[View]) -> View:
+        """Return the elements at those coordinates, with the data's other axes last."""
+        views = self.alike(
+            list(map(self._unwrapped, coordinates, map(data.shape.__getitem__, axes)))
+        )
+        others = [at for at in range(data.rank) if at not in axes]
+        if not views[0].size or not data.size:
+            return self.empty([*views[0].shape, *map(data.shape.__getitem__, others)], data.dtype)
+        if all(view.is_constant and not view.node.absence for view in views):
+            sizes = [data.shape[at] for at in axes]
+            arrays = [self.known(view) for view in views]
+            if any(
+                (abs(2 * at + 1) > 2 * size).any() for at, size in zip(arrays, sizes, strict=True)
+            ):
+                raise NoNormalForm("it reaches outside a tensor")
+            positions = np.asarray(np.ravel_multi_index(tuple(arrays), sizes, mode="wrap"))
+            data = self.joined(data, axes, *[[at] for at in others])
+            if taken := self._strided(data, positions):
+                return taken
+            axes, views = [0], [self.literal(positions, "i64")]
+            others = list(range(1, data.rank))
+        operand, rest, order = self._leading(data, axes)
+        every = self.loops(views)
+        places = in_order([loop for loop in every if any(loop.strides)], views)
+        factor = 1 if data.is_constant else data.factor
+        operands = [
+            operand.times(1 / factor),
+            *[over(view, at, places) for at, view in enumerate(views)],
+        ]
+        node = self.node("gather", operands, extent(places + order), data.dtype)
+        rank = views[0].rank
+        moved = {
+            loop: loop._replace(
+                axis=rank + others.index(loop.axis), number=len(every) + loop.number
+            )
+            for loop in rest
+        }
+        stored = places + [moved[loop] for loop in order]
+        axes_of_result = laid_out(rank + len(others), [*every, *moved.values()], stored)
+        return View(node, 0, axes_of_result, data.dtype, factor)
+
+    def _unwrapped(self, index: View, size: int) -> View:
+        """Return `i` for `where(i < 0, i + size, i)`: a negative index counts from the end."""
+        if not index.is_constant and (parts := self.parts(index, "where")):
+            mask, wrapped, plain = parts
+            for step, number in ((self.parts(wrapped, "add"), size), (self.parts(mask, "less"), 0)):
+                if not step or step[0].place != plain.place or self.uniform(step[1]) != number:
+                    return index
+            return plain
+        return index
+
+    def _strided(self, data: View, positions: Array) -> View | None:
+        """Return those rows as a view, if their positions have a pattern that strides can say."""
+        runs = _pattern(positions.reshape(-1))
+        layout = runs is not None and composed(int(positions.flat[0]), (runs,), data.axes[0])
+        if not layout:
+            return None
+        rows = data._replace(offset=data.offset + layout[0], axes=(*layout[1], *data.axes[1:]))
+        return self._part(self.reshape(rows, positions.shape + data.shape[1:]))
+
+    def scatter(
+        self, data: View, axes: Sequence[int], coordinates: Sequence[View], updates: View, how: str
+    ) -> View:
+        """The updates have the shape that `gather` would give."""
+        views = self.alike(
+            list(map(self._unwrapped, coordinates, map(data.shape.__getitem__, axes)))
+        )
+        rank, others = views[0].rank, [at for at in range(data.rank) if at not in axes]
+        operands = [
+            self.joined(data, *[[at] for at in axes], others),
+            self.joined(updates.typed(data.dtype), range(rank), range(rank, updates.rank)),
+            *[self.joined(view, range(rank)) for view in views],
+        ]
+        node = self.node("scatter", operands, data.size, data.dtype, (("reduction", how),))
+        order = [*axes, *others]
+        result = self.whole(node, [data.shape[at] for at in order])
+        return self.transpose(result, [order.index(at) for at in range(data.rank)])
+
+
+def _window(slides: Sequence[Slide]) -> Attrs:
+    return tuple((name, tuple(getattr(slide, name) for slide in slides)) for name in Slide._fields)
+
+
+def _pattern(positions: Array) -> Axis | None:
+    """Return the runs that visit those positions from the first one on, or None."""
+    runs: list[tuple[int, int]] = []
+    while len(positions) > 1:
+        steps = np.diff(positions)
+        size = (
+            int(np.argmax(steps != steps[0])) + 1 if (steps != steps[0]).any() else len(positions)
+        )
+        if len(positions) % size or (np.diff(positions.reshape(-1, size)) != steps[0]).any():
+            return None
+        runs.insert(0, (size, int(steps[0])))
+        positions = positions[::size]
+    return tuple(runs)
