@@ -8,7 +8,7 @@ import click
 import irdump
 from irdump.api.reading import open_source
 from irdump.cli.console import FAULT_OR_DIFFERENCE, TROUBLE, progress
-from irdump.cli.inputs import FILE, Files, read, reading_options
+from irdump.cli.inputs import FILE, Files, read, reading_options, run_options
 from irdump.cli.outputs import emit, report_format, report_options
 from irdump.dumpers.reports import findings as report
 from irdump.dumpers.reports.documents import as_json
@@ -19,6 +19,7 @@ EXAMPLES = """\b
 Examples:
   irdump check model.onnx --infer-shapes
   irdump check model.tflite --allow-ops npu_operators.txt
+  irdump check model_fp16.onnx --run
   irdump check models/*.onnx --strict --skip unused_input
 """
 
@@ -34,6 +35,7 @@ Examples:
     metavar="FILE",
     help="Report each operator type that this file does not list, one a line.",
 )
+@run_options
 @report_options()
 @reading_options
 def command(
@@ -47,6 +49,10 @@ def command(
     **reading: Any,
 ) -> None:
     """List every fault. The status is 1 if any is an error."""
+    if reading["inputs"] and not reading["run"]:
+        raise click.UsageError("--inputs needs --run")
+    if reading["run"] and reading["values"]:
+        raise click.UsageError("give --run or --values, and not both")
     is_json = report_format(format, output) == "json"
     rules = [rule for listed in skip for rule in listed.split(",")]
     allowed = None if allow_ops is None else _text_of(allow_ops)

@@ -98,7 +98,20 @@ reading_options: Callable[[Any], Any] = options(
         metavar="N",
         help="Of a profile with runs at different sizes, take group N, as summary numbers them.",
     ),
+    click.option(
+        "--values",
+        metavar="PATH",
+        help="Take ranges and sizes from a run's tensors: .npz, safetensors or a folder of .npy.",
+    ),
     source_options,
+)
+
+inputs_option: Callable[[Any], Any] = click.option(
+    "--inputs", metavar="PATH", help="Run on these arrays, and not on seeded ones."
+)
+run_options: Callable[[Any], Any] = options(
+    click.option("--run", is_flag=True, help="Run the model with its runtime, for its numbers."),
+    inputs_option,
 )
 
 SELECTORS = {
@@ -142,6 +155,9 @@ def read(
     digests: bool = False,
     origins: bool = True,
     is_one_of_several: bool = False,
+    values: str | None = None,
+    run: bool = False,
+    inputs: str | None = None,
     **given: Any,
 ) -> Module:
     """Return the module in a file, after all that the shared options ask for.
@@ -165,10 +181,25 @@ def read(
             dimensions = _fitting_dimensions(file, module, dimensions)
         else:
             module = load(**keywords)
+        if values or run:
+            module = _with_numbers(
+                file, rewritten(module, dimensions, False, False), values, inputs
+            )
+            dimensions = {}
         module = rewritten(module, dimensions, flatten, fold_constants, selection)
     if kept := click.get_current_context().obj:
         kept[0] = module
     return module
+
+
+def _with_numbers(file: str, module: Module, values: str | None, inputs: str | None) -> Module:
+    """Return the module with the ranges of those values, or else of a run."""
+    if values:
+        return irdump.with_values(module, values)
+    from irdump.analysis.numbers.ranges import with_ranges
+    from irdump.api.running import run_file
+
+    return with_ranges(run_file(file, module, inputs))
 
 
 def _with_fitting_options(load: Callable[..., Module], keywords: dict[str, Any]) -> Module:

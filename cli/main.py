@@ -27,6 +27,7 @@ COMMANDS = (
     "summary",
     "memory",
     "weights",
+    "run",
     "formats",
     "git-weights",
 )
@@ -44,6 +45,7 @@ Examples:
   irdump summary model.pte               count weights, MACs and times
   irdump memory model.tflite             find the peak of live memory
   irdump weights model.gguf              show what is odd in the weights
+  irdump check model.onnx --run          find where the first NaN arises
 
 \b
 Exit status: 0 success, 1 a fault or a difference, 2 bad usage or unreadable input.

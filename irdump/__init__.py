@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from irdump.api.checking import check
     from irdump.api.passes import passes
     from irdump.api.reading import load, loads
+    from irdump.api.running import run
+    from irdump.api.values import with_values
     from irdump.api.writing import dump, dumps
     from irdump.decoding.arrays import numbers
     from irdump.errors import (
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
         IrdumpWarning,
         MissingFileError,
         ReadError,
+        RunError,
         UsageError,
         WriteError,
     )
@@ -61,10 +64,13 @@ _HOMES = {
     "api.checking": "check",
     "api.passes": "passes",
     "api.reading": "load loads",
+    "api.running": "run",
+    "api.values": "with_values",
     "api.writing": "dump dumps",
     "decoding.arrays": "numbers",
     "errors": (
-        "InternalError IrdumpError IrdumpWarning MissingFileError ReadError UsageError WriteError"
+        "InternalError IrdumpError IrdumpWarning MissingFileError ReadError RunError UsageError"
+        " WriteError"
     ),
     "model": "Arena Graph GraphBuilder Module Operand Operation Placement Ref",
     "notation.brief": "dump_graph format_operand_brief",
@@ -113,6 +119,7 @@ __all__ = [
     "ProfileReader",
     "ReadError",
     "Ref",
+    "RunError",
     "Source",
     "Summary",
     "TimeChange",
@@ -144,9 +151,11 @@ __all__ = [
     "numbers",
     "outline",
     "passes",
+    "run",
     "select",
     "summarize",
     "weights",
+    "with_values",
 ]
 
 if not TYPE_CHECKING:

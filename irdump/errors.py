@@ -52,6 +52,10 @@ class WriteError(IrdumpError):
     """Output that cannot be written."""
 
 
+class RunError(IrdumpError):
+    """A runtime that refused a model, or failed or crashed while it ran."""
+
+
 class UsageError(IrdumpError):
     """A request that cannot be met, such as an unknown format or a name that matches nothing."""
 

@@ -9,8 +9,9 @@ from irdump.dumpers.compact.lines import CompactText, type_text
 from irdump.model import Graph, Module, exact
 from irdump.model.checkpoints import holds_only_weights
 from irdump.model.index import CONSTANT_ROLES, present, reads
-from irdump.model.walks import postorder
+from irdump.model.walks import postorder, reach
 from irdump.notation.literals import counted, printable, quote, word
+from irdump.notation.ranges import range_text
 from irdump.notation.short import short_list, short_text
 from irdump.operators import dialect_of
 from irdump.operators.constants import Constants, Fixed
@@ -61,9 +62,12 @@ class _GraphListing:
     def __init__(self, graph: Graph, text: CompactText, tree: Block, fixed: Fixed) -> None:
         self.graph, self.text, self.fixed = graph, text, fixed
         self.listed = list(map(text.is_listed, range(len(graph.operations))))
+        self.has_ranges = any(operand.range is not None for operand in graph.operands)
         self.homes: dict[int, Heading] = {}
         self.tags: dict[int, str] = {}
         self.folded_into: dict[int, Heading] = {}
+        self.copies: dict[int, list[int]] = {}
+        """For an operation, those in the next copies of its block that its line stands for."""
         self._place(tree, Heading("", None, ()))
 
     def _place(self, block: Block, heading: Heading) -> None:
@@ -93,6 +97,7 @@ class _GraphListing:
     def _note_varying(self, block: Block, copy: Block) -> None:
         graph = self.graph
         for ours, theirs in zip(block.walk(), copy.walk(), strict=True):
+            self.copies.setdefault(ours, []).append(theirs)
             pairs = zip(graph.operations[ours].inputs, graph.operations[theirs].inputs, strict=True)
             for read, other in pairs:
                 first, second = (None if at is None else graph.operand(at) for at in (read, other))
@@ -136,7 +141,17 @@ class _GraphListing:
                 remarks.append(_place(operation.location, beside))
                 last_location = operation.location
             line = "  " * (len(path) + 1) + text.line(position, heading.scope)
-            yield _columns(line, text.types(position), " ".join(remarks))
+            about = f"{text.types(position)}  {self._range(position)}".strip()
+            yield _columns(line, about, " ".join(remarks))
+
+    def _range(self, position: int) -> str:
+        """Return the range of its results in a run, with those of all that its line stands for."""
+        operations, operands = self.graph.operations, self.text.index.operands
+        positions = reach([position], lambda at: self.copies.get(at, ())) if self.has_ranges else ()
+        results = (
+            operands.get(out) for at in positions for out in present(operations[at].outputs[:1])
+        )
+        return range_text(filter(None, results))
 
     def _order(self) -> Iterator[int]:
         """Yield the positions in file order, but work on weights alone just before its first user.
@@ -169,7 +184,8 @@ class _GraphListing:
             role = operand.role or ("view" if operand.view_of is not None else "undefined")
             source = operand.outer if operand.view_of is None else operand.view_of
             of = "" if source is None else f" of %{source}"
-            yield _columns(f"  {role} %{operand.id}{name}{of}", type_text(operand), "")
+            about = f"{type_text(operand)}  {range_text([operand])}".strip()
+            yield _columns(f"  {role} %{operand.id}{name}{of}", about, "")
         if given[_MOST_INPUT_LINES:]:
             yield f"  // and {counted(len(given) - _MOST_INPUT_LINES, 'more input')}\n"
 

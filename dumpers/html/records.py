@@ -29,6 +29,8 @@ _MOST_TYPES = 8
 _OPERATION_FIELDS = ("phase", "stream", "step", "backward_step", "flops", "version", "node_index")
 _OPERAND_FIELDS = (
     "value",
+    "range",
+    "not_finite",
     "layout",
     "backend",
     "digest",

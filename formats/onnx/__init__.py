@@ -6,7 +6,7 @@ from functools import partial
 from irdump.decoding.protobuf.wire import LENGTH, VARINT, field_at
 from irdump.errors import ReadError
 from irdump.model import Module
-from irdump.plugin.interfaces import Adapter, Finding, Option
+from irdump.plugin.interfaces import Adapter, Finding, Option, Runtime
 from irdump.plugin.source import Source
 
 _IR_VERSION, _PRODUCER, _GRAPH = 1 << 3 | VARINT, 2 << 3 | LENGTH, 7 << 3 | LENGTH
@@ -61,4 +61,5 @@ ADAPTER = Adapter(
         rule: partial(_own_rule, rule)
         for rule in ("duplicate_name", "shadowed_name", "declared_type", "ir_version")
     },
+    runtime=Runtime("onnxruntime", "onnxruntime", "onnxruntime", "irdump.formats.onnx.runtime"),
 )

@@ -3,7 +3,7 @@
 import re
 
 from irdump.model import Module
-from irdump.plugin.interfaces import Adapter
+from irdump.plugin.interfaces import Adapter, Runtime
 from irdump.plugin.source import Source
 
 _ZIP = b"PK\x03\x04"
@@ -45,4 +45,9 @@ def read(source: Source) -> Module:
     return module
 
 
-ADAPTER = Adapter("torch.export programs (.pt2), or a live ExportedProgram", detect, read)
+ADAPTER = Adapter(
+    "torch.export programs (.pt2), or a live ExportedProgram",
+    detect,
+    read,
+    runtime=Runtime("PyTorch", "torch", "pytorch", "irdump.formats.pt2.runtime"),
+)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from irdump.model import Module
-from irdump.plugin.interfaces import Adapter, Finding
+from irdump.plugin.interfaces import Adapter, Finding, Runtime
 from irdump.plugin.source import Source
 
 _FORMATS = {b"TFL3": "tflite", b"CIR0": "circle"}
@@ -26,5 +26,9 @@ def _check_scales(module: Module) -> Iterable[Finding]:
 
 
 ADAPTER = Adapter(
-    "a TFLite (LiteRT) or Circle model", detect, read, rules={"quantization": _check_scales}
+    "a TFLite (LiteRT) or Circle model",
+    detect,
+    read,
+    rules={"quantization": _check_scales},
+    runtime=Runtime("LiteRT", "ai_edge_litert", "litert", "irdump.formats.tflite.runtime"),
 )

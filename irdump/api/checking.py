@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from irdump.analysis.checks import allowed, contents, links, operators, wiring
+from irdump.analysis.checks import allowed, contents, links, numbers, operators, wiring
 from irdump.api.registry import adapters
 from irdump.errors import UsageError
 from irdump.model import Graph, Module
@@ -12,7 +12,7 @@ from irdump.notation.excerpts import suggestion
 from irdump.notation.literals import quote
 from irdump.plugin.interfaces import Finding
 
-_RULE_SETS = (wiring, links, operators, contents)
+_RULE_SETS = (wiring, links, operators, contents, numbers)
 
 
 def check(

@@ -56,6 +56,7 @@ _ORDER = About("by structure", ("order",))
 _ORIGIN = About("never", since=2, detail=NOTES)
 # These steer reports and checks, so a listing keeps them. They do not say what is computed.
 _STEERING = About("never", since=3, detail=PLAIN)
+_OBSERVED = About("never", since=3)
 
 Ids = Annotated[list[int | None], _STRUCTURAL]
 Link = Annotated[int | None, _STRUCTURAL]
@@ -135,6 +136,10 @@ class Operand(Record):
     """What a rewrite exposed and comparisons pass over: its `name`, its `position` as an end."""
     printed_name: Annotated[str | None, About("never", since=3, detail=NOTES)] = None
     """The name that the source's printer made up for it, where `name` is a more lasting one."""
+    range: Annotated[Value, _OBSERVED] = None
+    """The least and the greatest finite number that a run gave it. Empty if it had none."""
+    not_finite: Annotated[dict[str, int] | None, _OBSERVED] = None
+    """How many of its elements in that run were `nan`, `inf` and `minus_inf`."""
     contents: Contents | None = field(default=None, repr=False, compare=False, kw_only=True)
     """A handle on a constant's elements, unless `value` has them. It is never saved or compared."""
 

@@ -31,6 +31,19 @@ class Option(NamedTuple):
     metavar: str | None = None
 
 
+class Runtime(NamedTuple):
+    """What runs the models of a format."""
+
+    name: str
+    package: str
+    """The name under which it is imported."""
+    extra: str
+    """The extra of irdump that installs it."""
+    module: str
+    """Has `tensors(source, module, inputs)`, which a child process calls, and for a format with
+    live objects `saved(model, folder)`."""
+
+
 class Adapter(NamedTuple):
     """Reads one input format."""
 
@@ -48,6 +61,7 @@ class Adapter(NamedTuple):
     mistake it for a graph. It reads on from the file's name: "is a profile; give the model"."""
     dumps: Callable[[Source], Iterable["Dump"] | None] | None = None
     """For `passes`: the dumps in a log or folder, in order, or None if it is not this format's."""
+    runtime: Runtime | None = None
 
     def option(self, name: str) -> Option:
         """Return the declaration of that option."""
