@@ -17,7 +17,7 @@ from irdump.notation.literals import printable
 
 EXAMPLES = """\b
 Examples:
-  irdump check model.onnx --infer-shapes
+  irdump check model.onnx --dim batch_size=8
   irdump check model.tflite --allow-ops npu_operators.txt
   irdump check model_fp16.onnx --run
   irdump check models/*.onnx --strict --skip unused_input

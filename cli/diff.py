@@ -122,11 +122,14 @@ def _weights_report(result: "irdump.Diff", format: str, color: bool, each: bool)
 
 def _read_both(a: str, b: str, digests: bool, reading: dict[str, Any]) -> list[Module]:
     """Return the two modules. A name of `--dim` needs to be known on one side only."""
-    from irdump.transforms.dimensions import check_dimension_names, dimension_names
+    from irdump.transforms.dimensions import bindable_names, check_dimension_names
+    from irdump.transforms.input_types import input_names
 
     sides = [{name: reading.pop(f"{name}_{side}") for name in SIDED} for side in "ab"]
     as_read: dict[str, Any] = reading | {
         "dimensions": {},
+        "shapes": {},
+        "infer_shapes": False,
         "flatten": False,
         "fold_constants": False,
     }
@@ -143,8 +146,10 @@ def _read_both(a: str, b: str, digests: bool, reading: dict[str, Any]) -> list[M
             own["runs"] = number
             modules[side] = read_side(file, **own)
     sizes = reading["dimensions"]
-    known = [dimension_names(module) if sizes else set() for module in modules]
+    known = [bindable_names(module) if sizes else set() for module in modules]
     check_dimension_names(sizes, known[0] | known[1])
+    shapes, ends = reading["shapes"], [input_names(module).keys() for module in modules]
+    both = ends[0] | ends[1]
     with progress("rewriting"):
         return [
             rewritten(
@@ -152,6 +157,10 @@ def _read_both(a: str, b: str, digests: bool, reading: dict[str, Any]) -> list[M
                 {name: sizes[name] for name in sizes if name in names},
                 reading["flatten"],
                 reading["fold_constants"],
+                shapes={
+                    name: shapes[name] for name in shapes if name in inputs or name not in both
+                },
+                infer_shapes=reading["infer_shapes"],
             )
-            for module, names in zip(modules, known, strict=True)
+            for module, names, inputs in zip(modules, known, ends, strict=True)
         ]

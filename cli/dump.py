@@ -88,6 +88,7 @@ def command(
             file,
             digests=digests or canonical,
             origins=origins,
+            wants_shapes=emitter.wants_shapes,
             is_one_of_several=len(files) > 1,
             **reading,
         )

@@ -10,6 +10,7 @@ from typing import IO, Any, TypeVar
 import click
 
 import irdump
+from irdump.api.reading import open_source
 from irdump.api.registry import adapters
 from irdump.cli.console import is_debugging, progress, say
 from irdump.errors import ForeignOptionError, IrdumpError, UsageError
@@ -18,7 +19,6 @@ from irdump.notation.literals import quote
 from irdump.plugin.files import on_open
 
 F = TypeVar("F", bound=Callable[..., Any])
-_TYPING = {"infer_shapes": "--infer-shapes", "model": "--model FILE"}
 
 FILE = click.Path(allow_dash=True, readable=False)
 
@@ -50,6 +50,18 @@ def _sizes(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -
     return {name: size(text, param, ctx) for name, text in _pairs(ctx, param, given).items()}
 
 
+def _shapes(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    """What has no `=` names a file, with an entry on each line and `#` before a comment."""
+    entries: list[str] = []
+    for entry in given:
+        if "=" in entry or not os.path.isfile(entry):  # noqa: PTH113
+            entries.append(entry)
+        else:
+            lines = (line.partition("#")[0] for line in open_source(entry).text.splitlines())
+            entries += filter(None, map(str.strip, lines))
+    return {name.strip(): text for name, text in _pairs(ctx, param, tuple(entries)).items()}
+
+
 def _remember(ctx: click.Context, param: click.Parameter, value: object) -> None:
     ctx.meta[str(param.name)] = value
 
@@ -74,6 +86,17 @@ source_options: Callable[[Any], Any] = options(
         multiple=True,
         callback=_sizes,
         help="Bind a symbolic dimension. The name ? is every unknown one.",
+    ),
+    click.option(
+        "--shape",
+        "shapes",
+        metavar="NAME=TYPE",
+        multiple=True,
+        callback=_shapes,
+        help="Give an input its shape, as 1,3,8 or f16[1,3,8]. A file may list several.",
+    ),
+    click.option(
+        "--infer-shapes", is_flag=True, help="List the types that the file leaves out too."
     ),
     click.option("--flatten", is_flag=True, help="Inline the subgraphs that are plain calls."),
     click.option(
@@ -150,8 +173,11 @@ def read(
     source_format: str | None,
     adapter_options: dict[str, str],
     dimensions: dict[str, int],
+    shapes: dict[str, str],
+    infer_shapes: bool,
     flatten: bool,
     fold_constants: bool,
+    wants_shapes: bool = False,
     digests: bool = False,
     origins: bool = True,
     is_one_of_several: bool = False,
@@ -163,6 +189,7 @@ def read(
     """Return the module in a file, after all that the shared options ask for.
 
     Of several files, each gets those of the formats' options and the dimensions that fit it.
+    `wants_shapes` is for a report that infers them, which it could not do for a selected part.
     """
     selection = {name: chosen for name in SELECTORS if (chosen := given.pop(name, None))}
     if (radius := given.pop("radius", None)) is not None:
@@ -182,11 +209,10 @@ def read(
         else:
             module = load(**keywords)
         if values or run:
-            module = _with_numbers(
-                file, rewritten(module, dimensions, False, False), values, inputs
-            )
-            dimensions = {}
-        module = rewritten(module, dimensions, flatten, fold_constants, selection)
+            sized = rewritten(module, dimensions, False, False, None, shapes)
+            module, dimensions, shapes = _with_numbers(file, sized, values, inputs), {}, {}
+        infers = infer_shapes or (wants_shapes and bool(selection or fold_constants))
+        module = rewritten(module, dimensions, flatten, fold_constants, selection, shapes, infers)
     if kept := click.get_current_context().obj:
         kept[0] = module
     return module
@@ -214,9 +240,9 @@ def _with_fitting_options(load: Callable[..., Module], keywords: dict[str, Any])
 def _fitting_dimensions(file: str, module: Module, sizes: dict[str, int]) -> dict[str, int]:
     if not sizes:
         return sizes
-    from irdump.transforms.dimensions import dimension_names
+    from irdump.transforms.dimensions import bindable_names
 
-    known = dimension_names(module)
+    known = bindable_names(module)
     for name in sorted(sizes.keys() - known):
         say("warning", f"{file}: no dimension is named {quote(name)}, so that is passed over")
     return {name: size for name, size in sizes.items() if name in known}
@@ -226,9 +252,7 @@ def typing_flag(module: Module) -> str | None:
     """Return the option of the module's format that adds types, unless it was given already."""
     format, given = module.format or "", click.get_current_context().params
     taken = adapters[format].options if format in adapters.built_in else {}
-    return next(
-        (flag for key, flag in _TYPING.items() if key in taken and not given.get(key)), None
-    )
+    return "--model FILE" if "model" in taken and not given.get("model") else None
 
 
 def standard_input() -> IO[bytes]:
@@ -246,11 +270,17 @@ def rewritten(
     flatten: bool,
     fold_constants: bool,
     selection: Mapping[str, Any] | None = None,
+    shapes: Mapping[str, str] | None = None,
+    infer_shapes: bool = False,
 ) -> Module:
     """Return the module after the rewrites that the options ask for, in their order."""
     selection = dict(selection or {})
     if dimensions:
         module = irdump.bind_dimensions(module, dimensions)
+    if shapes:
+        module = irdump.bind_shapes(module, shapes)
+    if infer_shapes:
+        module = irdump.with_shapes(module)
     if flatten:
         # The graph is chosen first, since flattening inlines it and may pass its limit.
         if graphs := selection.pop("graph", None):

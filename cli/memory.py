@@ -22,7 +22,7 @@ from irdump.notation.literals import quote
 
 EXAMPLES = """\b
 Examples:
-  irdump memory model.onnx --infer-shapes --dim batch_size=1
+  irdump memory model.onnx --dim batch_size=1
   irdump memory train_step.hlo --graph 'region_0*'
   irdump memory onert.log -o plan.svg
 """

@@ -44,6 +44,8 @@ def command(
     source_format: str | None,
     adapter_options: dict[str, str],
     dimensions: dict[str, int],
+    shapes: dict[str, str],
+    infer_shapes: bool,
     flatten: bool,
     fold_constants: bool,
     **given: Any,
@@ -56,7 +58,12 @@ def command(
         raise click.UsageError("a profile is of one graph, and `passes` reads many")
     keywords = {key: value for key, value in given.items() if value not in (None, False)}
     rewrite = partial(
-        rewritten, dimensions=dimensions, flatten=flatten, fold_constants=fold_constants
+        rewritten,
+        dimensions=dimensions,
+        flatten=flatten,
+        fold_constants=fold_constants,
+        shapes=shapes,
+        infer_shapes=infer_shapes,
     )
     activity = {"now": "reading"}
     with progress(lambda: activity["now"]):

@@ -27,10 +27,11 @@ from irdump.dumpers.reports.documents import as_json
 from irdump.dumpers.reports.tables import render
 from irdump.errors import NotAGraphError
 from irdump.notation.literals import counted
+from irdump.transforms.inference import with_shapes
 
 EXAMPLES = """\b
 Examples:
-  irdump summary model.onnx --infer-shapes --dim batch_size=1
+  irdump summary decoder.onnx --dim sequence_length=1 --dim past_sequence_length=512
   irdump summary optimized.onnx --profile profile.json
   irdump summary models/
 """
@@ -54,8 +55,9 @@ def command(
     """Count operations, weights, MACs and times. Several files, or a folder, get a row each."""
     is_json = report_format(format, output) == "json"
     if len(files) == 1 and not _is_plain_folder(Path(files[0])):
-        module = read(files[0], **reading)
+        module = read(files[0], wants_shapes=True, **reading)
         with progress("counting"):
+            module = with_shapes(module, for_costs=True)
             costs = Costs(module)
             summary = summary_with(module, costs, top)
         parts = report.details(summary, module, list(caveats(costs, typing_flag(module))))
@@ -65,7 +67,7 @@ def command(
     contents = {name: _contents(name) for name in files if _is_plain_folder(Path(name))}
     modules = Files(
         [file for name in files for file in contents.get(name, [name])],
-        lambda file: read(file, is_one_of_several=True, **reading),
+        lambda file: read(file, is_one_of_several=True, wants_shapes=True, **reading),
         # A dump folder holds side files and pictures too, and these are no fault.
         excused=lambda file, error: isinstance(error, NotAGraphError) and file not in files,
     )

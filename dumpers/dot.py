@@ -88,4 +88,4 @@ def _calls(pictures: Sequence[Picture]) -> Iterator[str]:
                     yield f"  {edge} [{style}, label=<&nbsp;{text(role)}>]\n"
 
 
-EMITTER = Emitter("a picture, as Graphviz source", write, (".dot", ".gv"))
+EMITTER = Emitter("a picture, as Graphviz source", write, (".dot", ".gv"), wants_shapes=True)

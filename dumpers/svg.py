@@ -57,4 +57,4 @@ def _at_a_glance(module: Module) -> str:
     return source
 
 
-EMITTER = Emitter("a picture, through Graphviz", write, (".svg",))
+EMITTER = Emitter("a picture, through Graphviz", write, (".svg",), wants_shapes=True)

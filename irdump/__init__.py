@@ -46,6 +46,8 @@ if TYPE_CHECKING:
     from irdump.transforms.dimensions import bind_dimensions
     from irdump.transforms.flattening import flatten
     from irdump.transforms.folding import fold_constants, fused_name
+    from irdump.transforms.inference import with_shapes
+    from irdump.transforms.input_types import bind_shapes
     from irdump.transforms.selection import select
 
 # Each name is imported on first use, because the command and every pytest run import this file.
@@ -83,6 +85,8 @@ _HOMES = {
     "transforms.dimensions": "bind_dimensions",
     "transforms.flattening": "flatten",
     "transforms.folding": "fold_constants fused_name",
+    "transforms.inference": "with_shapes",
+    "transforms.input_types": "bind_shapes",
     "transforms.selection": "select",
 }
 
@@ -130,6 +134,7 @@ __all__ = [
     "WeightStats",
     "WriteError",
     "bind_dimensions",
+    "bind_shapes",
     "canonical",
     "check",
     "diff",
@@ -155,6 +160,7 @@ __all__ = [
     "select",
     "summarize",
     "weights",
+    "with_shapes",
     "with_values",
 ]
 

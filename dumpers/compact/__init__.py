@@ -13,4 +13,6 @@ def write(module: Module, options: DumpOptions) -> Iterator[str]:
     return listing(module)
 
 
-EMITTER = Emitter("a listing for the eye, which does not read back", write, listing=True)
+EMITTER = Emitter(
+    "a listing for the eye, which does not read back", write, listing=True, wants_shapes=True
+)

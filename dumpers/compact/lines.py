@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from functools import cached_property, lru_cache
 
-from irdump.model import Graph, Operand, Operation, Ref, Value, element_count
+from irdump.model import Graph, Operand, Operation, Ref, Value
 from irdump.model.index import Index, present
 from irdump.notation.literals import format_type, printable, word
 from irdump.notation.short import short_list, short_text, short_value
@@ -164,11 +164,7 @@ class CompactText:
                 return
             source = sources[0]
         result = self.index.operands.get(results[0])
-        if (
-            result
-            and result.shape
-            and (len(result.shape) > 1 or element_count(result.shape) is None)
-        ):
+        if result and len(result.shape or ()) > 1:
             return
         # A view keeps the sizes as they are. A slice or a reversal must stay in sight.
         if isinstance(meaning, Reshape | Shuffle) and meaning.is_view and inputs[0] in known:

@@ -38,4 +38,10 @@ def notebook_frame(module: Module, options: DumpOptions) -> str:
     )
 
 
-EMITTER = Emitter("a page to explore in a browser", write, (".html", ".htm"), wants_findings=True)
+EMITTER = Emitter(
+    "a page to explore in a browser",
+    write,
+    (".html", ".htm"),
+    wants_findings=True,
+    wants_shapes=True,
+)

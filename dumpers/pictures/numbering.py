@@ -76,7 +76,7 @@ class Numbering:
         self.callers: dict[str, tuple[str, int]] = {}
         """For each called graph, the graph and position of its first call. These form no cycle."""
         for graph in self.costs.graphs:
-            for position, callee, _ in self.costs.sites[graph.name]:
+            for position, callee, *_ in self.costs.sites[graph.name]:
                 self.callers.setdefault(callee, (graph.name, position))
 
 

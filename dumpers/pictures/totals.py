@@ -109,7 +109,7 @@ class Totals:
         numbering, name = self.numbering, numbered.graph.name
         called: dict[int, Total] = {}
         seen = set()
-        for position, callee, times in numbering.costs.sites[name]:
+        for position, callee, times, _ in numbering.costs.sites[name]:
             inner = self.parts[numbering.graphs[callee].root]
             total = called.setdefault(position, Total())
             total.cost = total.cost.plus(Cost(inner.cost.macs * times))

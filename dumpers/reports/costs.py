@@ -3,9 +3,12 @@
 from collections.abc import Iterator, Mapping
 
 from irdump.analysis.cost import Costs
+from irdump.dumpers.reports.formulas import rounded_formula, sizes_text
 from irdump.model import Module
-from irdump.notation.literals import counted, quote
+from irdump.model.index import present
+from irdump.notation.literals import counted, printable, quote
 from irdump.notation.short import short_text
+from irdump.operators.expressions import Size
 from irdump.transforms.dimensions import dimension_flags, open_sizes
 
 _REASONS = {
@@ -33,12 +36,24 @@ def caveats(costs: Costs, typing_flag: str | None) -> Iterator[str]:
         yield f"Counted as run once, for want of a stated count: {graphs}, such as {first}."
 
 
+def formula_notes(formula: Size, costs: Costs) -> Iterator[str]:
+    """Yield the lines that give the MACs in symbols, and the sizes that the figures are for."""
+    if not isinstance(formula, int):
+        yield f"MACs: {rounded_formula(formula, costs.sizes)}"
+        yield f"The table has them at {sizes_text(costs.sizes)}. --dim NAME=SIZE sets a size."
+
+
 def _remedy(reason: str, module: Module, typing_flag: str | None) -> str:
-    if reason != "dimension" and not (reason == "shape" and typing_flag):
+    if reason not in ("dimension", "shape"):
         return ""
-    names = open_sizes(module)
-    flags = " ".join(filter(None, (typing_flag, dimension_flags(names) if names else None)))
-    return f": give {flags}" if flags else ""
+    main = module.main
+    inputs = filter(None, map(main.operand, present(main.inputs)))
+    bare = next((operand for operand in inputs if operand.shape is None), None)
+    if typing_flag or bare:
+        name = short_text(printable(bare.name or f"%{bare.id}"), 40) if bare else ""
+        return f": give {typing_flag or f'--shape {name}=SIZES'}"
+    names = open_sizes(module) if reason == "dimension" else None
+    return f": give {dimension_flags(names)}" if names else ""
 
 
 def _commonest(counts: Mapping[str, int]) -> str:

@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import is_dataclass
+from dataclasses import fields, is_dataclass
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -18,7 +18,8 @@ def as_json(report: object) -> list[str]:
 def plain(value: Any) -> Any:
     """Return the value with dataclasses as dicts, and with None for NaN and the infinities."""
     if is_dataclass(value):
-        return {name: plain(getattr(value, name)) for name in value.__dataclass_fields__}
+        shown = (field.name for field in fields(value) if not field.metadata.get("is_private"))
+        return {name: plain(getattr(value, name)) for name in shown}
     if isinstance(value, dict):
         return {key: plain(entry) for key, entry in value.items()}
     if isinstance(value, list | tuple):

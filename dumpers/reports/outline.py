@@ -28,7 +28,7 @@ def details(
     # The header, the blank line, and two notes that are added below.
     room = None if is_depth_given else MOST_LINES - 4 - len(notes)
     opened = _opened(root, room)
-    shows_macs = bool(root.macs)
+    shows_macs = bool(root.default_macs)
     rows = [
         _cells(row, indent, times, root, has_shares) for row, indent, times in _rows(root, opened)
     ]
@@ -60,7 +60,7 @@ def _share(row: Outline, times: int, root: Outline) -> float:
     pairs = (
         (row.operations, root.operations),
         (row.weight_bytes, root.weight_bytes),
-        (row.macs, root.macs),
+        (row.default_macs, root.default_macs),
         (row.seconds, root.seconds),
     )
     return max(((part or 0) * times / whole for part, whole in pairs if whole), default=0)
@@ -96,7 +96,9 @@ def _distinct(rows: list[Outline]) -> list[Outline]:
     """Return the rows less those that would open to much the same lines as a more repeated one."""
     alike: dict[object, Outline] = {}
     for row in sorted(rows, key=lambda row: -row.repeats):
-        inside = tuple((inner.name, inner.weight_bytes >> 10, inner.macs) for inner in row.blocks)
+        inside = tuple(
+            (inner.name, inner.weight_bytes >> 10, inner.default_macs) for inner in row.blocks
+        )
         alike.setdefault(inside, row)
     return list(alike.values())
 
@@ -111,7 +113,7 @@ def _rest(row: Outline, shown: list[Outline], times: int, root: Outline) -> Outl
         f"({counted(hidden, 'more block')}, and the rest)" if hidden else "(the rest)",
         operations=row.operations - inside.operations,
         weight_bytes=row.weight_bytes - inside.weight_bytes,
-        macs=(row.macs or 0) - (inside.macs or 0),
+        default_macs=row.default_macs - sum(inner.default_macs * inner.repeats for inner in shown),
         seconds=None if row.seconds is None else max(row.seconds - (inside.seconds or 0), 0),
         macs_unknown=row.macs_unknown - inside.macs_unknown,
         unsized=row.unsized - inside.unsized,
@@ -148,9 +150,9 @@ def _cells(row: Outline, indent: int, times: int, root: Outline, has_shares: boo
         partial(format_size(row.weight_bytes) if row.weight_bytes else "", row.unsized),
         share(row.weight_bytes, root.weight_bytes),
     ]
-    if root.macs:
-        macs = partial(format_count(row.macs) if row.macs else "", row.macs_unknown)
-        cells += [macs, share(row.macs, root.macs) if has_shares else ""]
+    if root.default_macs:
+        macs = partial(format_count(row.default_macs) if row.default_macs else "", row.macs_unknown)
+        cells += [macs, share(row.default_macs, root.default_macs) if has_shares else ""]
     if root.seconds is not None:
         time = format_seconds(row.seconds) if row.seconds else ""
         cells += [time, share(row.seconds, root.seconds)]

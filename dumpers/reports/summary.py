@@ -7,7 +7,8 @@ from typing import Any
 from irdump.analysis.summary import Crossing, ProductCost, Summary, Weights
 from irdump.analysis.timing import Timing
 from irdump.dumpers.reports.documents import plain
-from irdump.dumpers.reports.tables import Table, format_count, shown_runs
+from irdump.dumpers.reports.formulas import rounded_formula, sizes_text
+from irdump.dumpers.reports.tables import Table, format_bytes, format_count, shown_runs
 from irdump.errors import IrdumpError
 from irdump.model import Module, RunGroup
 from irdump.model.checkpoints import is_checkpoint
@@ -15,6 +16,7 @@ from irdump.model.scopes import folded_names, scope_text
 from irdump.notation.full import format_operand
 from irdump.notation.literals import counted, quote
 from irdump.notation.short import short_text
+from irdump.operators.size_text import formula_size
 
 _MOST_ENDS_SHOWN = 20
 _MOST_GROUPS_SHOWN = 8
@@ -66,9 +68,29 @@ def details(summary: Summary, module: Module, caveats: list[str]) -> Iterator[Ta
 
 def _costs(summary: Summary, module: Module, caveats: list[str]) -> Iterator[Table | str]:
     lines = caveats.copy()
-    if total := summary.macs:
-        bound = _BOUNDS[bool(summary.macs_unknown), summary.macs_is_bound]
-        lines.insert(0, f"{bound}{total:,} MACs ({format_count(total)})")
+    total, sizes = sum(summary.macs_by_type.values()), summary.default_sizes
+    bound = _BOUNDS[bool(summary.macs_unknown), summary.macs_is_bound]
+    figures = []
+    if summary.macs:
+        figures.append(f"{bound}{total:,} MACs ({format_count(total)})")
+    elif summary.macs is None and summary.macs_formula:
+        figures.append(
+            f"MACs   {bound}{rounded_formula(formula_size(summary.macs_formula), sizes)}"
+        )
+    if figures and summary.read_bytes_formula:
+        read = formula_size(summary.read_bytes_formula)
+        amount = (
+            format_bytes(read) if isinstance(read, int) else f"{rounded_formula(read, sizes)} bytes"
+        )
+        figures.append(
+            f"{'A run reads' if summary.macs else 'reads '} {amount} of inputs and weights"
+        )
+    if figures and not summary.macs:
+        at = f"At {sizes_text(sizes)}, as in the tables below"
+        figures.append(
+            f"{at}: {total:,} MACs ({format_count(total)}). --dim NAME=SIZE sets a size."
+        )
+    lines[:0] = figures
     if lines:
         yield "\n".join(lines)
     if not total:
@@ -211,7 +233,7 @@ def rows(summaries: Mapping[str, Summary], errors: Mapping[str, IrdumpError]) ->
             summary.graphs,
             summary.operations,
             _bytes(summary.weights),
-            "at most " * summary.macs_is_bound + _at_least(summary.macs or 0, summary.macs_unknown),
+            "at most " * summary.macs_is_bound + _macs(summary),
             "" if summary.seconds is None else f"{summary.seconds:.6f}",
             _counts(summary.backends),
         )
@@ -233,6 +255,13 @@ def _ends(label: str, operand_ids: list[int | None], module: Module) -> Iterator
         yield f"{label} {short_text(format_operand(module.main, operand_id))}"
     if len(operand_ids) > _MOST_ENDS_SHOWN:
         yield f"{label} and {len(operand_ids) - _MOST_ENDS_SHOWN} more"
+
+
+def _macs(summary: Summary) -> str:
+    if summary.macs is not None or not summary.macs_formula:
+        return _at_least(summary.macs or 0, summary.macs_unknown)
+    formula = rounded_formula(formula_size(summary.macs_formula), summary.default_sizes)
+    return "at least " * bool(summary.macs_unknown) + short_text(formula, 70)
 
 
 def _bytes(parts: Sequence[Crossing | Weights]) -> str:

@@ -6,7 +6,7 @@ from functools import partial
 from irdump.decoding.protobuf.wire import LENGTH, VARINT, field_at
 from irdump.errors import ReadError
 from irdump.model import Module
-from irdump.plugin.interfaces import Adapter, Finding, Option, Runtime
+from irdump.plugin.interfaces import Adapter, Finding, Runtime
 from irdump.plugin.source import Source
 
 _IR_VERSION, _PRODUCER, _GRAPH = 1 << 3 | VARINT, 2 << 3 | LENGTH, 7 << 3 | LENGTH
@@ -40,10 +40,10 @@ def _opens_as_model(head: bytes) -> bool:
     return len(head) > 2 and head[0] == _IR_VERSION
 
 
-def read(source: Source, infer_shapes: bool = False) -> Module:
+def read(source: Source) -> Module:
     from irdump.formats.onnx.modules import read_module
 
-    return read_module(source, infer_shapes)
+    return read_module(source)
 
 
 def _own_rule(rule: str, module: Module) -> Iterable[Finding]:
@@ -56,7 +56,7 @@ ADAPTER = Adapter(
     "an ONNX model",
     detect,
     read,
-    {"infer_shapes": Option(bool, "Fill in missing types.")},
+    {},
     {
         rule: partial(_own_rule, rule)
         for rule in ("duplicate_name", "shadowed_name", "declared_type", "ir_version")

@@ -18,7 +18,7 @@ from irdump.plugin.source import Source
 _FIRST_WITH_OPSETS = 3
 
 
-def read_module(source: Source, infer_shapes: bool) -> Module:
+def read_module(source: Source) -> Module:
     messages = Messages(
         SCHEMA, source, source.data if source.live is None else _encoded(source.live)
     )
@@ -57,10 +57,6 @@ def read_module(source: Source, infer_shapes: bool) -> Module:
         from irdump.formats.onnx.origins import set_origins
 
         set_origins(module)
-    if infer_shapes:
-        from irdump.formats.onnx.inference import fill_in_types
-
-        fill_in_types(module, reader)
     return module
 
 

@@ -72,6 +72,7 @@ class Tally:
     """All calls of one node."""
 
     provider: str | None
+    calls: int = 0
     microseconds: dict[int, float] = field(default_factory=lambda: defaultdict(float))
     inputs: CommonTypes = field(default_factory=CommonTypes)
     outputs: CommonTypes = field(default_factory=CommonTypes)
@@ -240,6 +241,7 @@ def _tallies(runs: list[list[Call]]) -> dict[Node, Tally]:
             if tally is None:
                 provider = optional(call.args, "provider", str, "args")
                 tally = tallies[call.node] = Tally(provider or None)
+            tally.calls += 1
             tally.microseconds[run] += call.microseconds
             tally.inputs.add(call.args.get("input_type_shape"))
             tally.outputs.add(call.args.get("output_type_shape"))
@@ -267,6 +269,7 @@ def _timings(main: dict[Node, Tally]) -> list[Timing]:
                 tally.inputs.common or (),
                 tally.outputs.common or (),
                 subgraphs,
+                tally.calls,
             )
             timings.append(timing)
     return result

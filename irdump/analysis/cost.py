@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
 
+from irdump.analysis.default_sizes import at_sizes, default_sizes
 from irdump.model import Graph, Module, Operand, byte_size, element_bits
 from irdump.model.dtypes import is_float
 from irdump.model.index import CONSTANT_ROLES, call_graph
@@ -12,7 +14,9 @@ from irdump.model.walks import postorder
 from irdump.operators import dialect_of
 from irdump.operators.calls import Call, Unknown
 from irdump.operators.dialect import Dialect
+from irdump.operators.expressions import Size, symbol, symbols_of, total
 from irdump.operators.meanings import Dequantize, Gather, Other, Product, Rearrangement
+from irdump.operators.size_text import is_open
 
 # Nested loops and calls multiply, and a damaged file may claim any count.
 _MOST_RUNS = 1 << 62
@@ -27,29 +31,42 @@ class CallSite(NamedTuple):
     position: int
     callee: str
     times: int
+    """At the default sizes."""
+    formula: Size
 
 
 class Costs:
-    """The costs of a module's operations, by the name of their graph and their position in it."""
+    """The costs of a module's operations, by the name of their graph and their position in it.
+
+    The module should have been through `with_shapes`.
+    """
 
     def __init__(self, module: Module) -> None:
         self.dialect = dialect_of(module)
+        self.formulas: dict[str, list[Size | None]] = {}
+        """The MACs of one run of an operation, without its subgraphs. None where not known."""
         self.macs: dict[str, list[int | None]] = {}
-        """For one run of the operation, without its subgraphs. None where it is not known."""
+        """The same at the default sizes."""
+        self.symbols: set[str] = set()
+        """Those that the formulas rest on."""
         self.dtypes: dict[str, dict[int, str | None]] = {}
         """The precision of each product."""
         self.unknown: dict[str, Counter[str]] = {}
         """For each reason that `Unknown` gives, the types that it kept from being counted."""
         self.sites: dict[str, list[CallSite]] = {}
         """Calls that would close a cycle are left out."""
-        self.runs: dict[str, int] = {}
+        self.run_formulas: dict[str, Size] = {}
         """How often each graph runs when every graph that nothing calls runs once."""
+        self.runs: dict[str, int] = {}
+        """The same at the default sizes."""
         self.unstated: set[str] = set()
         """The graphs with products in or under them that count once for want of a stated count."""
         self.bounded: set[str] = set()
         """Those that count by the most runs that they can have."""
         self.packed: dict[tuple[str, int], str] = {}
         """By graph and id, the narrow type of each weight that is packed into wider integers."""
+
+        self._at_default: dict[Size, int] = {}
 
         callees = call_graph(module)
         by_name = module.graphs_by_name()
@@ -58,20 +75,45 @@ class Costs:
         costly: set[str] = set()
         for graph in reversed(self.graphs):
             self._count(graph, costly)
+        callers: dict[str, list[Size]] = {}
         for graph in self.graphs:
-            runs = self.runs.setdefault(graph.name, int(not self.dialect.is_variant(graph)))
-            for _, callee, times in self.sites[graph.name]:
-                self.runs[callee] = min(self.runs.get(callee, 0) + runs * times, _MOST_RUNS)
+            runs = total(callers.get(graph.name, [int(not self.dialect.is_variant(graph))]))
+            self.runs[graph.name] = min(self.at_default(runs), _MOST_RUNS)
+            is_kept = self.runs[graph.name] < _MOST_RUNS and not is_open(runs)
+            self.run_formulas[graph.name] = runs if is_kept else self.runs[graph.name]
+            for site in self.sites[graph.name]:
+                callers.setdefault(site.callee, []).append(
+                    self.run_formulas[graph.name] * site.formula
+                )
+
+    @cached_property
+    def default_sizes(self) -> dict[str, int]:
+        return default_sizes(self.dialect.module)
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        """The default size of each symbol that the MACs rest on."""
+        known = self.default_sizes if self.symbols else {}
+        names = [*filter(self.symbols.__contains__, known), *sorted(self.symbols - known.keys())]
+        return {name: self.at_default(symbol(name)) for name in names}
+
+    def at_default(self, size: Size) -> int:
+        """Return what a formula comes to at the default sizes."""
+        if isinstance(size, int):
+            return size
+        if size not in self._at_default:
+            self._at_default[size] = at_sizes(size, self.default_sizes)
+        return self._at_default[size]
 
     @property
     def has_shares(self) -> bool:
         """Whether most of what may have MACs was counted, so that shares of the total mean much."""
-        counted = sum(map(bool, chain.from_iterable(self.macs.values())))
+        counted = sum(map(bool, chain.from_iterable(self.formulas.values())))
         return counted >= sum(types.total() for types in self.unknown.values())
 
     def _count(self, graph: Graph, costly: set[str]) -> None:
         dialect = self.dialect
-        macs: list[int | None] = [0] * len(graph.operations)
+        macs: list[Size | None] = [0] * len(graph.operations)
         dtypes: dict[int, str | None] = {}
         sites = []
         known: Mapping[int | None, str | None] = {}
@@ -97,12 +139,16 @@ class Costs:
             for role, callee in operation.subgraphs.items():
                 if callee in self.sites:
                     times, is_stated, is_bound = dialect.runs(call, meaning, role)
-                    sites.append(CallSite(position, callee, times))
+                    sites.append(CallSite(position, callee, self.at_default(times), times))
+                    self.symbols.update(symbols_of(times) if callee in costly else ())
                     if callee in costly and not is_stated:
                         self.unstated.add(callee)
                     elif callee in costly and is_bound:
                         self.bounded.add(callee)
-        self.macs[graph.name], self.dtypes[graph.name], self.sites[graph.name] = macs, dtypes, sites
+        self.formulas[graph.name], self.dtypes[graph.name] = macs, dtypes
+        self.macs[graph.name] = [None if at is None else self.at_default(at) for at in macs]
+        self.sites[graph.name] = sites
+        self.symbols.update(*(symbols_of(formula) for formula in set(macs) if formula))
         if dtypes or any(site.callee in costly for site in sites):
             costly.add(graph.name)
 

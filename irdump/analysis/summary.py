@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cache, partial
 from heapq import nlargest
 from itertools import filterfalse
 from operator import attrgetter
 
 from irdump.analysis.cost import Costs, stored_weights
 from irdump.analysis.timing import Times, Timing, layer_of, unplaced_seconds
+from irdump.analysis.traffic import bytes_read
 from irdump.model import (
     CALL,
     Graph,
@@ -24,8 +26,12 @@ from irdump.model.collector import paused_collector
 from irdump.model.dtypes import is_float
 from irdump.model.index import Index, data_reads, phases
 from irdump.model.reprs import short_repr
+from irdump.operators import expressions
 from irdump.operators.dialect import Dialect, Rule
+from irdump.operators.expressions import Size, symbol, symbols_of
 from irdump.operators.meanings import Cast, Conversion, Movement
+from irdump.operators.size_text import formula_text, identifiers
+from irdump.transforms.inference import with_shapes
 
 UNKNOWN_DTYPE = "?"
 
@@ -59,7 +65,9 @@ class ProductCost:
     operation: int
     dtype: str | None
     macs: int | None
+    """At the summary's `default_sizes`."""
     share: float | None
+    macs_formula: str | None = None
 
 
 @dataclass(slots=True, repr=False)
@@ -83,7 +91,7 @@ class Summary:
     slowest_operations: list[Timing] = field(default_factory=list)
     slowest_types: list[Timing] = field(default_factory=list)
     macs: int | None = 0
-    """None where some operations could not be counted and no other has any."""
+    """None where it rests on a symbol, or where none could be counted and some could not."""
     macs_by_type: dict[str, int] = field(default_factory=dict)
     macs_by_dtype: dict[str, int] = field(default_factory=dict)
     macs_unknown: int = 0
@@ -104,6 +112,15 @@ class Summary:
     run_groups: list[RunGroup] = field(default_factory=list)
     macs_is_bound: bool = False
     """Whether a loop counts by the most trips that it can make."""
+    macs_formula: str | None = "0"
+    """The exact total in Python's arithmetic, of all that could be counted."""
+    read_bytes: int | None = None
+    """What one run must read: its inputs and weights. None where it rests on a symbol."""
+    read_bytes_formula: str | None = None
+    symbols: dict[str, str] = field(default_factory=dict)
+    """The model's name for each symbol in the formulas."""
+    default_sizes: dict[str, int] = field(default_factory=dict)
+    """For each symbol, the size at which the shares and the MACs of parts are given."""
 
     __repr__ = short_repr
 
@@ -111,6 +128,7 @@ class Summary:
 def summarize(module: Module, *, top: int = 10) -> Summary:
     """Return the module's totals, with the `top` costliest and slowest operations."""
     with paused_collector():
+        module = with_shapes(module, for_costs=True)
         return summary_with(module, Costs(module), top)
 
 
@@ -236,22 +254,35 @@ def _add_costs(summary: Summary, module: Module, costs: Costs, top: int) -> None
     products = []
     by_type: Counter[str] = Counter()
     by_dtype: Counter[str] = Counter()
+    formulas: list[Size] = []
+    read = bytes_read(module, costs)
+    names = identifiers(costs.symbols | symbols_of(read or 0))
+    text = cache(partial(formula_text, names=names))
     for graph in filterfalse(costs.dialect.is_variant, module.graphs):
         for position, dtype in costs.dtypes[graph.name].items():
-            operation, macs = graph.operations[position], costs.macs[graph.name][position]
-            if macs is not None:
-                macs *= costs.runs[graph.name]
+            operation, formula = graph.operations[position], costs.formulas[graph.name][position]
+            products.append(
+                ProductCost(operation.type, graph.name, operation.id, dtype, None, None)
+            )
+            if formula is not None:
+                formulas.append(formula := formula * costs.run_formulas[graph.name])
+                products[-1].macs = macs = costs.at_default(formula)
+                products[-1].macs_formula = text(formula)
                 by_type[operation.type] += macs
                 by_dtype[dtype or UNKNOWN_DTYPE] += macs
-            products.append(
-                ProductCost(operation.type, graph.name, operation.id, dtype, macs, None)
-            )
     total = by_type.total()
     for product in products if total and costs.has_shares else ():
         product.share = None if product.macs is None else product.macs / total
     summary.macs_is_bound = bool(costs.bounded)
     summary.macs_unknown = sum(types.total() for types in costs.unknown.values())
-    summary.macs = None if summary.macs_unknown and not total else total
+    whole = None if summary.macs_unknown and not any(formulas) else expressions.total(formulas)
+    summary.macs, summary.macs_formula = _number(whole), None if whole is None else text(whole)
+    summary.read_bytes, summary.read_bytes_formula = (
+        _number(read),
+        None if read is None else text(read),
+    )
+    summary.symbols = {identifier: name for name, identifier in names.items()}
+    summary.default_sizes = {names[name]: costs.at_default(symbol(name)) for name in names}
     summary.macs_by_type, summary.macs_by_dtype = _ranked(by_type), _ranked(by_dtype)
     counted = (product for product in products if product.macs)
     summary.costliest_operations = nlargest(top, counted, key=lambda product: product.macs or 0)
@@ -260,6 +291,10 @@ def _add_costs(summary: Summary, module: Module, costs: Costs, top: int) -> None
     if has_integers or "quantize" in summary.conversions:
         in_float = [product for product in products if is_float(product.dtype)]
         summary.float_products = sorted(in_float, key=lambda product: -(product.macs or 0))
+
+
+def _number(size: Size | None) -> int | None:
+    return size if isinstance(size, int) else None
 
 
 def _add_times(summary: Summary, module: Module, times: Times, dialect: Dialect, top: int) -> None:

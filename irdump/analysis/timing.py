@@ -7,6 +7,7 @@ from typing import NamedTuple
 from irdump.analysis.cost import Costs
 from irdump.model import UNKNOWN_TYPE, Module, Operation
 from irdump.model.scopes import scope_text
+from irdump.operators.expressions import Size
 
 
 @dataclass(slots=True)
@@ -39,9 +40,15 @@ class Times:
 
     def __init__(self, module: Module, costs: Costs) -> None:
         self.timed = [
-            Timed(graph.name, operation, operation.seconds, macs and macs * costs.runs[graph.name])
+            # A rate at sizes that did not run would be false.
+            Timed(
+                graph.name,
+                operation,
+                operation.seconds,
+                _bound(macs, costs.run_formulas[graph.name]),
+            )
             for graph in module.graphs
-            for operation, macs in zip(graph.operations, costs.macs[graph.name], strict=True)
+            for operation, macs in zip(graph.operations, costs.formulas[graph.name], strict=True)
             if operation.seconds is not None
         ]
         self.total = sum(timed.seconds for timed in self.timed)
@@ -71,6 +78,11 @@ class Times:
 
     def whole(self) -> Timing:
         return _timing("", self.timed, self.total)
+
+
+def _bound(macs: Size | None, runs: Size) -> int | None:
+    whole = None if macs is None else macs * runs
+    return whole if isinstance(whole, int) else None
 
 
 def unplaced_seconds(module: Module) -> float | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from irdump.analysis.checks import allowed, contents, links, numbers, operators, wiring
+from irdump.analysis.checks import allowed, contents, links, numbers, operators, shapes, wiring
 from irdump.api.registry import adapters
 from irdump.errors import UsageError
 from irdump.model import Graph, Module
@@ -10,9 +10,9 @@ from irdump.model.collector import paused_collector
 from irdump.model.index import Index
 from irdump.notation.excerpts import suggestion
 from irdump.notation.literals import quote
+from irdump.operators import dialect_of
 from irdump.plugin.interfaces import Finding
-
-_RULE_SETS = (wiring, links, operators, contents, numbers)
+from irdump.transforms.inference.modules import inferred
 
 
 def check(
@@ -40,8 +40,19 @@ def _findings(module: Module, allow_ops: Iterable[str] | None) -> Iterator[Findi
     if module.format and not module.canonical and module.format in adapters:
         for rule in adapters[module.format].rules.values():
             yield from rule(module)
-    for rules in _RULE_SETS:
-        yield from rules.findings(module)
+    yield from wiring.findings(module)
+    yield from links.findings(module)
+    dialect = dialect_of(module)
+    # The canonical form may have had its attributes or types left out.
+    inference = inferred(module, dialect) if dialect.table and not module.canonical else None
+    typed = inference.module() if inference and dialect.restates_shapes else module
+    faults = list(operators.findings(typed))
+    refused = {(fault.graph, fault.operation) for fault in faults if fault.severity == "error"}
+    sized = shapes.findings(inference) if inference else ()
+    faults += [fault for fault in sized if (fault.graph, fault.operation) not in refused]
+    yield from sorted(faults, key=lambda fault: fault.operation or 0)
+    yield from contents.findings(typed)
+    yield from numbers.findings(typed)
     if allow_ops is not None:
         yield from allowed.findings(
             module, [allow_ops] if isinstance(allow_ops, str) else allow_ops
@@ -58,7 +69,11 @@ def _located(finding: Finding, graphs: dict[str, Graph]) -> Finding:
 
 
 def _check_rule_names(names: set[str]) -> None:
-    known = {rule for rules in (*_RULE_SETS, allowed) for rule in rules.RULES}
+    known = {
+        rule
+        for rules in (wiring, links, operators, shapes, contents, numbers, allowed)
+        for rule in rules.RULES
+    }
     if names <= known:
         return
     known.update(rule for name in adapters for rule in adapters[name].rules)

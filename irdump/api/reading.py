@@ -31,6 +31,7 @@ def load(
     digests: bool = False,
     profile: object = None,
     origins: bool = True,
+    infer_shapes: bool = False,
     **options: object,
 ) -> Module:
     """Return the module in a path, a binary stream, or a live object such as a `ModelProto`.
@@ -39,11 +40,12 @@ def load(
     now, and not when they are compared. `profile` is the path, stream or bytes of a runtime's
     profile, which gives the operations their times, backends and order, and `runs` picks among its
     groups of runs. `origins=False` lets the adapter leave out scopes and locations, which is a
-    little faster. Other keywords go to the adapter, such as `stage` and `model` for onert.
+    little faster. `infer_shapes` applies `with_shapes`. Other keywords go to the adapter, such as
+    `stage` and `model` for onert.
     """
     opened = open_source(source, digests)
     opened.origins = origins
-    return _profiled(opened, format, options, profile)
+    return _with_shapes_if(infer_shapes, _profiled(opened, format, options, profile))
 
 
 def loads(
@@ -52,11 +54,21 @@ def loads(
     *,
     digests: bool = False,
     profile: object = None,
+    infer_shapes: bool = False,
     **options: object,
 ) -> Module:
     """Return the module in the content of a file. The other arguments are those of `load`."""
     content = data.encode(errors="backslashreplace") if isinstance(data, str) else bytes(data)
-    return _profiled(open_source(content, digests), format, options, profile)
+    module = _profiled(open_source(content, digests), format, options, profile)
+    return _with_shapes_if(infer_shapes, module)
+
+
+def _with_shapes_if(is_wanted: bool, module: Module) -> Module:
+    if not is_wanted:
+        return module
+    from irdump.transforms.inference import with_shapes
+
+    return with_shapes(module)
 
 
 def _profiled(

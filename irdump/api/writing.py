@@ -79,6 +79,10 @@ def emitted(
         from irdump.api.checking import check
 
         options = options._replace(findings=check(module))
+    if emitter.wants_shapes:
+        from irdump.transforms.inference import with_shapes
+
+        module = with_shapes(module, for_costs=True)
     return emitter.write(module, options)
 
 
@@ -86,8 +90,9 @@ def notebook_html(module: Module) -> str:
     """Return the module's page in a frame of its own."""
     from irdump.api.checking import check
     from irdump.dumpers.html import notebook_frame
+    from irdump.transforms.inference import with_shapes
 
-    return notebook_frame(module, DumpOptions(findings=check(module)))
+    return notebook_frame(with_shapes(module, for_costs=True), DumpOptions(findings=check(module)))
 
 
 def format_of(path: str) -> str:

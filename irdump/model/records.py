@@ -175,6 +175,8 @@ class Operation(Record):
     node_index: Annotated[int | None, _STEERING] = None
     """The number by which the runtime's profiles know it, where that is not its id."""
     faults: Faults = None
+    runs: Annotated[Entries | None, _STEERING] = None
+    """By role, how often a subgraph runs each time, where a profile or inference tells that."""
 
 
 @dataclass(slots=True, eq=False, repr=False)

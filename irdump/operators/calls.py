@@ -6,6 +6,8 @@ from typing import Any, NamedTuple, TypeVar
 
 from irdump.model import Graph, Operand, Operation, Ref, Shape, Value, element_count, true_shape
 from irdump.model.index import CONSTANT_ROLES
+from irdump.operators.expressions import Size
+from irdump.operators.size_text import stated_size
 
 T = TypeVar("T")
 
@@ -63,11 +65,21 @@ class Call(NamedTuple):
     def output_shape(self, position: int = 0, least_rank: int = 0) -> tuple[int, ...]:
         return sizes(self.output(position), least_rank)
 
-    def shape(self, port: Port, least_rank: int = 0) -> tuple[int, ...]:
-        """Return the sizes of the tensor at that port, all numbers, or raise `Unknown`."""
+    def shape(self, port: Port, least_rank: int = 0) -> tuple[Size, ...]:
+        """Return the sizes of the tensor at that port, with their symbols, or raise `Unknown`."""
         if isinstance(port, tuple):
-            return sizes(Operand(0, shape=port), least_rank)
-        return sizes(self.output() if port is None else self.input(port), least_rank)
+            operand: Operand | None = Operand(0, shape=port)
+        else:
+            operand = self.output() if port is None else self.input(port)
+        shape = true_shape(operand) or ()
+        if not any(type(size) is str for size in shape):
+            return sizes(operand, least_rank)
+        if len(shape) < least_rank:
+            raise Unknown("malformed")
+        known = tuple([size for size in map(stated_size, shape) if size is not None])
+        if len(known) < len(shape):
+            raise Unknown("dimension")
+        return known
 
     def stated_shape(self, position: int | None) -> Shape:
         """Return that input's shape, or the result's for None. It is empty where there is none."""

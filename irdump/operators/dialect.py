@@ -18,10 +18,12 @@ from irdump.operators.meanings import (
     Uncounted,
 )
 from irdump.operators.sharing import Share, Sharing
+from irdump.operators.size_text import size_of
 from irdump.plugin.registry import Registry
 
 if TYPE_CHECKING:
     from irdump.operators.codings import Codings
+    from irdump.operators.inference.sites import Results, ShapeRule, Site
 
 Rule = Meaning | Callable[[Call], Meaning | None]
 """An operator's meaning, or a function that reads it off an operation's attributes and inputs.
@@ -48,6 +50,8 @@ class Dialect(Sharing):
     """Whether its records say all that the numbers rest on, unless they are marked as partial."""
     allows_unused = False
     """Whether a sound graph may have inputs and results that nothing reads."""
+    restates_shapes = False
+    """Whether a runtime works out the shapes of results anew, so that stated ones are labels."""
 
     def __init__(self, module: Module) -> None:
         self.module = module
@@ -76,6 +80,19 @@ class Dialect(Sharing):
             self._meanings[id(graph)] = graph, list(map(self.meaning, calls(graph)))
         return self._meanings[id(graph)][1]
 
+    @cached_property
+    def shape_rules(self) -> Mapping[str, "ShapeRule"]:
+        """For the operators whose result types do not follow from their meanings."""
+        return {}
+
+    def result_types(self, site: "Site") -> "Results":
+        """Return the types of the first few results. It raises `Undecided` or `Mismatch`."""
+        from irdump.operators.inference import shape_rule
+
+        meaning = self.meaning(site.call)
+        rule = self.shape_rules.get(self.operator(site.call.operation)) or shape_rule(meaning)
+        return rule(meaning, site) if rule else []
+
     def title(self, operation: Operation) -> str:
         """Return the operation's type as a picture shows it, without what says nothing."""
         return operation.type
@@ -91,6 +108,8 @@ class Dialect(Sharing):
 
     def runs(self, call: Call, meaning: Meaning | None, role: str) -> Runs:
         """Return how often the operation runs its subgraph of that role."""
+        if isinstance(times := (call.operation.runs or {}).get(role), int | str):
+            return Runs(size_of(times) if isinstance(times, str) else max(times, 0))
         return meaning.runs(role) if meaning else Runs(1, is_stated=False)
 
     def precision(self, call: Call, product: Product) -> str | None:

@@ -23,7 +23,7 @@ class Finding(NamedTuple):
 
 
 class Option(NamedTuple):
-    """A keyword of an adapter's `read`. The command line has it as a flag: `--infer-shapes`."""
+    """A keyword of an adapter's `read`. The command line has it as a flag: `--stage`."""
 
     type: type
     """`bool`, `int`, `float` or `str`; or `Module`, for which `load` first loads what was given."""
@@ -92,3 +92,6 @@ class Emitter(NamedTuple):
     listing: bool = False
     """Whether the output is in irdump's notation, with `//` comments, and can be coloured."""
     wants_findings: bool = False
+    """Whether to run `check` first."""
+    wants_shapes: bool = False
+    """Whether to work out the types that the module leaves out first."""

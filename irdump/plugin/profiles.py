@@ -33,6 +33,8 @@ class Timing(NamedTuple):
     outputs: Sequence[TensorType] = ()
     subgraphs: Sequence[Sequence["Timing"]] = ()
     """The operations of each different graph that ran inside it."""
+    calls: int = 1
+    """How often it ran, in all runs together."""
 
     def median(self, without: Iterable["Timing"] = ()) -> float:
         """Return the median over the runs, after taking off the time of those inner operations."""

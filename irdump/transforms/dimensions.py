@@ -1,15 +1,10 @@
 """Gives symbolic dimensions their sizes."""
 
-import ast
-import math
-import operator
 import re
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from fractions import Fraction
 from functools import cache
-from typing import Any
 
 from irdump.errors import IrdumpWarning, UsageError
 from irdump.model import Dimension, Module, Operand, Shape
@@ -17,32 +12,16 @@ from irdump.model.index import present
 from irdump.notation.excerpts import suggestion
 from irdump.notation.literals import format_value, printable, quote
 from irdump.notation.short import short_text
+from irdump.operators.expressions import symbols_of
 from irdump.operators.made_up import is_made_up_dimension
+from irdump.operators.size_text import identifiers, size_of, stated_size
+from irdump.transforms.inference import with_shapes
 
 UNNAMED = "?"
 
 _NAME = re.compile(r"[^\W\d][\w.]*+(?!\()")
 _INNER_SHAPE = re.compile(r"(?<=\[)[^\[\]]+(?=\])")
-_LONGEST_EXPRESSION = 500
 _MOST_FLAGS = 4
-_ARITHMETIC: dict[object, Callable[..., Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.FloorDiv: operator.floordiv,
-    ast.Mod: operator.mod,
-    ast.Pow: lambda base, power: base ** int(power) if power in range(64) else None,
-    ast.USub: operator.neg,
-    "min": min,
-    "max": max,
-    "mod": operator.mod,
-    "floor": math.floor,
-    "ceil": math.ceil,
-    "trunc": math.trunc,
-    "round": round,
-    "ceiling": math.ceil,
-}
 
 
 def bind_dimensions(module: Module, sizes: Mapping[str, int]) -> Module:
@@ -50,7 +29,14 @@ def bind_dimensions(module: Module, sizes: Mapping[str, int]) -> Module:
 
     The name `?` stands for every dimension that is unknown, and has no name or a made-up one.
     """
-    check_dimension_names(sizes, dimension_names(module))
+    typed = with_shapes(module)
+    known = bindable_names(module, typed)
+    # A formula has an identifier for a name that is none.
+    names = {identifier: name for name, identifier in identifiers(known).items()}
+    sizes = {name if name in known else names.get(name, name): sizes[name] for name in sizes}
+    check_dimension_names(sizes, known)
+    if typed is not module:
+        module, sizes = _with_true_labels(module, typed, sizes)
     for name, size in module.profiled_dimensions.items():
         if sizes.get(name, size) != size:
             remedy = "choose other runs with --runs" if module.run_groups else "leave out --dim"
@@ -83,8 +69,52 @@ def bind_dimensions(module: Module, sizes: Mapping[str, int]) -> Module:
     return module
 
 
+def _with_true_labels(
+    module: Module, typed: Module, sizes: dict[str, int]
+) -> tuple[Module, dict[str, int]]:
+    """Return the module with the inferred size wherever those being bound bear on a label.
+
+    Return the sizes too, with `?` spelled out for the inputs.
+    """
+    for old, new in zip(module.main.operands, typed.main.operands, strict=True):
+        if UNNAMED in sizes and old.role == "input":
+            for label, name in zip(old.shape or (), new.shape or (), strict=False):
+                if not isinstance(label, int) and _is_unnamed(label):
+                    sizes = {str(name): sizes[UNNAMED]} | sizes
+    unmet = sizes.keys() - dimension_names(module)
+
+    @cache
+    def bears_on(dimension: Dimension) -> frozenset[str]:
+        return symbols_of(stated_size(dimension) or 0).intersection(sizes)
+
+    def true_size(label: Dimension, size: Dimension) -> Dimension:
+        is_kept = isinstance(label, int) or label in sizes or size is None
+        return size if not is_kept and (bears_on(size) or bears_on(label)) else label
+
+    def relabelled(old: Operand, new: Operand) -> Operand:
+        if new.shape is None or old.shape == new.shape:
+            return old
+        # A size that depends on the data has no label yet, where it first arises.
+        is_first = not unmet.isdisjoint(new.shape)
+        unmet.difference_update(new.shape)
+        if old.shape is None or len(old.shape) != len(new.shape):
+            return new if is_first else old
+        return replace(old, shape=tuple(map(true_size, old.shape, new.shape)))
+
+    graphs = [
+        replace(graph, operands=list(map(relabelled, graph.operands, inferred.operands)))
+        for graph, inferred in zip(module.graphs, typed.graphs, strict=True)
+    ]
+    return replace(module, graphs=graphs), sizes
+
+
+def bindable_names(module: Module, typed: Module | None = None) -> set[str]:
+    """Return the names that `bind_dimensions` takes. `typed` is the module `with_shapes`."""
+    return dimension_names(module) | dimension_names(typed or with_shapes(module))
+
+
 def dimension_names(module: Module) -> set[str]:
-    """Return the names that `bind_dimensions` takes for this module."""
+    """Return the names of the sizes in the module's shapes."""
     names = set(module.profiled_dimensions)
 
     def note(dimension: str | None) -> Dimension:
@@ -160,28 +190,6 @@ def _with_dimensions(module: Module, change: Callable[[str | None], Dimension]) 
 
 
 def _simplified(expression: str) -> Dimension:
-    """Return the whole number that plain arithmetic comes to, or else the text. Nothing is run."""
-    if len(expression) > _LONGEST_EXPRESSION:
-        return expression
-    try:
-        result = _arithmetic(ast.parse(expression, mode="eval").body)
-    except (ArithmeticError, KeyError, RecursionError, SyntaxError, TypeError, ValueError):
-        return expression
-    return int(result) if result.denominator == 1 else expression
-
-
-def _arithmetic(node: ast.expr) -> Fraction:
-    match node:
-        case ast.Constant(value=int(number)):
-            result = Fraction(number)
-        case ast.BinOp(left, sign, right):
-            result = Fraction(_ARITHMETIC[type(sign)](_arithmetic(left), _arithmetic(right)))
-        case ast.UnaryOp(sign, inner):
-            result = _ARITHMETIC[type(sign)](_arithmetic(inner))
-        case ast.Call(ast.Name(name), arguments, []):
-            result = Fraction(_ARITHMETIC[name.lower()](*map(_arithmetic, arguments)))
-        case _:
-            raise ValueError("not arithmetic")
-    if max(abs(result.numerator), result.denominator) >= 1 << 63:
-        raise OverflowError("not a dimension")
-    return result
+    """Return the whole number that plain arithmetic comes to, or else the text."""
+    size = size_of(expression)
+    return size if isinstance(size, int) else expression

@@ -37,11 +37,11 @@ def test_loop_counts_by_its_stated_trips_and_otherwise_once_which_is_said():
 
 
 def test_what_cannot_be_counted_is_never_zero():
-    text = onnx("input %0: f32[n,4]", "%1 = MatMul(%0, %0)", "%9 = com.example.Fused(%1)")
+    text = onnx("input %0: f32", "%1 = MatMul(%0, %0)", "%9 = com.example.Fused(%1)")
     found = irdump.summarize(irdump.loads(text))
     assert (found.macs, found.macs_unknown) == (None, 2)
     report = run("summary", "-", input=text).stdout
-    assert "--dim" in report
+    assert "--shape %0=SIZES" in report
     assert "does not know" in report
 
 

@@ -43,12 +43,8 @@ def test_what_is_computed_from_constants_is_told():
     assert "peak       2 bytes\nat " in report(module, "--fold-constants").stdout
 
 
-def test_inference_is_suggested_before_a_guess_and_a_guess_is_marked():
+def test_a_guess_is_marked():
     module = parsed("input %0: u8[?]", "%9: u8[1] = @0_A(%0)")
-    assert "--infer-shapes" not in report(module).stdout
-    module.format = "onnx"
-    text = report(module).stdout
-    assert text.index("--infer-shapes") < text.index("?=SIZE")
     assert "8 bytes, a guess" in report(module, "--dim", "?=7").stdout
 
 

@@ -111,7 +111,7 @@ def test_formats_lists_readers_and_writers():
 
 def test_open_sizes_are_named_with_the_flags_that_bind_them():
     encoder = FIXTURES / "onnx/encoder.onnx"
-    assert "--dim batch=N" in run("summary", encoder).stdout
+    assert "At batch=1, as in the tables below" in run("summary", encoder).stdout
     refused = run("summary", encoder, "--dim", "sequence=8")
     assert refused.exit_code == 2 and "give --dim batch=N" in refused.stderr
 

@@ -55,14 +55,14 @@ def test_constants_defaults_and_shape_arithmetic_take_no_lines():
         "%9 = Clip(%6, %77, %?)",
     )
     assert compact(module)[4:] == [
-        "%5 = Concat(Gather(Shape(%0), 0), [-1], axis=0)",
+        "%5 = Concat(Gather(Shape(%0), 0), [-1], axis=0) i64",
         "%6 = Reshape(%0, %5)",
         "%9 = Clip(%6, %77!)",
     ]
 
 
 def test_value_that_differs_between_copies_is_not_shown_as_that_of_all():
-    lines = ["input %0"]
+    lines = ["input %0: f32"]
     for layer in (0, 1):
         first, scope = 10 * layer + 10, f"scope [layer.{layer}]"
         lines += [
@@ -71,7 +71,7 @@ def test_value_that_differs_between_copies_is_not_shown_as_that_of_all():
             f"%{first + 2} = Exp(%{first + 1}) {scope}",
             f"%{first + 3} = Neg(%{first + 2}) {scope}",
         ]
-    assert "%11 = Mul(%0, gain f32[])" in compact(onnx(*lines))
+    assert "%11 = Mul(%0, gain f32[]) f32" in compact(onnx(*lines))
 
 
 def test_colour_changes_no_text():
@@ -102,7 +102,7 @@ def test_name_of_a_weight_is_not_cut_inside_a_module_name():
     )
     for operation in module.main.operations[:3]:
         operation.scope = ("lm",)
-    assert "%4 = MatMul(%3, lm_head.weight f32[8,8])" in compact(module)
+    assert "%4 = MatMul(%3, lm_head.weight f32[8,8]) f32" in compact(module)
 
 
 def test_slice_of_a_shape_stays_in_its_expression():
@@ -115,4 +115,4 @@ def test_slice_of_a_shape_stays_in_its_expression():
         "%5 = Identity(%4)",
         "%9 = Reshape(%0, %5)",
     )
-    assert compact(module)[4] == "%5 = Slice(Shape(%0), [1], [3])"
+    assert compact(module)[4] == "%5 = Slice(Shape(%0), [1], [3]) i64[?]"

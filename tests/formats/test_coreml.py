@@ -78,12 +78,15 @@ def test_compiled_folder_equals_the_specification(tmp_path):
 )
 def test_cost(name, macs):
     summary = irdump.summarize(irdump.load(FOLDER / f"{name}.mlpackage"))
-    assert (summary.macs_by_dtype, summary.macs_unknown) == ({"f16": macs}, 0)
+    assert (summary.macs_by_dtype, summary.macs_unknown) == (
+        {"f16/i4" if "int4" in name else "f16": macs},
+        0,
+    )
 
 
 def test_flexible_shapes_and_unknown_operators_are_not_counted_as_zero():
     flexible = irdump.load(FOLDER / "attention_enumerated.mlpackage")
-    assert irdump.summarize(flexible).macs_unknown == 5
+    assert irdump.summarize(flexible).macs is None
     bound = irdump.bind_dimensions(flexible, {"?": 8})
     assert irdump.summarize(bound).macs == 3 * 8 * 16 * 16 + 2 * 8 * 8 * 16
     assert irdump.summarize(parsed("fp32 y = custom_layer(x = x)")).macs_unknown == 1

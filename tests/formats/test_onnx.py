@@ -391,8 +391,8 @@ def test_long_doc_string_does_not_hide_the_model():
     assert irdump.loads(field(1, 10) + field(6, "doc " * 2000) + model()).format == "onnx"
 
 
-def test_inference_without_the_extra_says_what_to_install(monkeypatch):
+def test_inference_needs_no_other_package(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
     result = run(FOLDER / "encoder.onnx", "--infer-shapes")
-    assert result.exit_code == 2
-    assert "pip install 'irdump[shapes]'" in result.stderr
+    assert result.exit_code == 0
+    assert all(operand.shape is not None for operand in irdump.loads(result.stdout).main.operands)

@@ -161,14 +161,14 @@ def test_ort_file_has_the_checks_and_costs_of_onnx():
     assert [finding.rule for finding in errors(module)] == ["input_count"]
 
 
-def test_ort_file_differs_from_its_onnx_file_only_in_what_the_runtime_fills_in():
+def test_ort_file_equals_its_onnx_file_though_the_runtime_fills_in_defaults():
     onnx, ort = [
         irdump.load(FOLDER / name, digests=True)
         for name in ("control.optimized.onnx", "control.ort")
     ]
     changes = irdump.diff(onnx, ort, ignore=["shape", "dtype", "backend"]).changes
     fields = {change.field for change in changes} - {"name"}
-    assert fields == {"attrs.fmod", "attrs.noop_with_empty_axes"}
+    assert not fields
 
 
 def ort_file(graph, version="6"):

@@ -62,7 +62,7 @@ def test_a_senseless_operation_has_a_meaning_or_none_and_nothing_worse(name):
             assert meaning.function in FUNCTIONS
         if isinstance(meaning, Product):
             try:
-                assert meaning.macs(call) >= 0
+                assert not str(meaning.macs(call)).startswith("-")
             except Unknown as unknown:
                 assert unknown.reason
 

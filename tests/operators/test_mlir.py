@@ -154,7 +154,7 @@ def test_onnx_operators_in_torch():
         ("%r = stablehlo.custom_call @Sharding(%a) : ($a) -> $a", 0),
         ("%r = call @elsewhere(%a) : ($a) -> $a", 1),
         ('%r = "foo.attention"(%a) : ($a) -> $a', 1),
-        ('%r = "mhlo.dot"(%a, %a) : ($a, $a) -> tensor<?x?xf32>', 1),
+        ('%r = "mhlo.dot"(%a, %a) : ($a, $a) -> tensor<?x?xf32>', 0),
         ("%r = mhlo.add %a, %a : $a", 0),
     ],
 )

@@ -63,9 +63,10 @@ def test_macs(type, inputs, output, attrs, expected):
     assert macs(type, inputs, output, attrs) == expected
 
 
-def test_symbolic_size_is_unknown_and_never_zero():
+def test_a_symbol_gives_a_formula_and_an_unknown_size_is_never_zero():
+    assert str(macs("MatMul", "n,3 3,5", "n,5")) == "15*n"
     with pytest.raises(Unknown) as raised:
-        macs("MatMul", "n,3 3,5", "n,5")
+        macs("MatMul", "?,3 3,5", "?,5")
     assert raised.value.reason == "dimension"
 
 

@@ -96,7 +96,7 @@ def test_composite_counts_by_its_decomposition():
 @pytest.mark.parametrize(
     ("operator", "inputs", "unknown"),
     [
-        ("FULLY_CONNECTED", "f32[?,4] f32[5,4]", 1),
+        ("FULLY_CONNECTED", "f32[2,4] -", 1),
         ("ethos-u", "u8[4]", 1),
         ("FlexEinsum", "f32[4]", 1),
         ("BUILTIN_999", "f32[4]", 1),
@@ -127,7 +127,7 @@ def test_broken_product_is_counted_or_said_to_be_unknown(operator, inputs, outpu
     names = ("lhs_contracting_dimensions", "lhs_dilation", "output_feature_dimension", "adj_x")
     module = single(operator, " ".join(inputs), output, **dict.fromkeys(names, value))
     summary = irdump.summarize(module)
-    assert summary.macs_unknown == 1 or summary.macs >= 0
+    assert summary.macs_unknown == 1 or not summary.macs_formula.startswith("-")
     irdump.check(module)
 
 
@@ -156,7 +156,7 @@ def test_what_a_kernel_refuses(operator, inputs, outputs, rule, message):
     [
         ("FULLY_CONNECTED", "f32[2,4] i8[5,4] -", "f32[2,5]", "tflite"),
         ("SOFTMAX", "i8[2]", "i16[2]", "tflite"),
-        ("ADD", "f32[?,3] f32[2,1]", "f32[2,3]", "tflite"),
+        ("ADD", "f32[2,?] f32[2,1]", "f32[2,3]", "tflite"),
         ("CONV_2D", "f32[1,8,8,6] f32[4,3,3,3] f32[4]", "f32[1,4,4,4]", "tflite"),
         ("SOFTMAX", "f64[2]", "f64[2]", "circle"),
         ("RMS_NORM", "f32[2] f32[2]", "f32[2]", "circle"),

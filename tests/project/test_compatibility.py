@@ -99,7 +99,7 @@ def version_3():
     gradient.range, gradient.not_finite = [-1.5, 2.0], {"nan": 3}
     operation = module.main.operations[1]
     operation.version, operation.node_index, operation.faults = 2, 0, {"duplicate_name": True}
-    operation.notes = {"node_index": 9}
+    operation.notes, operation.runs = {"node_index": 9}, {"then": 0, "body": "2*n"}
     return module
 
 

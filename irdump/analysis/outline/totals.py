@@ -3,14 +3,18 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 
 from irdump.analysis.cost import Costs, stored_weights
 from irdump.analysis.outline.blocks import Block, block_trees, group_name
 from irdump.model import Graph, Module, byte_size
 from irdump.model.checkpoints import is_checkpoint
 from irdump.model.collector import paused_collector
-from irdump.model.index import Index, present
+from irdump.model.index import Index
 from irdump.model.reprs import short_repr
+from irdump.operators.expressions import Size, total
+from irdump.operators.size_text import formula_text, identifiers
+from irdump.transforms.inference import with_shapes
 
 # A subgraph that is small, or holds no product, counts as part of the operation that calls it.
 _FEWEST_IN_A_SUBGRAPH = 16
@@ -26,13 +30,18 @@ class Outline:
     operations: int = 0
     weight_bytes: int = 0
     macs: int | None = 0
-    """None where there are products and none could be counted."""
+    """None where it rests on a symbol, or where there are products and none could be counted."""
     seconds: float | None = None
     """The mean over the repeats."""
     macs_unknown: int = 0
     unsized: int = 0
     """How many weights have no known size."""
     blocks: list["Outline"] = field(default_factory=list)
+    macs_formula: str | None = "0"
+    """The exact count in Python's arithmetic. The symbols are those of `summarize`."""
+    default_macs: int = 0
+    """The count at the default sizes, which the shares are of."""
+    formula: Size = field(default=0, repr=False, metadata={"is_private": True})
 
     __repr__ = short_repr
 
@@ -40,7 +49,7 @@ class Outline:
         """Count the other's figures in, for all its repeats."""
         self.operations += other.operations * other.repeats
         self.weight_bytes += other.weight_bytes * other.repeats
-        self.macs = (self.macs or 0) + (other.macs or 0) * other.repeats
+        self.formula += other.formula * other.repeats
         self.macs_unknown += other.macs_unknown * other.repeats
         self.unsized += other.unsized * other.repeats
         if other.seconds is not None:
@@ -54,6 +63,7 @@ def outline(module: Module, *, depth: int | None = None) -> Outline:
     weight, counts once in the block around them.
     """
     with paused_collector():
+        module = with_shapes(module, for_costs=True)
         return outline_with(module, Costs(module), depth)
 
 
@@ -62,11 +72,15 @@ def outline_with(module: Module, costs: Costs, depth: int | None = None) -> Outl
     from irdump.analysis.outline.checkpoints import named_outline
 
     root = named_outline(module.main) if is_checkpoint(module) else _Totals(module, costs).root()
+    text = cache(partial(formula_text, names=identifiers(costs.symbols)))
     level = [root]
     while level:
         for row in level:
             row.blocks = list(map(_collapsed, row.blocks))
-            row.macs = None if row.macs_unknown and not row.macs else row.macs
+            is_counted = bool(row.formula) or not row.macs_unknown
+            row.macs = row.formula if is_counted and isinstance(row.formula, int) else None
+            row.macs_formula = text(row.formula) if is_counted else None
+            row.default_macs = costs.at_default(row.formula)
             row.blocks = [] if depth == 0 else row.blocks
         level = [inner for row in level for inner in row.blocks]
         depth = None if depth is None else depth - 1
@@ -86,11 +100,11 @@ class _Totals:
 
     def root(self) -> Outline:
         costs = self.costs
-        one_run: dict[str, int] = {}
+        one_run: dict[str, Size] = {}
         for graph in reversed(costs.graphs):
-            called = sum(one_run[callee] * times for _, callee, times in costs.sites[graph.name])
-            one_run[graph.name] = sum(present(costs.macs[graph.name])) + called
-        callers: dict[str, list[tuple[str, int, int]]] = {}
+            called = [one_run[site.callee] * site.formula for site in costs.sites[graph.name]]
+            one_run[graph.name] = total([*filter(None, costs.formulas[graph.name]), *called])
+        callers: dict[str, list[tuple[str, int, Size]]] = {}
         shown: set[str] = set()
         tenth = sum(len(graph.operations) for graph in costs.graphs) / 10
         for graph in costs.graphs:
@@ -114,9 +128,9 @@ class _Totals:
                 self.homes[graph.name] = [home] * len(graph.operations)
                 self._count(graph, home, range(len(graph.operations)), 0)
                 for (caller, _, times), block in zip(sites, blocks, strict=True):
-                    macs = one_run[graph.name] * times * costs.runs[caller]
-                    self.own[block].add(Outline("", macs=macs if caller in shown else 0))
-            for position, callee, times in costs.sites[graph.name]:
+                    macs = one_run[graph.name] * times * costs.run_formulas[caller]
+                    self.own[block].add(Outline("", formula=macs if caller in shown else 0))
+            for position, callee, _, times in costs.sites[graph.name]:
                 callers.setdefault(callee, []).append((graph.name, position, times))
         self._count_weights()
 
@@ -140,7 +154,7 @@ class _Totals:
         blocks = [root]
         for block in blocks:
             self.own[block] = Outline(block.name)
-            self._count(graph, block, block.operations, self.costs.runs[graph.name])
+            self._count(graph, block, block.operations, self.costs.run_formulas[graph.name])
             for position in block.operations:
                 homes[position] = block
             if block.blocks:
@@ -149,16 +163,18 @@ class _Totals:
                 self.parents.update(dict.fromkeys(block.blocks, block))
                 blocks += block.blocks
 
-    def _count(self, graph: Graph, block: Block, positions: Sequence[int], runs: int) -> None:
-        own, macs, operations = self.own[block], self.costs.macs[graph.name], graph.operations
+    def _count(self, graph: Graph, block: Block, positions: Sequence[int], runs: Size) -> None:
+        own, macs, operations = self.own[block], self.costs.formulas[graph.name], graph.operations
         own.operations += len(positions)
+        counted: list[Size] = []
         for position in positions:
-            if (counted := macs[position]) is None:
+            if (formula := macs[position]) is None:
                 own.macs_unknown += 1
-            elif counted:
-                own.macs = (own.macs or 0) + counted * runs
+            elif formula:
+                counted.append(formula)
             if (seconds := operations[position].seconds) is not None:
                 own.seconds = (own.seconds or 0.0) + seconds
+        own.formula += total(counted) * runs if counted else 0
 
     def _count_weights(self) -> None:
         for sharers in stored_weights(self.module):
@@ -210,7 +226,7 @@ class _Totals:
 
 def _figures(row: Outline) -> tuple[object, ...]:
     """Return the figures that equal blocks must share to fold, so that the totals add up."""
-    own = row.repeats, row.operations, row.weight_bytes, row.macs, row.macs_unknown, row.unsized
+    own = row.repeats, row.operations, row.weight_bytes, row.formula, row.macs_unknown, row.unsized
     return (*own, *map(_figures, row.blocks))
 
 

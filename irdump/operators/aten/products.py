@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 from functools import partial
-from math import prod
 
 from irdump.operators.arguments import Arguments, takes
 from irdump.operators.calls import Call, integers
 from irdump.operators.dialect import Rule, rows
+from irdump.operators.expressions import Size, product
 from irdump.operators.meanings import (
     NAMED_PADDINGS,
     Attention,
@@ -50,9 +50,9 @@ def _tensordot(given: Arguments) -> Meaning:
     return Uncounted("malformed") if left is None else Contraction(0, 1, (left, right), ((), ()))
 
 
-def _bilinear(call: Call) -> int:
-    *_, first, second = call.input_shape(2, 3)
-    return prod(call.output_shape()) * second * (first + 1)
+def _bilinear(call: Call) -> Size:
+    *_, first, second = call.shape(2, 3)
+    return product(call.shape(None)) * second * (first + 1)
 
 
 def _einsum(given: Arguments) -> Meaning:
@@ -68,8 +68,9 @@ def _convolution(given: Arguments, is_transposed: bool = False) -> Meaning:
     rank = len(given.call.stated_shape(1)[2:]) or 1
     amounts = given.spatial("padding", rank)
     padding = NAMED_PADDINGS.get(given.word("padding"))
+    image = "f*" if len(given.call.stated_shape(0)) == rank + 1 else "bf*"
     return Convolution(
-        Layout(weight="io*" if is_transposed else "oi*"),
+        Layout(image, "io*" if is_transposed else "oi*", image),
         window(
             given.spatial("stride", rank),
             given.spatial("dilation", rank),
@@ -109,15 +110,15 @@ def _attention(names: str) -> Rule:
     return takes(f"query key value {names} scale", read)
 
 
-def _multi_head_attention(call: Call) -> int:
+def _multi_head_attention(call: Call) -> Size:
     """Return the cost of four projections, and of the attention between them."""
-    queries, keys = call.input_shape(0, 2), call.input_shape(1, 2)
-    return 2 * (prod(queries) + prod(keys)) * queries[-1] + 2 * prod(queries) * keys[-2]
+    queries, keys = call.shape(0, 2), call.shape(1, 2)
+    return 2 * (product(queries) + product(keys)) * queries[-1] + 2 * product(queries) * keys[-2]
 
 
-def _encoder_layer(call: Call) -> int:
-    tokens = call.input_shape(0, 2)
-    return _recurrence(None, call).macs(call) + 2 * prod(tokens) * tokens[-2]
+def _encoder_layer(call: Call) -> Size:
+    tokens = call.shape(0, 2)
+    return _recurrence(None, call).macs(call) + 2 * product(tokens) * tokens[-2]
 
 
 def _recurrence(

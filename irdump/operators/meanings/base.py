@@ -6,12 +6,13 @@ from typing import NamedTuple, Self, dataclass_transform
 from irdump.model import CALL
 from irdump.model.reprs import short_repr
 from irdump.operators.calls import Integers, Scalar
+from irdump.operators.expressions import Size
 
 
 class Runs(NamedTuple):
     """How often a subgraph runs for one run of the operation that holds it."""
 
-    times: int
+    times: Size
     is_stated: bool = True
     """False for a loop with no stated trip count, and for a branch."""
     is_bound: bool = False

@@ -7,16 +7,16 @@ nothing to sum over is multiplied element by element, which is not counted eithe
 
 from collections import Counter
 from collections.abc import Sequence
-from math import prod
 
 from irdump.limits import MAX_RANK
 from irdump.operators.calls import Unknown
+from irdump.operators.expressions import Size, product
 
-Axes = dict[str, int]
+Axes = dict[str, Size]
 """The size of each labelled axis. One of size 1 is broadcast, and left out."""
 
 
-def einsum_macs(equation: str, shapes: list[tuple[int, ...]], path: Sequence[int] = ()) -> int:
+def einsum_macs(equation: str, shapes: list[tuple[Size, ...]], path: Sequence[int] = ()) -> Size:
     """Return the multiply-accumulates. `path` lists the pairs, where the order was optimised."""
     left, arrow, right = equation.replace(" ", "").partition("->")
     terms = left.split(",")
@@ -26,7 +26,7 @@ def einsum_macs(equation: str, shapes: list[tuple[int, ...]], path: Sequence[int
     if not arrow:
         right = "..." + "".join(label for label, count in Counter(left).items() if count == 1)
     kept = {label for axes in operands for label in axes if label[0] in right}
-    total = 0
+    total: Size = 0
     for step in range(len(terms) - 1):
         pair = path[2 * step : 2 * step + 2] or [0, 1]
         if pair[0] == pair[1] or not all(
@@ -37,12 +37,12 @@ def einsum_macs(equation: str, shapes: list[tuple[int, ...]], path: Sequence[int
         needed = kept.union(*operands)
         result = {label: size for label, size in (first | second).items() if label in needed}
         summed = [size for label, size in first.items() if label in second and label not in needed]
-        total += prod(result.values()) * prod(summed) if summed else 0
+        total += product(result.values()) * product(summed) if summed else 0
         operands.insert(len(operands) if path else 0, result)
     return total
 
 
-def _axes(term: str, shape: tuple[int, ...]) -> Axes:
+def _axes(term: str, shape: tuple[Size, ...]) -> Axes:
     """Return the axes of one operand. Those under `...` are `.1`, `.2` and so on, backwards."""
     before, dots, after = term.partition("...")
     hidden = len(shape) - len(before) - len(after)

@@ -5,10 +5,11 @@ and packed weights.
 """
 
 from collections.abc import Callable
-from math import prod
+from operator import itemgetter
 from typing import NamedTuple
 
 from irdump.operators.calls import Call, Port, Unknown
+from irdump.operators.expressions import Size, least, product, simplest
 from irdump.operators.meanings.base import Meaning
 from irdump.operators.meanings.einsum import einsum_macs
 from irdump.operators.meanings.windows import (
@@ -29,7 +30,7 @@ class Product(Meaning):
         """The positions of the inputs that are multiplied. Their types give its precision."""
         return (0, 1)
 
-    def macs(self, call: Call) -> int:
+    def macs(self, call: Call) -> Size:
         """Return the multiply-accumulates of one run, or raise `Unknown`."""
         raise NotImplementedError
 
@@ -65,16 +66,22 @@ class Contraction(Product):
     def factors(self) -> tuple[int, ...]:
         return _inputs(self.left, self.right)
 
-    def macs(self, call: Call) -> int:
+    def macs(self, call: Call) -> Size:
         """Each element of the result sums over the contracted axes of either side."""
+        depths: list[Size] = []
         for side, axes in zip((self.left, self.right), self.contracted, strict=True):
-            if side is not None and axes is not None:
-                shape, result = call.input_shape(side), call.shape(self.result)
+            # Of two sizes in symbols, the second may be the plainer.
+            if side is not None and axes is not None and not any(type(at) is int for at in depths):
+                if depths and not call.stated_shape(side):
+                    continue
+                shape = call.shape(side)
                 if not all(-len(shape) <= axis < len(shape) for axis in axes):
                     raise Unknown("malformed")
-                return prod(result) * prod(map(shape.__getitem__, set(axes)))
+                depths.append(product(map(shape.__getitem__, set(axes))))
+        if depths:
+            return product(call.shape(self.result)) * simplest(*depths)
         # However the left side lies, each of its elements meets each column.
-        return prod(call.input_shape(self.left, 1)) * call.shape(self.result, 1)[-1]
+        return product(call.shape(self.left, 1)) * call.shape(self.result, 1)[-1]
 
 
 class Einsum(Product):
@@ -89,8 +96,8 @@ class Einsum(Product):
     def factors(self) -> tuple[int, ...]:
         return self.operands[:2]
 
-    def macs(self, call: Call) -> int:
-        return einsum_macs(self.equation, list(map(call.input_shape, self.operands)), self.path)
+    def macs(self, call: Call) -> Size:
+        return einsum_macs(self.equation, list(map(call.shape, self.operands)), self.path)
 
 
 class Convolution(Product):
@@ -117,7 +124,7 @@ class Convolution(Product):
     def factors(self) -> tuple[int, ...]:
         return _inputs(self.image, self.weight, self.result)[:2]
 
-    def macs(self, call: Call) -> int:
+    def macs(self, call: Call) -> Size:
         """Each element of the result, or of a transposed one's image, meets one filter."""
         if self.may_spread:
             return self._macs_either_way(call)
@@ -126,23 +133,26 @@ class Convolution(Product):
             port, labels, shared = (self.image, self.layout.image, "ig")
         shape, weight = call.shape(port, 1), call.shape(self.weight, 1)
         if self.layout.weight is None:
-            return _without(labelled(labels, shape), "f") * prod(weight)
-        return prod(shape) * _without(labelled(self.layout.weight, weight), shared)
+            return _without(labelled(labels, shape), "f") * product(weight)
+        return product(shape) * _without(labelled(self.layout.weight, weight), shared)
 
-    def _macs_either_way(self, call: Call) -> int:
+    def _macs_either_way(self, call: Call) -> Size:
         """Each axis counts as an ordinary or as a transposed convolution, whichever is less."""
         shapes = map(call.shape, (self.image, self.weight, self.result))
         tensors = list(map(labelled, self.layout, shapes))
-        spatial = [[size for label, size in sorted(axes) if label.isdigit()] for axes in tensors]
+        spatial = [
+            [size for label, size in sorted(axes, key=itemgetter(0)) if label.isdigit()]
+            for axes in tensors
+        ]
         holes = self.window and self.window.image_dilations
         spatial.append(list(holes or [1] * len(spatial[0])))
         ranks = {len(part) for part in self.window or () if isinstance(part, tuple) and part}
         if holes is None or len(ranks.union(map(len, spatial))) > 1 or min(holes, default=1) < 1:
             raise Unknown("malformed")
-        total = prod(size for label, size in tensors[1] if label == "i")
-        total *= prod(size for label, size in tensors[2] if not label.isdigit())
+        total = product(size for label, size in tensors[1] if label == "i")
+        total *= product(size for label, size in tensors[2] if not label.isdigit())
         for image, kernel, result, spread in zip(*spatial, strict=True):
-            total *= min(result * -(-kernel // spread), image * kernel)
+            total *= least(result * -(-kernel // spread), image * kernel)
         return total
 
 
@@ -175,24 +185,27 @@ class Attention(Product):
     def factors(self) -> tuple[int, ...]:
         return (self.query, self.key if self.projection is None else self.projection)
 
-    def macs(self, call: Call) -> int:
+    def macs(self, call: Call) -> Size:
         """Each element of the queries, and then of the result, meets each key."""
-        query, result = call.input_shape(self.query, 2), call.shape(self.result, 1)
-        queries, projected = prod(result if self.key == self.query else query), 0
+        query, result = call.shape(self.query, 2), call.shape(self.result, 1)
+        queries = product(result if self.key == self.query else query)
+        projected: Size = 0
         if self.projection is not None:
-            weight = call.input_shape(self.projection, 2)
-            projected = prod(query[:-1]) * prod(weight)
+            weight = call.shape(self.projection, 2)
+            projected = product(query[:-1]) * product(weight)
             # Queries and keys are equally wide, and the values are as wide as the result.
-            queries = prod(query[:-1]) * ((weight[-1] - result[-1]) // 2)
+            queries = product(query[:-1]) * ((weight[-1] - result[-1]) // 2)
         # The backward pass makes the scores again, and takes two gradients of each product.
-        per_key = 3 * queries + 2 * prod(result) if self.is_gradient else queries + prod(result)
+        per_key = (
+            3 * queries + 2 * product(result) if self.is_gradient else queries + product(result)
+        )
         return projected + per_key * self._key_count(call)
 
-    def _key_count(self, call: Call) -> int:
+    def _key_count(self, call: Call) -> Size:
         if self.keys is not None:
             return self.keys
-        new = call.input_shape(self.key, max(-self.key_axis, self.key_axis + 1))[self.key_axis]
-        return new + (0 if self.past is None else call.input_shape(self.past, 2)[-2])
+        new = call.shape(self.key, max(-self.key_axis, self.key_axis + 1))[self.key_axis]
+        return new + (0 if self.past is None else call.shape(self.past, 2)[-2])
 
 
 class Cells(NamedTuple):
@@ -238,26 +251,26 @@ class Recurrence(Product):
     def factors(self) -> tuple[int, ...]:
         return (0, *self.weights[:1])
 
-    def macs(self, call: Call) -> int:
+    def macs(self, call: Call) -> Size:
         """Each vector meets each weight once."""
         if not self.weights:
             raise Unknown("malformed")
-        weights = sum(prod(call.input_shape(position, 2)) for position in self.weights)
-        return prod(call.input_shape(0, 1)[:-1]) * weights
+        weights = sum(product(call.shape(position, 2)) for position in self.weights)
+        return product(call.shape(0, 1)[:-1]) * weights
 
 
 class Formula(Product):
     """A rare product that brings a count of its own."""
 
-    count: Callable[[Call], int]
+    count: Callable[[Call], Size]
     multiplied: tuple[int, ...] = (0, 1)
 
     @property
     def factors(self) -> tuple[int, ...]:
         return self.multiplied
 
-    def macs(self, call: Call) -> int:
-        if (count := self.count(call)) < 0:
+    def macs(self, call: Call) -> Size:
+        if isinstance(count := self.count(call), int) and count < 0:
             raise Unknown("malformed")
         return count
 
@@ -272,7 +285,7 @@ class Uncounted(Product):
     def factors(self) -> tuple[int, ...]:
         return self.multiplied
 
-    def macs(self, call: Call) -> int:
+    def macs(self, call: Call) -> Size:
         raise Unknown(self.reason)
 
 
@@ -298,6 +311,6 @@ def _inputs(*ports: Port) -> tuple[int, ...]:
     return tuple([port for port in ports if isinstance(port, int)])
 
 
-def _without(axes: list[tuple[str, int]], labels: str) -> int:
+def _without(axes: list[tuple[str, Size]], labels: str) -> Size:
     """Return the product of the sizes of the axes that have none of those labels."""
-    return prod([size for label, size in axes if label not in labels])
+    return product([size for label, size in axes if label not in labels])

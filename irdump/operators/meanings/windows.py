@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from irdump.operators.calls import Unknown
+from irdump.operators.expressions import Size
 
 Numbers = tuple[int, ...] | None
 Padding = tuple[tuple[int, int], ...] | str | None
@@ -75,7 +76,7 @@ def pairs(amounts: Numbers) -> Padding:
     return None if amounts is None else sides(amounts[::2], amounts[1::2])
 
 
-def labelled(labels: str | None, shape: Sequence[int]) -> list[tuple[str, int]]:
+def labelled(labels: str | None, shape: Sequence[Size]) -> list[tuple[str, Size]]:
     """Return each size with its label, where `*` has become `0`, `1` and so on."""
     before, star, after = (labels or "").partition("*")
     spatial = len(shape) - len(before) - len(after)

@@ -5,8 +5,5 @@ The adapters import this and dtypes.py for every file, so the dialect is in a fi
 
 STANDARD_DOMAIN = "ai.onnx"
 
-INFERENCE_ERROR = "inference_error"
-"""The fault of an operation at which shape inference failed."""
-
 UNIMPORTED = "unimported_domains"
 """The fault of a function that uses domains which it does not import itself."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from irdump.model import CALL, Graph, Module, Operation, Value, fault_detail
 from irdump.operators.calls import Call
@@ -26,6 +27,9 @@ from irdump.operators.schemas import (
     kind_of,
 )
 
+if TYPE_CHECKING:
+    from irdump.operators.inference.sites import ShapeRule
+
 _OTHER = Other()
 # The inputs that hold narrow weights or zero points in bytes, and the attribute with their width.
 _PACKED = {
@@ -42,6 +46,7 @@ class Onnx(SchemaDialect):
     description = "ONNX's operators, and those of com.microsoft"
     is_exact = True
     implied_domains = (STANDARD_DOMAIN, "onnx", "")
+    restates_shapes = True
 
     def __init__(self, module: Module) -> None:
         super().__init__(module)
@@ -58,6 +63,12 @@ class Onnx(SchemaDialect):
         if rule := self.table.get(operator):
             return rule
         return _OTHER if operator in tables.operator_names() and operator not in UNCOUNTED else None
+
+    @cached_property
+    def shape_rules(self) -> Mapping[str, "ShapeRule"]:
+        from irdump.operators.onnx.shape_rules import SHAPE_RULES
+
+        return SHAPE_RULES
 
     def _loop(self, call: Call) -> Meaning:
         """Its first input is the most trips, and it goes on while its body gives true."""

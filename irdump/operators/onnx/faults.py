@@ -9,7 +9,7 @@ from irdump.model import Graph, fault_detail, true_shape
 from irdump.notation.literals import counted, quote
 from irdump.notation.short import short_value
 from irdump.operators.calls import Call
-from irdump.operators.onnx import INFERENCE_ERROR, shapes
+from irdump.operators.onnx import shapes
 from irdump.operators.onnx.dtypes import DTYPES
 from irdump.operators.onnx.words import wrong_word
 from irdump.operators.schemas import Dtypes, Fault, Schema
@@ -24,18 +24,19 @@ def first_fault(
     operation = call.operation
     if schema.attributes is None:
         return None
-    found = None
+    fault = None
     if operation.type in _COMBINATIONS:
-        found = _COMBINATIONS[operation.type](call, schema)
+        fault = _COMBINATIONS[operation.type](call, schema)
     elif operation.subgraphs:
-        found = _subgraphs(call, schema, graphs)
-    if not found and operation.attrs and (cause := _attribute_value(call, opset)):
-        found = "attribute_value", cause
-    if not found and (cause := shapes.fault(call, schema)):
-        found = "shape_mismatch", cause
-    if not found and (error := fault_detail(operation, INFERENCE_ERROR)):
-        found = "shape_mismatch", f"fails shape inference: {error!s}"
-    return found and Fault(found[0], "error", f"{operation.type} {found[1]}")
+        fault = _subgraphs(call, schema, graphs)
+    if not fault and operation.attrs and (cause := _attribute_value(call, opset)):
+        fault = "attribute_value", cause
+    if not fault and (cause := shapes.fault(call, schema)):
+        fault = "shape_mismatch", cause
+    if not fault and (error := fault_detail(operation, "inference_error")):
+        # Files of format version 2 hold what another library's inference said.
+        fault = "shape_mismatch", f"fails shape inference: {error!s}"
+    return fault and Fault(fault[0], "error", f"{operation.type} {fault[1]}")
 
 
 def differing_branches(then: Dtypes, otherwise: Dtypes) -> Fault | None:
@@ -74,11 +75,11 @@ def _attribute_value(call: Call, opset: int) -> str | None:
     return None
 
 
-Found = tuple[str, str] | None
+Cause = tuple[str, str] | None
 """A rule, and the cause to follow the operator's name."""
 
 
-def _subgraphs(call: Call, schema: Schema, graphs: Mapping[str, Graph]) -> Found:
+def _subgraphs(call: Call, schema: Schema, graphs: Mapping[str, Graph]) -> Cause:
     """A Loop's body takes the counter and condition too, and gives the condition."""
     operation = call.operation
     inputs, outputs = len(operation.inputs), len(operation.outputs)
@@ -104,13 +105,13 @@ def _subgraphs(call: Call, schema: Schema, graphs: Mapping[str, Graph]) -> Found
     return None
 
 
-def _constant(call: Call, schema: Schema) -> Found:
+def _constant(call: Call, schema: Schema) -> Cause:
     if call.operation.attrs or holds_constant(call):
         return None
     return "missing_attribute", "needs the attribute `value`"
 
 
-def _split(call: Call, schema: Schema) -> Found:
+def _split(call: Call, schema: Schema) -> Cause:
     count, has_sizes = call.operation.attrs.get("num_outputs"), call.input(1) is not None
     if "num_outputs" in (schema.attributes or ()) and has_sizes == (count is not None):
         cause = (
@@ -124,13 +125,13 @@ def _split(call: Call, schema: Schema) -> Found:
     return None
 
 
-def _resize(call: Call, schema: Schema) -> Found:
+def _resize(call: Call, schema: Schema) -> Cause:
     if len(schema.inputs) > 2 and call.input(2) is None and call.input(3) is None:
         return "input_count", "needs the input `scales` or the input `sizes`"
     return None
 
 
-def _einsum(call: Call, schema: Schema) -> Found:
+def _einsum(call: Call, schema: Schema) -> Cause:
     equation, count = call.operation.attrs.get("equation"), len(call.operation.inputs)
     if not isinstance(equation, str):
         return None
@@ -151,7 +152,7 @@ def _einsum(call: Call, schema: Schema) -> Found:
     return None
 
 
-def _batch_normalization(call: Call, schema: Schema) -> Found:
+def _batch_normalization(call: Call, schema: Schema) -> Cause:
     mode = call.operation.attrs.get("training_mode", 0)
     if "training_mode" in (schema.attributes or ()) and isinstance(mode, int):
         wanted, count = 3 if mode else 1, len(call.operation.outputs)
@@ -161,14 +162,14 @@ def _batch_normalization(call: Call, schema: Schema) -> Found:
     return None
 
 
-def _attention(call: Call, schema: Schema) -> Found:
+def _attention(call: Call, schema: Schema) -> Cause:
     missing = sorted({"q_num_heads", "kv_num_heads"} - call.operation.attrs.keys())
     if missing and len(true_shape(call.input(0)) or ()) == 3:
         return "missing_attribute", f"needs the attribute `{missing[0]}` for inputs of rank 3"
     return None
 
 
-_COMBINATIONS: dict[str, Callable[[Call, Schema], Found]] = {
+_COMBINATIONS: dict[str, Callable[[Call, Schema], Cause]] = {
     "Attention": _attention,
     "BatchNormalization": _batch_normalization,
     "Constant": _constant,

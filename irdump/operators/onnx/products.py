@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 from functools import partial
-from math import prod
 
 from irdump.operators.calls import Call, floats
 from irdump.operators.dialect import Rule, rows
+from irdump.operators.expressions import Size, product
 from irdump.operators.meanings import (
     CHANNELS_FIRST,
     CHANNELS_LAST,
@@ -67,7 +67,7 @@ def _matmul(call: Call, right: int = 1, bias: int | None = None) -> Meaning:
         axes = (0,) if axes[0] == (-2,) else axes[0], axes[1]
     if call.attr("transBatchB", 0):
         axes = axes[0], (0,) if axes[1] == (-2,) else axes[1]
-    product = Contraction(
+    contraction = Contraction(
         0,
         right,
         axes,
@@ -76,7 +76,7 @@ def _matmul(call: Call, right: int = 1, bias: int | None = None) -> Meaning:
         bias_scale=call.number("beta", 1.0),
     )
     is_plain = not (call.peek("transBatchA") or call.peek("transBatchB"))
-    return _activated(call, product).exact_if(is_plain)
+    return _activated(call, contraction).exact_if(is_plain)
 
 
 def _packed(call: Call, right: int = 1, bias: int | None = None) -> Meaning:
@@ -194,29 +194,29 @@ def _fused_attention(
     )
 
 
-def _rows(call: Call) -> int:
-    return prod(call.input_shape(0, 1)[:-1])
+def _rows(call: Call) -> Size:
+    return product(call.shape(0, 1)[:-1])
 
 
-def _experts(call: Call, weights: tuple[int, ...], bits: int = 8) -> int:
+def _experts(call: Call, weights: tuple[int, ...], bits: int = 8) -> Size:
     """Each token goes through `k` experts. A quantised weight packs its elements into bytes."""
-    total = 0
+    total: Size = 0
     for number, position in enumerate(weights, start=1):
         if call.input(position) is not None:
             width = call.attr(f"fc{number}_expert_weight_bits", 0)
             width = width or call.attr("expert_weight_bits", bits)
-            total += prod(call.input_shape(position, 3)[1:]) * 8 // max(width, 1)
+            total += product(call.shape(position, 3)[1:]) * 8 // max(width, 1)
     return _rows(call) * call.attr("k", 1) * total
 
 
-def _coefficients(call: Call) -> int:
+def _coefficients(call: Call) -> Size:
     """The classical models keep their weights in attributes."""
     lists = [call.attr(name, list[float]()) for name in ("coefficients", "support_vectors")]
     return _rows(call) * sum(map(len, lists))
 
 
-def _three_projections(call: Call) -> int:
-    return prod(call.input_shape(0)) * (call.attr("Nq", 0) + 2 * call.attr("Nkv", 0))
+def _three_projections(call: Call) -> Size:
+    return product(call.shape(0)) * (call.attr("Nq", 0) + 2 * call.attr("Nkv", 0))
 
 
 LINEARLY = ((0, 1, 2), (3, 4, 5), (None, 6, 7))

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from irdump.errors import ReadError
-from irdump.model import Graph, Module, Operation, UnplacedTime
+from irdump.model import Graph, Module, Operation, UnplacedTime, Value
 from irdump.model.index import Index
 from irdump.model.nesting import Nesting
 from irdump.model.walks import postorder
@@ -84,6 +84,7 @@ def _time_graphs(
             callees = [graphs[name] for name in operation.subgraphs.values() if name in graphs]
             notes = {} if has_type(timing, operation) else {"ran_as": timing.type}
             inner: list[Timing] = []
+            calls = dict.fromkeys(operation.subgraphs.values(), 0)
             for timings in timing.subgraphs:
                 callee = _subgraph_pairing(
                     callees, [inside for inside in timings if inside.seconds]
@@ -91,13 +92,22 @@ def _time_graphs(
                 if callee and pairings.setdefault(callee.graph.name, callee) is callee:
                     waiting.append(callee)
                     inner += [inside for inside, _ in callee.pairs]
+                    calls[callee.graph.name] = timings[0].calls
             if len(inner) < sum(map(len, timing.subgraphs)):
                 notes["time"] = "includes operations inside it that could not be placed"
+                calls = {}
             facts = replace(operation, step=step, seconds=timing.median(without=inner))
             facts.backend = timing.backend or operation.backend
             facts.notes = operation.notes | notes
+            facts.runs = _runs(operation, calls, timing.calls) if timing.subgraphs else None
             operations.append(facts)
     return pairings, timed
+
+
+def _runs(operation: Operation, calls: dict[str, int], own: int) -> dict[str, Value] | None:
+    """Return how often each subgraph ran on average, unless that is only now and then."""
+    roles = ((role, calls.get(name, -1)) for role, name in operation.subgraphs.items())
+    return {role: round(count / own) for role, count in roles if count == 0 or count >= own} or None
 
 
 def _subgraph_pairing(graphs: list[Graph], timings: Sequence[Timing]) -> Pairing | None:

@@ -79,7 +79,7 @@ EDITS = {
         "attrs": {"alpha": 2}, "subgraphs": {"call": "f"}, "dependencies": [0], "backend": "npu",
         "stream": 1, "phase": "forward", "step": 5, "backward_step": None, "seconds": 1.0,
         "flops": 3, "notes": {"a": 1}, "scope": ("a",), "location": "a.py:1", "stack": ("a.py:1",),
-        "version": 2, "node_index": 5, "faults": {"a": 1},
+        "version": 2, "runs": {"body": 2}, "node_index": 5, "faults": {"a": 1},
     },
     Operand: {
         "name": "v", "dtype": "f16", "shape": (4, 5), "role": "state", "layout": "nz",

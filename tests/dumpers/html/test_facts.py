@@ -64,7 +64,9 @@ def test_each_fixture_has_every_operation_and_the_figures_of_summary(path):
     tops = [model["parts"][graph["part"]] for graph in model["graphs"] if graph["caller"] < 0]
     totals = [model["totals"][part["totals"]] for part in tops]
     assert sum(total["operations"] for total in totals) == len(model["operations"])
-    assert sum(total.get("macs", 0) for total in totals) == (irdump.summarize(module).macs or 0)
+    assert sum(total.get("macs", 0) for total in totals) == sum(
+        irdump.summarize(module).macs_by_type.values()
+    )
     curves = [chart for chart in model["charts"] if not chart["isPlan"] and chart["top"]]
     peaks = [graph.peak_bytes for graph in irdump.memory(module).graphs if graph.peak_bytes]
     assert [curve["top"] for curve in curves] == peaks

@@ -1,0 +1,57 @@
+"""The sizes at which figures are given for a model whose symbols are not bound."""
+
+import re
+
+from irdump.model import Module, true_shape
+from irdump.model.index import present
+from irdump.operators.expressions import Size, substituted, symbols_of
+from irdump.operators.size_text import stated_size
+
+_BY_NAME = ((re.compile("(?i)past|cache"), 0), (re.compile("(?i)batch"), 1))
+_IMAGE, _CHANNELS, _OTHER = 224, 3, 128
+_MOST_DOUBLINGS = 12
+
+
+def default_sizes(module: Module) -> dict[str, int]:
+    """Return a size for each symbol in the module's shapes, those of the inputs first.
+
+    A batch is 1, a cache empty, an image's side 224 and all else 128. Where that leaves some tensor
+    empty, as a model of raw audio would, the last two are doubled until none is.
+    """
+    shapes = {true_shape(operand) for graph in module.graphs for operand in graph.operands}
+    texts = {size for shape in shapes for size in shape or () if isinstance(size, str)}
+    stated = [size for size in map(stated_size, sorted(texts)) if size is not None]
+    sizes: dict[str, int] = {}
+    for operand in filter(None, map(module.main.operand, present(module.main.inputs))):
+        shape = true_shape(operand) or ()
+        for axis, size in enumerate(map(stated_size, shape)):
+            for name in sorted(symbols_of(size or 0)):
+                sizes.setdefault(name, _default(name, axis, len(shape)))
+    for name in sorted(frozenset[str]().union(*map(symbols_of, stated)) - sizes.keys()):
+        sizes[name] = _default(name, 1, 2)
+    for doublings in range(_MOST_DOUBLINGS):
+        grown = {name: size << doublings * (size > _CHANNELS) for name, size in sizes.items()}
+        probe = {name: max(size, 1) for name, size in grown.items()}
+        if all(at_sizes(size, probe) > 0 for size in stated):
+            return grown
+    return sizes
+
+
+def _default(name: str, axis: int, rank: int) -> int:
+    for pattern, size in _BY_NAME:
+        if pattern.search(name):
+            return size
+    if axis == 0 < rank - 1:
+        return 1
+    return _OTHER if rank != 4 else _CHANNELS if "chan" in name.lower() else _IMAGE
+
+
+def at_sizes(size: Size, sizes: dict[str, int]) -> int:
+    """Return the number that it comes to, which is never negative."""
+    if isinstance(size, int):
+        return size
+    try:
+        number = substituted(size, dict.fromkeys(symbols_of(size) - sizes.keys(), _OTHER) | sizes)
+    except ZeroDivisionError:
+        return 0
+    return max(number, 0) if isinstance(number, int) else 0
