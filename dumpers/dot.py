@@ -24,10 +24,10 @@ def write(module: Module, options: DumpOptions) -> Iterator[str]:
 
 def block_sources(module: Module) -> Callable[[int], Iterator[str]]:
     """Return a function from a depth to the lines of that picture. A call counts as one level."""
-    from irdump.analysis.outline.blocks import block_trees
     from irdump.dumpers.pictures.blocks import BlockPicture
     from irdump.dumpers.pictures.numbering import Numbering
     from irdump.dumpers.pictures.totals import Totals
+    from irdump.structure.blocks.trees import block_trees
 
     numbering = Numbering(module, block_trees(module))
     totals, colours = Totals(numbering), _colours(module)

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from irdump.analysis.outline.blocks import Block, block_trees, folded
 from irdump.dumpers.compact.lines import CompactText, type_text
 from irdump.model import Graph, Module, exact
 from irdump.model.checkpoints import holds_only_weights
@@ -15,6 +14,7 @@ from irdump.notation.ranges import range_text
 from irdump.notation.short import short_list, short_text
 from irdump.operators import dialect_of
 from irdump.operators.constants import Constants, Fixed
+from irdump.structure.blocks.trees import Block, block_trees, folded
 
 _TYPE_COLUMN = 72
 # A smaller block gets no heading. Its name follows its first line.

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from irdump.analysis.compare.changes import Change, Occurrence, Place
 from irdump.analysis.compare.diff import Diff
 from irdump.analysis.compare.wording import conclusion, heading
-from irdump.analysis.outline.blocks import Block
 from irdump.dumpers.html.document import Facts
 from irdump.dumpers.html.records import Records
 from irdump.dumpers.html.tables import given
@@ -15,6 +14,7 @@ from irdump.model import Module
 from irdump.model.paths import ShortPaths
 from irdump.notation.full import short_graph_text
 from irdump.notation.literals import printable
+from irdump.structure.blocks.trees import Block
 
 _MOST_LINES = 60
 _LONGEST_LINE = 600

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from irdump.analysis.outline.blocks import block_trees
 from irdump.dumpers.html.charts import charts
 from irdump.dumpers.html.document import Facts
 from irdump.dumpers.html.layouts import LAYOUT_SECONDS, Layouts
@@ -14,6 +13,7 @@ from irdump.model import Graph, Module
 from irdump.model.paths import ShortPaths
 from irdump.notation.literals import printable
 from irdump.plugin.interfaces import Finding
+from irdump.structure.blocks.trees import block_trees
 
 
 def facts(

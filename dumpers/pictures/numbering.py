@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 from irdump.analysis.cost import Costs
-from irdump.analysis.outline.blocks import Block
 from irdump.dumpers.compact.lines import CompactText
 from irdump.dumpers.pictures.flow import Flow
 from irdump.dumpers.pictures.parts import Part, part_tree, titles
 from irdump.model import Graph, Module
 from irdump.model.index import present, reads
+from irdump.structure.blocks.trees import Block
 
 
 @dataclass(slots=True)

@@ -16,9 +16,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from irdump.analysis.outline.blocks import Block, folded
 from irdump.dumpers.pictures.flow import Flow
 from irdump.model.walks import reach
+from irdump.structure.blocks.trees import Block, folded
 
 MOST_NODES = 150
 """In one picture. Graphviz lays out that many in a moment."""

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
 from irdump.analysis.cost import Costs, stored_weights
-from irdump.analysis.outline.blocks import Block, block_trees, group_name
 from irdump.model import Graph, Module, byte_size
 from irdump.model.checkpoints import is_checkpoint
 from irdump.model.collector import paused_collector
@@ -14,6 +13,7 @@ from irdump.model.index import Index
 from irdump.model.reprs import short_repr
 from irdump.operators.expressions import Size, total
 from irdump.operators.size_text import formula_text, identifiers
+from irdump.structure.blocks.trees import Block, block_trees, group_name
 from irdump.transforms.inference import with_shapes
 
 # A subgraph that is small, or holds no product, counts as part of the operation that calls it.

@@ -6,8 +6,8 @@ import pytest
 
 import irdump
 from irdump import Operand, Operation
-from irdump.analysis.outline.blocks import block_trees
-from irdump.analysis.outline.periods import stretches
+from irdump.structure.blocks.periods import stretches
+from irdump.structure.blocks.trees import block_trees
 
 from layered_graphs import network, shuffled, stripped
 from support import fixture_files, fixture_id, load_quietly, parsed, run

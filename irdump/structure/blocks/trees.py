@@ -5,9 +5,6 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from irdump.analysis.outline.repeats import Part, layered
-from irdump.analysis.outline.signatures import Node, Signatures
-from irdump.analysis.outline.wiring import Wiring
 from irdump.model import Graph, Module
 from irdump.model.names import Numbers
 from irdump.model.nesting import Nesting
@@ -15,6 +12,9 @@ from irdump.model.scopes import Scope, folded_names, shared_scope
 from irdump.operators import dialect_of
 from irdump.operators.dialect import Dialect
 from irdump.operators.meanings import Conversion, Product, Rearrangement, ShapeOf
+from irdump.structure.blocks.repeats import Part, layered
+from irdump.structure.blocks.signatures import Node, Signatures
+from irdump.structure.blocks.wiring import Wiring
 
 MAX_DEPTH = 24
 """Deeper scopes count as the one at this depth, so code may recurse over blocks."""

@@ -13,8 +13,8 @@ nodes of both are sorted by what surrounds them, and the texts are compared agai
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from irdump.analysis.outline.wiring import Edge
 from irdump.model.names import Numbers
+from irdump.structure.blocks.wiring import Edge
 from irdump.structure.symmetry import Neighbours, distinguish
 
 _MOST_SORTED_NODES = 5000

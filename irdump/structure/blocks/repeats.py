@@ -15,8 +15,8 @@ from heapq import heapify, heappop, heappush
 from itertools import accumulate
 from typing import NamedTuple
 
-from irdump.analysis.outline.periods import Stretch, stretches
-from irdump.analysis.outline.wiring import Wiring
+from irdump.structure.blocks.periods import Stretch, stretches
+from irdump.structure.blocks.wiring import Wiring
 
 _FEWEST_COVERED = 4
 # Layers that differ in their sizes are found by their types alone, where equal ones cover less.

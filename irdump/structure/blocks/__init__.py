@@ -1,0 +1,1 @@
+"""The blocks of a graph, which outlines and pictures show and `--scope` selects."""
