@@ -6,8 +6,7 @@ from typing import Any
 
 import click
 
-import irdump
-from irdump.analysis.memory.peaks import Memory
+from irdump.analysis.memory.peaks import Memory, memory_of_typed
 from irdump.cli.console import progress
 from irdump.cli.inputs import FILE, read, reading_options, typing_flag
 from irdump.cli.outputs import emit, report_format, report_options, wants_color
@@ -19,10 +18,11 @@ from irdump.errors import IrdumpWarning, UsageError
 from irdump.model.names import matching
 from irdump.notation.excerpts import suggestion
 from irdump.notation.literals import quote
+from irdump.transforms.inference import with_shapes
 
 EXAMPLES = """\b
 Examples:
-  irdump memory model.onnx --dim batch_size=1
+  irdump memory decoder.onnx --dim seq=1 --dim past=4096
   irdump memory train_step.hlo --graph 'region_0*'
   irdump memory onert.log -o plan.svg
 """
@@ -43,16 +43,15 @@ def command(
     **reading: Any,
 ) -> None:
     """Estimate tensor memory: the peak, what is live there, and the waste in each arena."""
-    module = read(file, **reading)
+    module = read(file, wants_shapes=True, **reading)
     format = report_format(format, output, "svg")
     with progress("tracing lifetimes"):
-        memory = irdump.memory(module)
+        module = with_shapes(module, for_costs=True)
+        memory = memory_of_typed(module)
         if graph is not None:
             memory = _only(memory, graph)
         if format == "svg":
-            pieces = plan_svg(
-                module, None if graph is None else module.graph(memory.graphs[0].name)
-            )
+            pieces = plan_svg(module, None if graph is None else memory.graphs[0].name)
         elif format == "json":
             pieces = as_json(memory)
         else:

@@ -4,16 +4,17 @@ import re
 from collections.abc import Callable
 from functools import cached_property, lru_cache
 
+from irdump.dumpers.compact.values import Values
 from irdump.model import Graph, Operand, Operation, Ref, Value
 from irdump.model.index import Index, present
 from irdump.notation.literals import format_type, printable, word
 from irdump.notation.short import short_list, short_text, short_value
 from irdump.operators.calls import Call
 from irdump.operators.dialect import Dialect
-from irdump.operators.meanings import Conversion, Meaning, Reshape, ShapeOf, Shuffle
+from irdump.operators.meanings import Conversion, Meaning, Reshape, ShapeOf, Shuffle, Transpose
 
 _LONGEST_NAME = 32
-_LONGEST_TYPE = 44
+_LONGEST_TYPE = 72
 _LONGEST_INLINE = 40
 _LONGEST_EXPRESSION = 76
 _LONGEST_ATTRIBUTE = 48
@@ -26,10 +27,12 @@ _MODULE_NAME = re.compile(r"[^./]+[./]*")
 class CompactText:
     """Writes the lines of one graph. Operations go by their position."""
 
-    def __init__(self, graph: Graph, dialect: Dialect, callee: Callable[[str], str] = str) -> None:
-        """`callee` gives the name to show for a called graph."""
+    def __init__(
+        self, graph: Graph, dialect: Dialect, values: Values, callee: Callable[[str], str] = str
+    ) -> None:
+        """`values` are from `small_values`, and `callee` gives the name of a called graph."""
         self.graph, self.dialect, self.callee = graph, dialect, callee
-        self.index = Index(graph)
+        self.index = graph.derived(Index)
         self._constants = self.index.constants
         self.varying: set[int] = set()
         """The constants to show by name, since their values differ between folded copies."""
@@ -37,30 +40,36 @@ class CompactText:
         """For a value that is computed from shapes alone, how."""
         self._sources: dict[int, int] = {}
         """For such a value, the first tensor whose shape it uses."""
-        self._widened: dict[int, int] = {}
-        """For a weight that is only converted to another type, the stored one."""
+        self._values: dict[int, str] = {}
+        """For such a value, what it comes to, where that is known."""
+        self._recast: dict[int, tuple[int, str]] = {}
+        """For a weight that is only converted or transposed, the stored one and what was done."""
         for operation, meaning in zip(graph.operations, dialect.meanings(graph), strict=True):
+            if values and self._note_value(operation, meaning, values):
+                continue
             if self._expressions or isinstance(meaning, ShapeOf):
                 self._note_shape_arithmetic(operation, meaning)
-            if isinstance(meaning, Conversion):
-                self._note_widening(operation)
+            if isinstance(meaning, Conversion | Transpose):
+                self._note_recast(operation, meaning)
 
     def is_listed(self, position: int) -> bool:
         """Return False for an operation that appears inside the lines of its users instead."""
         operation = self.graph.operations[position]
         results = present(operation.outputs)
+        if results and all(at in self._values and at not in self._needed for at in results):
+            return not any(map(self.index.readers.__contains__, results))
         if len(results) != 1 or results[0] in self._needed:
             return True
         result = results[0]
         is_inline = (
-            result in self._constants or result in self._expressions or result in self._widened
+            result in self._constants or result in self._expressions or result in self._recast
         )
         return not (is_inline and result in self.index.readers)
 
     def is_sizing(self, position: int) -> bool:
         """Return whether the operation is shape arithmetic that has no line of its own."""
         results = self.graph.operations[position].outputs
-        return not self.is_listed(position) and self._widened.keys().isdisjoint(results)
+        return not self.is_listed(position) and self._recast.keys().isdisjoint(results)
 
     def line(self, position: int, implied: tuple[str, ...] | None = None) -> str:
         """Return `%136 = MatMul(%135, query.weight f32[384,384])`.
@@ -91,13 +100,16 @@ class CompactText:
 
     def argument(self, operand_id: int | None, scope: tuple[str, ...] = ()) -> str:
         """Return `%7`, a small constant's value, or a weight's short name and type."""
-        if operand_id in self._widened and operand_id not in self._needed:
-            stored = self.argument(self._widened[operand_id], scope)
-            return f"{stored} as {format_type(self.index.operands[operand_id].dtype, None)}"
+        if operand_id in self._values and operand_id not in self._needed:
+            return self._values[operand_id]
+        if operand_id in self._recast and operand_id not in self._needed:
+            stored, change = self._recast[operand_id]
+            return f"{self.argument(stored, scope)} {change}"
         operand = self._constants.get(operand_id)
         if operand is None:
             return self.label(operand_id)
-        name = _short_name(operand.name or "", scope) if operand.role == "parameter" else ""
+        name = operand.made_from or operand.name or ""
+        name = _short_name(name, scope) if operand.role == "parameter" else ""
         is_named_weight = name and operand.shape and operand.dtype not in ("i32", "i64")
         if operand.value is not None and operand_id not in self.varying and not is_named_weight:
             value = _number_text(short_value(operand.value, ","))
@@ -138,16 +150,40 @@ class CompactText:
         listed = ", ".join(filter(None, (short_list(arguments, show), short_list(attrs, str))))
         return f"{printable(self.dialect.title(operation))}({listed})"
 
-    def _note_widening(self, operation: Operation) -> None:
+    def _note_recast(self, operation: Operation, meaning: Conversion | Transpose) -> None:
         match operation.inputs, operation.outputs:
-            case [int(stored)], [int(result)] if (
-                stored in self._constants
-                and self.index.operands[stored].shape
-                and getattr(self.index.operands.get(result), "dtype", None)
+            case [int(read), *others], [int(result)] if (
+                (read in self._constants or read in self._recast)
+                and result in self.index.operands
                 and len(self.index.writers[result]) == 1
                 and result not in self._constants
             ):
-                self._widened[result] = stored
+                stored, earlier = self._recast.get(read, (read, ""))
+                old, new = self.index.operands[stored], self.index.operands[result]
+                if isinstance(meaning, Conversion):
+                    is_plain = old.shape and new.dtype and not others
+                    change = f"as {format_type(new.dtype, None)}"
+                else:
+                    is_plain = len(old.shape or ()) == 2 and _swaps_two(meaning)
+                    change = "transposed"
+                if is_plain and len(earlier) < _LONGEST_NAME:
+                    self._recast[result] = stored, f"{earlier} {change}".lstrip()
+
+    def _note_value(self, operation: Operation, meaning: Meaning | None, values: Values) -> bool:
+        """Return whether it is shape arithmetic whose results are known."""
+        inputs, results = present(operation.inputs), present(operation.outputs)
+        if operation.subgraphs or not (inputs and results) or not values.keys() >= set(results):
+            return False
+        if any(len(self.index.writers[result]) > 1 for result in results):
+            return False
+        sources = [self._sources[read] for read in inputs if read in self._sources]
+        is_integer = all(self.index.operands[at].dtype in ("i32", "i64") for at in results)
+        if not (sources or is_integer or isinstance(meaning, ShapeOf)):
+            return False
+        for result in results:
+            self._expressions[result] = self._values[result] = values[result]
+            self._sources[result] = [*sources, *inputs][0]
+        return True
 
     def _note_shape_arithmetic(self, operation: Operation, meaning: Meaning | None) -> None:
         inputs, results = present(operation.inputs), present(operation.outputs)
@@ -190,12 +226,23 @@ class CompactText:
         for operation in self.graph.operations:
             needed.update(operation.dependencies)
             if not (operation.outputs and operation.outputs[0] in self._expressions):
-                needed.update(read for read in operation.inputs if read in self._expressions)
+                needed.update(
+                    read
+                    for read in operation.inputs
+                    if read in self._expressions and read not in self._values
+                )
         return needed
 
 
 def type_text(operand: Operand) -> str:
     return short_text(format_type(operand.dtype, operand.shape), _LONGEST_TYPE)
+
+
+def _swaps_two(meaning: Transpose) -> bool:
+    """Return whether it is sure to transpose a matrix, and not to leave it as it is."""
+    if meaning.swapped:
+        return meaning.swapped[0] % 2 != meaning.swapped[1] % 2
+    return meaning.permutation in ("reversed", (1, 0), (-1, -2))
 
 
 def _number_text(text: str) -> str:

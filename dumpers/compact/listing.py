@@ -3,8 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from irdump.dumpers.compact.lines import CompactText, type_text
+from irdump.dumpers.compact.values import small_values
 from irdump.model import Graph, Module, exact
 from irdump.model.checkpoints import holds_only_weights
 from irdump.model.index import CONSTANT_ROLES, present, reads
@@ -47,12 +49,15 @@ def listing(module: Module) -> Iterator[str]:
     origin = "" if module.format is None else f" of {word(module.format)}"
     yield f"// A compact listing{origin}, for the eye. It does not read back: --format text does.\n"
     dialect, trees, constants = dialect_of(module), block_trees(module), Constants(module)
+    values = small_values(dialect)
     first: dict[int, str] = {}
     stand_ins = {name: first.setdefault(tree.signature, name) for name, tree in trees.items()}
     counts = Counter(stand_ins.values())
     for graph in module.graphs:
         if graph.name in counts:
-            text = CompactText(graph, dialect, lambda name: stand_ins.get(name, name))
+            text = CompactText(
+                graph, dialect, values[graph.name], lambda name: stand_ins.get(name, name)
+            )
             yield "\n"
             listed = _GraphListing(graph, text, trees[graph.name], constants.fixed(graph))
             yield from listed.lines(counts[graph.name])
@@ -60,7 +65,7 @@ def listing(module: Module) -> Iterator[str]:
 
 class _GraphListing:
     def __init__(self, graph: Graph, text: CompactText, tree: Block, fixed: Fixed) -> None:
-        self.graph, self.text, self.fixed = graph, text, fixed
+        self.graph, self.text, self.tree, self.fixed = graph, text, tree, fixed
         self.listed = list(map(text.is_listed, range(len(graph.operations))))
         self.has_ranges = any(operand.range is not None for operand in graph.operands)
         self.homes: dict[int, Heading] = {}
@@ -115,17 +120,12 @@ class _GraphListing:
         handed_on = self._handed_on()
         current: list[Heading] = []
         last_location = None
-        for position in self._order():
+        order = [position for position in self._order() if self.listed[position]]
+        closing = self._closing(order)
+        for position in order:
+            if position in self.folded_into:
+                continue
             operation = graph.operations[position]
-            if not self.listed[position]:
-                continue
-            if series := self.folded_into.get(position):
-                if series in handed_on:
-                    indent = "  " * (len(series.path()) + 1)
-                    results = short_list(handed_on.pop(series), text.label)
-                    more = f"// {len(series.copies):,} more like it"
-                    yield f"{indent}{more}{f', which give {results}' * bool(results)}\n"
-                continue
             heading = self.homes[position]
             path = heading.path()
             for depth, entered in enumerate(path):
@@ -143,6 +143,12 @@ class _GraphListing:
             line = "  " * (len(path) + 1) + text.line(position, heading.scope)
             about = f"{text.types(position)}  {self._range(position)}".strip()
             yield _columns(line, about, " ".join(remarks))
+            for series in reversed(path):
+                if closing.get(series) == position:
+                    results = short_list(handed_on[series], text.label)
+                    more = f"// {len(series.copies):,} more like it"
+                    indent = "  " * (len(series.path()) + 1)
+                    yield f"{indent}{more}{f', which give {results}' * bool(results)}\n"
 
     def _range(self, position: int) -> str:
         """Return the range of its results in a run, with those of all that its line stands for."""
@@ -153,7 +159,36 @@ class _GraphListing:
         )
         return range_text(filter(None, results))
 
-    def _order(self) -> Iterator[int]:
+    def _closing(self, order: list[int]) -> dict[Heading, int]:
+        """Return, for each series, its last line before the other copies begin."""
+        closing: dict[Heading, int] = {}
+        closed: set[Heading] = set()
+        for position in order:
+            if series := self.folded_into.get(position):
+                closed.update([series] if series in closing else [])
+            else:
+                path = self.homes[position].path()
+                closing |= {at: position for at in path if at.copies and at not in closed}
+        return closing
+
+    def _order(self) -> list[int]:
+        """Return the file's order, unless that hops between blocks and its order means nothing.
+
+        An optimiser may sort a graph breadth first, which interleaves all its branches.
+        """
+        graph, index, order = self.graph, self.text.index, list(self._file_order())
+        is_bound = any(at.step is not None or not at.outputs for at in graph.operations)
+        is_bound = is_bound or any(operand.updates is not None for operand in graph.operands)
+        if is_bound or not graph.single_assignment:
+            return order
+        grouped = list(postorder(_by_block(self.tree), index.producers.__getitem__))
+        return grouped if 3 * self._hops(grouped) < 2 * self._hops(order) else order
+
+    def _hops(self, order: list[int]) -> int:
+        homes = (self.homes[at] for at in order if self.listed[at] and at in self.homes)
+        return sum(one is not other for one, other in pairwise(homes))
+
+    def _file_order(self) -> Iterator[int]:
         """Yield the positions in file order, but work on weights alone just before its first user.
 
         Quantisers gather such operations at the top, far from their layers.
@@ -202,6 +237,13 @@ class _GraphListing:
             if writer is not None and writer in self.folded_into and self.listed[writer]:
                 handed[self.folded_into[writer]].append(operand_id)
         return handed
+
+
+def _by_block(block: Block) -> list[int]:
+    """Return the positions block by block, with the blocks in the order of their ends."""
+    members = [[position] for position in block.operations] + list(map(_by_block, block.blocks))
+    members.sort(key=lambda positions: positions[-1:])
+    return [position for positions in members for position in positions]
 
 
 def _place(location: str | None, beside: str | None) -> str:

@@ -96,7 +96,7 @@ def _title_width(text: str) -> float:
 
 
 def _constant_row(constant: Operand) -> tuple[str, str]:
-    word = _LAST_WORD.search((constant.name or "")[-40:])
+    word = _LAST_WORD.search((constant.made_from or constant.name or "")[-40:])
     name = shortened(word[1], 14) if word and constant.role == "parameter" else ""
     if constant.value is not None and not (name and constant.shape):
         value = short_value(constant.value, ",")

@@ -38,6 +38,7 @@ _OPERAND_FIELDS = (
     "strides",
     "inferred_shape",
     "printed_name",
+    "made_from",
 )
 _operation_fields = attrgetter(*_OPERATION_FIELDS)
 _operand_fields = attrgetter(*_OPERAND_FIELDS)

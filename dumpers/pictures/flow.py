@@ -22,7 +22,7 @@ class Flow:
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
-        self.index = Index(graph)
+        self.index = graph.derived(Index)
         self.constants = self.index.constants
         self.is_drawn = [
             not self._only_gives_constants(position, operation)

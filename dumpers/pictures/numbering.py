@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from irdump.analysis.cost import Costs
 from irdump.dumpers.compact.lines import CompactText
+from irdump.dumpers.compact.values import small_values
 from irdump.dumpers.pictures.flow import Flow
 from irdump.dumpers.pictures.parts import Part, part_tree, titles
 from irdump.model import Graph, Module
@@ -48,6 +49,7 @@ class Numbering:
         self.module = module
         self.costs = Costs(module)
         self.graphs: dict[str, Numbered] = {}
+        known = small_values(self.costs.dialect)
         operations = values = parts = 0
         for graph in module.graphs:
             flow = Flow(graph)
@@ -60,7 +62,7 @@ class Numbering:
                 graph=graph,
                 number=len(self.graphs),
                 flow=flow,
-                text=CompactText(graph, self.costs.dialect),
+                text=CompactText(graph, self.costs.dialect, known[graph.name]),
                 root=root,
                 first_operation=operations,
                 first_value=values,

@@ -2,21 +2,25 @@
 
 from collections.abc import Iterator
 
+from irdump.analysis.memory.caches import Cache
 from irdump.analysis.memory.peaks import ArenaMemory, GraphMemory, Lifetime, Memory, at_peak
+from irdump.dumpers.reports.formulas import sizes_text
 from irdump.dumpers.reports.tables import Table, format_bytes
 from irdump.model import Graph, Module, Operand, element_bits, true_shape
+from irdump.model.scopes import folded_names
 from irdump.notation.full import format_operand
 from irdump.notation.literals import counted, format_type, quote
 from irdump.notation.short import short_text
 from irdump.operators import dialect_of
 from irdump.operators.dialect import Dialect
 from irdump.operators.sharing import Element, Path
-from irdump.transforms.dimensions import UNNAMED, dimension_flags, dimension_names
+from irdump.operators.size_text import stated_size
 
 # With these the report fits one screen.
 _MOST_ARENAS, _MOST_GRAPHS = 6, 5
 _MOST_LIVE, _FEWEST_LIVE = 20, 10
-_LONGEST_NAME = 100
+_LONGEST_NAME, _LONGEST_LIST = 100, 72
+_FEWEST_FOLDED = 3
 
 
 def details(
@@ -26,13 +30,17 @@ def details(
 
     `typing_flag` is the option that would give the module more types, if its format has one.
     """
-    yield "An estimate of tensor memory, without alignment or what the source does not list."
+    opening = "An estimate of tensor memory, without alignment or what the source does not list."
+    if memory.default_sizes:
+        opening += f"\nIt is for {sizes_text(memory.default_sizes)}. --dim NAME=SIZE sets a size."
+    yield opening
     graphs = module.graphs_by_name()
     tensors = _Tensors(dialect_of(module))
     first, *rest = memory.graphs
     others = [figures for figures in rest if not figures.is_kernel]
     arenas = _arenas(memory.arenas, len(memory.arenas) if every_tensor else _MOST_ARENAS)
-    yield _heading(graphs[first.name], first, memory.guessed_size, typing_flag)
+    heading = _heading(graphs[first.name], first, memory.guessed_size, typing_flag)
+    yield f"{heading}\n{_cache(memory.cache)}" if memory.cache else heading
     yield arenas
     if every_tensor:
         yield tensors.table(graphs[first.name], first.lifetimes, "tensor")
@@ -94,6 +102,15 @@ def _heading(
     return "\n".join(lines)
 
 
+def _cache(cache: Cache) -> str:
+    total = "of unknown size" if cache.bytes is None else format_bytes(cache.bytes)
+    text = f"KV cache   {total}, in {counted(len(cache.operands), 'tensor')}"
+    if cache.bytes and cache.bytes_per_token:
+        tokens = counted(cache.bytes // cache.bytes_per_token, "token")
+        text += f"\n           {format_bytes(cache.bytes_per_token)} for each of {tokens}"
+    return text
+
+
 def contradiction(graph: Graph, figures: GraphMemory) -> str:
     """Return the warning for a graph with stated shapes that inference contradicts."""
     more = f" and {len(figures.contradicted) - 1:,} more" if figures.contradicted[1:] else ""
@@ -107,12 +124,7 @@ def _remedies(unsized: list[Operand], typing_flag: str | None) -> Iterator[str]:
     if any(operand.dtype is None or true_shape(operand) is None for operand in unsized):
         remedy = f"; give {typing_flag}" if typing_flag else ""
         yield f"the file leaves out dtypes or shapes{remedy}"
-    elif None in dimensions and typing_flag:
-        yield f"work out unnamed dimensions with {typing_flag}"
-    if any(isinstance(size, str) for size in dimensions):
-        names = dimension_names(Module(graphs=[Graph(operands=unsized)]))
-        yield f"bind the symbolic dimensions: {dimension_flags(names - {UNNAMED})}"
-    if None in dimensions:
+    if any(stated_size(size) is None for size in dimensions):
         yield "as a last resort, guess one size for all unnamed dimensions with --dim '?=SIZE'"
     dtypes = {operand.dtype for operand in unsized if not element_bits(operand.dtype)}
     if odd := sorted(short_text(dtype, _LONGEST_NAME) for dtype in dtypes if dtype):
@@ -130,11 +142,10 @@ class _Tensors:
     def table(
         self, graph: Graph, lifetimes: list[Lifetime], title: str, most: int | None = None
     ) -> Table:
-        rows: list[list[object]] = [
-            [life.bytes, life.padding_bytes, f"{life.first}..{life.last}", self._label(graph, life)]
-            for life in lifetimes[:most]
-        ]
-        if rest := lifetimes[len(rows) :]:
+        """With `most`, equal tensors share a row, and there are no more rows than that."""
+        groups = [[one] for one in lifetimes] if most is None else self._folded(graph, lifetimes)
+        rows = [self._row(graph, same) for same in groups[:most]]
+        if rest := [lifetime for same in groups[len(rows) :] for lifetime in same]:
             total = sum(lifetime.bytes or 0 for lifetime in rest)
             padding = sum(lifetime.padding_bytes for lifetime in rest)
             rows.append([total, padding, "", f"and {len(rest):,} more; see --lifetimes"])
@@ -142,17 +153,47 @@ class _Tensors:
             return Table(("bytes ", "padding ", "steps", title), rows)
         return Table(("bytes ", "steps", title), [[size, *others] for size, _, *others in rows])
 
+    def _folded(self, graph: Graph, lifetimes: list[Lifetime]) -> list[list[Lifetime]]:
+        """Return the tensors with those of one type together, and the most bytes first."""
+        equal: dict[object, list[Lifetime]] = {}
+        for lifetime in lifetimes:
+            equal.setdefault((lifetime.bytes, self._type(graph, lifetime)), []).append(lifetime)
+        groups = [same for same in equal.values() if len(same) >= _FEWEST_FOLDED]
+        groups += [[one] for same in equal.values() if len(same) < _FEWEST_FOLDED for one in same]
+        return sorted(groups, key=lambda same: (-(same[0].bytes or 0) * len(same), same[0].operand))
+
+    def _row(self, graph: Graph, same: list[Lifetime]) -> list[object]:
+        first = same[0]
+        label = self._label(graph, first)
+        if same[1:]:
+            operands = filter(None, (graph.operand(lifetime.operand) for lifetime in same))
+            listed = ", ".join(folded_names(at.name or f"%{at.id}" for at in operands))
+            if len(listed) > _LONGEST_LIST:
+                listed = ", ".join(dict.fromkeys(f"%{lifetime.operand}" for lifetime in same))
+            listed = short_text(listed, _LONGEST_LIST)
+            label = f"{len(same):,} x {self._type(graph, first)}: {listed}"
+        steps = f"{min(life.first for life in same)}..{max(life.last for life in same)}"
+        padding = sum(lifetime.padding_bytes for lifetime in same)
+        return [first.bytes and first.bytes * len(same), padding, steps, label]
+
+    def _type(self, graph: Graph, lifetime: Lifetime) -> str:
+        operand = graph.operand(lifetime.operand) or Operand(lifetime.operand)
+        if lifetime.element is None:
+            return format_type(operand.dtype, true_shape(operand))
+        if operand.dtype not in self.tuples:
+            elements = self.dialect.elements(operand) or ()
+            self.tuples[operand.dtype] = {element.path: element for element in elements}
+        _, dtype, shape, *_ = self.tuples[operand.dtype][tuple(lifetime.element)]
+        return format_type(dtype, shape)
+
     def _label(self, graph: Graph, lifetime: Lifetime) -> str:
         """Return `%3: f32[8] "name"`, or `%3{1}: f32[8] "name"` for an element."""
         operand = graph.operand(lifetime.operand)
         if operand is None or lifetime.element is None:
             return format_operand(graph, lifetime.operand)
-        if operand.dtype not in self.tuples:
-            elements = self.dialect.elements(operand) or ()
-            self.tuples[operand.dtype] = {element.path: element for element in elements}
-        path, dtype, shape, *_ = self.tuples[operand.dtype][tuple(lifetime.element)]
         name = "" if operand.name is None else f" {quote(operand.name)}"
-        return f"%{operand.id}{{{','.join(map(str, path))}}}: {format_type(dtype, shape)}{name}"
+        path = ",".join(map(str, lifetime.element))
+        return f"%{operand.id}{{{path}}}: {self._type(graph, lifetime)}{name}"
 
 
 def _arenas(arenas: list[ArenaMemory], most: int) -> Table:

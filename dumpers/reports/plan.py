@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 
+from irdump.analysis.default_sizes import at_default_sizes
 from irdump.analysis.memory.peaks import live_bytes, peak, tensor_blocks
 from irdump.dumpers.pictures import FONT, PALETTE, label
+from irdump.dumpers.reports.formulas import sizes_text
 from irdump.dumpers.reports.tables import format_bytes
 from irdump.errors import WriteError
-from irdump.model import Graph, Module
+from irdump.model import Module
 from irdump.notation.literals import counted, quote
 from irdump.operators import dialect_of
 from irdump.structure.lifetimes import Block, Lifetimes, collisions, planned_blocks
@@ -17,8 +19,10 @@ _CHARACTER_WIDTH, _LINE_HEIGHT = 6.2, 11
 _ALARM = "#c02020"
 
 
-def plan_svg(module: Module, graph: Graph | None = None) -> list[str]:
-    """Return a panel for each arena, or the curve of one graph: the given or the main one."""
+def plan_svg(module: Module, name: str | None = None) -> list[str]:
+    """Return a panel for each arena, or the curve of one graph: the named or the main one."""
+    module, defaults = at_default_sizes(module)
+    graph = module.graph(name)
     sizes = {arena.name: arena.size for arena in module.arenas}
     timelines = {} if graph else planned_blocks(module)
     # An arena with one tensor, such as an argument's own buffer, has no plan worth drawing.
@@ -26,7 +30,7 @@ def plan_svg(module: Module, graph: Graph | None = None) -> list[str]:
     position = {name: at for at, name in enumerate(sizes)}
     ordered = sorted(planned.items(), key=lambda entry: position.get(entry[0][0], len(position)))
     panels = [_arena(*key, sizes.get(key[0]), blocks) for key, blocks in ordered]
-    panels = panels or [_curve(Lifetimes(graph or module.main, dialect_of(module)))]
+    panels = panels or [_curve(Lifetimes(graph or module.main, dialect_of(module)), defaults)]
     body, top = [], 0
     for panel in panels:
         body += [f'<g transform="translate(0 {top})">\n', *panel.elements, "</g>\n"]
@@ -143,10 +147,11 @@ def _box_label(
         yield f'<text {place} text-anchor="middle" font-size="10">{label(text, room)}</text>\n'
 
 
-def _curve(lifetimes: Lifetimes) -> Panel:
+def _curve(lifetimes: Lifetimes, defaults: dict[str, int]) -> Panel:
     graph, blocks = lifetimes.graph, tensor_blocks(lifetimes)
     peak_step, peak_bytes = peak(blocks)
     title = f"graph {quote(graph.name)}: peak of {format_bytes(peak_bytes)} at step {peak_step}"
+    title += f", with {sizes_text(defaults)}" if defaults else ""
     if unsized := len({block.tensor for block in blocks if lifetimes.size(block.tensor) is None}):
         title += f"; a lower bound, with {counted(unsized, 'tensor')} unsized"
     panel = Panel(title, blocks, peak_bytes + peak_bytes // 12, 320, "live bytes")

@@ -12,6 +12,7 @@ from irdump.model.scopes import Scope, module_path
 
 _NAME_SCOPES = "pkg.torch.onnx.name_scopes"
 _STACK_TRACE = "pkg.torch.onnx.stack_trace"
+_FOLDED_FROM = "pkg.onnxscript.optimizer.folded_from"
 _NO_MODULE = "_empty_nn_module_stack_from_metadata_hook"
 
 _QUOTED = re.compile(r"'([^']*)'")
@@ -25,6 +26,16 @@ def set_origins(module: Module) -> None:
         for operation in graph.operations:
             if operation.notes:
                 _set_recorded(operation, operation.notes)
+        for operand in graph.operands:
+            if operand.notes and operand.role == "parameter":
+                operand.made_from = _only_source(operand.notes)
+
+
+def _only_source(notes: Mapping[str, Any]) -> str | None:
+    """Return the weight that it was folded from. The exporter's own constants have no dot."""
+    sources = _QUOTED.findall(notes.get("metadata", {}).get(_FOLDED_FROM, ""))
+    weights: list[str] = [name for name in sources if "." in name]
+    return weights[0] if len(weights) == 1 else None
 
 
 def _set_recorded(operation: Operation, notes: Mapping[str, Any]) -> None:

@@ -1,8 +1,10 @@
 """The sizes at which figures are given for a model whose symbols are not bound."""
 
 import re
+from dataclasses import replace
+from functools import cache
 
-from irdump.model import Module, true_shape
+from irdump.model import Dimension, Module, Operand, byte_size, true_shape
 from irdump.model.index import present
 from irdump.operators.expressions import Size, substituted, symbols_of
 from irdump.operators.size_text import stated_size
@@ -35,6 +37,34 @@ def default_sizes(module: Module) -> dict[str, int]:
         if all(at_sizes(size, probe) > 0 for size in stated):
             return grown
     return sizes
+
+
+def at_default_sizes(module: Module) -> tuple[Module, dict[str, int]]:
+    """Return the module with numbers in every shape that needs them to have bytes, and the sizes.
+
+    A tensor that a file or its plan gives a size keeps its symbols.
+    """
+    sizes = default_sizes(module)
+    used: set[str] = set()
+
+    @cache
+    def bound(dimension: Dimension) -> Dimension:
+        size = stated_size(dimension)
+        used.update(symbols_of(size or 0))
+        return dimension if size is None else at_sizes(size, sizes)
+
+    def sized(operand: Operand) -> Operand:
+        shape = true_shape(operand) or ()
+        if str not in map(type, shape) or byte_size(operand) is not None:
+            return operand
+        if operand.inferred_shape is None:
+            return replace(operand, shape=tuple(map(bound, shape)))
+        return replace(operand, inferred_shape=tuple(map(bound, shape)))
+
+    if sizes:
+        graphs = [replace(at, operands=list(map(sized, at.operands))) for at in module.graphs]
+        module = replace(module, graphs=graphs)
+    return module, {name: size for name, size in sizes.items() if name in used}
 
 
 def _default(name: str, axis: int, rank: int) -> int:

@@ -140,6 +140,8 @@ class Operand(Record):
     """The least and the greatest finite number that a run gave it. Empty if it had none."""
     not_finite: Annotated[dict[str, int] | None, _OBSERVED] = None
     """How many of its elements in that run were `nan`, `inf` and `minus_inf`."""
+    made_from: Annotated[str | None, About("never", since=3, detail=NOTES)] = None
+    """The name of the one weight that an exporter computed it from, as by transposing it."""
     contents: Contents | None = field(default=None, repr=False, compare=False, kw_only=True)
     """A handle on a constant's elements, unless `value` has them. It is never saved or compared."""
 

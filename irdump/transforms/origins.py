@@ -23,13 +23,13 @@ _DIGITS = re.compile(r"[0-9]{1,18}")
 _SLOT = "\0"
 
 
-def matching_scopes(patterns: Iterable[str], operations: Iterable[Operation]) -> set[Scope]:
-    """Return the operations' scopes that are, or lie inside, one that a pattern names.
+def matching_scopes(patterns: Iterable[str], candidates: Iterable[Scope]) -> set[Scope]:
+    """Return the scopes that are, or lie inside, one that a pattern names.
 
     `.` and `/` are alike. A pattern that names nothing from the root is tried at every level, so
     `layers.3` finds `model/layers.3`. `layer.{0..3,5}` and `{query,key}` name several.
     """
-    scopes = {operation.scope for operation in operations} - {()}
+    scopes = set(candidates) - {()}
     # With a dot at the end, so that `layer.1` does not match `layer.10`.
     dotted = {scope: _dotted(scope_text(scope)) for scope in scopes}
     selected: set[Scope] = set()

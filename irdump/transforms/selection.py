@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Set
 from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple
 
 from irdump.errors import UsageError
@@ -12,7 +13,7 @@ from irdump.model.collector import paused_collector
 from irdump.model.index import Index, phases, present, reads
 from irdump.model.names import matching
 from irdump.model.nesting import Nesting
-from irdump.model.scopes import module_path
+from irdump.model.scopes import Scope, module_path
 from irdump.model.walks import reach
 from irdump.notation.excerpts import suggestion
 from irdump.notation.literals import quote
@@ -73,8 +74,7 @@ def select(
         for field, patterns in (("type", op), ("backend", backend), ("phase", phase))
         if patterns
     }
-    if scope:
-        filters["scope"] = matching_scopes(_listed(scope), operations)
+    in_scope = _in_scopes(module, graphs, _listed(scope)) if scope else None
     if source:
         filters["source"] = matching_frames(_listed(source), operations)
     walks = {
@@ -83,6 +83,7 @@ def select(
         if patterns
     }
     parts = {}
+    is_filtered = bool(filters or scope)
     with paused_collector():
         for part in graphs:
             index = Index(part)
@@ -90,12 +91,13 @@ def select(
                 position
                 for position, operation in enumerate(part.operations)
                 if _passes(part, operation, filters)
+                and (in_scope is None or (part.name, position) in in_scope)
             }
             lone: set[int] = set()
             for walk, seeds in walks.items():
                 chosen &= _walk(index, seeds[part.name], walk, radius)
-                lone = seeds[part.name].operands if len(walks) == 1 and not filters else set()
-            if not (walks or filters):
+                lone = seeds[part.name].operands if len(walks) == 1 and not is_filtered else set()
+            if not (walks or is_filtered):
                 parts[part.name] = part
             elif chosen or lone:
                 parts[part.name] = _cut(index, chosen, lone)
@@ -110,13 +112,43 @@ def select(
 def _tensors_in(module: Module, patterns: list[str]) -> Module:
     """Return the tensors of a checkpoint whose names lie in those scopes, with their scales."""
     operands = module.main.operands
-    paths = [Operation(each.id, "", scope=module_path(each.name or "")) for each in operands]
-    scopes = matching_scopes(patterns, paths)
-    ids = {path.id for path in paths if path.scope in scopes}
+    paths = {each.id: module_path(each.name or "") for each in operands}
+    scopes = matching_scopes(patterns, paths.values())
+    ids = {operand_id for operand_id, path in paths.items() if path in scopes}
     entries = [(each.quantization or {}).values() for each in operands if each.id in ids]
     scales = {entry for listed in entries for entry in listed if isinstance(entry, str)}
     kept = [each for each in operands if each.id in ids or each.name in scales]
     return replace(module, graphs=[replace(module.main, operands=kept)])
+
+
+def _in_scopes(module: Module, graphs: list[Graph], patterns: list[str]) -> set[tuple[str, int]]:
+    """Return the graph and position of each operation in those scopes or blocks of the outline."""
+    stated = {
+        (graph.name, position): operation.scope
+        for graph in graphs
+        for position, operation in enumerate(graph.operations)
+    }
+
+    @cache
+    def outlined() -> dict[tuple[str, int], Scope]:
+        from irdump.structure.blocks.trees import block_paths, block_trees
+        from irdump.transforms.inference import with_shapes
+
+        trees = block_trees(with_shapes(module))
+        return {
+            (graph.name, position): path
+            for graph in graphs
+            for position, path in block_paths(trees[graph.name]).items()
+        }
+
+    chosen: set[tuple[str, int]] = set()
+    for pattern in patterns:
+        try:
+            paths, matches = stated, matching_scopes([pattern], stated.values())
+        except UsageError:
+            paths, matches = outlined(), matching_scopes([pattern], outlined().values())
+        chosen.update(place for place, path in paths.items() if path in matches)
+    return chosen
 
 
 def _passes(graph: Graph, operation: Operation, filters: dict[str, Set[object]]) -> bool:

@@ -85,10 +85,10 @@ def test_summary_of_a_dump_folder_passes_over_its_side_files(tmp_path):
     assert [row["format"] for row in report("summary", tmp_path)["files"]] == ["xla", "mlir"]
 
 
-def test_memory_names_the_remedy_for_unknown_sizes():
+def test_memory_names_the_sizes_that_it_takes():
     model = FIXTURES / "onnx/encoder.onnx"
     text = run("memory", model).stdout
-    assert "lower bound" in text and "--dim" in text and "estimate" in text
+    assert "It is for batch=1" in text and "--dim" in text and "estimate" in text
     one, two = (report("memory", model, "--dim", f"batch={n}")["graphs"][0] for n in (1, 2))
     assert (one["unsized"], two["peak_bytes"]) == (0, 2 * one["peak_bytes"])
 

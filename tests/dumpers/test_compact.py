@@ -3,7 +3,7 @@ import click
 import irdump
 
 from layered_graphs import network, stripped
-from support import run
+from support import FIXTURES, run
 
 
 def compact(module):
@@ -59,6 +59,56 @@ def test_constants_defaults_and_shape_arithmetic_take_no_lines():
         "%6 = Reshape(%0, %5)",
         "%9 = Clip(%6, %77!)",
     ]
+
+
+def test_shape_arithmetic_that_is_known_reads_as_its_value():
+    module = onnx(
+        "input %0: f32[batch,seq,8]",
+        "constant %1: i64[2] = [2, 4]",
+        "%2 = Shape(%0) {end=2}",
+        "%3, %4 = Split(%2)",
+        "%5 = Add(%4, %4)",
+        "%6 = Concat(%3, %4, %1) {axis=0}",
+        "%7 = Reshape(%0, %6)",
+        "%8 = Cast(%5) {to=1}",
+        "%9 = Mul(%7, %8)",
+    )
+    assert compact(module)[4:] == [
+        "%7 = Reshape(%0, [batch,seq,2,4]) f32[batch,seq,2,4]",
+        "%9 = Mul(%7, [2*seq]) f32[batch,seq,2,4]",
+    ]
+    module.main.outputs.append(6)
+    assert compact(module)[4:6] == [
+        "%6 = [batch,seq,2,4] i64[4]",
+        "%7 = Reshape(%0, %6) f32[batch,seq,2,4]",
+    ]
+
+
+def test_weight_that_is_only_transposed_keeps_its_name():
+    def listed(permutation):
+        weight = 'parameter %1: f16[8,8] "head.weight"', "%2 = Cast(%1) {to=1}"
+        turned = f"%3 = Transpose(%2) {{perm={permutation}}}"
+        return compact(onnx("input %0: f32[1,8]", *weight, turned, "%9 = MatMul(%0, %3)"))[4:]
+
+    assert listed([1, 0]) == ["%9 = MatMul(%0, head.weight f16[8,8] as f32 transposed) f32[1,8]"]
+    assert len(listed([0, 1])) == 2
+    # This exporter stored the transposed weight as `val_0`.
+    exported = compact(irdump.load(FIXTURES / "examples/net.onnx"))
+    assert "%25 = MatMul(%24, query.weight f32[16,16]) f32[1,32,16] // query" in exported
+
+
+def test_branches_that_the_file_interleaves_are_listed_one_after_another():
+    steps = [(branch, step) for step in range(4) for branch in (1, 2)]
+    lines = [
+        f"%{branch}{step} = {['Exp', 'Neg'][branch - 1]}(%{f'{branch}{step - 1}' if step else 0})"
+        f" scope [{['left', 'right'][branch - 1]}]"
+        for branch, step in steps
+    ]
+    module = onnx("input %0", *lines, "%9 = Add(%13, %23)")
+    assert [line for line in compact(module) if line.endswith(":")] == ["left:", "right:"]
+    for step, operation in enumerate(module.main.operations):
+        operation.step = step
+    assert sum(line.endswith(":") for line in compact(module)) == 8
 
 
 def test_value_that_differs_between_copies_is_not_shown_as_that_of_all():

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import irdump
-from irdump.model import UnplacedTime
+from irdump.model import UnplacedTime, byte_size
 from irdump.operators import dialect_of
 from irdump.structure.lifetimes import Lifetimes
 
@@ -16,12 +16,13 @@ ANSWERS = json.loads((FOLDER / "answers.json").read_text())
 
 
 def peak_with_inputs_freed(module, figures):
-    """Those releases freed an input after its last read."""
+    """Those releases freed an input after its last read, and counted only the stated sizes."""
     graph = module.main
     derived = Lifetimes(graph, dialect_of(module)).spans
     spans = [
         (derived[life.operand][0] if life.operand in graph.inputs else life, life.bytes or 0)
         for life in figures.lifetimes
+        if life.element or byte_size(graph.operand(life.operand)) is not None
     ]
     return max(
         (

@@ -125,5 +125,6 @@ def test_each_format_keeps_all_that_reports_read(name):
     module = MODULES[name]()
     assert_round_trips(module)
     # Plain text leaves out where things came from in the source, and nothing else but notes.
-    kept = without(module, notes={}, scope=(), location=None, stack=(), printed_name=None)
+    names = {"printed_name": None, "made_from": None}
+    kept = without(module, notes={}, scope=(), location=None, stack=(), **names)
     assert irdump.loads(as_bytes(module, "text")) == kept

@@ -95,7 +95,7 @@ def version_3():
     x, weight, *_, gradient, _ = module.main.operands
     x.strides, x.incidental, x.printed_name = ("8*n", None, 1), ("name", "position"), "arg0"
     weight.faults = {"weight_file": "is missing", "stored_bytes": 0}
-    gradient.inferred_shape = ()
+    gradient.inferred_shape, weight.made_from = (), "fc.weight"
     gradient.range, gradient.not_finite = [-1.5, 2.0], {"nan": 3}
     operation = module.main.operations[1]
     operation.version, operation.node_index, operation.faults = 2, 0, {"duplicate_name": True}

@@ -28,7 +28,7 @@ def test_scope_that_matches_nothing_gets_the_nearest():
     with pytest.raises(irdump.UsageError, match=r'nearest are "layers.3/down"'):
         scopes(scope="*layers.3.dwon")
     with pytest.raises(irdump.UsageError, match="no operation a scope"):
-        irdump.select(stripped(network()), scope="a")
+        irdump.select(stripped(network(1)), scope="a")
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,9 @@ def test_scope_takes_a_range_as_reports_write_it():
 
 def selected(pattern, *paths):
     operations = [irdump.Operation(0, "A", scope=tuple(path.split("/"))) for path in paths]
-    return sorted("/".join(scope) for scope in matching_scopes([pattern], operations))
+    return sorted(
+        "/".join(scope) for scope in matching_scopes([pattern], [op.scope for op in operations])
+    )
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 
 from irdump.analysis.cost import stored_weights
+from irdump.analysis.default_sizes import at_default_sizes
+from irdump.analysis.memory.caches import Cache, kv_cache
 from irdump.model import Graph, Module, byte_size
 from irdump.model.collector import paused_collector
 from irdump.model.index import CONSTANT_ROLES
@@ -18,6 +20,7 @@ from irdump.operators.constants import Constants
 from irdump.operators.sharing import Sharing
 from irdump.structure.lifetimes import Block, Lifetimes, mark_handovers, planned_blocks
 from irdump.structure.owners import Pair, Tensor, split
+from irdump.transforms.inference import with_shapes
 
 
 @dataclass(slots=True)
@@ -75,13 +78,23 @@ class Memory:
     arenas: list[ArenaMemory]
     guessed_size: int | None = None
     """The size that every unnamed dimension was given. With one, all figures are guesses."""
+    default_sizes: dict[str, int] = field(default_factory=dict)
+    """The size that the figures take for each symbol that is not bound."""
+    cache: Cache | None = None
+    """A decoder's keys and values."""
 
     __repr__ = short_repr
 
 
 def memory(module: Module) -> Memory:
     """Return the peak of live bytes in each graph, and the figures of each arena."""
+    return memory_of_typed(with_shapes(module, for_costs=True))
+
+
+def memory_of_typed(module: Module) -> Memory:
+    """Return `memory` for a module that has been through `with_shapes`."""
     with paused_collector():
+        module, sizes = at_default_sizes(module)
         dialect, constants = dialect_of(module), Constants(module)
         constant_bytes: Counter[str] = Counter()
         for (graph, operand), *_ in stored_weights(module):
@@ -93,7 +106,8 @@ def memory(module: Module) -> Memory:
         paths = ShortPaths(module)
         for figures in graphs:
             figures.peak_location = paths.location(figures.peak_location)
-        return Memory(graphs, _arena_memory(module), module.guessed_size)
+        cache = kv_cache(dialect, constants)
+        return Memory(graphs, _arena_memory(module), module.guessed_size, sizes, cache)
 
 
 def tensor_blocks(lifetimes: Lifetimes) -> list[Block]:

@@ -3,12 +3,12 @@
 from collections.abc import Hashable
 from dataclasses import replace
 
-from irdump.analysis.outline.blocks import MAX_DEPTH, group_name
 from irdump.analysis.outline.totals import Outline
 from irdump.model import Graph, Operand, byte_size
 from irdump.model.checkpoints import natural_order
 from irdump.model.scopes import Scope, module_path
 from irdump.notation.literals import format_type
+from irdump.structure.blocks.trees import MAX_DEPTH, group_name
 
 _Tensors = list[tuple[Scope, Operand]]
 

@@ -251,7 +251,9 @@ def _collapsed(row: Outline) -> Outline:
     """Return `encoder/layer.{0..5}` as one row where `encoder` holds no other operation."""
     while len(row.blocks) == 1:
         (inner,) = row.blocks
-        if row.operations != inner.operations * inner.repeats:
+        # The weights that copies share lie in none of them.
+        has_shared = inner.repeats > 1 and row.weight_bytes != inner.weight_bytes * inner.repeats
+        if has_shared or row.operations != inner.operations * inner.repeats:
             break
         joint = "/" if row.operations else "."
         row = replace(

@@ -11,8 +11,9 @@ from irdump.model.nesting import Nesting
 from irdump.model.scopes import Scope, folded_names, shared_scope
 from irdump.operators import dialect_of
 from irdump.operators.dialect import Dialect
-from irdump.operators.meanings import Conversion, Product, Rearrangement, ShapeOf
-from irdump.structure.blocks.repeats import Part, layered
+from irdump.structure.blocks.calls import with_calls
+from irdump.structure.blocks.names import block_name
+from irdump.structure.blocks.repeats import layered
 from irdump.structure.blocks.signatures import Node, Signatures
 from irdump.structure.blocks.wiring import Wiring
 
@@ -22,7 +23,6 @@ MAX_DEPTH = 24
 # Inside a scope, structure is consulted only where names leave this many operations in a heap.
 _FEWEST_LOOSE = 64
 _SMALL_SCOPE = 4
-_TYPES_IN_A_NAME = 3
 _MOST_NAMES_LISTED = 4
 
 
@@ -78,6 +78,16 @@ def block_trees(module: Module) -> dict[str, Block]:
     return {name: trees[name] for name in nesting.graphs}
 
 
+def block_paths(tree: Block) -> dict[int, Scope]:
+    """Return, for each position, the names of the blocks around it."""
+    paths: dict[int, Scope] = {}
+    waiting: list[tuple[Block, Scope]] = [(tree, ())]
+    for block, path in waiting:
+        paths.update(dict.fromkeys(block.operations, path))
+        waiting += [(inner, (*path, inner.name)) for inner in block.blocks]
+    return paths
+
+
 def folded(blocks: list[Block]) -> list[Group]:
     """Return the blocks with equal ones in a group, in order of each group's first."""
     equal: dict[int, list[Block]] = {}
@@ -127,7 +137,7 @@ class _Builder:
     def __init__(self, wiring: Wiring, dialect: Dialect) -> None:
         self.wiring, self.dialect = wiring, dialect
         self.graph: Graph = wiring.graph
-        self.scopes = _scopes(wiring)
+        self.scopes = with_calls(self.graph, _scopes(wiring))
         self.starts: dict[Block, int] = {}
 
     def tree(self) -> Block:
@@ -170,35 +180,22 @@ class _Builder:
         for name in small:
             del inner[name]
         block.operations = sorted(outside)
-        counts = Counter(self.graph.operations[at].type for at in loose)
-        names: dict[int | None, str] = {}
-        numbers: Counter[str] = Counter()
+        named = []
+        of_series: dict[int | None, str] = {}
         for part in parts:
             if part.series is None and len(part.positions) < _SMALL_SCOPE:
                 block.operations += part.positions
                 continue
-            if part.series is None or part.series not in names:
-                names[part.series] = self._contents(part, counts)
-            name = names[part.series]
-            is_numbered = part.series is not None or name in numbers
-            numbered = f"{name}.{numbers[name]}" if is_numbered else name
+            if part.series is None or part.series not in of_series:
+                of_series[part.series] = block_name(self.graph, self.dialect, part.path)
+            named.append((of_series[part.series], part))
+        counts = Counter([*inner, *(name for name, _ in named)])
+        numbers: Counter[str] = Counter()
+        for name, part in named:
+            numbered = f"{name}.{numbers[name]}" if counts[name] > 1 else name
             numbers[name] += 1
             block.blocks.append(Block(numbered, part.positions, is_scope=False))
             self.starts[block.blocks[-1]] = part.path[0]
-
-    def _contents(self, part: Part, counts: Counter[str]) -> str:
-        """Return `MatMul+Softmax+Erf`: the products, and what else is rare in the graph."""
-        dialect = self.dialect
-        ranks: dict[str, tuple[int, int]] = {}
-        for position in part.path:
-            operation = self.graph.operations[position]
-            meaning = dialect.meanings(self.graph)[position]
-            is_minor = isinstance(meaning, Rearrangement | ShapeOf | Conversion)
-            ranks.setdefault(
-                dialect.operator(operation).rpartition(".")[2],
-                (0 if isinstance(meaning, Product) else 1 + is_minor, counts[operation.type]),
-            )
-        return "+".join(sorted(ranks, key=ranks.__getitem__)[:_TYPES_IN_A_NAME])
 
 
 def _scopes(wiring: Wiring) -> list[Scope]:

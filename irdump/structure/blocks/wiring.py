@@ -1,10 +1,10 @@
 """A graph reduced to what makes two of its parts equal: labels, and the edges between them."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
-from irdump.model import Graph, Operand, Operation, exact, true_shape
+from irdump.model import Graph, Operand, Operation, element_bits, exact, true_shape
 from irdump.model.index import CONSTANT_ROLES, Index, reads
 from irdump.model.names import Numbers
 from irdump.model.walks import inverted, postorder
@@ -48,12 +48,26 @@ class Wiring:
             called = sorted(operation.subgraphs.items())
             return attrs[key], *[(role, callees.get(name, name)) for role, name in called]
 
+        vague = _vague_slots(graph, fixed)
+
+        def typed(operation: Operation) -> Iterable[Hashable]:
+            ends = operation.inputs + operation.outputs
+            if operation.type not in vague:
+                return map(types.get, ends)
+            slots, operands = vague[operation.type], index.operands
+            return [
+                types.get(end)
+                if slot not in slots or end is None or end in fixed or end not in operands
+                else (None if slots[slot] else operands[end].dtype)
+                for slot, end in enumerate(ends)
+            ]
+
         self.labels = [
             numbers[
                 operation.type,
                 settings(operation) if operation.attrs or operation.subgraphs else None,
                 len(operation.inputs),
-                *map(types.get, operation.inputs + operation.outputs),
+                *typed(operation),
             ]
             for operation in graph.operations
         ]
@@ -87,7 +101,6 @@ def _types(
     """
     known: dict[object, int] = {}
     types: dict[int | None, Hashable] = {}
-    untyped = 0
     has_integers = any(operand.dtype == "i32" for operand in graph.operands)
     weights = dialect.integer_weights(graph) if has_integers else ()
     for operand in graph.operands:
@@ -100,15 +113,29 @@ def _types(
             operand.value is not None and operand.id not in weights and _is_literal(operand)
         )
         types[operand.id] = (number, repr(operand.value)) if is_literal else number
-        untyped += shape is None
-    # Where only the graph's ends have shapes, those must not set the first and last layer apart.
-    if 2 * untyped > len(graph.operations):
-        ends = {*graph.inputs, *graph.outputs}
-        lacks_dtypes = 2 * sum(not operand.dtype for operand in graph.operands) > untyped
-        for operand in graph.operands:
-            if operand.id in ends and operand.role not in CONSTANT_ROLES:
-                types[operand.id] = numbers[None if lacks_dtypes else operand.dtype, None]
     return types
+
+
+def _vague_slots(graph: Graph, fixed: set[int | None]) -> dict[str, dict[int, bool]]:
+    """Return, by operator, the places among its operands where some lack a size, or a dtype too.
+
+    Types are often known only at a graph's ends, or as far as inference gets. What is known of one
+    layer and not of the next must not set them apart.
+    """
+    lacking: dict[int | None, bool] = {
+        operand.id: operand.dtype is None
+        for operand in graph.operands
+        if operand.dtype is None
+        or (element_bits(operand.dtype) if operand.shape is None else None in operand.shape)
+        if operand.id not in fixed
+    }
+    vague: dict[str, dict[int, bool]] = {}
+    for operation in graph.operations if lacking else ():
+        for slot, end in enumerate(operation.inputs + operation.outputs):
+            if end in lacking:
+                slots = vague.setdefault(operation.type, {})
+                slots[slot] = slots.get(slot) or lacking[end]
+    return vague
 
 
 def _is_literal(operand: Operand) -> bool:

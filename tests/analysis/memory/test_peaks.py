@@ -66,7 +66,7 @@ def test_backward_pass_keeps_activations_live():
 
 
 def test_unknown_sizes_are_counted_not_guessed():
-    graph = figures("input %0: f32[n,4]", "%1: u4[3] = @0_A(%0)", "%9 = @1_B(%1)")
+    graph = figures("input %0: f32[?,4]", "%1: u4[3] = @0_A(%0)", "%9 = @1_B(%1)")
     assert (graph.peak_bytes, graph.unsized) == (2, 2)
 
 

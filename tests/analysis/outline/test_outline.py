@@ -179,3 +179,63 @@ def test_last_layer_folds_where_only_the_ends_have_shapes(dtype):
         if operand.role is None and operand.id not in graph.outputs:
             operand.dtype, operand.shape = dtype, None
     assert ("layers.{0..3}", 4) in rows(module)
+
+
+def test_layers_fold_where_inference_stops_in_the_first():
+    module = network()
+    for operand in module.main.operands[14:]:
+        operand.shape = operand.shape if operand.role else None
+    layers = [block for block in block_trees(module)["net"].blocks if "layers" in block.name]
+    assert (len(layers), len({layer.signature for layer in layers})) == (4, 1)
+
+
+def chain(*steps, times=3):
+    """A graph with no names in which those operators repeat. `Conv/w` reads a weight too."""
+    lines = ["irdump 3 from onnx", 'graph "g" (%0) -> () {', "input %0"]
+    for at, step in enumerate(steps * times):
+        type, _, weight = step.partition("/")
+        lines += [f"parameter %{1000 + at}: f32[4,4]"] * bool(weight)
+        lines.append(f"%{at + 1} = {type}(%{at}{f', %{1000 + at}' * bool(weight)})")
+    return irdump.loads("\n".join([*lines, "}"]))
+
+
+@pytest.mark.parametrize(
+    ("steps", "name"),
+    [
+        ("Conv/w BatchNormalization/w Relu", "conv-norm-act"),
+        ("MatMul/w Erf MatMul/w LayerNormalization/w", "mlp"),
+        ("MatMul/w MatMul/w Softmax MatMul/w MatMul/w Relu MatMul/w", "attention-mlp"),
+        ("Transpose Sin Cos", "Sin+Cos+Transpose"),
+    ],
+)
+def test_block_without_a_scope_is_named_from_what_it_holds_and_can_be_selected(steps, name):
+    module, length = chain(*steps.split()), len(steps.split())
+    assert rows(module) == [(f"{name}.{{0..2}}", 3)]
+    chosen = irdump.select(module, scope=f"{name}.1").main.operations
+    assert chosen == module.main.operations[length : 2 * length]
+    assert len(irdump.select(module, scope=rows(module)[0][0]).main.operations) == 3 * length
+    with pytest.raises(irdump.UsageError, match="nearest"):
+        irdump.select(module, scope=f"{name}.3")
+
+
+def traced(shares_weights):
+    """A tracer's scopes for a layer that is called three times, and calls `act` twice in each."""
+    module = chain("MatMul/w", "Relu", "MatMul/w", "Relu")
+    for at, operation in enumerate(module.main.operations):
+        name = ["up", "act", "down", "act"][at % 4]
+        call = at // (2 if name == "act" else 4)
+        operation.scope = ("layer", f"{name}_{call}" if call else name)
+        if shares_weights and operation.inputs[1:]:
+            operation.inputs[1] = 1000 + at % 4
+    return module
+
+
+def test_layer_that_is_called_again_with_the_same_weights_folds():
+    (layer,) = irdump.outline(traced(True)).blocks
+    assert (layer.name, layer.weight_bytes) == ("layer", 128)
+    assert [(row.name, row.repeats, row.operations) for row in layer.blocks] == [
+        ("call.{0..2}", 3, 4)
+    ]
+    chosen = irdump.select(traced(True), scope="layer/call.1").main.operations
+    assert [operation.id for operation in chosen] == [4, 5, 6, 7]
+    assert "call" not in str([row.name for row in irdump.outline(traced(False)).blocks[0].blocks])
