@@ -22,13 +22,13 @@ def feature_type(feature: Message) -> Type:
 
 def feature_attrs(inputs: Iterable[Message]) -> dict[str, Value]:
     """Return the attributes of a graph for its flexible shapes and images, each by input."""
-    found: dict[str, dict[str, Value]] = {}
+    attrs: dict[str, dict[str, Value]] = {}
     for feature in inputs:
         is_image = feature.type.HasField("image")
         facts = _image(feature.type.image) if is_image else _array(feature.type.array)
         for key, value in facts.items():
-            found.setdefault(key, {})[text(feature.name)] = value
-    return {**found}
+            attrs.setdefault(key, {})[text(feature.name)] = value
+    return {**attrs}
 
 
 def compiled_attrs(attrs: dict[str, Value]) -> dict[str, Value]:

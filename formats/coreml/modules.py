@@ -58,7 +58,7 @@ class ModuleReader:
         match program.attrs.get("buildInfo"):
             case {"coremltools-version": str(version)}:
                 self.module.producer = f"coremltools {version}"
-        functions = sorted(program.functions, key=lambda found: found.name != (default or "main"))
+        functions = sorted(program.functions, key=lambda other: other.name != (default or "main"))
         self.source.budget.spend(len(prefix) * len(functions))
         names = [self.names.take(prefix + function.name) for function in functions]
         graphs = []

@@ -32,15 +32,15 @@ class Instruction(NamedTuple):
 
 def read_instructions(chains: Tables) -> list[Instruction]:
     """Return the instructions of all chains. In the file, each counts its jumps from its start."""
-    found: list[Instruction] = []
+    instructions: list[Instruction] = []
     for chain in chains.table_vectors(schema.CHAIN.instructions):
-        start = len(found)
+        start = len(instructions)
         for member in chain.unions(schema.INSTRUCTION.instr_args_type, _of_kind):
             instruction = member or Instruction(0, 0, [])
             if instruction.kind == _JUMP:
                 instruction = instruction._replace(target=start + instruction.target)
-            found.append(instruction)
-    return found
+            instructions.append(instruction)
+    return instructions
 
 
 def _of_kind(kind: int, tables: Tables) -> list[Instruction]:
@@ -203,14 +203,14 @@ class OperationBuilder:
         return isinstance(self.slots.get(slot), Operand)
 
     def _flattened(self, slots: list[int]) -> list[int]:
-        found = []
+        members = []
         for slot in slots:
             if isinstance(held := self.slots.get(slot), SlotList):
                 self.file.spend(4 * len(held.slots))
-                found += held.slots
+                members += held.slots
             else:
-                found.append(slot)
-        return found
+                members.append(slot)
+        return members
 
 
 def _numbered(slots: list[int], first: int) -> dict[str, int]:

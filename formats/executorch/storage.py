@@ -14,9 +14,9 @@ _EXTENDED_HEADER = struct.Struct("<8x4sIQQ")
 
 def expect_identifier(file: File, start: int, expected: str) -> None:
     """Raise `ReadError` unless the FlatBuffer that starts there has that identifier."""
-    found = file.data[start + 4 : start + 8].decode("latin-1")
-    if found != expected:
-        cause = f"has the identifier {found!a}, and irdump reads {expected!a}"
+    identifier = file.data[start + 4 : start + 8].decode("latin-1")
+    if identifier != expected:
+        cause = f"has the identifier {identifier!a}, and irdump reads {expected!a}"
         raise ReadError(cause, f"byte {start + 4}")
 
 

@@ -64,8 +64,8 @@ def read(file: File, storage: Storage, payload: Range) -> Graph:
 
 
 def _operations(file: File, nodes: Tables) -> list[Operation]:
-    found = nodes.unions(XNN_NODE.xnode_union_type, partial(_nodes_of_kind, file))
-    operations = [operation or Operation(0, UNKNOWN_TYPE) for operation in found]
+    decoded = nodes.unions(XNN_NODE.xnode_union_type, partial(_nodes_of_kind, file))
+    operations = [operation or Operation(0, UNKNOWN_TYPE) for operation in decoded]
     for index, handle in enumerate(nodes.scalars(XNN_NODE.debug_handle, "I")):
         operations[index].id = index
         operations[index].notes["debug_handle"] = handle
@@ -208,8 +208,8 @@ class _ValueReader:
         return [{"kind": tag} for _ in tables.positions]
 
     def _per_channel(self, scales: list[float], axis: int, index: int) -> dict[str, Value]:
-        if index and (found := self.constants.get(index)):
+        if index and (place := self.constants.get(index)):
             # Less than their size, because equal scales are stored once for many tensors.
-            self.file.spend(found[1] // 4)
-            scales = list(struct.unpack_from(f"<{found[1] // 4}f", self.file.data, found[0]))
+            self.file.spend(place[1] // 4)
+            scales = list(struct.unpack_from(f"<{place[1] // 4}f", self.file.data, place[0]))
         return {"scale": scales, "axis": axis} if scales else {"axis": axis}

@@ -40,7 +40,7 @@ def read_module(source: Source) -> Module:
     """Return the module in a text. Parts between `// -----` lines share no name."""
     module, text = Module("mlir"), source.text
     assembler = _Assembler(source, module)
-    cuts = [found.end() for found in _SPLIT.finditer(text)] if "// -----" in text else []
+    cuts = [split.end() for split in _SPLIT.finditer(text)] if "// -----" in text else []
     for start, end in zip([0, *cuts], [*cuts, len(text)], strict=True):
         assembler.add(Skeleton(text, start, end))
     assembler.finish()
@@ -139,12 +139,12 @@ class _Assembler:
         for operation in graph.operations if function is None else ():
             if isinstance(name := operation.attrs.get("sym_name"), str):
                 self.symbols.declare((*path, name))
-        for found in inner:
-            if found.operation and found.plan.calls:
-                location, names = found.plan.form.location, found.statement.names
+        for nested in inner:
+            if nested.operation and nested.plan.calls:
+                location, names = nested.plan.form.location, nested.statement.names
                 scope = () if location is None else reader.locations.callee_scope(names[location])
-                self.symbols.refer(found.operation, path, function, scope)
-            yield from self._regions(work, found)
+                self.symbols.refer(nested.operation, path, function, scope)
+            yield from self._regions(work, nested)
         if function:
             self.symbols.members.setdefault(id(function), []).append(graph)
 

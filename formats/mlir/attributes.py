@@ -51,8 +51,8 @@ class Decoder:
         text = " ".join(text.split())
         return _ALIAS.sub(self._alias, text) if self._aliases else text
 
-    def _alias(self, found: re.Match[str]) -> str:
-        text = self._aliases.get(found[0], found[0])
+    def _alias(self, match: re.Match[str]) -> str:
+        text = self._aliases.get(match[0], match[0])
         self.budget.spend(len(text), times=_ALIAS_EXPANSION)
         return text
 

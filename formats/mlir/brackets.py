@@ -71,6 +71,6 @@ def split(text: str) -> list[str]:
     return parts
 
 
-def cut(text: str, found: re.Match[str], group: int | str = 0) -> str:
+def cut(text: str, match: re.Match[str], group: int | str = 0) -> str:
     """Return the text that a match on its surface covers. Empty for a group that took no part."""
-    return text[found.start(group) : found.end(group)]
+    return text[match.start(group) : match.end(group)]

@@ -77,23 +77,23 @@ class Clauses:
     def _read(self, text: str, groups: list[Group]) -> None:
         hidden, row = surface(text), self.row
         pending = None
-        for found in _CLAUSE.finditer(hidden):
-            kind = found.lastgroup
-            value = cut(text, found, kind or 0)
-            following = _follows(hidden, found.end())
+        for match in _CLAUSE.finditer(hidden):
+            kind = match.lastgroup
+            value = cut(text, match, kind or 0)
+            following = _follows(hidden, match.end())
             # A value's type follows it, or else it is the one printed last, as in a global.
             last = groups[-1].types[-1] if groups and groups[-1].types else None
             type = cut(text, following, 1) if following else last if isinstance(last, str) else None
             if kind == "types":
-                self._types(found["connector"], value, groups)
+                self._types(match["connector"], value, groups)
             elif kind in ("assigned", "assigned_type"):
-                key = found["key"] or found["typed_key"]
+                key = match["key"] or match["typed_key"]
                 self._set(row.names.get(key, key), value, type)
             elif kind == "listed":
-                self._listed(found["keyword"], value)
+                self._listed(match["keyword"], value)
             elif kind and pending:
                 self._set(pending, value, type)
-            elif kind and _is_type(found[0]) and groups:
+            elif kind and _is_type(match[0]) and groups:
                 groups.append(Group("", [value]))
                 self._left.append(value)
             elif kind and value not in row.names:
@@ -114,12 +114,12 @@ class Clauses:
         """Return the types in `a, b in c, %0`, or None if one of them is no type."""
         types: list[str | int] = []
         for part in split(text):
-            found = _one_type(surface(part))
-            if not found:
+            parsed = _one_type(surface(part))
+            if not parsed:
                 return None
-            types.append(int(found[3]) if found[3] else cut(part, found, 2))
-            if found[1]:
-                self._set("encoding", cut(part, found, 1), None)
+            types.append(int(parsed[3]) if parsed[3] else cut(part, parsed, 2))
+            if parsed[1]:
+                self._set("encoding", cut(part, parsed, 1), None)
         return types
 
     def _set(self, key: str, text: str, type: str | None) -> None:

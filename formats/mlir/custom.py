@@ -94,12 +94,12 @@ class CustomReader:
 
     def _signature(self, text: str, arguments: list[Argument]) -> str:
         """Take a function's name and signature, and return the rest of the text."""
-        found = _SIGNATURE.search(surface(text))
-        if not found:
+        match = _SIGNATURE.search(surface(text))
+        if not match:
             raise Malformed("expected a function's name and arguments: `@name(...)`")
         decoder, attrs = self.decoder, self.form.attrs
-        listed, results = cut(text, found, "arguments"), cut(text, found, "results") or "()"
-        attrs["sym_name"] = decoder.text(found["name"][1:]).strip('"')
+        listed, results = cut(text, match, "arguments"), cut(text, match, "results") or "()"
+        attrs["sym_name"] = decoder.text(match["name"][1:]).strip('"')
         if self.labelled:
             arguments += (read_argument(argument, decoder) for argument in split(listed))
             # A function may give its types here, and its names in a label.
@@ -116,24 +116,24 @@ class CustomReader:
         else:
             types = re.sub(r"%[0-9]++ ?: ?| ?loc%[0-9]++", "", listed)
             attrs["function_type"] = decoder.text(f"({types}) -> {results}")
-        return f"{text[: found.start()]} {text[found.end() :]}"
+        return f"{text[: match.start()]} {text[match.end() :]}"
 
     def _bindings(self, text: str, arguments: list[Argument]) -> str:
         """Take the arguments that are printed ahead of a region, and return the rest."""
         pieces, shown = [], 0
         index = self.decoder.type(None if self.row is UNKNOWN else "index")
-        for found in _BINDING.finditer(surface(text)):
-            if found["variable"]:
-                start, end, rest = *found.span(), ""
-                type = int(found["start"]) if found["start"] and index.dtype else index
-                arguments.append(Argument(int(found["variable"]), type))
-            elif found["keyword"] in _OPERAND_LISTS or text.endswith("->", 0, found.start()):
+        for match in _BINDING.finditer(surface(text)):
+            if match["variable"]:
+                start, end, rest = *match.span(), ""
+                type = int(match["start"]) if match["start"] and index.dtype else index
+                arguments.append(Argument(int(match["variable"]), type))
+            elif match["keyword"] in _OPERAND_LISTS or text.endswith("->", 0, match.start()):
                 continue
-            elif found["ranges"] and all(map(NAME.fullmatch, split(cut(text, found, "listed")))):
-                start, end, rest = *found.span("listed"), ""
+            elif match["ranges"] and all(map(NAME.fullmatch, split(cut(text, match, "listed")))):
+                start, end, rest = *match.span("listed"), ""
                 arguments += [Argument(int(name), index) for name in NAME.findall(text, start, end)]
             else:
-                start, end = found.span("listed")
+                start, end = match.span("listed")
                 parts = [self._binding(part, arguments) for part in split(text[start:end])]
                 rest = ", ".join(filter(None, parts))
             pieces += [text[shown:start], rest]
@@ -162,7 +162,7 @@ class CustomReader:
         """Return the operands in their true order. In `-> %x` the result only overwrites `%x`."""
         tied = set()
         if self.form.type.startswith(_TIED_DIALECTS) and "->" in bare:
-            results = (cut(bare, found) for found in _ARROW.finditer(surface(bare)))
+            results = (cut(bare, arrow) for arrow in _ARROW.finditer(surface(bare)))
             tied = {int(name) for result in results for name in OPERAND.findall(result)}
         inputs = [name for name in dict.fromkeys(ordered(text, self.row.order)) if name not in tied]
         if self.row.quirk == "indexed":
@@ -174,9 +174,9 @@ class CustomReader:
         head, bracket, rest = text.partition("[")
         first: dict[tuple[bool, str], str] = {}
 
-        def merged(found: re.Match[str]) -> str:
-            is_symbol = rest.endswith("symbol(", 0, found.start())
-            return first.setdefault((is_symbol, self.names[int(found[1])]), found[0])
+        def merged(match: re.Match[str]) -> str:
+            is_symbol = rest.endswith("symbol(", 0, match.start())
+            return first.setdefault((is_symbol, self.names[int(match[1])]), match[0])
 
         return head + bracket + OPERAND.sub(merged, rest)
 

@@ -52,13 +52,13 @@ def chosen(source: Source, wanted: str | None) -> Source:
 
     With no choice it is the last dump. A source that is no log is returned as it is.
     """
-    found = in_log(source)
-    if found is None and wanted is None:
+    logged = in_log(source)
+    if logged is None and wanted is None:
         return source
-    if found is None:
+    if logged is None:
         raise UsageError(f"{source.name}: --dump is for a log of passes, and this is none")
     choice, names, number = None, set(), 0
-    for number, dump in enumerate(found, 1):
+    for number, dump in enumerate(logged, 1):
         names.add(dump.name)
         if wanted == str(number):
             choice = dump

@@ -95,8 +95,8 @@ class RegionReader:
             operation = Operation(len(operations), form.type, None, inputs, [], attrs.copy())
             operations.append(operation)
             if form.location is not None:
-                found = origin(names[form.location])
-                operation.scope, operation.location, operation.stack, operation.phase = found
+                place = origin(names[form.location])
+                operation.scope, operation.location, operation.stack, operation.phase = place
             if plain and (name := names[0]) not in builder:
                 builder[name] = result_id = len(operands)
                 dtype, shape, layout, quantization = plain

@@ -95,15 +95,15 @@ class Locations:
         marks: list[int] = []
         skipped_depth = 0
         for alias, string, line, mark in _TOKEN.findall(text):
-            found = len(paths) + len(frames)
+            count = len(paths) + len(frames)
             if mark == "[":
-                marks.append(found)
+                marks.append(count)
             elif mark == "]" and marks:
                 skipped_depth = 0 if skipped_depth == len(marks) else skipped_depth
                 marks.pop()
             elif skipped_depth:
                 continue
-            elif mark == "," and marks and found > marks[-1]:
+            elif mark == "," and marks and count > marks[-1]:
                 skipped_depth = len(marks)
             elif alias:
                 self.missing = self.missing or (None if alias in self._aliases else alias)

@@ -116,12 +116,12 @@ class Planner:
 
 def references(attrs: Attributes | dict[str, Value]) -> list[tuple[str, str]]:
     """Return the key and the symbol for each function that an operation runs."""
-    found = []
+    named = []
     for key in ("callee", "decomposition", "entry_points", "called_computations"):
         value = attrs.get(key)
         symbols = value if isinstance(value, list) else [value]
-        found += [(key, name) for name in symbols if isinstance(name, str) and name[:1] == "@"]
-    return found
+        named += [(key, name) for name in symbols if isinstance(name, str) and name[:1] == "@"]
+    return named
 
 
 def is_function(plan: Plan, statement: Statement) -> bool:

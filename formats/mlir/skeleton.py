@@ -73,18 +73,18 @@ class Skeleton:
     def _pieces(self) -> Iterator[tuple[str, int]]:
         """Yield the masked text piece by piece, each with its offset in the original."""
         original, position, end = self.original, self._start, self._end
-        while found := _MASKED.search(original, position, end):
-            start = found.start()
+        while match := _MASKED.search(original, position, end):
+            start = match.start()
             yield original[position:start], position
-            position, kind = found.end(), found.lastgroup
+            position, kind = match.end(), match.lastgroup
             if kind == "location":
-                position = position if found[kind] else self._closing(position)
+                position = position if match[kind] else self._closing(position)
                 text = original[start + 1 : position - 1]
                 yield f"%{self._locations.setdefault(text, len(self._locations))} ", start
             elif kind:
-                span = slice(*found.span(kind if kind == "blob" else 0))
+                span = slice(*match.span(kind if kind == "blob" else 0))
                 yield self._tokens.get(start) or self._add(start, span), start
-            elif token := self._tokens.get(string := found[0]):
+            elif token := self._tokens.get(string := match[0]):
                 yield token, start
             elif string[0] == '"':
                 yield self._add(string, string[1:-1]) if _is_closed(string) else '" ', start
@@ -99,18 +99,18 @@ class Skeleton:
         """Return the end of the parenthesis that is open at that offset."""
         position, depth = start, 1
         while depth:
-            found = _PARENTHESIS.match(self.original, position, self._end)
-            if not found:
+            match = _PARENTHESIS.match(self.original, position, self._end)
+            if not match:
                 raise error_at(self.original, start - len("loc("), "this location is never closed")
-            position, depth = found.end(), depth + (1 if found[1] == "(" else -1)
+            position, depth = match.end(), depth + (1 if match[1] == "(" else -1)
         return position
 
     def span(self, token: str) -> tuple[str, int, int]:
         """Return a text, and the range in it that a token such as `"3"` stands for."""
-        found = _NUMBERED.fullmatch(token)
-        if not found or len(token) > 20 or int(found[1]) >= len(self._strings):
+        match = _NUMBERED.fullmatch(token)
+        if not match or len(token) > 20 or int(match[1]) >= len(self._strings):
             raise Malformed("expected a string")
-        entry = self._strings[int(found[1])]
+        entry = self._strings[int(match[1])]
         if isinstance(entry, slice):
             return self.original, entry.start, entry.stop
         return entry, 0, len(entry)

@@ -148,14 +148,14 @@ class Scanner:
         """Take all the lines from here on that were seen before, and return whether any was."""
         text, names, counts = self.text, self.skeleton.names, self._name_counts
         position, used = self._position, self._used
-        found = []
+        known = []
         while (line := _line(text, position)) and (count := counts.get(form := line[1])):
-            found.append(Statement(form, names[used : used + count], position))
+            known.append(Statement(form, names[used : used + count], position))
             position, used = line.end(), used + count
-        if found:
-            self._statements().extend(found)
+        if known:
+            self._statements().extend(known)
             self._position, self._used = position, used
-        return bool(found)
+        return bool(known)
 
     def _take(self, start: int, end: int) -> list[str]:
         """Move to the end of a range, and return the names in it."""

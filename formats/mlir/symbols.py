@@ -82,14 +82,14 @@ class Symbols:
 
     def link(self) -> None:
         """Turn each reference into a subgraph. One within a recursion stays an attribute."""
-        found = [(reference, list(self._targets(reference))) for reference in self._references]
+        resolved = [(reference, list(self._targets(reference))) for reference in self._references]
         callees: dict[str, list[str]] = {graph.name: [] for graph in self._functions.values()}
-        for reference, targets in found:
+        for reference, targets in resolved:
             if reference.caller and reference.caller.name in callees:
                 callees[reference.caller.name] += [name for _, name in targets if name in callees]
         groups = cycles(callees, callees.__getitem__)
         recursion = {name: number for number, group in enumerate(groups) for name in group}
-        for reference, targets in found:
+        for reference, targets in resolved:
             operation, caller = reference.operation, reference.caller
             own = recursion.get(caller.name) if caller else None
             if not targets or any(recursion.get(name, -1) == own for _, name in targets):

@@ -91,7 +91,7 @@ def _element(text: str) -> tuple[str, dict[str, Value] | None]:
     if not quantized:
         return text, None
     storage, low, high, expressed, axis, is_list, listed = quantized.groups()
-    pairs = [found for pair in listed.split(",") if (found := _PARAMETERS.fullmatch(pair))]
+    pairs = [match for pair in listed.split(",") if (match := _PARAMETERS.fullmatch(pair))]
     if len(pairs) != (listed.count(",") + 1 if is_list else 1):
         return text, None
     scales, zero_points = [float(pair[1]) for pair in pairs], [int(pair[2] or 0) for pair in pairs]

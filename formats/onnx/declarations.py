@@ -18,7 +18,7 @@ class Declarations:
         self.notes = list(take_notes(table))
         # A capture, or a name that nothing defines, gets its operand when it is first read.
         rows = enumerate(self.ids) if None in self.ids else ()
-        self.undefined = {row: names[row] for row, found in rows if found is None}
+        self.undefined = {row: names[row] for row, declaration in rows if declaration is None}
 
     def apply(self, scope: GraphBuilder[bytes]) -> None:
         """What is said first of a value stands. A type for a name that is gone is passed over."""

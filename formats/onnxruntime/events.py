@@ -156,8 +156,8 @@ class Runs:
         calls = [call for execution in executions for call in execution.calls]
         if not calls:
             # In parallel mode the nodes run in threads of a pool.
-            threads = [found for own in self._calls.values() if (found := _claim(own, start))]
-            calls = sorted((call for found in threads for call in found), key=_start)
+            threads = [claimed for own in self._calls.values() if (claimed := _claim(own, start))]
+            calls = sorted((call for claimed in threads for call in claimed), key=_start)
             self.is_sequential &= len(threads) < 2
             self._calls = defaultdict(list, {key: own for key, own in self._calls.items() if own})
         self.finished.append(calls)

@@ -62,6 +62,6 @@ def children(element: Element, tag: str) -> list[Element]:
 def integer(text: str | None, what: str, place: str) -> int:
     """Return the number in an attribute or an element, or raise with `what` it should be."""
     if text is None or not _INTEGER.fullmatch(text.strip()):
-        found = "nothing" if text is None else quote(text[:40])
-        raise ReadError(f"expected a number for {what}, and found {found}", place)
+        given = "nothing" if text is None else quote(text[:40])
+        raise ReadError(f"expected a number for {what}, and found {given}", place)
     return int(text)

@@ -49,8 +49,8 @@ def set_facts(operation: Operation, layer: Layer) -> None:
 def fused_names(layer: Layer) -> list[str]:
     """Return the names that the file lists. It escapes no commas, so the layer's own is spared."""
     listed, own = layer.data.get("originalLayersNames", ""), layer.name or ""
-    before, found, after = f",{listed},".partition(f",{own},")
-    return list(filter(None, [*before.split(","), found and own, *after.split(",")]))
+    before, is_listed, after = f",{listed},".partition(f",{own},")
+    return list(filter(None, [*before.split(","), is_listed and own, *after.split(",")]))
 
 
 def set_layouts(outputs: list[Operand], layer: Layer) -> None:

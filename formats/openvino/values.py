@@ -76,11 +76,11 @@ def runtime_info(element: Element, depth: int = 0) -> dict[str, Value]:
     """Return what an `rt_info` holds, such as `{"layout": {"layout": "[N,C,H,W]"}}`."""
     if depth > MAX_VALUE_DEPTH // 2:
         raise ReadError(f"its rt_info is nested deeper than the limit of {MAX_VALUE_DEPTH // 2}")
-    found: dict[str, Value] = {}
+    info: dict[str, Value] = {}
     for child in element:
         stated: dict[str, Value] = {
             key: text for key, text in child.items() if key not in ("name", "version")
         }
         stated |= runtime_info(child, depth + 1)
-        found[child.get("name", child.tag)] = stated["value"] if [*stated] == ["value"] else stated
-    return found
+        info[child.get("name", child.tag)] = stated["value"] if [*stated] == ["value"] else stated
+    return info

@@ -71,14 +71,14 @@ class Signature:
         if len(unions) != len(ids):
             cause = f"lists {len(unions)} where the graph has {len(ids)}"
             raise ReadError(cause, f"{self.place}.{key}")
-        found = []
+        specs = []
         for at, (union, operand_id) in enumerate(zip(unions, ids, strict=True)):
             place = f"{self.place}.{key}[{at}]"
             kind, spec = variant(union, place)
             if operand_id is not None:
                 operand = self.graph.operands[operand_id]
-                found.append((at, operand, kind, typed(spec, dict, place), place))
-        return found
+                specs.append((at, operand, kind, typed(spec, dict, place), place))
+        return specs
 
     def _input(
         self, operand: Operand, kind: str, spec: dict[str, Any], place: str, fill: Fill | None

@@ -72,9 +72,9 @@ class Types:
         if text not in self._expressions:
             from irdump.formats.pt2.symbols import readable
 
-            if (found := readable(text)) is None:
+            if (spelled := readable(text)) is None:
                 self.unknown("notation of the size", text, "it is kept as written")
-            self._expressions[text] = found or text.replace(" ", "")
+            self._expressions[text] = spelled or text.replace(" ", "")
         return self._expressions[text]
 
     def _sizes(self, meta: dict[str, Any], key: str, place: str) -> tuple[int | str, ...]:

@@ -140,23 +140,23 @@ def _add_signatures(graphs: list[Graph], signatures: Tables, file: File) -> None
 
 def _tensor_map(graph: Graph, entries: Tables, file: File) -> dict[str, Value]:
     """Return each argument's tensor, by name if it has one, since that outlasts a renumbering."""
-    found: dict[str, Value] = {}
+    by_key: dict[str, Value] = {}
     keys = entries.expect(TENSOR_MAP).strings(TENSOR_MAP.name)
     for key, index in zip(keys, entries.scalars(TENSOR_MAP.tensor_index, "I"), strict=True):
         name = graph.operands[index].name if index < len(graph.operands) else None
         file.spend(len(name or ""))
-        found[key or ""] = name or index
-    return found
+        by_key[key or ""] = name or index
+    return by_key
 
 
 def _metadata(entries: Tables, buffers: list[Range], file: File) -> dict[str, Value]:
     """Return each entry's text, where it is a short one, or else its size."""
-    found: dict[str, Value] = {}
+    metadata: dict[str, Value] = {}
     names = entries.expect(METADATA).strings(METADATA.name)
     for name, index in zip(names, entries.scalars(METADATA.buffer, "I"), strict=True):
         start, size = buffers[index] if index < len(buffers) else (0, 0)
         raw = file.data[start : start + size] if size <= _MAX_METADATA_TEXT else b""
         text = raw.rstrip(b"\0").decode("latin-1")
         is_text = text and text.isascii() and text.isprintable()
-        found[name or ""] = text if is_text else {"size": size}
-    return found
+        metadata[name or ""] = text if is_text else {"size": size}
+    return metadata

@@ -88,7 +88,7 @@ def _own_names(
             if len(name) <= _LONGEST_NAME and (is_renamed or ";" in name):
                 products.append((operation, name, _layers(name)))
     listed = Counter(layer for *_, layers in products for layer in layers)
-    found = []
+    own_names = []
     for operation, name, layers in products:
         first = name.partition(";")[0].split("/")
         is_depthwise = operation.type == "DEPTHWISE_CONV_2D"
@@ -100,8 +100,8 @@ def _own_names(
             )
             for layer in layers
         }
-        found.append((operation, f"{min(ranks, key=ranks.__getitem__)};" if ranks else name))
-    return found
+        own_names.append((operation, f"{min(ranks, key=ranks.__getitem__)};" if ranks else name))
+    return own_names
 
 
 def _layers(name: str) -> list[str]:

@@ -43,15 +43,15 @@ def in_folder(source: Source) -> list[Dump] | None:
     # A single file still needs its neighbours, which tell what ran its pipeline.
     folder = source.path if source.is_folder else source.path.parent
     files = sorted(filter(None, (_parsed(path.name) for path in folder.iterdir())))
-    found = []
+    dumps = []
     for _, group in groupby(files, key=lambda file: file.module):
         of_module = list(group)
-        found += [
+        dumps += [
             _dump(source, of_module, position)
             for position, file in enumerate(of_module)
             if source.is_folder or file.name == source.path.name
         ]
-    return found or None
+    return dumps or None
 
 
 @lru_cache(maxsize=1 << 16)

@@ -83,7 +83,7 @@ def parse(source: Source, starts: list[int]) -> list[Program]:
 def _extents(text: str, starts: list[int]) -> Iterator[tuple[int, int]]:
     """Yield where each module begins, and where the next one does."""
     for start, limit in pairwise([*_outside_strings(text, starts), len(text)]):
-        cuts = [found.end() for found in _SEPARATOR.finditer(text, start, limit)]
+        cuts = [separator.end() for separator in _SEPARATOR.finditer(text, start, limit)]
         if not cuts or len(_ENTRY.findall(text, start, limit)) == 1:
             yield start, limit
             continue
@@ -97,8 +97,8 @@ def _outside_strings(text: str, starts: list[int]) -> Iterator[int]:
     first = end = starts[0]
     for start in starts:
         while end < start:
-            found = next(passed, None)
-            first, end = found.span() if found else (len(text), len(text))
+            match = next(passed, None)
+            first, end = match.span() if match else (len(text), len(text))
         if not first < start < end:
             yield start
 

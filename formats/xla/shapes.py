@@ -28,12 +28,12 @@ class Type(NamedTuple):
 
     def at(self, index: Sequence[int]) -> "Type | None":
         """Return the element that a path of tuple indices leads to, or None."""
-        found = self
+        element = self
         for position in index:
-            if not 0 <= position < len(found.elements):
+            if not 0 <= position < len(element.elements):
                 return None
-            found = found.elements[position]
-        return found
+            element = element.elements[position]
+        return element
 
 
 UNKNOWN = Type(None, None, None, None)
@@ -47,8 +47,8 @@ def parse_type(text: str) -> Type:
         if part.endswith("("):
             open_tuples.append(("tuple" if part == "(" else "buffer", []))
         else:
-            found = composite_type(*open_tuples.pop()) if part == ")" else _array_type(part)
-            open_tuples[-1][1].append(found)
+            parsed = composite_type(*open_tuples.pop()) if part == ")" else _array_type(part)
+            open_tuples[-1][1].append(parsed)
     return next(iter(open_tuples[0][1]), UNKNOWN)
 
 

@@ -62,23 +62,23 @@ def allocations(text: str) -> list[Allocation]:
     start = text.find("BufferAssignment:")
     if start < 0:
         raise ReadError("holds no buffer assignment")
-    found: dict[int, Allocation] = {}
+    allocations: dict[int, Allocation] = {}
     buffers: list[Buffer] | None = None
     lines = map(str.strip, text[start:].split("\n")[1:])
     for number, line in enumerate(lines, text.count("\n", 0, start) + 2):
         if (match := _VALUE.fullmatch(line)) and buffers is not None:
             name, index, size, offset, shape = match.groups()
             buffers.append(Buffer(_position(name, index), int(size), int(offset), shape))
-        elif (match := _ALLOCATION.fullmatch(line)) and int(match[1]) not in found:
+        elif (match := _ALLOCATION.fullmatch(line)) and int(match[1]) not in allocations:
             buffers = []
-            found[int(match[1])] = Allocation(int(match[1]), int(match[2]), match[3], buffers)
+            allocations[int(match[1])] = Allocation(int(match[1]), int(match[2]), match[3], buffers)
         elif _ASSIGNMENT_END.match(line):
             break
         elif line:
             raise ReadError(f"is damaged or cut short at line {number}")
-    if not found:
+    if not allocations:
         raise ReadError("is cut short")
-    return list(found.values())
+    return list(allocations.values())
 
 
 def live_ranges(text: str) -> LiveRanges:

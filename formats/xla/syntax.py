@@ -72,7 +72,9 @@ class Syntax(Transformer[Token, Program]):
         computations: list[Computation] = []
         for part in parts:
             if isinstance(part, Token):
-                computations += [Computation(*found, ()) for found in printed.computations(part)]
+                computations += [
+                    Computation(*computation, ()) for computation in printed.computations(part)
+                ]
             else:
                 computations.append(part)
         return Program(name, attributes, tables, computations)
@@ -196,10 +198,10 @@ def _flattened(
 
 def _pairs(attributes: list[_Attribute], owner: str, inline: list[Computation]) -> Pairs:
     """Return keys and values. A computation in a value is named for its owner, and set aside."""
-    found: dict[str, str] = {}
+    pairs: dict[str, str] = {}
     for token, parts in attributes:
         key = token[1:-1].rpartition("*/")[2].split()[-1]
-        if key in found:
+        if key in pairs:
             raise Fault(token, f"the attribute {key} is given twice")
         texts = []
         for position, part in enumerate(parts):
@@ -207,5 +209,5 @@ def _pairs(attributes: list[_Attribute], owner: str, inline: list[Computation]) 
                 label = f"{owner}.{key}{position if parts[1:] else ''}"
                 inline.append(part._replace(name=f"{label}{INLINE}{token.start_pos}"))
             texts.append(inline[-1].name if isinstance(part, Computation) else part.strip())
-        found[key] = ", ".join(texts)
-    return tuple(found.items())
+        pairs[key] = ", ".join(texts)
+    return tuple(pairs.items())

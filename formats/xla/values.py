@@ -50,8 +50,8 @@ def _value(text: str) -> Value:
         return _json(_ATOM.sub(r'"\g<0>"', text).replace("{", "[").replace("}", "]"), True, text)
     if _is_map(text):
         entries = _ENTRY.findall(text)
-        found = {key: _value(part) for key, part in entries}
-        return found if len(found) == len(entries) else text
+        fields = {key: _value(part) for key, part in entries}
+        return fields if len(fields) == len(entries) else text
     return text
 
 

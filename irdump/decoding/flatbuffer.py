@@ -270,12 +270,12 @@ class Tables:
         buffer = self.buffer
         targets, lengths = self._vectors(slot, 4)
         buffer.file.spend(sum(lengths) * _TABLE_COST)
-        found = []
+        vectors = []
         for at, length in zip(targets, lengths, strict=True):
             offsets = buffer.words[(at >> 2) + 1 : (at >> 2) + 1 + length]
             places = range(at + 4, at + 4 + 4 * length, 4)
-            found.append(Tables(buffer, buffer.checked(list(map(add, places, offsets)))))
-        return found
+            vectors.append(Tables(buffer, buffer.checked(list(map(add, places, offsets)))))
+        return vectors
 
     def children(self, slot: int) -> tuple["Tables", list[int]]:
         """Return the tables in all those vectors as one, and the length of each vector."""

@@ -101,7 +101,7 @@ def _lenient_decoder(text: str) -> tuple[str, Callable[[str, int], tuple[Any, in
 
     if "\\ud" in text or "\\uD" in text:
         # Half a surrogate pair is no character, and is kept as its escape like any invalid text.
-        text = re.sub(_SURROGATES, lambda found: f"\\{found[1]}" if found[1] else found[0], text)
+        text = re.sub(_SURROGATES, lambda match: f"\\{match[1]}" if match[1] else match[0], text)
     return text, JSONDecoder(strict=False, parse_int=_integer).raw_decode
 
 
@@ -133,7 +133,7 @@ def _load_leniently(text: str) -> tuple[dict[str, Any] | None, str | None]:
     from json import JSONDecodeError
 
     text, decode = _lenient_decoder(text)
-    found: list[tuple[int, int, dict[str, Any]]] = []
+    objects: list[tuple[int, int, dict[str, Any]]] = []
     start = re.match(_FIRST_OBJECT, text) or find_start(text)
     while start:
         try:
@@ -142,10 +142,10 @@ def _load_leniently(text: str) -> tuple[dict[str, Any] | None, str | None]:
             raise _invalid(text, error) from error
         except RecursionError as error:
             raise error_at(text, start.start(1), "the JSON is nested too deeply") from error
-        found.append((start.start(1), end, document))
+        objects.append((start.start(1), end, document))
         start = find_start(text, end)
-    first, end, document = max(found, key=lambda span: span[1] - span[0])
-    for position, _, other in found:
+    first, end, document = max(objects, key=lambda span: span[1] - span[0])
+    for position, _, other in objects:
         if other is not document and other.keys() & document.keys():
             cause = "holds several JSON objects of one kind; save each to a file of its own"
             raise error_at(text, max(position, first), cause)

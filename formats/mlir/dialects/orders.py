@@ -43,16 +43,16 @@ def ordered(text: str, order: str) -> list[int]:
 def _places(text: str, wanted: dict[str, int]) -> Iterator[tuple[str, str]]:
     """Yield each kind with the text that holds its operands."""
     side, position = "", 0
-    while found := _PLACE.search(text, position):
-        position = found.end()
-        if found["arrow"]:
+    while match := _PLACE.search(text, position):
+        position = match.end()
+        if match["arrow"]:
             side = ">"
-        elif keyword := found["keyword"]:
+        elif keyword := match["keyword"]:
             if keyword in wanted:
-                yield keyword, found[0]
+                yield keyword, match[0]
             else:
-                position = found.end("keyword")
+                position = match.end("keyword")
         else:
-            for kind, place in found.groupdict().items():
+            for kind, place in match.groupdict().items():
                 if place:
                     yield (side + kind if kind in ("dims", "sizes") else kind), place

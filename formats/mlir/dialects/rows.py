@@ -28,8 +28,8 @@ class Printed(NamedTuple):
 
     def after(self, *connectors: str) -> list[str | int]:
         """Return the last group that follows one of these, or an empty list."""
-        found = [group.types for group in self.groups if group.connector in connectors]
-        return found[-1] if found else []
+        typed = [group.types for group in self.groups if group.connector in connectors]
+        return typed[-1] if typed else []
 
     def has(self, *connectors: str) -> bool:
         return any(group.connector in connectors for group in self.groups)
@@ -67,7 +67,7 @@ def mask(printed: Printed) -> list[str | int]:
 
 def element(printed: Printed) -> list[str | int]:
     """Return the element type of the first type."""
-    return [found for type in first(printed) if (found := element_text(str(type)))]
+    return [element_type for type in first(printed) if (element_type := element_text(str(type)))]
 
 
 def always(*types: str) -> Rule:

@@ -90,14 +90,14 @@ def split_off(
     It is decoded in parts, since a whole graph would be a second copy of itself in memory.
     """
     rest = bytearray()
-    found: dict[str, list[Table]] = {field: [] for field in fields}
+    parts: dict[str, list[Table]] = {field: [] for field in fields}
     for part in chain.from_iterable(messages.parts(kind, lazy) for lazy in lazies):
         message = messages.parse(kind, part)
         for field, row_kind in fields.items():
-            found[field] += tables(messages, row_kind, getattr(message, field))
+            parts[field] += tables(messages, row_kind, getattr(message, field))
             message.ClearField(field)
         rest += message.SerializeToString()
-    return messages.parse(kind, bytes(rest)), found
+    return messages.parse(kind, bytes(rest)), parts
 
 
 def _columns(schema: Schema, kind: str, rows: list[bytes], mark: bytes) -> dict[str, Column]:

@@ -64,7 +64,9 @@ def versions(operator: str) -> list[Version]:
 
 def version_at(operator: str, opset: int) -> Version | None:
     """Return the version that an import of that opset selects, or None."""
-    return next((found for found in reversed(versions(operator)) if found.since <= opset), None)
+    return next(
+        (version for version in reversed(versions(operator)) if version.since <= opset), None
+    )
 
 
 @cache
