@@ -154,9 +154,8 @@ def _shape_of(meaning: ShapeOf, site: Site) -> Results:
         return [Type(dtype, {"sizes": (None,), None: None}.get(meaning.gives, ()))]
     shape = site.shape()
     if meaning.gives == "sizes":
-        sizes = shape[
-            site.numbers(None if meaning.start is None else (meaning.start,))[0] : meaning.end
-        ]
+        [start] = site.numbers(None if meaning.start is None else (meaning.start,))
+        sizes = shape[start : meaning.end]
         return [Type(dtype, (len(sizes),), sizes)]
     if meaning.gives == "size":
         return [Type(dtype, (), (shape[site.axis(meaning.start, len(shape))],))]
@@ -164,13 +163,12 @@ def _shape_of(meaning: ShapeOf, site: Site) -> Results:
 
 
 def _other(meaning: Other, site: Site) -> Results:
-    function, (dtype, stated, _) = meaning.function, site.type(0)
+    function, dtype, stated = meaning.function, site.type(0).dtype, site.type(0).shape
     if function in ("like_first", "cumsum", "cumprod", "rotary", "triangle"):
         return [Type(None, stated)]
     if function == "top_k":
         count, axis = (
-            site.sizes((at,))[0] if isinstance(at, int | Input) else None
-            for at in meaning.arguments[:2]
+            site.size(at) if isinstance(at, int | Input) else None for at in meaning.arguments[:2]
         )
         shape: list[Size | None] = [*site.shape()]
         shape[site.axis(axis if isinstance(axis, int) else None, len(shape))] = count

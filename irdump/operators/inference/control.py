@@ -1,10 +1,11 @@
 """The result types of calls, branches and loops, which follow from those of their subgraphs."""
 
 from collections.abc import Generator, Sequence
+from functools import reduce
 
 from irdump.model import CALL
 from irdump.operators.expressions import Size
-from irdump.operators.inference.sites import Results, Run, ShapeRule, Site, Type
+from irdump.operators.inference.sites import Held, Results, Run, ShapeRule, Site, Type
 from irdump.operators.meanings import Branch, Invocation, Loop
 
 
@@ -13,6 +14,10 @@ def either(one: Type, other: Type) -> Type:
     if one == other:
         return one
     dtype = one.dtype if one.dtype == other.dtype else None
+    if one.held and other.held:
+        commons = [held.common for held in (one.held, other.held) if held.common]
+        length = one.held.length if one.held.length == other.held.length else None
+        return Type(dtype, held=Held(reduce(either, commons) if commons else None, length))
     if one.shape is None or other.shape is None or len(one.shape) != len(other.shape):
         return Type(dtype)
     pairs = zip(one.shape, other.shape, strict=True)
@@ -32,17 +37,16 @@ def settled(
     The body takes `before`, `carried` and `after`, and gives the carried ones after its first
     `skip` outputs. Return those types, and all the outputs that follow them.
     """
-    carried = [Type(*type[:2]) for type in carried]
+    carried = [type._replace(elements=None) for type in carried]
     while True:
         outputs = yield Run(role, [*before, *carried, *after], is_repeated=True, times=times)
         given = [*outputs[skip:], *[Type()] * len(carried)]
         # Each round forgets something, so it ends.
-        wider = [
-            either(old, Type(old.dtype, new.shape))
-            for old, new in zip(carried, given, strict=False)
-        ]
+        pairs = list(zip(carried, given, strict=False))
+        wider = [either(old, new._replace(dtype=old.dtype)) for old, new in pairs]
         if wider == carried:
-            return carried, outputs[skip + len(carried) :]
+            last = [old._replace(dtype=new.dtype or old.dtype) for old, new in pairs]
+            return last, outputs[skip + len(carried) :]
         carried = wider
 
 
@@ -58,12 +62,8 @@ def _branch(meaning: Branch, site: Site) -> Results:
     results: Sequence[Type] | None = None
     for role in roles:
         is_taken = None if chosen is None else role == chosen
-        outputs = yield Run(
-            role,
-            site.inputs[1:],
-            is_taken=is_taken,
-            times=None if is_taken is None else int(is_taken),
-        )
+        times = None if is_taken is None else int(is_taken)
+        outputs = yield Run(role, site.inputs[1:], is_taken=is_taken, times=times)
         if chosen in (None, role):
             results = outputs if results is None else list(map(either, results, outputs))
     return results or []

@@ -19,6 +19,8 @@ Index = tuple[int, ...]
 
 # A float with a larger denominator is a rounded one, and sizes do not follow from it exactly.
 _FINEST_FRACTION = 1 << 12
+# One argument with this value decides the result.
+_DECIDING = {"and": 0, "or": 1}
 
 
 def moved(
@@ -57,12 +59,11 @@ def computed(function: str, arguments: Sequence[Element], dtype: str | None) -> 
         if function == "where":
             mask, one, other = arguments
             return one if one == other else (one if mask else other) if mask in (0, 1) else None
-        if None in arguments or function not in _FUNCTIONS:
-            # One operand may decide it.
-            return (
-                {"and": 0, "or": 1}.get(function) if _decides(function, arguments, dtype) else None
-            )
         if function in ("and", "or", "xor", "not") and dtype != "bool":
+            return None
+        if function in _DECIDING and _DECIDING[function] in arguments:
+            return _DECIDING[function]
+        if None in arguments or function not in _FUNCTIONS:
             return None
         if function == "sqrt" or (is_float(dtype) and all(map(_is_number, arguments))):
             return cast(_on_floats(function, *arguments), dtype)
@@ -96,10 +97,6 @@ def _cast(element: Size | float | Ratio, dtype: str) -> Element:
     return size if 0 <= size - lowest < 1 << bits else None
 
 
-def _decides(function: str, arguments: Sequence[Element], dtype: str | None) -> bool:
-    return dtype == "bool" and {"and": 0, "or": 1}.get(function, 2) in arguments
-
-
 def _is_number(element: Element) -> bool:
     return isinstance(element, int | float)
 
@@ -129,7 +126,10 @@ def _on_floats(function: str, *arguments: Any) -> Element:
         number: float = reduce(simple.get(function, operator.truediv), map(float, arguments))
         return number
     exact = _FUNCTIONS[function](*(Ratio(*float(at).as_integer_ratio()) for at in arguments))
-    return exact.numerator / exact.denominator if isinstance(exact, Ratio) else exact  # type: ignore[operator]
+    if not isinstance(exact, Ratio):
+        return exact
+    over, under = exact.numerator, exact.denominator
+    return over / under if isinstance(over, int) and isinstance(under, int) else None
 
 
 def _is_over(one: Ratio, other: Ratio, margin: int) -> int | None:
@@ -159,9 +159,9 @@ def _extreme(pick: Callable[..., Size]) -> Callable[..., Ratio]:
 
 
 def _power(base: Ratio, exponent: Ratio) -> Ratio:
-    if (power := exponent.whole()) not in range(4):
+    if not isinstance(power := exponent.whole(), int) or not 0 <= power < 4:
         raise ValueError("too high")
-    return reduce(operator.mul, [base] * int(str(power)), Ratio(1))
+    return reduce(operator.mul, [base] * power, Ratio(1))
 
 
 _least, _most = _extreme(least), _extreme(most)

@@ -1,6 +1,7 @@
 """The result types of the operations that reshape, reorder, repeat, join or pad."""
 
-from math import floor
+from fractions import Fraction
+from math import floor, prod
 from struct import pack, unpack
 
 from irdump.operators.calls import Input
@@ -179,33 +180,39 @@ def _concatenate(meaning: Concatenate, site: Site) -> Results:
     axis = site.axis(meaning.axis, len(full[0]) + meaning.stacks)
     if meaning.stacks:
         shapes = full = [(*shape[:axis], 1, *shape[axis:]) for shape in full]
-    joint = [*full[0]]
-    for shape in dict.fromkeys(full[1:]):
-        cause = (
-            f"cannot join {shape_text(full[0])} and {shape_text(shape)} along axis {meaning.axis}"
-        )
+    joint = _agreed(site, full, axis)
+    # An empty input of another rank adds nothing.
+    parts = [
+        part._replace(shape=shape)
+        for part, shape in zip(parts, shapes, strict=False)
+        if len(shape) == len(joint)
+    ]
+    lengths = [shape[axis] for shape in shapes if len(shape) == len(joint)]
+    joint[axis] = total(lengths) if len(shapes) == len(positions) else None
+    sizes = small(joint)
+    if sizes is None or not any(part.elements for part in parts):
+        return [Type(dtype, tuple(joint))]
+    pairs = zip(parts, [length for length in lengths if isinstance(length, int)], strict=False)
+    places = [(part, at) for part, length in pairs for at in range(length)]
+    elements = [
+        element_at(part, (*index[:axis], at, *index[axis + 1 :]))
+        for index in indices(sizes)
+        for part, at in places[index[axis] :][:1]
+    ]
+    return [Type(dtype, sizes, tuple(elements) if len(elements) == prod(sizes) else None)]
+
+
+def _agreed(site: Site, shapes: list[Sizes], axis: int) -> Open:
+    """Return the sizes that all the shapes must have on the axes that are not joined."""
+    joint = [*shapes[0]]
+    for shape in dict.fromkeys(shapes[1:]):
+        cause = f"cannot join {shape_text(shapes[0])} and {shape_text(shape)} along axis {axis}"
         cause += ": all other sizes must be equal"
         if len(shape) != len(joint):
             raise Mismatch(cause)
         for at, size in enumerate(shape):
             joint[at] = joint[at] if at == axis else site.equal(joint[at], size, cause)
-    lengths = [shape[axis] if len(shape) == len(joint) else 0 for shape in shapes]
-    result: Open = [*joint]
-    result[axis] = total(lengths) if len(shapes) == len(parts) else None
-    sizes = small(result)
-    if sizes is None or not any(part.elements for part in parts):
-        return [Type(dtype, tuple(result))]
-    places = [
-        (part._replace(shape=shape), at)
-        for part, shape, length in zip(parts, shapes, lengths, strict=True)
-        for at in range(int(str(length)))
-    ]
-    elements = [
-        element_at(part, (*index[:axis], at, *index[axis + 1 :]))
-        for index in indices(sizes)
-        for part, at in [places[index[axis]]]
-    ]
-    return [Type(dtype, sizes, tuple(elements))]
+    return [*joint]
 
 
 def _pad(meaning: Pad, site: Site) -> Results:
@@ -255,6 +262,11 @@ def _scaled(size: Size, scale: Element) -> Size | None:
     if isinstance(size, int) and isinstance(scale, float) and abs(size * scale) < 1 << 24:
         narrow = floor(unpack("f", pack("f", size * scale))[0])
         return narrow if narrow == floor(size * scale) else None
+    if isinstance(scale, float) and 0 < scale < 1 << 24:
+        # A float that is a fraction rounded up, as 1/300 is, never takes a product below its own.
+        near = Fraction(scale).limit_denominator(1 << 10)
+        if near <= scale == unpack("f", pack("f", near))[0]:
+            return size * near.numerator // near.denominator
     return as_size(computed("floor", [computed("mul", [size, scale], "f64")], "f64"))
 
 

@@ -39,6 +39,16 @@ class Type(NamedTuple):
     shape: tuple[Size | None, ...] | None = None
     elements: tuple[Element, ...] | None = None
     """The values of a small tensor, such as a shape, in row-major order."""
+    held: "Held | None" = None
+
+
+class Held(NamedTuple):
+    """What a sequence or an optional holds. A size here is None if it differs or is open."""
+
+    common: Type | None
+    """What is true of each of its values, or None if it is sure to have none."""
+    length: Size | None = None
+    items: tuple[Type, ...] | None = None
 
 
 UNKNOWN = Type()
@@ -111,7 +121,7 @@ class Site:
             return tuple(map(as_size, given.elements or [None] * count))
         if field is None:
             raise Undecided
-        return tuple([as_size(self.scalar(entry)) for entry in field])
+        return tuple(map(self.size, field))
 
     def numbers(self, field: Integers) -> tuple[int, ...]:
         """Return the same where all are numbers, or raise `Undecided`."""
@@ -127,6 +137,10 @@ class Site:
             return field
         elements = self.type(field.position).elements
         return elements[0] if elements and len(elements) == 1 else None
+
+    def size(self, field: Scalar) -> Size | None:
+        """Return the same if it is a whole number or an expression, and else None."""
+        return as_size(self.scalar(field))
 
     def axes(self, field: Integers, rank: int) -> tuple[int, ...]:
         """Return those axes counted from the start. One that is out of range is undecided."""

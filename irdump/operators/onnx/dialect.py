@@ -66,9 +66,9 @@ class Onnx(SchemaDialect):
 
     @cached_property
     def shape_rules(self) -> Mapping[str, "ShapeRule"]:
-        from irdump.operators.onnx.shape_rules import SHAPE_RULES
+        from irdump.operators.onnx.shape_rules import shape_rules
 
-        return SHAPE_RULES
+        return shape_rules(self._opset)
 
     def _loop(self, call: Call) -> Meaning:
         """Its first input is the most trips, and it goes on while its body gives true."""

@@ -1,11 +1,10 @@
 """Walks every graph of a module, and writes what it learns into a copy."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import reduce
-from operator import attrgetter
 
-from irdump.model import Graph, Module, Operand, Shape, true_shape
+from irdump.model import Graph, Module, Shape, true_shape
 from irdump.model.index import CONSTANT_ROLES
 from irdump.model.nesting import Nesting
 from irdump.model.walks import postorder
@@ -14,24 +13,30 @@ from irdump.operators.expressions import Size
 from irdump.operators.inference.control import either
 from irdump.operators.inference.sites import UNKNOWN, Type
 from irdump.operators.size_text import dimension_of
-from irdump.transforms.inference.symbols import Symbols, compound_labels, lasting, solved_labels
-from irdump.transforms.inference.walks import Request, Steps, Walk, Walker
+from irdump.transforms.inference.symbols import (
+    Symbols,
+    compound_labels,
+    lasting,
+    solved_labels,
+    spelled_dtype,
+)
+from irdump.transforms.inference.walks import Request, Walk, Walker, retyped
 
 # Calls with ever other sizes, and loops within loops, are followed for this much work in all.
 _WALKS_OF_EACH, _EXTRA_OPERATIONS = 8, 200_000
-
-_positional = attrgetter(*[field.name for field in fields(Operand) if not field.kw_only])
 
 
 def inferred(module: Module, dialect: Dialect) -> "Inference":
     """Return what follows from the types of the module's inputs."""
     for graph in module.graphs:
         graph.forget()
-    if not dialect.restates_shapes or not (labels := compound_labels(module.main)):
+    if not dialect.restates_shapes:
         return Inference(module, dialect, {})
+    labels = compound_labels(module.main)
     trial = Inference(module, dialect, labels)
     ties = [tie for walk in trial.walks for ties in walk.ties.values() for tie in ties]
-    return Inference(module, dialect, solved_labels(labels, ties))
+    solved = solved_labels(trial.symbols, dict.fromkeys(ties))
+    return Inference(module, dialect, solved) if labels or solved else trial
 
 
 class Inference:
@@ -64,22 +69,25 @@ class Inference:
     def _walk(self, request: Request) -> Walk:
         """Return the walk of that graph. Those of its subgraphs wait on a stack."""
         first = Walk(self._graphs[request.graph], request)
-        stack: list[tuple[Walk, Steps]] = [(first, self._walker.steps(first))]
+        stack = [(first, self._walker.steps(first), self.symbols.count)]
         running = {request.graph}
         answer: Walk | None = None
         while stack:
-            walk, steps = stack[-1]
+            walk, steps, count = stack[-1]
             try:
                 request = steps.send(answer)
             except StopIteration:
-                answer = self._done[_key(walk.request)] = stack.pop()[0]
+                answer = stack.pop()[0]
+                # A size that the data decide is another at each call.
+                if walk.request.is_repeated or count == self.symbols.count:
+                    self._done[_key(walk.request)] = walk
                 running.discard(walk.graph.name)
                 continue
             answer = self._done.get(_key(request))
             if answer is None and request.graph not in running and self._budget > 0:
                 callee = Walk(self._graphs[request.graph], request)
                 self._budget -= len(callee.graph.operations) + len(callee.graph.operands) + 1
-                stack.append((callee, self._walker.steps(callee)))
+                stack.append((callee, self._walker.steps(callee), self.symbols.count))
                 running.add(request.graph)
         return first
 
@@ -128,7 +136,7 @@ class Inference:
 
 
 def _key(request: Request) -> Hashable:
-    return request._replace(attrs=repr(request.attrs))  # type: ignore[arg-type]
+    return *request[:3], *request[4:], repr(request.attrs)
 
 
 def _copy(walk: Walk, names: Mapping[Walk, str], is_shared: bool) -> Graph:
@@ -164,11 +172,10 @@ def _typed(graph: Graph, walks: list[Walk]) -> Graph:
         type = types.get(operand.id, UNKNOWN)
         if (shape := shapes.get(type)) is None and type.shape is not None:
             shape = shapes[type] = tuple(map(dimension_of, lasting(type).shape or ()))
-        dtype = operand.dtype or type.dtype
+        dtype = operand.dtype or (spelled_dtype(type) if type.held else type.dtype)
         if dtype != operand.dtype or (shape is not None and shape != true_shape(operand)):
             is_stale = operand.id in stale or operand.inferred_shape is not None
-            operand = Operand(*_positional(operand), contents=operand.contents)
-            operand.dtype = dtype
+            operand = retyped(operand, dtype, operand.shape)
             if is_stale:
                 operand.inferred_shape = shape
             elif shape is not None:

@@ -2,18 +2,27 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from math import prod
 
+from irdump.decoding.weights import shown_elements
+from irdump.errors import ReadError
 from irdump.limits import MAX_RANK
 from irdump.model import Graph, Operand, Value, true_shape
+from irdump.model.dtypes import is_float
 from irdump.model.index import CONSTANT_ROLES, present
-from irdump.operators.expressions import Expression, Size, product, symbol, symbols_of
+from irdump.operators.expressions import Expression, Size, symbol, symbols_of, total
 from irdump.operators.inference.elements import small
-from irdump.operators.inference.sites import Element, Tie, Type
-from irdump.operators.size_text import is_open, size_of, stated_size
+from irdump.operators.inference.sites import Element, Held, Tie, Type
+from irdump.operators.schemas import plain_dtype
+from irdump.operators.size_text import dimension_of, is_open, size_of, stated_size
 
 # Marks the symbol of a size that stays unknown: one that may differ from one trip of a loop to the
 # next, or that no rule gives.
 _PASSING = "n_?"
+_CONTAINER = re.compile(r"(?:sequence|optional)<(sequence<[^<>]*>|[^<>]*)>")
+_TENSOR = re.compile(r"(\w+)(?:\[([^()]*)\])?")
+# A float constant that bears on a shape has no more than a scale for each axis.
+_MOST_FLOATS = 8
 
 
 class Symbols:
@@ -32,7 +41,8 @@ class Symbols:
         self.taken = set(self.given)
         self.made: dict[str, tuple[str, int]] = {}
         """For each of the others, the graph and the id of the operand that has it first."""
-        self._passing = 0
+        self.count = 0
+        """How many sizes have been given a symbol or a stated one."""
 
     def _input_type(self, operand: Operand) -> Type:
         type = stated_type(operand)
@@ -55,18 +65,17 @@ class Symbols:
         sizes: list[Size | None] = []
         for axis, size in enumerate(type.shape):
             if is_open(size):
+                self.count += 1
                 size = stated_size(stated[axis]) if stated else None
-                if size is None:
-                    size = self._symbol(source, operand.id) if source else self._passing_symbol()
+                # Nothing makes a size that the data decide equal to another of the same label.
+                if size is None or (source and not self.taken.isdisjoint(symbols_of(size))):
+                    passing = symbol(f"{_PASSING}{self.count}")
+                    size = self._symbol(source, operand.id) if source else passing
                 for name in symbols_of(size) - self.taken:
                     self.taken.add(name)
                     self.made[name] = graph, operand.id
             sizes.append(size)
         return type._replace(shape=tuple(sizes))
-
-    def _passing_symbol(self) -> Size:
-        self._passing += 1
-        return symbol(f"{_PASSING}{self._passing}")
 
     def _symbol(self, stem: str, operand_id: int) -> Size:
         """Return `n_nonzero_12` for a size of %12, which a NonZero gives."""
@@ -85,6 +94,10 @@ def is_passing(size: Element) -> bool:
 
 def lasting(type: Type) -> Type:
     """Return the type without the sizes that stay unknown, and without its elements."""
+    if held := type.held:
+        length = None if is_passing(held.length) else held.length
+        items = held.items and tuple(map(lasting, held.items))
+        return Type(type.dtype, held=Held(held.common and lasting(held.common), length, items))
     if not type.shape or not any(map(is_passing, type.shape)):
         return type._replace(elements=None) if type.elements else type
     return Type(type.dtype, tuple(None if is_passing(size) else size for size in type.shape))
@@ -101,12 +114,53 @@ def axis_name(operand: Operand, axis: int) -> str:
 def stated_type(operand: Operand) -> Type:
     """Return the type as the file states it, with the value of a small constant."""
     stated = true_shape(operand)
+    if stated is None and _CONTAINER.fullmatch(operand.dtype or ""):
+        return _parsed(operand.dtype or "")
     shape = None if stated is None or len(stated) > MAX_RANK else tuple(map(stated_size, stated))
     is_fixed = operand.role in CONSTANT_ROLES and not operand.quantization
-    if operand.value is None or not is_fixed or (sizes := small(shape)) is None:
+    if not is_fixed or (sizes := small(shape)) is None:
         return Type(operand.dtype, shape)
-    elements = tuple(_numbers(operand.value))
-    return Type(operand.dtype, shape, elements if len(elements) == product(sizes) else None)
+    value = _stored_value(operand, prod(sizes)) if operand.value is None else operand.value
+    elements = () if value is None else tuple(_numbers(value))
+    return Type(operand.dtype, shape, elements if len(elements) == prod(sizes) else None)
+
+
+def _stored_value(operand: Operand, count: int) -> Value:
+    """Return the elements that a listing leaves unread, in a side file or for their number."""
+    contents, dtype = operand.contents, operand.dtype
+    is_size = dtype in ("i32", "i64", "bool") or (is_float(dtype) and count <= _MOST_FLOATS)
+    if not (contents and is_size) or operand.layout or contents.cost() > 64 * count:
+        return None
+    try:
+        return shown_elements(dtype, next(contents.chunks(), b""), count)
+    except ReadError:
+        return None
+
+
+def _parsed(text: str) -> Type:
+    """Return the type of `sequence<f32[n,3]>`. There, `n` may differ from item to item."""
+    if container := _CONTAINER.fullmatch(text):
+        return Type(plain_dtype(text), held=Held(_parsed(container[1])))
+    tensor = _TENSOR.fullmatch(text)
+    if tensor is None or tensor[2] is None:
+        return Type(tensor[1] if tensor else None)
+    sizes = tensor[2].split(",") if tensor[2] else []
+    return Type(
+        tensor[1], tuple(int(at) if at.isdecimal() and not at[18:] else None for at in sizes)
+    )
+
+
+def spelled_dtype(type: Type) -> str | None:
+    """Return the element type, or a container's with the shape of what it holds."""
+    content = type.held and type.held.common
+    if not (content and type.dtype and (container := _CONTAINER.fullmatch(type.dtype))):
+        return type.dtype
+    content = lasting(content._replace(dtype=container[1]))
+    sizes = ",".join(
+        "?" if size is None else str(dimension_of(size)) for size in content.shape or ()
+    )
+    inner = spelled_dtype(content) if content.shape is None else f"{content.dtype}[{sizes}]"
+    return f"{type.dtype.partition('<')[0]}<{inner}>"
 
 
 def _numbers(value: Value) -> Iterator[Element]:
@@ -130,15 +184,24 @@ def compound_labels(main: Graph) -> dict[str, Size]:
     return {text: symbol(text) for text in texts if size_of(text) != symbol(text)}
 
 
-def solved_labels(labels: Mapping[str, Size], ties: Iterable[Tie]) -> dict[str, Size]:
-    """Return the size that the model needs each of those labels to be, where it needs one."""
+def solved_labels(symbols: Symbols, ties: Iterable[Tie]) -> dict[str, Size]:
+    """Return the size that the model needs each label of an input to be, where it needs one.
+
+    Beside those written as arithmetic, that is a name for the sum of other sizes, which is how
+    some exporters label a decoder's mask.
+    """
     solved: dict[str, Size] = {}
+    used: set[str] = set()
     for tie in ties:
         for one, other in ((tie.one, tie.other), (tie.other, tie.one)):
-            atom = one.atom if isinstance(one, Expression) else None
-            options = atom.arguments if atom and atom.kind == "min" else (one,)
-            if labels.keys().isdisjoint(symbols_of(other)) and not is_passing(other):
-                for text in labels.keys() - solved.keys():
-                    if labels[text] in options:
-                        solved[text] = other
+            atom, names = one.atom if isinstance(one, Expression) else None, symbols_of(other)
+            if not atom or not names <= symbols.given - symbols.labels.keys() - solved.keys():
+                continue
+            is_sum = len(names) > 1 and other == total(map(symbol, names))
+            for option in atom.arguments if atom.kind == "min" else (one,):
+                name = str(dimension_of(option))
+                is_free = name in symbols.given - names - used - solved.keys()
+                if is_free and (is_sum or name in symbols.labels):
+                    solved[name] = other
+                    used |= names
     return solved

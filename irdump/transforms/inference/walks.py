@@ -1,19 +1,31 @@
 """Takes one graph's operations in order, from the types of its inputs to those of its outputs."""
 
-from collections.abc import Generator, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Generator, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from operator import attrgetter
 from typing import NamedTuple
 
 from irdump.limits import MAX_RANK
-from irdump.model import CALL, Graph, Operand, Operation, Ref, Value
+from irdump.model import CALL, Graph, Operand, Operation, Ref, Shape, Value
 from irdump.model.index import Index, present
 from irdump.model.walks import postorder
 from irdump.operators.calls import Call
 from irdump.operators.dialect import Dialect
-from irdump.operators.inference.sites import UNKNOWN, Mismatch, Results, Site, Tie, Type, Undecided
+from irdump.operators.inference.sites import (
+    UNKNOWN,
+    Mismatch,
+    Results,
+    Run,
+    Site,
+    Tie,
+    Type,
+    Undecided,
+)
 from irdump.operators.schemas import SchemaDialect, plain_dtype
 from irdump.operators.size_text import dimension_of, is_open
 from irdump.transforms.inference.symbols import Symbols, is_passing, lasting, stated_type
+
+_positional = attrgetter(*[field.name for field in fields(Operand) if not field.kw_only])
 
 
 class Request(NamedTuple):
@@ -145,7 +157,7 @@ class Walker:
         is_stale = any(map(_conflict, stated, merged))
         is_plain = not (mismatch or site.ties or is_open_anywhere or is_stale)
         is_informed = all(
-            type.shape is not None and not any(map(is_passing, type.shape))
+            type.held or (type.shape is not None and not any(map(is_passing, type.shape)))
             for type in filter(None, known)
         )
         by_data = [is_informed and type.shape is not None for type in results]
@@ -169,30 +181,19 @@ class Walker:
         """Return what a rule gives, after walking each subgraph that it asks for."""
         if not isinstance(results, Generator):
             return results
-        operation, outer = (
-            walk.operations.get(position) or walk.graph.operations[position],
-            walk.request,
-        )
+        operation = walk.operations.get(position) or walk.graph.operations[position]
         try:
             run = next(results)
             while True:
-                callee = None
-                if graph := self.graphs.get(operation.subgraphs.get(run.role, "")):
-                    captures = [at.outer for at in graph.operands if at.outer is not None]
-                    callee = yield Request(
-                        graph.name,
-                        tuple(run.inputs),
-                        tuple(walk.types.get(at, UNKNOWN) for at in captures),
-                        _with_defaults(graph, operation) if run.role == CALL else outer.attrs,
-                        outer.is_repeated or run.is_repeated,
-                        False if run.is_taken is False else outer.is_taken and run.is_taken,
-                    )
-                if run.times is not None and not is_passing(run.times):
-                    runs = {**(operation.runs or {}), run.role: dimension_of(run.times)}
-                    if not walk.graph.operations[position].runs:
-                        operation = walk.operations[position] = replace(operation, runs=runs)
+                graph = self.graphs.get(operation.subgraphs.get(run.role, ""))
+                callee = (yield _request(walk, operation, run, graph)) if graph else None
                 if callee:
                     walk.callees[position, run.role] = callee
+                # A profile's count stands.
+                is_uncounted = not walk.graph.operations[position].runs
+                if is_uncounted and run.times is not None and not is_passing(run.times):
+                    runs = {**(operation.runs or {}), run.role: dimension_of(run.times)}
+                    operation = walk.operations[position] = replace(operation, runs=runs)
                 run = results.send(callee.outputs if callee else [])
         except StopIteration as stop:
             returned: Sequence[Type] = stop.value
@@ -219,27 +220,44 @@ class Walker:
                 walk.types[output] = self.symbols.completed(type, labelled, graph.name, source)
 
 
-class _Typed(dict[int | None, Operand]):
+class _Typed(Mapping[int | None, Operand]):
     """The operands with the types that are known so far, for the dialect to read meanings from."""
 
     def __init__(
         self, operands: Mapping[int | None, Operand], types: Mapping[int | None, Type]
     ) -> None:
-        self.operands, self.types = operands, types
+        self._operands, self._types = operands, types
+        self._typed: dict[int | None, Operand] = {}
 
-    def get(self, key: int | None, default: None = None) -> Operand | None:  # type: ignore[override]
-        if key not in self and (operand := self.operands.get(key)):
-            if type := self.types.get(key):
+    def __getitem__(self, key: int | None) -> Operand:
+        if key not in self._typed:
+            operand = self._operands[key]
+            if (type := self._types.get(key)) and not type.held:
                 shape = None if type.shape is None else tuple(map(dimension_of, type.shape))
                 if (type.dtype, shape) != (operand.dtype, operand.shape):
-                    operand = replace(operand, dtype=type.dtype, shape=shape, inferred_shape=None)
-            self[key] = operand
-        return super().get(key)
+                    operand = retyped(operand, type.dtype, shape)
+            self._typed[key] = operand
+        return self._typed[key]
+
+    def __iter__(self) -> Iterator[int | None]:
+        return iter(self._operands)
+
+    def __len__(self) -> int:
+        return len(self._operands)
+
+
+def retyped(operand: Operand, dtype: str | None, shape: Shape | None) -> Operand:
+    """Return a copy of that type. It is several times quicker than `replace`."""
+    copy = Operand(*_positional(operand), contents=operand.contents)
+    copy.dtype, copy.shape, copy.inferred_shape = dtype, shape, None
+    return copy
 
 
 def _merged(stated: Type, inferred: Type, prefers_stated: bool) -> Type:
     """Return the inferred type with what only the stated one has, or the other way round."""
     dtype = stated.dtype or inferred.dtype
+    if inferred.held:
+        return Type(dtype, held=inferred.held)
     if inferred.shape is None or len(inferred.shape) > MAX_RANK:
         return stated._replace(dtype=dtype)
     if prefers_stated and stated.shape is not None:
@@ -257,6 +275,19 @@ def _conflict(one: Type, other: Type) -> bool:
     pairs = zip(one.shape, other.shape, strict=False)
     differs = any(type(a) is type(b) is int and a != b for a, b in pairs)
     return differs or len(one.shape) != len(other.shape)
+
+
+def _request(caller: Walk, operation: Operation, run: Run, graph: Graph) -> Request:
+    outer = caller.request
+    captures = [operand.outer for operand in graph.operands if operand.outer is not None]
+    return Request(
+        graph.name,
+        tuple(run.inputs),
+        tuple(caller.types.get(at, UNKNOWN) for at in captures),
+        _with_defaults(graph, operation) if run.role == CALL else outer.attrs,
+        outer.is_repeated or run.is_repeated,
+        False if run.is_taken is False else outer.is_taken and run.is_taken,
+    )
 
 
 def _with_defaults(callee: Graph, call: Operation) -> dict[str, Value]:
@@ -283,7 +314,7 @@ def _stated_types(graph: Graph) -> dict[int | None, Type]:
     plain: dict[Hashable, Type] = {}
     types: dict[int | None, Type] = {}
     for operand in graph.operands:
-        if operand.value is None and operand.inferred_shape is None:
+        if operand.role is None and operand.inferred_shape is None:
             key = operand.dtype, operand.shape
             types[operand.id] = plain.get(key) or plain.setdefault(key, stated_type(operand))
         else:
