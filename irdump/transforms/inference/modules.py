@@ -17,6 +17,7 @@ from irdump.transforms.inference.symbols import (
     Symbols,
     compound_labels,
     lasting,
+    lengthened_labels,
     solved_labels,
     spelled_dtype,
 )
@@ -35,7 +36,8 @@ def inferred(module: Module, dialect: Dialect) -> "Inference":
     labels = compound_labels(module.main)
     trial = Inference(module, dialect, labels)
     ties = [tie for walk in trial.walks for ties in walk.ties.values() for tie in ties]
-    solved = solved_labels(trial.symbols, dict.fromkeys(ties))
+    solved = lengthened_labels(trial.symbols, trial.walks[0].outputs)
+    solved |= solved_labels(trial.symbols, dict.fromkeys(ties))
     return Inference(module, dialect, solved) if labels or solved else trial
 
 

@@ -205,3 +205,16 @@ def solved_labels(symbols: Symbols, ties: Iterable[Tie]) -> dict[str, Size]:
                     solved[name] = other
                     used |= names
     return solved
+
+
+def lengthened_labels(symbols: Symbols, outputs: Iterable[Type]) -> dict[str, Size]:
+    """Return `past+seq` for the label `past + 1`, where the model gives a cache of that length."""
+    given = {size for type in outputs for size in type.shape or ()}
+    lengths: dict[str, Size] = {}
+    for label in symbols.labels:
+        past = size_of(label) - 1
+        if isinstance(past, Expression) and past.atom:
+            sums = given.intersection(past + symbol(name) for name in symbols.given)
+            if len(sums) == 1:
+                lengths[label] = sums.pop() or 0
+    return lengths
