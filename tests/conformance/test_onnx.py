@@ -1,4 +1,4 @@
-"""The ONNX adapter beside the onnx package, and shape inference with the extra installed."""
+"""The ONNX adapter beside the onnx package."""
 
 import hashlib
 import re
@@ -96,6 +96,12 @@ class Judge:
 
     def check_contents(self, operand, proto, role):
         expected = self.tensor(proto)
+        if isinstance(proto, self.onnx.SparseTensorProto):
+            # An operand's digest is that of all its elements, the zeros too.
+            values, places = map(self.onnx.numpy_helper.to_array, (proto.values, proto.indices))
+            dense = import_module("numpy").zeros(proto.dims, values.dtype)
+            dense.put(places, values)
+            expected["digest"] = sha(dense.tobytes())
         assert operand.role == role
         assert exact({key: getattr(operand, key) for key in expected}) == exact(expected)
 
@@ -263,7 +269,7 @@ def test_inference_finds_what_onnx_found(onnx):
     assert irdump.load(proto, infer_shapes=True) == irdump.load(FOLDER / "encoder.onnx")
 
 
-def test_inference_reaches_subgraphs_and_leaves_functions_alone():
+def test_inference_reaches_subgraphs_and_functions():
     shrink, grow = irdump.load(FOLDER / "control_flow.onnx", infer_shapes=True).graphs[:1:-1]
     assert types(shrink)["half"] == types(grow)["scaled"] == "f32[batch,4]"
     module = irdump.load(FOLDER / "functions.onnx", infer_shapes=True)
@@ -271,19 +277,19 @@ def test_inference_reaches_subgraphs_and_leaves_functions_alone():
     callee = next(
         graph for graph in module.graphs if graph.name == module.main.operations[0].subgraphs[CALL]
     )
-    assert set(types(callee).values()) == {"?"}
+    assert set(types(callee).values()) == {"f32[2,8]"}
 
 
-def test_inference_makes_up_no_names_and_replaces_those_of_others(onnx):
+def test_inference_names_the_sizes_that_have_made_up_names(onnx):
     proto = onnx.parser.parse_model(
         f"""{HEADER} g (float[n,unk__1] x) => (int64[] found) <float[unk__7,unk__8] y>
         {{ y = Relu(x) twice = Concat<axis = 0>(y, y) found = NonZero(twice) }}"""
     )
     found = types(irdump.load(proto, infer_shapes=True).main)
     assert (found["y"], found["twice"], found["found"]) == (
-        "f32[n,unk__1]",
-        "f32[2*n,unk__1]",
-        "i64[2,?]",
+        "f32[n,x_1]",
+        "f32[2*n,x_1]",
+        "i64[2,n_nonzero_3]",
     )
 
 
@@ -306,7 +312,7 @@ def test_inference_reads_a_small_external_shape_and_nothing_outside(onnx, tmp_pa
 
     assert inferred("s.bin") == "f32[2,3]"
     with pytest.warns(irdump.IrdumpWarning, match="not a path within"):
-        assert inferred("../s.bin") in ("f32", "f32[?,?]")
+        assert inferred("../s.bin") == "f32[n_reshape_2,n_reshape_2_2]"
 
 
 def test_inference_needs_no_large_constant(onnx):
@@ -319,8 +325,7 @@ def test_inference_needs_no_large_constant(onnx):
 
 
 def test_broken_graph_still_prints_under_inference():
-    with pytest.warns(irdump.IrdumpWarning, match="shape inference stopped early"):
-        module = irdump.load(FOLDER / "seven_faults.onnx", infer_shapes=True)
+    module = irdump.load(FOLDER / "seven_faults.onnx", infer_shapes=True)
     assert len(module.main.operations) == 8
 
 
@@ -340,8 +345,7 @@ def test_size_that_inference_works_out_from_symbols_is_a_number(onnx):
 def test_stale_shapes_and_failures_are_all_found_in_one_run(onnx):
     text = """g (float[2,8] x) => (float[2,4] y) <float[2,4] t, int64[1] first = {0}>
         { thin = Squeeze(x, first) t = Relu(x) y = Neg(t) }"""
-    with pytest.warns(irdump.IrdumpWarning, match="shape inference"):
-        module = inferred(onnx, text)
+    module = inferred(onnx, text)
     assert [(found.rule, found.operation) for found in errors(module)] == [
         ("shape_mismatch", 0),
         ("stale_shape", 1),
@@ -352,7 +356,7 @@ def test_stale_shapes_and_failures_are_all_found_in_one_run(onnx):
 
 def test_inference_does_not_guess_the_sizes_of_a_split(onnx):
     module = inferred(onnx, "g (float[6] x, int64[2] s) => (float[2] a) { a, b = Split(x, s) }")
-    assert errors(module) == [] and types(module.main)["b"] == "f32"
+    assert errors(module) == [] and types(module.main)["b"] == "f32[n_split_3]"
 
 
 @pytest.mark.parametrize(("rows", "expected"), [("2", "f32[2,4]"), ("n", "f32[n,4]")])
@@ -360,7 +364,6 @@ def test_inference_works_out_the_symbols_that_no_input_has(onnx, rows, expected)
     text = f"g (float[{rows},3] x, float[3,4] w) => (float[a,c] y) {{ y = MatMul(x, w) }}"
     module = inferred(onnx, text)
     assert types(module.main)["y"] == expected
-    assert module.notes["inferred_dimensions"] == ["a", "c"]
     assert irdump.summarize(bind_dimensions(module, {"n": 2} if rows == "n" else {})).macs == 24
 
 

@@ -23,14 +23,16 @@ def output_types(model):
 
 
 def score(truths, types):
-    """Return how many outputs are `wrong`, and how many have a known `dtype`, `rank` and `shape`."""
+    """Count the outputs that are `wrong`, and those with a known `dtype`, `rank` and `shape`."""
     counts = Counter()
     for (real_dtype, real), (dtype, shape) in zip(truths, types, strict=True):
         sizes = [size if isinstance(size, int) else None for size in shape or ()]
         pairs = zip(sizes, real or (), strict=False)
         is_wrong = any(isinstance(true, int) and size not in (None, true) for size, true in pairs)
         is_wrong |= None not in (shape, real) and len(shape) != len(real)
-        is_wrong |= dtype is not None and dtype.split("[")[0].strip(">") != real_dtype.split("[")[0].strip(">")
+        is_wrong |= dtype is not None and dtype.split("[")[0].strip(">") != real_dtype.split("[")[
+            0
+        ].strip(">")
         if is_wrong:
             counts["wrong"] += 1
         else:

@@ -68,21 +68,20 @@ def test_finds_what_both_the_checker_and_the_runtime_refuse(folder):
     onnx, faults = import_module("onnx"), import_module("onnx_faults")
     models = list(map(onnx.load, sorted(folder.glob("*.onnx"))))
     random = Random(0)
-    refused, found, found_plainly = Counter(), Counter(), Counter()
+    refused, found = Counter(), Counter()
     for fault in faults.NEED_NO_SHAPES + faults.NEED_SHAPES:
         for model in map(deepcopy, random.sample(models, MODELS_FOR_EACH_FAULT)):
             with suppress(faults.NoPlace):
                 fault(model, random)
                 if is_refused_by_both(model):
                     refused[fault] += 1
-                    found[fault] += bool(errors(irdump.load(model, infer_shapes=True)))
-                    found_plainly[fault] += bool(errors(irdump.load(model)))
-    need_no_shapes = sum(refused[fault] for fault in faults.NEED_NO_SHAPES)
-    plainly = sum(found_plainly[fault] for fault in faults.NEED_NO_SHAPES)
-    print(f"{found.total()} of {refused.total()}; without shapes, {plainly} of {need_no_shapes}")
+                    found[fault] += bool(errors(irdump.load(model)))
+    print(
+        f"{found.total()} of {refused.total()}",
+        {at.__name__: n for at, n in (refused - found).items()},
+    )
     assert len(refused) == 17 and refused.total() > 1000
-    assert found.total() >= 0.97 * refused.total()
-    assert plainly >= 0.90 * need_no_shapes
+    assert found.total() >= 0.98 * refused.total()
 
 
 def test_cnn_costs_the_same_after_onnxruntime_has_fused_and_blocked_it(tmp_path):

@@ -12,7 +12,15 @@ from irdump.operators.inference.sites import (
     Undecided,
     shape_text,
 )
-from irdump.operators.meanings import Einsum, Meaning, Normalization, Recurrence, Reduction, Reshape, Resize
+from irdump.operators.meanings import (
+    Einsum,
+    Meaning,
+    Normalization,
+    Recurrence,
+    Reduction,
+    Reshape,
+    Resize,
+)
 from irdump.operators.onnx.products import MS
 from irdump.operators.onnx.shape_rules.parts import (
     broadcast,
