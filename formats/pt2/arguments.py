@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 from irdump.decoding.json_fields import items, optional, required, typed
 from irdump.errors import ReadError
+from irdump.formats.frameworks.torch_arguments import ARGUMENT_NAMES, Arguments, Use
 from irdump.formats.frameworks.torch_tensors import EXPORT_DTYPES
 from irdump.formats.pt2.tensors import LAYOUTS, MEMORY_FORMATS, Types, device_name, variant
 from irdump.limits import MAX_VALUE_DEPTH
-from irdump.model import CALL, Ref, Value
 
 _KEYWORD = 2
 _NOT_FINITE = {"Infinity": math.inf, "-Infinity": -math.inf, "NaN": math.nan}
@@ -26,27 +26,6 @@ _LIST_ITEMS = {
     "as_int_lists": "as_ints",
     "as_float_lists": "as_floats",
 }
-# The file gives the arguments of a higher-order operator no names.
-_ARGUMENT_NAMES = {
-    "higher_order.cond": ("pred", "then", "else", "operands"),
-    "higher_order.while_loop": ("cond", "body", "carried_inputs", "additional_inputs"),
-    "higher_order.map_impl": ("body", "xs", "additional_inputs"),
-    "higher_order.scan": ("body", "init", "xs", "additional_inputs"),
-    "higher_order.associative_scan": ("body", "xs", "additional_inputs"),
-    "higher_order.invoke_subgraph": (CALL, "identifier"),
-    "higher_order.with_effects": ("token", "op"),
-    "higher_order.auto_functionalized": ("op",),
-    "higher_order.auto_functionalized_v2": ("op",),
-    "higher_order.wrap_with_set_grad_enabled": ("enabled", "body"),
-    "higher_order.wrap_with_autocast": ("device_type", "dtype", "enabled", "cache_enabled", "body"),
-}
-
-
-class Use(NamedTuple):
-    """A value of the graph. Unless it is a tensor or an object, it is a symbolic number."""
-
-    name: str
-    is_number: bool = False
 
 
 class Nested(NamedTuple):
@@ -106,67 +85,23 @@ def _float(content: object, place: str) -> float:
     return _NOT_FINITE[str(content)] if is_spelled else typed(content, float, place)
 
 
-class Arguments:
-    """The arguments of one node.
-
-    Tensors keep their order in `inputs` and need no name, for the literals among them have one.
-    Any other operand, and one whose position would not tell, is also an attribute with a `Ref`.
-    """
-
-    def __init__(self, types: Types, node: dict[str, Any], operator: str, place: str) -> None:
-        self.inputs: list[str | None] = []
-        self.attrs: dict[str, Value] = {}
-        self.graphs: dict[str, Nested] = {}
-        self.keyword_tensors: dict[str, str] = {}
-        known = _ARGUMENT_NAMES.get(operator, ())
-        positional: dict[str, Any] = {}
-        keywords: dict[str, Any] = {}
-        for at, record in enumerate(items(node, "inputs", dict, place)):
-            where = f"{place}.inputs[{at}]"
-            name = optional(record, "name", str, where)
-            name = name or (known[at] if at < len(known) else f"arg{at}")
-            if name in positional or name in keywords or name in self.graphs:
-                name = f"{name}#{at}"
-            value = decode(types, record.get("arg"), where)
-            if isinstance(value, Nested):
-                self.graphs[name] = value
-            else:
-                (keywords if record.get("kind") == _KEYWORD else positional)[name] = value
-        self._add_positional(positional)
-        for name, value in keywords.items():
-            self.attrs[name] = self._with_refs(value)
-            if _is_tensor(value):
-                self.keyword_tensors[name] = value.name
-
-    def _add_positional(self, arguments: dict[str, Any]) -> None:
-        values = list(arguments.values())
-        last_tensor = max((at for at, value in enumerate(values) if _is_tensor(value)), default=0)
-        is_one_list = sum(map(_is_tensor_list, values)) == 1
-        for at, (name, value) in enumerate(arguments.items()):
-            if isinstance(value, Use) and not (value.is_number and self.attrs):
-                self.inputs.append(value.name)
-            elif value is None and at < last_tensor:
-                self.inputs.append(None)
-            elif is_one_list and _is_tensor_list(value):
-                self.inputs += [use.name for use in value]
-            else:
-                self.attrs[name] = self._with_refs(value)
-
-    def _with_refs(self, value: Any) -> Value:
-        if isinstance(value, Use):
-            self.inputs.append(value.name)
-            return Ref(len(self.inputs) - 1)
-        if isinstance(value, list):
-            return list(map(self._with_refs, value))
-        if isinstance(value, dict):
-            return {key: self._with_refs(value[key]) for key in sorted(value)}
-        literal: Value = value
-        return literal
-
-
-def _is_tensor(value: object) -> bool:
-    return isinstance(value, Use) and not value.is_number
-
-
-def _is_tensor_list(value: object) -> bool:
-    return isinstance(value, list) and bool(value) and all(map(_is_tensor, value))
+def node_arguments(
+    types: Types, node: dict[str, Any], operator: str, place: str
+) -> tuple[Arguments, dict[str, Nested]]:
+    """Return the node's inputs and attributes, and its subgraphs by their roles."""
+    known = ARGUMENT_NAMES.get(operator, ())
+    positional: dict[str, Any] = {}
+    keywords: dict[str, Any] = {}
+    graphs: dict[str, Nested] = {}
+    for at, record in enumerate(items(node, "inputs", dict, place)):
+        where = f"{place}.inputs[{at}]"
+        name = optional(record, "name", str, where)
+        name = name or (known[at] if at < len(known) else f"arg{at}")
+        if name in positional or name in keywords or name in graphs:
+            name = f"{name}#{at}"
+        value = decode(types, record.get("arg"), where)
+        if isinstance(value, Nested):
+            graphs[name] = value
+        else:
+            (keywords if record.get("kind") == _KEYWORD else positional)[name] = value
+    return Arguments(positional, keywords), graphs

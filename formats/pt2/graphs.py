@@ -7,8 +7,9 @@ from typing import Any
 
 from irdump.decoding.json_fields import items, optional, required, typed
 from irdump.errors import ReadError
+from irdump.formats.frameworks.torch_arguments import HARMLESS, Use, overwritten
 from irdump.formats.frameworks.torch_traces import origin_of_trace
-from irdump.formats.pt2.arguments import Arguments, Nested, Use, decode, type_name
+from irdump.formats.pt2.arguments import Nested, decode, node_arguments, type_name
 from irdump.formats.pt2.tensors import Types, variant
 from irdump.model import UNKNOWN_TYPE, Graph, GraphBuilder, Operand, Operation, Value
 from irdump.model.index import present
@@ -17,14 +18,6 @@ from irdump.notation.literals import quote
 
 _NUMBER_TABLES = {"sym_int_values": "i64", "sym_float_values": "f64", "sym_bool_values": "bool"}
 _TABLES = ("tensor_values", *_NUMBER_TABLES, "custom_obj_values")
-_AUGMENTED = ("__iand__", "__ior__", "__ixor__", "__ilshift__", "__irshift__")
-# These give nothing or work in place, and yet change no value that another node could see.
-_HARMLESS = ("aten._assert", "aten.sym_constrain_range", "aten.detach_.", "aten.requires_grad_.")
-# The tensors that ATen takes by keyword only to read them. Every other one receives a result.
-READ_KEYWORDS = frozenset(
-    """alibi_slopes atol attn_mask aweights bias block_table found_inf fweights grad_scale
-    lengths lr offsets rtol scales seqlen_k seqused_k sorter spacing weight zero_points""".split()
-)
 _KEY = re.compile(r"^(?:\([^()]*\)|[^,])*+,?")
 # What tracing adds to a module's path for `self.layers[:n]`, or gives a node that has no module.
 _NO_MODULE = re.compile(r"slice\([^()]*\)|\b_modules\b|^_empty_nn_module_stack\w*")
@@ -100,7 +93,7 @@ class GraphReader:
         ids: list[int | None] = []
         for member in value if is_several else [value]:
             if member is None or isinstance(member, Use):
-                ids.append(member and self._value(member.name).id)
+                ids.append(member and self._value(member.key).id)
             else:
                 constant = self.add()
                 constant.role, constant.value = "constant", self._literal(member, place)
@@ -119,7 +112,7 @@ class GraphReader:
 
     def _operation(self, number: int, node: dict[str, Any], place: str) -> Operation:
         operator = type_name(optional(node, "target", str, place) or "") or UNKNOWN_TYPE
-        arguments = Arguments(self.types, node, operator, place)
+        arguments, graphs = node_arguments(self.types, node, operator, place)
         operation = Operation(number, operator, attrs=arguments.attrs, notes=_notes(node, place))
         operation.scope = _scope(str(operation.notes.get("module", "")))
         if trace := operation.notes.get("stack_trace"):
@@ -132,7 +125,7 @@ class GraphReader:
                 operation.outputs += self._operand_ids(union, f"{place}.outputs[{at}]")
         if operation.outputs == [None]:
             operation.outputs = []
-        for role, nested in arguments.graphs.items():
+        for role, nested in graphs.items():
             operation.subgraphs[role] = self.enqueue(nested, f"{place}.{role}")
         # The message spells out the condition again, with names that change at every edit.
         if isinstance(operation.attrs.get("assert_msg"), str):
@@ -145,27 +138,13 @@ class GraphReader:
             operation.backend = results[0].backend
             for result in results:
                 result.backend = None
-        overwritten = self._overwritten(operation, arguments.keyword_tensors)
-        for result, target in zip(results, overwritten, strict=False):
+        keywords = {key: self.builder[name] for key, name in arguments.keyword_tensors.items()}
+        targets = overwritten(operation, keywords)
+        for result, target in zip(results, targets, strict=False):
             result.updates = target
-        if (overwritten or not operation.outputs) and not operator.startswith(_HARMLESS):
+        if (targets or not operation.outputs) and not operator.startswith(HARMLESS):
             self.has_effects = True
         return operation
-
-    def _overwritten(self, operation: Operation, keywords: dict[str, str]) -> list[int | None]:
-        """Return the inputs that it writes its results into, as in `max(x, 0, out=(a, b))`.
-
-        PyTorch says so in the names of arguments, or with a `_` after the operator's name.
-        """
-        space, _, name = operation.type.partition(".")
-        name = name.partition(".")[0]
-        # `indices` is a result's name everywhere else.
-        is_aten = space == "aten" and name != "segment_reduce"
-        outs = [key for key in keywords if (key not in READ_KEYWORDS if is_aten else key == "out")]
-        if outs:
-            return [self.builder[keywords[key]] for key in outs]
-        is_in_place = name in _AUGMENTED or (name.endswith("_") and not name.endswith("__"))
-        return operation.inputs if is_in_place and space != "_operator" else []
 
 
 def _notes(node: dict[str, Any], place: str) -> dict[str, Value]:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from irdump.decoding.json_fields import items, optional, required, typed
 from irdump.errors import ReadError
+from irdump.formats.frameworks.torch_arguments import number_steps
 from irdump.formats.pt2.arguments import Nested
 from irdump.formats.pt2.graphs import GraphReader
 from irdump.formats.pt2.signature import Fill, Signature
@@ -50,7 +51,7 @@ def read_programs(programs: list[Program], source: Source) -> Module:
         except ReadError as error:
             raise _in_member(error, program.member) from None
     module.graphs = [reader.graph for reader in readers]
-    _number_steps(readers)
+    number_steps(module.graphs, {reader.graph.name for reader in readers if reader.has_effects})
     return module
 
 
@@ -102,15 +103,3 @@ def _ranges(document: dict[str, Any]) -> dict[str, Value]:
         ends = [optional(bounds, key, int, place) for key in ("min_val", "max_val")]
         ranges[symbol.replace(" ", "")] = ends
     return ranges
-
-
-def _number_steps(readers: list[GraphReader]) -> None:
-    """State the order only where it matters, so that comparisons ignore it elsewhere."""
-    ordered: set[str] = set()
-    for reader in reversed(readers):
-        operations = reader.graph.operations
-        callees = (name for operation in operations for name in operation.subgraphs.values())
-        if reader.has_effects or not ordered.isdisjoint(callees):
-            ordered.add(reader.graph.name)
-            for step, operation in enumerate(operations):
-                operation.step = step

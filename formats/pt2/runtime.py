@@ -15,9 +15,10 @@ from typing import Any
 from irdump.decoding.arrays import numbers
 from irdump.decoding.ties import Ties
 from irdump.errors import RunError
+from irdump.formats.frameworks.torch_arguments import Use
 from irdump.formats.frameworks.torch_tensors import torch_dtype_name
 from irdump.formats.pt2.archive import archived_programs
-from irdump.formats.pt2.arguments import Nested, Use, decode
+from irdump.formats.pt2.arguments import Nested, decode
 from irdump.formats.pt2.tensors import Types, variant
 from irdump.model import Module, Operand
 from irdump.notation.literals import quote
@@ -103,13 +104,13 @@ class _Interpreter:
                 raise RunError(f"{target.removeprefix('torch.ops.')}: {error}") from error
             for output, value in zip(outputs, _flat([result]), strict=False):
                 if isinstance(output, Use):
-                    values[output.name] = value
-                    yield output.name
+                    values[output.key] = value
+                    yield output.key
 
     def _call(self, graph: dict[str, Any], *arguments: Any) -> list[Any]:
         uses = [decode(self.types, union, "") for union in graph["inputs"]]
         given = zip(uses, arguments, strict=True)
-        values = {use.name: value for use, value in given if isinstance(use, Use)}
+        values = {use.key: value for use, value in given if isinstance(use, Use)}
         for _ in self.steps(graph, values):
             pass
         return _flat([self._argument(union, values) for union in graph["outputs"]])
@@ -128,7 +129,7 @@ class _Interpreter:
 
     def _resolved(self, value: Any, values: dict[str, Any]) -> Any:
         if isinstance(value, Use):
-            return values[value.name]
+            return values[value.key]
         if isinstance(value, Nested):
             return partial(self._call, value.graph)
         return [self._resolved(each, values) for each in value] if type(value) is list else value

@@ -7,7 +7,7 @@ from runpy import run_path
 import pytest
 
 import irdump
-from irdump.formats.pt2.graphs import READ_KEYWORDS
+from irdump.formats.frameworks.torch_arguments import READ_KEYWORDS
 from irdump.model import Operation
 from irdump.operators import dialect_of
 from irdump.operators.aten.products import PRODUCTS
