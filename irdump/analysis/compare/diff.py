@@ -74,7 +74,10 @@ def diff_of_readable(a: Module, b: Module, ignored: set[str]) -> Diff:
             uncompared += 0 if "weights" in ignored else pair.weights_not_compared
             paired.update(pair.operation_pairs())
     for difference in differences(left, right):
-        _note(changes, "module", difference)
+        # A printed graph does not say which version of its operators a saved one would name.
+        is_unsaid = a.format != b.format and ("opsets" in a.attrs) != ("opsets" in b.attrs)
+        if not (is_unsaid and a.dialect == b.dialect and difference.field == "attrs.opsets"):
+            _note(changes, "module", difference)
     sizes = ({arena.name: arena.size for arena in side.arenas} for side in (left, right))
     for name, old, new, _ in entry_differences("", *sizes):
         _note(changes, f"arena {quote(name[1:])}", Difference("arenas", old, new))

@@ -90,14 +90,15 @@ def operand_differences(one: Operand, other: Operand) -> list[Difference]:
         not changed[field].is_one_sided for field in changed.keys() & {"dtype", "shape"}
     )
     is_constant = one.role in CONSTANT_ROLES and other.role in CONSTANT_ROLES
+    may_lack: tuple[str, ...] = _CONTENTS if is_constant or _is_state_unread(one, other) else ()
+    # Small state has its elements in place of a size.
+    may_lack = may_lack or ("size",) * (one.role == other.role == "state")
     # The contents give one difference at most, and none where one side lacks them.
     for field in _CONTENTS:
-        is_lacking = is_constant and None in (getattr(one, field), getattr(other, field))
+        is_lacking = field in may_lack and None in (getattr(one, field), getattr(other, field))
         if is_retyped or is_lacking:
             changed.pop(field, None)
-    if "digest" in changed and (
-        "size" in changed or _is_state_unread(one, other) or not _digests_differ(one, other)
-    ):
+    if "digest" in changed and ("size" in changed or not _digests_differ(one, other)):
         del changed["digest"]
     return [*changed.values(), *(loss_differences(one, other) if is_constant else ())]
 
@@ -121,9 +122,9 @@ def _digests_differ(one: Operand, other: Operand) -> bool:
 
 
 def _is_state_unread(one: Operand, other: Operand) -> bool:
-    """Return whether both are state, and just one has the digest of its initial bytes."""
-    is_alike = one.role == other.role == "state" and one.value is other.value is None
-    return is_alike and (one.digest is None) != (other.digest is None)
+    """Return whether both are state, and just one has its initial elements or their digest."""
+    are_read = [side.value is not None or side.digest is not None for side in (one, other)]
+    return one.role == other.role == "state" and are_read[0] != are_read[1]
 
 
 def has_uncompared_contents(one: Operand, other: Operand) -> bool:
