@@ -43,6 +43,8 @@ for name, entry in json.loads(bytes(mapped[8:start])).items():
     counts = map(np.count_nonzero, (x == 0, np.isnan(x), np.isinf(x)))
     print(name, x.min(), x.max(), x.mean(), x.std(), *counts)
 """,
+    "read and split": "open(FILE).read().split('\\n')",
+    "ast.parse": "import ast; ast.parse(open(FILE).read())",
     "json.load alone": "import json; json.load(open(FILE))",
 }
 
@@ -52,6 +54,7 @@ REAL_DUMPS = {
     "mlir": ("MLIR dump", "jaxlib's MLIR parser", 1.5),
 }
 
+LOAD = "import irdump, sys; irdump.load(sys.argv[1])"
 EDIT = """
 import irdump, sys
 module = irdump.load(sys.argv[1])
@@ -95,6 +98,13 @@ def rows(corpus, dumps, scratch):
     yield against("TFLite, 100,000 operators", tflite, "LiteRT's analyzer", 1.8)
     weights = against("weights, 1.5 GiB", corpus / "heavy.safetensors", "a numpy loop", 1.5, 300)
     yield weights._replace(ours=[IRDUMP, "weights", corpus / "heavy.safetensors"])
+    log, graph = scratch / "torch.log", scratch / "graph.py"
+    subprocess.run(
+        [sys.executable, Path(__file__).with_name("compiled.py"), log, graph], check=True
+    )
+    yield against("torch.compile's log, 20 MB, listed", log, "read and split", 3)
+    read = against("FX graph, 100,000 nodes, read", graph, "ast.parse", 1.5)
+    yield read._replace(ours=[sys.executable, "-c", LOAD, graph])
     for option, (work, *peer_and_targets) in REAL_DUMPS.items():
         if dumps[option]:
             file = unpacked(dumps[option], scratch)

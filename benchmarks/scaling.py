@@ -44,7 +44,7 @@ SHAPES = [shapes.chain, shapes.fan_out, shapes.fan_in, shapes.subgraphs]
 ANALYSIS_SHAPES = [*SHAPES, shapes.no_outputs, shapes.weights, shapes.layers]
 OWN_FORMATS = ["json", "msgpack", "text", "brief"]
 OTHER_FORMATS = [writer.name for writer in iter_modules(writers.__path__)]
-WITHOUT_SUBGRAPHS = ("megengine", "onnxruntime_profile", "tensorrt")
+WITHOUT_SUBGRAPHS = ("fx_kernels", "fx_nodes", "megengine", "onnxruntime_profile", "tensorrt")
 
 # The bytes go with the square of the operations: ChainerX indents each step further, and a fused
 # name lists every weight upstream.

@@ -21,6 +21,7 @@ from irdump.cli.inputs import (
     selection_options,
 )
 from irdump.cli.outputs import color_option, emit, output_option
+from irdump.errors import IrdumpError, SeveralGraphsError
 from irdump.model import Module
 from irdump.notation.literals import printable
 from irdump.plugin.interfaces import DumpOptions
@@ -95,7 +96,15 @@ def command(
         with progress("making the canonical form"):
             return irdump.canonical(module, ignore=ignore) if canonical else module
 
-    modules = Files(files, prepare)
+    def is_listed(file: str, error: IrdumpError) -> bool:
+        """A log of many graphs opens with their list, unless something was asked of one graph."""
+        is_plain = len(files) == 1 and not (format or output or canonical or any(reading.values()))
+        if is_plain and isinstance(error, SeveralGraphsError):
+            emit([f"{error.excerpt}\n{error.file} {error.cause}\n"], None)
+            return True
+        return False
+
+    modules = Files(files, prepare, is_listed)
     for file, module in modules:
         if len(files) > 1 and emitter.listing:
             emit([f"// {printable(file)}\n"], output, is_listing=True)

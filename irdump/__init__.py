@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from irdump.analysis.numbers.checkpoints import WeightDiff, diff_weights
     from irdump.analysis.numbers.weights import WeightStats, weights
     from irdump.analysis.outline.totals import Outline, outline
-    from irdump.analysis.passes.lineage import Event
     from irdump.analysis.passes.timeline import Pass, Passes
     from irdump.analysis.summary import Summary, summarize
     from irdump.api.checking import check
@@ -40,6 +39,7 @@ if TYPE_CHECKING:
     from irdump.notation.full import dump_lowered_graph, format_operand, format_operation
     from irdump.operators.dialect import Dialect
     from irdump.plugin.dumps import Dump, Part
+    from irdump.plugin.frames import Event, Frame
     from irdump.plugin.interfaces import Adapter, DumpOptions, Emitter, Finding, Option
     from irdump.plugin.profiles import Profile, ProfileReader, Timing
     from irdump.plugin.source import Source
@@ -60,7 +60,7 @@ _HOMES = {
     "analysis.numbers.checkpoints": "WeightDiff diff_weights",
     "analysis.numbers.weights": "WeightStats weights",
     "analysis.outline.totals": "Outline outline",
-    "analysis.passes.lineage": "Event",
+    "plugin.frames": "Event Frame",
     "analysis.passes.timeline": "Pass Passes",
     "analysis.summary": "Summary summarize",
     "api.checking": "check",
@@ -101,6 +101,7 @@ __all__ = [
     "Emitter",
     "Event",
     "Finding",
+    "Frame",
     "Graph",
     "GraphBuilder",
     "InternalError",

@@ -12,6 +12,9 @@ class ReadError(IrdumpError):
     the file, so that no adapter has to carry its name around.
     """
 
+    is_final = False
+    """True where the adapter understood the logger's marks, so that removing them cannot help."""
+
     def __init__(self, cause: str, place: str | None = None, excerpt: str | None = None) -> None:
         super().__init__(cause)
         self.cause = cause
@@ -26,6 +29,12 @@ class ReadError(IrdumpError):
 
 class NotAGraphError(ReadError):
     """Input that is something other than a graph, rather than a damaged one."""
+
+
+class SeveralGraphsError(ReadError):
+    """Input with graphs of several programs, of which none was chosen. `excerpt` lists them."""
+
+    is_final = True
 
 
 class MissingFileError(ReadError):

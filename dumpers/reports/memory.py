@@ -53,8 +53,23 @@ def details(
         if first.peak_bytes or not first.unsized:
             yield tensors.table(graphs[first.name], at_peak(first), "live at the peak", room)
         yield peaks
+    if first.saved:
+        yield from _saved(graphs[first.name], first, None if every_tensor else _FEWEST_LIVE)
     if kernels := len(rest) - len(others):
         yield f"Left out: {counted(kernels, 'graph')} inside kernels, whose values take no memory."
+
+
+def _saved(graph: Graph, figures: GraphMemory, most: int | None) -> Iterator[Table | str]:
+    sizes = [saved.bytes for saved in figures.saved]
+    total = f"{'at least ' * (None in sizes)}{format_bytes(sum(filter(None, sizes)))}"
+    yield f"saved for the backward pass: {counted(len(sizes), 'tensor')}, {total}"
+    rows: list[tuple[object, ...]] = [
+        (saved.bytes, format_operand(graph, saved.operand), saved.scope or "", saved.location or "")
+        for saved in figures.saved[:most]
+    ]
+    if rest := sizes[len(rows) :]:
+        rows.append((sum(filter(None, rest)), f"and {len(rest):,} more; see --lifetimes", "", ""))
+    yield Table(("bytes ", "saved", "scope", "source"), rows)
 
 
 def _heading(

@@ -1,12 +1,13 @@
 """The timeline of `irdump passes`, and the history of one operation."""
 
 from collections.abc import Callable, Iterator
-from itertools import groupby
+from itertools import chain, groupby
 
 from irdump.analysis.passes.timeline import Pass, Passes
 from irdump.dumpers.reports.documents import as_json, plain, stated
 from irdump.notation.literals import counted, printable
 from irdump.notation.short import short_text
+from irdump.plugin.frames import frame_lines
 
 _CHANGES_SHOWN = 3
 _WIDEST_TITLE = 64
@@ -19,6 +20,8 @@ Follows = Callable[[str], bool] | None
 def passes_json(result: Passes) -> list[str]:
     report = stated(plain(result))
     report["passes"] = [{"operations": None} | stated(entry) for entry in report["passes"]]
+    if not result.frames:
+        del report["frames"]
     if result.origin is None:
         del report["is_sure"], report["history"]
     return as_json(report)
@@ -31,11 +34,16 @@ def passes_text(result: Passes, follows: Follows, each: bool) -> Iterator[str]:
     elif result.origin is not None:
         lines = _history(result)
     else:
-        lines = _timeline(result, follows, each)
+        lines = chain(frame_lines(result.frames), _timeline(result, follows, each))
     return (f"{printable(line).rstrip()}\n" for line in lines)
 
 
 def _modules(result: Passes) -> Iterator[str]:
+    if result.frames:
+        yield from frame_lines(result.frames)
+        choice = "; choose one with --module" if result.modules else ""
+        yield f"{counted(len(result.frames), 'frame')}{choice}"
+        return
     yield f"{counted(len(result.modules), 'module')}; choose one with --module"
     width = max(map(len, result.modules))
     for name, count in result.modules.items():
@@ -105,6 +113,11 @@ def _history(result: Passes) -> Iterator[str]:
         detail = f", {event.detail}" if event.detail else ""
         doubt = "" if event.is_sure else " (not sure)"
         yield f"{event.dump:>6}  {event.name:<{width}}  {event.what:<7}  {subject}{detail}{doubt}"
+    if result.frames:
+        kernels = [str(event.operation) for event in result.history if event.what == "runs"]
+        if kernels:
+            yield f"{'' if result.is_sure else 'probably '}runs in {', '.join(kernels)}"
+        return
     is_made = any(event.what == "made" for event in result.history)
     verdict = f"made by {result.origin}" if is_made else f"there in the first dump, {result.origin}"
     yield verdict if result.is_sure else f"probably {verdict}; a step of this is not sure"

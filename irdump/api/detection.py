@@ -3,7 +3,14 @@
 import re
 from collections.abc import Iterable
 
-from irdump.api.registry import OPENINGS, SEARCHED_FORMATS, SIGNED_FORMATS, adapters
+from irdump.api.registry import (
+    LAST_FORMATS,
+    OPENINGS,
+    SEARCHED_FORMATS,
+    SIGNED_FORMATS,
+    TELLTALES,
+    adapters,
+)
 from irdump.errors import NotAGraphError, ReadError
 from irdump.plugin.source import Source
 
@@ -27,10 +34,13 @@ _WRONG_FILES = {
 def detect(source: Source) -> str:
     """Return the name of the adapter for this input."""
     opened = [name for opening, name in OPENINGS.items() if source.head.startswith(opening)]
-    for name in (*opened, *SIGNED_FORMATS):
+    told = [name for word, name in TELLTALES.items() if word in source.opening]
+    # A log that has MLIR in it too is MLIR's.
+    for name in dict.fromkeys((*opened, *["mlir"] * bool(told), *told, *SIGNED_FORMATS)):
         if adapters[name].detect(source):
             return name
     claims = [name for name in SEARCHED_FORMATS if adapters[name].detect(source)]
+    claims = claims or [name for name in LAST_FORMATS if adapters[name].detect(source)]
     claims = claims or [name for name in adapters.plugins if adapters[name].detect(source)]
     if len(claims) > 1:
         raise ReadError(f"could be read as {' or '.join(claims)}; choose one with --from")

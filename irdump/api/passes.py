@@ -19,6 +19,7 @@ from irdump.model import Module, UniqueNames
 from irdump.notation.excerpts import suggestion
 from irdump.notation.literals import quote
 from irdump.plugin.dumps import Dump
+from irdump.plugin.frames import Frame
 from irdump.plugin.source import Source
 from irdump.structure.fields import ignored_names
 
@@ -54,7 +55,10 @@ def passes(
     reader = _Reader(format, options, rewrite, digests="weights" not in ignored)
     timeline = Timeline(reader.read, ignored, follower(patterns), lineage)
     result = Passes(timeline.passes)
+    follow = None
     for dump in _of_one_module(reader.dumps(sources), module, result):
+        if follow := trace and dump.follow:
+            timeline.lineage = None
         if progress:
             progress(f"dump {len(timeline.passes) + 1:,}: {dump.name}")
         timeline.add(dump)
@@ -63,12 +67,18 @@ def passes(
     else:
         if until is not None and result.passes:
             raise UsageError(f"no dump has the number {until}")
+    result.frames = [frame for frame in reader.frames if _is_named(frame.name, module)]
     if not result.passes:
-        if not result.modules:
+        if not result.modules and not result.frames:
             raise UsageError("there is no dump to read")
         return result
     _check(result, patterns)
-    if lineage:
+    if follow and trace:
+        with blaming(result.passes[0].file or "the log"):
+            result.traced, result.history = follow(trace)
+        result.origin = result.history[0].name
+        result.is_sure = result.history[-1].is_sure
+    elif lineage:
         result.traced, origin, result.is_sure, result.history = lineage.trace()
         result.origin = origin.name
     return result
@@ -107,15 +117,10 @@ def _of_one_module(dumps: Iterator[Dump], wanted: str | None, result: Passes) ->
         return
     listed = [first, *dumps]
     counts = Counter(dump.module for dump in listed if dump.module)
-    if wanted is None and len(counts) > 1 and max(counts.values()) == 1:
+    if wanted is None and len(counts) > 1 and max(counts.values()) == 1 and not first.follow:
         yield from listed  # One file of each is a row of files to compare.
         return
-    # `module_0007.jit_step` is also known as `module_0007` and as `jit_step`.
-    names = [
-        name
-        for name in counts
-        if any(fnmatchcase(part, wanted or "*") for part in (name, *name.split(".", 1)))
-    ]
+    names = [name for name in counts if _is_named(name, wanted)]
     if not names:
         listing = ", ".join(list(counts)[:8]) + ", ..." * (len(counts) > 8)
         raise UsageError(f"no module matches {quote(str(wanted))}; there are {listing}")
@@ -131,6 +136,11 @@ def _of_one_module(dumps: Iterator[Dump], wanted: str | None, result: Passes) ->
         )
 
 
+def _is_named(module: str, wanted: str | None) -> bool:
+    """`module_0007.jit_step` is also known as `module_0007` and as `jit_step`."""
+    return any(fnmatchcase(part, wanted or "*") for part in (module, *module.split(".", 1)))
+
+
 class _Reader:
     def __init__(
         self,
@@ -140,6 +150,7 @@ class _Reader:
         digests: bool,
     ) -> None:
         self.format, self.options, self.rewrite, self.digests = format, options, rewrite, digests
+        self.frames: list[Frame] = []
         self._names = UniqueNames()
         self._warned: set[str] = set()
 
@@ -150,7 +161,11 @@ class _Reader:
             with blaming(source.name):
                 dumps = self._cut(source)
                 if dumps is not None:
-                    yield from dumps
+                    for dump in dumps:
+                        if isinstance(dump, Frame):
+                            self.frames.append(dump)
+                        else:
+                            yield dump
                 elif source.is_folder and not _is_model(source):
                     yield from self.dumps(_files_in(source))
                 else:
@@ -160,7 +175,7 @@ class _Reader:
                     opened = cache(partial(open_source, file, self.digests))
                     yield Dump(name, opened if file else partial(_same, source), file=file)
 
-    def _cut(self, source: Source) -> Iterable[Dump] | None:
+    def _cut(self, source: Source) -> Iterable[Dump | Frame] | None:
         for name in [self.format] if self.format else adapters:
             cut = adapters[name].dumps
             if cut and (dumps := cut(source)) is not None:

@@ -12,6 +12,7 @@ from irdump.transforms.annotation.shapes import in_symbols
 PROFILE_READERS = {
     "onnxruntime": "irdump.formats.onnxruntime.events",
     "tensorrt": "irdump.formats.tensorrt.profiles",
+    "torch": "irdump.formats.fx.profiles",
 }
 
 profile_readers = Registry[ProfileReader](
@@ -22,7 +23,9 @@ profile_readers = Registry[ProfileReader](
 def with_profile(module: Module, runs: int | None, source: Source) -> Module:
     """Return the module with the times, backends and order of the profile in that source."""
     read = _reader(source).read(source)
-    profiles = [read] if isinstance(read, Profile) else read
+    profiles = (
+        (read.fitted(module) if read.fitted else [read]) if isinstance(read, Profile) else read
+    )
     shown, groups = choose_runs(profiles, runs)
     joined = annotate(module, shown, source.warn)
     joined.run_groups = in_symbols(module, profiles, groups)

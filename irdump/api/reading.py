@@ -81,6 +81,7 @@ def _profiled(
     runs = options.pop("runs", None)
     if not (runs is None or str(runs).isdecimal()):
         raise UsageError(f"runs is the number of a group, not {quote(str(runs))}")
+    model.is_profiled = True
     module = read_source(model, format, options)
     source = open_source(profile)
     with blaming(source.name), paused_collector():
@@ -157,10 +158,10 @@ def _forgiving(read: Callable[[Source], Module], source: Source) -> Module:
     """
     try:
         return read(source)
-    except ReadError:
+    except ReadError as error:
         from irdump.decoding.logs import unlogged
 
-        if plain := unlogged(source):
+        if plain := not error.is_final and unlogged(source):
             with suppress(NotAGraphError):
                 return read(plain)
         raise

@@ -34,6 +34,10 @@ SEARCHED_FORMATS = {
     "chainerx": "irdump.formats.chainerx",
     "xla": "irdump.formats.xla",
 }
+# Formats that are asked only where no other takes the file, so that those pay nothing for them.
+LAST_FORMATS = {"fx": "irdump.formats.fx", "jaxpr": "irdump.formats.jaxpr"}
+# A text that has one of these near its start is asked of that format early.
+TELLTALES = {"] [__": "fx", '"has_payload"': "fx", "(torch.nn.Module):": "fx", "{ lambda ": "jaxpr"}
 # A file that begins so is that format's, which spares a large dump the searches of the others.
 OPENINGS = {b"HloModule ": "xla", b"GGUF": "gguf"}
 
@@ -50,6 +54,6 @@ DUMPERS = {
 }
 
 adapters = Registry[Adapter](
-    Adapter, "input format", "irdump.formats", SIGNED_FORMATS | SEARCHED_FORMATS
+    Adapter, "input format", "irdump.formats", SIGNED_FORMATS | SEARCHED_FORMATS | LAST_FORMATS
 )
 emitters = Registry[Emitter](Emitter, "output format", "irdump.dumpers", DUMPERS)

@@ -34,6 +34,8 @@ _IMPLIED_DIALECTS = {
     "circle": "circle",
     "coreml": "mil",
     "executorch": "aten",
+    "fx": "aten",
+    "jaxpr": "jaxpr",
     "megengine": "megengine",
     "mlir": "mlir",
     "onert": "onert",

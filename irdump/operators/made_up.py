@@ -61,8 +61,9 @@ def has_lasting_names(module: Module) -> bool:
     """Return whether values keep their names from one dump of a compiler to the next.
 
     MLIR's have none. Its printer counts them out anew each time: `%5`, `%alloc_6`, `%cst_0`.
+    Nor have a jaxpr's.
     """
-    return module.dialect != "mlir"
+    return module.dialect not in ("mlir", "jaxpr")
 
 
 def lasting_attrs(operation: Operation) -> dict[str, Value]:

@@ -2,10 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from irdump.model import Module
 from irdump.plugin.source import Source
+
+if TYPE_CHECKING:
+    from irdump.plugin.frames import Event
 
 
 class Part(NamedTuple):
@@ -43,3 +46,7 @@ class Dump(NamedTuple):
     """Why it cannot be read, where that is known without reading it."""
     census: Callable[[Module], Counter[str]] | None = None
     """Returns the operations by type as the compiler counts them, if irdump counts otherwise."""
+    translation: str | None = None
+    """What its stage does, where it writes the program in other operators. No diff would help."""
+    follow: Callable[[str], "tuple[str, list[Event]]"] | None = None
+    """Returns the line of an operation and what became of it, where the compiler records that."""

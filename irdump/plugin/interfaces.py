@@ -9,6 +9,7 @@ from irdump.plugin.source import Source
 
 if TYPE_CHECKING:
     from irdump.plugin.dumps import Dump
+    from irdump.plugin.frames import Frame
 
 
 class Finding(NamedTuple):
@@ -59,7 +60,7 @@ class Adapter(NamedTuple):
     explain: Callable[[Source], str | None] | None = None
     """For a file that no adapter takes: what it is and the remedy, if this format's users would
     mistake it for a graph. It reads on from the file's name: "is a profile; give the model"."""
-    dumps: Callable[[Source], Iterable["Dump"] | None] | None = None
+    dumps: Callable[[Source], Iterable["Dump | Frame"] | None] | None = None
     """For `passes`: the dumps in a log or folder, in order, or None if it is not this format's."""
     runtime: Runtime | None = None
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from irdump.errors import UsageError
-from irdump.model import RunGroup, Shape
+from irdump.model import Module, RunGroup, Shape
 from irdump.notation.literals import counted, format_type, quote
 from irdump.plugin.source import Source
 
@@ -62,6 +62,10 @@ class Profile(NamedTuple):
     """How many runs were measured, where that is known."""
     is_whole: bool = True
     """False where it stops in the middle of its only run."""
+    omits: str = ""
+    """What the profiler did not time, with the remedy, where this is surely the graph that ran."""
+    fitted: "Callable[[Module], list[Profile]] | None" = None
+    """In place of `timings`, for a file of many graphs: returns the profiles of that module."""
 
 
 class ProfileReader(NamedTuple):

@@ -49,8 +49,12 @@ class Source:
         self.is_folder = is_folder
         self.origins = True
         """False where nothing will read scopes and locations, so an adapter may skip that work."""
+        self.is_profiled = False
+        """True where a profile will be joined, so that an adapter picks the graph that ran."""
         self.head = data[:HEAD_BYTES]
         self.budget = Budget(len(data))
+        self.kept: dict[object, Any] = {}
+        """What an adapter's `detect` worked out for its `read`, under a key of its own."""
         self._file = file
         self._warned: set[str] = set()
         self._siblings_counted: set[str] = set()

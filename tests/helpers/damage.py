@@ -1,5 +1,6 @@
 """Damages files at random, and puts what comes of it through everything that irdump does."""
 
+import gzip
 import io
 import json
 import re
@@ -20,6 +21,7 @@ from irdump.dumpers.reports import summary as summary_report
 from irdump.dumpers.reports.costs import caveats
 
 from support import (
+    FIXTURES,
     as_bytes,
     assert_round_trips,
     fixture_files,
@@ -39,6 +41,7 @@ _WRITTEN = (
     "megengine/two_devices.profile.json",
     "xla/mutation.cpu_after_optimizations.txt",
 )
+_PACKED = ("fx/control.log", "fx/training.trace.log")
 _LAST_RESORT = re.compile("^is nested too deeply")
 
 _NUMBERS = (0, 1, 2, -1, 2**31 - 1, 2**32 - 1, 2**62, 2**63 - 1, 2**63, 2**64 - 1, -(2**63))
@@ -51,7 +54,12 @@ _LENGTHS = (b"\xff" * 4, b"\xff\xff\xff\x7f", b"\0" * 4, b"\xff" * 8 + b"\x7f", 
 def originals():
     """Each fixture, and some as irdump writes them: by name, a function that gives the bytes."""
     paths = {fixture_id(path): path for path in fixture_files()}
-    return {name: path.read_bytes for name, path in paths.items()} | {
+    files = {name: path.read_bytes for name, path in paths.items()}
+    files |= {
+        name: lambda name=name: gzip.decompress((FIXTURES / f"{name}.gz").read_bytes())
+        for name in _PACKED
+    }
+    return files | {
         f"{name}.{format}": lambda path=paths[name], format=format: as_bytes(
             load_quietly(path, digests=True), format, notes=True
         )

@@ -8,9 +8,9 @@ from operator import attrgetter
 from irdump.analysis.cost import stored_weights
 from irdump.analysis.default_sizes import at_default_sizes
 from irdump.analysis.memory.caches import Cache, kv_cache
-from irdump.model import Graph, Module, byte_size
+from irdump.model import Graph, Module, Operation, byte_size
 from irdump.model.collector import paused_collector
-from irdump.model.index import CONSTANT_ROLES
+from irdump.model.index import CONSTANT_ROLES, data_reads
 from irdump.model.paths import ShortPaths
 from irdump.model.reprs import short_repr
 from irdump.model.scopes import scope_text
@@ -36,6 +36,17 @@ class Lifetime:
     """How much of `bytes` its layout adds, as by filling up tiles."""
 
 
+@dataclass(slots=True)
+class Saved:
+    """A tensor of the forward pass that the backward pass reads."""
+
+    operand: int
+    bytes: int | None
+    scope: str | None = None
+    location: str | None = None
+    """The line that made it. An input has none."""
+
+
 @dataclass(slots=True, repr=False)
 class GraphMemory:
     name: str
@@ -59,6 +70,8 @@ class GraphMemory:
     """Whether the graph is the inside of a kernel, such as a fusion, and takes no memory."""
     padding_bytes: int = 0
     """How much of the peak is padding."""
+    saved: list[Saved] = field(default_factory=list)
+    """What is kept for the backward pass, largest first. Weights are not listed."""
 
     __repr__ = short_repr
 
@@ -106,6 +119,8 @@ def memory_of_typed(module: Module) -> Memory:
         paths = ShortPaths(module)
         for figures in graphs:
             figures.peak_location = paths.location(figures.peak_location)
+            for saved in figures.saved:
+                saved.location = paths.location(saved.location)
         cache = kv_cache(dialect, constants)
         return Memory(graphs, _arena_memory(module), module.guessed_size, sizes, cache)
 
@@ -243,10 +258,46 @@ def _graph_memory(
     figures.padding_bytes = sum(lifetime.padding_bytes for lifetime in live)
     figures.live = list(dict.fromkeys(lifetime.operand for lifetime in live))
     figures.foldable_bytes = _foldable_bytes(lifetimes, live, constants)
+    figures.saved = _saved(lifetimes)
     figures.contradicted = [
         operand.id for operand in graph.operands if operand.inferred_shape is not None
     ]
     return figures
+
+
+def _saved(lifetimes: Lifetimes) -> list[Saved]:
+    """Return the tensors whose bytes the forward pass had first, and the backward pass reads."""
+    steps = [operation for _, operation, _ in lifetimes.steps]
+    if not any(operation.phase == "backward" for operation in steps):
+        return []
+    # By the tensor that owns the bytes: the last to be computed into them, and its operation.
+    forward: dict[Tensor, tuple[Tensor, Operation | None]] = {}
+    saved: dict[Tensor, Saved] = {}
+    inputs = set(lifetimes.tensors(lifetimes.graph.inputs))
+    for operation in steps:
+        read = [lifetimes.root(tensor) for tensor in lifetimes.tensors(data_reads(operation))]
+        if operation.phase == "forward":
+            forward |= {
+                root: (root, None) for root in read if root in inputs and root not in forward
+            }
+        for root in filter(forward.__contains__, read) if operation.phase == "backward" else ():
+            tensor, maker = forward[root]
+            operand = lifetimes.operands.get(split(tensor)[0])
+            if operand and root not in saved:
+                saved[root] = Saved(operand.id, lifetimes.size(root))
+                if maker:
+                    saved[root].scope = scope_text(maker.scope) or None
+                    saved[root].location = maker.location
+        for tensor in lifetimes.tensors(operation.outputs):
+            root = lifetimes.root(tensor)
+            operand = lifetimes.operands.get(split(tensor)[0])
+            owner = lifetimes.operands.get(split(root)[0])
+            if not owner or owner.role in (*CONSTANT_ROLES, "state"):
+                continue
+            if root == tensor or (operand and operand.updates is not None):
+                forward.pop(root, None)
+                forward |= {root: (tensor, operation)} if operation.phase == "forward" else {}
+    return sorted(saved.values(), key=lambda entry: (-(entry.bytes or 0), entry.operand))
 
 
 def at_peak(figures: GraphMemory) -> list[Lifetime]:

@@ -6,7 +6,7 @@ its past with its clones. So the dumps are read once, in order, and none is kept
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from irdump.analysis.compare.records import operand_differences, operation_differences
@@ -20,25 +20,9 @@ from irdump.notation.full import short_graph_text
 from irdump.notation.literals import quote
 from irdump.notation.short import short_text
 from irdump.operators.made_up import lasting_attrs
+from irdump.plugin.frames import Event
 
 _ID = re.compile(r"([%@])([0-9]{1,20})")
-
-
-@dataclass(slots=True)
-class Event:
-    """Something that a pass did to the operation, or to the one that it replaced."""
-
-    name: str
-    """The pass."""
-    dump: str
-    what: str
-    """`present` in the first dump, `made`, `moved`, `cloned`, `renamed`, `changed` or `gone`."""
-    type: str
-    operation: str | None
-    """Its name from then on."""
-    graph: str
-    detail: str | None = None
-    is_sure: bool = True
 
 
 class _Link(NamedTuple):

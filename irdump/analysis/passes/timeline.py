@@ -9,11 +9,12 @@ from typing import NamedTuple
 from irdump.analysis.compare.changes import Change
 from irdump.analysis.compare.diff import diff
 from irdump.analysis.compare.wording import copies_note, heading
-from irdump.analysis.passes.lineage import Event, Lineage
+from irdump.analysis.passes.lineage import Lineage
 from irdump.errors import ReadError
 from irdump.model import Module
 from irdump.model.reprs import short_repr
 from irdump.plugin.dumps import Dump
+from irdump.plugin.frames import Event, Frame
 from irdump.plugin.source import Source
 
 
@@ -55,6 +56,8 @@ class Passes:
     history: list[Event] = field(default_factory=list)
     traced: str | None = None
     """The line of what was traced."""
+    frames: list[Frame] = field(default_factory=list)
+    """What the log says of `modules`, where the compiler takes a program in pieces."""
 
     __repr__ = short_repr
 
@@ -107,6 +110,10 @@ class Timeline:
             known, types = self._counts.get(entry.symbol, (b"", Counter()))
             self._count(entry, key, types if known == key else self._parsed(source, dump).types)
             return False
+        if earlier and dump.translation:
+            self._count(entry, key, self._parsed(source, dump).types)
+            entry.changed, entry.changes = True, [] if self.follows else [dump.translation]
+            return True
         before = earlier and self._parsed_if_sound(earlier, dump)
         after = self._parsed(source, dump)
         self._count(entry, key, after.types)

@@ -85,9 +85,9 @@ class Aten(SchemaDialect):
             return Invocation() if operation.subgraphs else None
         if name in _WRAPPERS:
             name = _without_overload(str(operation.attrs.get("op")))
-            return _plain(name) if name not in PRODUCTS else None
+            return productless(name) if name not in PRODUCTS else None
         # An operator whose name ends in `_` does the same in place.
-        return self.table.get(name) or self.table.get(name.removesuffix("_")) or _plain(name)
+        return self.table.get(name) or self.table.get(name.removesuffix("_")) or productless(name)
 
     def meaning(self, call: Call) -> Meaning | None:
         meaning = super().meaning(call)
@@ -107,7 +107,7 @@ def _without_overload(type: str) -> str:
 
 
 @lru_cache(maxsize=1 << 12)
-def _plain(name: str) -> Meaning | None:
+def productless(name: str) -> Meaning | None:
     """Return `Other` for an operator of torch's own that is sure to hold no product."""
     return Other() if _OWN_OPERATOR.match(name) and not _MAY_MULTIPLY.search(name) else None
 

@@ -157,6 +157,18 @@ def _index_put(given: Arguments) -> Meaning:
     return Scatter("broadcast", 0, given.tensors("indices"), given.scalar("values"), reduction)
 
 
+def _indexed(call: Call) -> Meaning:
+    """Return Python's `x[1:, None]`, which is a view unless a tensor or a list is an index."""
+    indices = (call.input(at) for at in range(1, len(call.operation.inputs)))
+    index = call.peek("b")
+    has_list = isinstance(index, list) and any(isinstance(part, list) for part in index)
+    return (
+        Other()
+        if has_list or any(at and at.shape != () for at in indices)
+        else Shuffle(is_view=True)
+    )
+
+
 def _as_view(rule: Rule, is_view: bool) -> Rule:
     if not callable(rule):
         return replace(rule, is_view=is_view)
@@ -244,5 +256,6 @@ MOVEMENTS = {
     "executorch_prim.et_view": _as_view(takes("self size", _view), False),
     "dim_order_ops._clone_dim_order": Shuffle("copy"),
     "dim_order_ops._to_dim_order_copy": Cast(),
+    "_operator.getitem": _indexed,
     "prims.convert_element_type": Cast(),
 }

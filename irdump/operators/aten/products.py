@@ -116,6 +116,13 @@ def _multi_head_attention(call: Call) -> Size:
     return 2 * (product(queries) + product(keys)) * queries[-1] + 2 * product(queries) * keys[-2]
 
 
+def _functional_attention(call: Call) -> Size:
+    """As above, with the sequence first, and with keys and values of any width."""
+    queries, keys, values = (call.shape(position, 2) for position in range(3))
+    projected = (2 * product(queries) + product(keys) + product(values)) * queries[-1]
+    return projected + 2 * product(queries) * keys[0]
+
+
 def _encoder_layer(call: Call) -> Size:
     tokens = call.shape(0, 2)
     return _recurrence(None, call).macs(call) + 2 * product(tokens) * tokens[-2]
@@ -229,6 +236,7 @@ _GROUPS: dict[str, Rule] = {
     "llama.custom_sdpa": Attention(key_axis=-3, is_partial=True),
     "llama.sdpa_with_kv_cache": Attention(key=3, value=4, key_axis=-3, is_partial=True),
     "aten._native_multi_head_attention": Formula(_multi_head_attention, (0, 3)),
+    "torch.multi_head_attention_forward": Formula(_functional_attention),
     "aten._transformer_encoder_layer_fwd": Formula(_encoder_layer),
     **{f"aten.{name}": takes(_LAYERS, partial(_layers, name)) for name in _CELLS},
     # A cell's states are matrices too, and come before its two weights.

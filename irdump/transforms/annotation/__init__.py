@@ -44,7 +44,9 @@ def annotate(module: Module, profile: Profile, warn: Callable[[str], None]) -> M
         UnplacedTime(timing.median(), timing.type or None, timing.name or None, timing.backend)
         for timing in unplaced
     ]
-    if unplaced or not main.is_complete:
+    if profile.omits:
+        warn(profile.omits)
+    elif unplaced or not main.is_complete:
         warn(_shortfall(main, unplaced) + ("" if main.is_complete else remedy))
     return with_profiled_types(
         replace(module, graphs=graphs, notes=notes, unplaced=times), pairings
