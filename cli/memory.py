@@ -11,6 +11,7 @@ from irdump.cli.console import progress
 from irdump.cli.inputs import FILE, read, reading_options, typing_flag
 from irdump.cli.outputs import emit, report_format, report_options, wants_color
 from irdump.dumpers.reports import memory as report
+from irdump.dumpers.reports.costs import shape_flag
 from irdump.dumpers.reports.documents import as_json
 from irdump.dumpers.reports.plan import plan_svg
 from irdump.dumpers.reports.tables import render
@@ -55,7 +56,8 @@ def command(
         elif format == "json":
             pieces = as_json(memory)
         else:
-            details = report.details(memory, module, lifetimes, typing_flag(module))
+            flag = typing_flag(module) or shape_flag(module.main)
+            details = report.details(memory, module, lifetimes, flag)
             pieces = render(details, wants_color(output))
     # The text has this warning beside the figure.
     for figures in memory.graphs if format in ("svg", "json") else ():

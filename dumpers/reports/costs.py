@@ -4,8 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from irdump.analysis.cost import Costs
 from irdump.dumpers.reports.formulas import rounded_formula, sizes_text
-from irdump.model import Module
-from irdump.model.index import present
+from irdump.model import Graph, Module
 from irdump.notation.literals import counted, printable, quote
 from irdump.notation.short import short_text
 from irdump.operators.expressions import Size
@@ -46,14 +45,28 @@ def formula_notes(formula: Size, costs: Costs) -> Iterator[str]:
 def _remedy(reason: str, module: Module, typing_flag: str | None) -> str:
     if reason not in ("dimension", "shape"):
         return ""
-    main = module.main
-    inputs = filter(None, map(main.operand, present(main.inputs)))
-    bare = next((operand for operand in inputs if operand.shape is None), None)
-    if typing_flag or bare:
-        name = short_text(printable(bare.name or f"%{bare.id}"), 40) if bare else ""
-        return f": give {typing_flag or f'--shape {name}=SIZES'}"
+    if flag := typing_flag or shape_flag(module.main):
+        return f": give {flag}"
     names = open_sizes(module) if reason == "dimension" else None
     return f": give {dimension_flags(names)}" if names else ""
+
+
+def shape_flag(main: Graph) -> str | None:
+    """Return the option that types the inputs and weights which are read and have no shape."""
+    read = {at for operation in main.operations for at in operation.inputs}
+    inputs = set(main.inputs)
+    bare = [
+        operand
+        for operand in main.operands
+        if operand.id in read and operand.shape is None and operand.size != 0
+        if operand.id in inputs or (operand.role in ("parameter", "state") and not operand.dtype)
+    ]
+    if not bare:
+        return None
+    name = short_text(printable(bare[0].name or f"%{bare[0].id}"), 40)
+    flag = f"--shape {name}=SIZES" if bare[0].dtype else f"--shape '{name}=DTYPE[SIZES]'"
+    more = f" for each of {len(bare):,} tensors, or --shape FILE with one on each line"
+    return flag + more * (len(bare) > 1)
 
 
 def _commonest(counts: Mapping[str, int]) -> str:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from irdump.formats.atb.empty_tensors import empty_permissions, empty_tensor, note_permissions
 from irdump.formats.atb.rules import RULES
 from irdump.model import Module
 from irdump.plugin.interfaces import Adapter
@@ -27,7 +28,7 @@ def read(source: Source) -> Module:
     if _is_graph(source.json):
         from irdump.formats.atb.documents import read_document
 
-        return Module("atb", graphs=read_document(source.read_json(), source))
+        return note_permissions(Module("atb", graphs=read_document(source.read_json(), source)))
     from irdump.formats.atb.log_graphs import read_log
 
     return Module("atb", graphs=read_log(source))
@@ -43,5 +44,9 @@ def explain(source: Source) -> str | None:
 
 
 ADAPTER = Adapter(
-    "ATB graphs: raw, layer and model JSON, and logs", detect, read, rules=RULES, explain=explain
+    "ATB graphs: raw, layer and model JSON, and logs",
+    detect,
+    read,
+    rules=RULES | {"empty_tensor": empty_tensor, "empty_permissions": empty_permissions},
+    explain=explain,
 )

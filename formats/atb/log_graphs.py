@@ -6,6 +6,7 @@ from typing import Any
 
 from irdump.errors import ReadError
 from irdump.formats.atb.descriptors import describe_tensor
+from irdump.formats.atb.empty_tensors import key_of
 from irdump.formats.atb.graphs import Graphs
 from irdump.formats.atb.log_records import Block, Log, Path, Runner
 from irdump.formats.atb.operations import describe
@@ -166,7 +167,7 @@ def _graph(block: Block, maker: Graphs) -> Graph:
         graph.attrs["rejected"] = True
     for side, positions in block.may_be_empty.items():
         if positions:
-            graph.attrs[f"{side}_may_be_empty"] = list(positions)
+            graph.attrs[key_of(side)] = list(positions)
     if block.runner:
         for operand in graph.operands:
             describe_tensor(operand, *block.runner.tensors[operand.id])

@@ -21,15 +21,17 @@ def bind_shapes(module: Module, shapes: Mapping[str, str | Sequence[int | str]])
     """Return the module with those shapes for its inputs, which go by name or as `%0`.
 
     A shape is a sequence of sizes, or text such as `1,3,224,224` or `f16[1,seq,4096]`. A symbol
-    that it gives a size to has that size everywhere.
+    that it gives a size to has that size everywhere. Any other tensor of the main graph that has no
+    shape, such as a weight that a dump only names, takes one too.
     """
-    by_name = input_names(module)
+    inputs = input_names(module)
+    by_name = _names([at for at in module.main.operands if at.shape is None]) | inputs
     typed: dict[int, Operand] = {}
     sizes: dict[str, int] = {}
     is_resized = False
     for name, given in shapes.items():
         if name not in by_name:
-            listed = short_list(list({at.id: name for name, at in by_name.items()}.values()), quote)
+            listed = short_list(list({at.id: name for name, at in inputs.items()}.values()), quote)
             hint = suggestion(name, by_name) or f"; the inputs are {listed or 'none'}"
             raise UsageError(f"no input is named {quote(name)}{hint}")
         operand = by_name[name]
@@ -49,8 +51,14 @@ def bind_shapes(module: Module, shapes: Mapping[str, str | Sequence[int | str]])
 
 def input_names(module: Module) -> dict[str, Operand]:
     """Return the model's inputs by each name that `bind_shapes` takes."""
-    inputs = list(filter(None, map(module.main.operand, present(module.main.inputs))))
-    return {f"%{at.id}": at for at in inputs} | {at.name: at for at in inputs if at.name}
+    return _names(list(filter(None, map(module.main.operand, present(module.main.inputs)))))
+
+
+def _names(operands: list[Operand]) -> dict[str, Operand]:
+    """A name that varies between runs is only a note, and will do here."""
+    noted = {str(at.notes["name"]): at for at in operands if "name" in at.notes}
+    named = {at.name: at for at in operands if at.name}
+    return noted | {f"%{at.id}": at for at in operands} | named
 
 
 def _parsed(

@@ -14,12 +14,12 @@ from irdump.operators.expressions import (
     symbols_of,
     terms_of,
 )
-from irdump.operators.inference.sites import UNKNOWN, Tie, shape_text
+from irdump.operators.inference.sites import UNKNOWN, Tie, Unexplained, shape_text
 from irdump.plugin.interfaces import Finding
 from irdump.transforms.inference.modules import Inference
 from irdump.transforms.inference.walks import Walk
 
-RULES = ("shape_mismatch", "fixed_dimension")
+RULES = ("shape_mismatch", "fixed_dimension", "unknown_reshape")
 
 _LONGEST_CHAIN, _FURTHEST_SOURCE = 3, 50
 
@@ -39,7 +39,10 @@ def findings(inference: Inference) -> Iterator[Finding]:
                 told.add((graph.name, position))
                 message = f"{operation.type} {cause}{_chains(walk, operation)}"
                 severity = "error" if is_sure else "warning"
-                yield Finding("shape_mismatch", severity, message, graph.name, operation.id)
+                rule = "shape_mismatch"
+                if isinstance(cause, Unexplained):
+                    rule, severity = "unknown_reshape", "warning"
+                yield Finding(rule, severity, message, graph.name, operation.id)
         for position, ties in walk.ties.items() if is_sure else ():
             operation = graph.operations[position]
             for tie in ties:

@@ -80,6 +80,10 @@ class Mismatch(Exception):
     """Raised for inputs that no runtime takes. The message follows the operator's name."""
 
 
+class Unexplained(Mismatch):
+    """Raised for inputs that fit only by way of something that the file cannot show."""
+
+
 class Tie(NamedTuple):
     """Two sizes that the operation needs to be equal, of which at least one has symbols."""
 

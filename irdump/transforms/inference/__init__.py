@@ -1,6 +1,6 @@
 """Works out the types that a file leaves out, in the model's own symbols."""
 
-from irdump.model import Module
+from irdump.model import Module, element_bits
 from irdump.model.collector import paused_collector
 
 
@@ -24,7 +24,11 @@ def with_shapes(module: Module, *, for_costs: bool = False) -> Module:
 def _is_typed(module: Module) -> bool:
     """Return whether no operand lacks a size, but for those that are no tensors."""
     return not any(
-        None in operand.shape if operand.shape is not None else operand.dtype is None
+        None in operand.shape if operand.shape is not None else _is_tensor(operand.dtype)
         for graph in module.graphs
         for operand in graph.operands
     )
+
+
+def _is_tensor(dtype: str | None) -> bool:
+    return dtype is None or element_bits(dtype) is not None

@@ -49,7 +49,7 @@ class Walk:
     types: dict[int | None, Type] = field(default_factory=dict)
     stale: set[int] = field(default_factory=set)
     """The operands whose stated shape is not the one that is computed."""
-    mismatches: dict[int, str] = field(default_factory=dict)
+    mismatches: dict[int, Mismatch] = field(default_factory=dict)
     ties: dict[int, list[Tie]] = field(default_factory=dict)
     callees: dict[tuple[int, str], "Walk"] = field(default_factory=dict)
     operations: dict[int, Operation] = field(default_factory=dict)
@@ -66,7 +66,7 @@ Steps = Generator[Request, Walk | None, None]
 
 class Outcome(NamedTuple):
     results: Sequence[Type]
-    mismatch: str | None
+    mismatch: Mismatch | None
     ties: list[Tie]
     is_plain: bool = False
     """Whether the results need no new symbol, and nothing is wrong or worth noting."""
@@ -144,7 +144,7 @@ class Walker:
         try:
             results = yield from self._run(walk, position, self.dialect.result_types(site))
         except Mismatch as error:
-            mismatch = str(error)
+            mismatch = error.with_traceback(None)
         except (Undecided, ZeroDivisionError):
             pass
         results = [*results, *[UNKNOWN] * len(stated)]
