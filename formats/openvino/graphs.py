@@ -79,6 +79,9 @@ class GraphReader:
                 operand.shape = None
             elif ".." in shape:
                 operand.notes["bounds"] = shape
+            elif shape and role == "input" and not self.is_executed:
+                # OpenVINO goes by this, whatever the port says.
+                operand.shape = shape_of(shape)
             _note_runtime_info(layer.element, operand)
         return operands
 

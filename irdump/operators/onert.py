@@ -1,12 +1,16 @@
 """The operators of onert, which are TFLite's and Circle's under other names."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from irdump.model import Module, Operation
 from irdump.operators.calls import Call
 from irdump.operators.dialect import rows
 from irdump.operators.meanings import Meaning, Other, Shuffle, matrix_product
 from irdump.operators.tflite import Kernels
+
+if TYPE_CHECKING:
+    from irdump.operators.inference.sites import Results, Site
 
 # onert's name for an operator is the file's, but for case and underscores, and but for these.
 RENAMED = {
@@ -72,6 +76,15 @@ class Onert(Kernels):
     def operator(self, operation: Operation) -> str:
         """Return TFLite's name for the operator."""
         return self._names.get(folded(operation.type), "")
+
+    def result_types(self, site: "Site") -> "Results":
+        """A copy of an image into or out of the model may change its layout. No log says so."""
+        operation, graph = site.call.operation, site.call.graph
+        if operation.type == "Permute" and len(site.shape()) == 4:
+            ends = {*graph.inputs, *graph.outputs} if graph is self.module.main else set()
+            if ends.intersection(operation.inputs + operation.outputs):
+                return []
+        return super().result_types(site)
 
     def meaning(self, call: Call) -> Meaning | None:
         meaning = super().meaning(call)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from functools import cached_property
 from math import prod
+from typing import TYPE_CHECKING
 
 from irdump.model import Graph, Value
 from irdump.operators.calls import Call, Unknown
@@ -23,6 +24,9 @@ from irdump.operators.meanings import (
     Slice,
     matrix_product,
 )
+
+if TYPE_CHECKING:
+    from irdump.operators.inference.sites import Results, Site
 
 # A generated kernel (`kgen`), a plugin and a DLA layer may hold anything.
 _PLAIN = """Activation Concatenation Constant ElementWise Fill Gather GridSample Identity LRN NMS
@@ -100,6 +104,10 @@ class TensorRt(Dialect):
     description = "the layers of a TensorRT engine"
     table = rows(_GROUPS)
     implied = ("HasBias", "HasReLU", "OutMaps")
+
+    def result_types(self, site: "Site") -> "Results":
+        """A layer that writes a part of a tensor does not tell how large the whole is."""
+        return [] if "WritesPart" in site.call.operation.attrs else super().result_types(site)
 
     def is_variant(self, graph: Graph) -> bool:
         return "optimization_profile" in graph.attrs and graph is not self.module.main

@@ -6,7 +6,8 @@ The tables name an operator without its overload: `aten.add` stands for `aten.ad
 
 import re
 from collections.abc import Collection, Mapping
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
+from typing import TYPE_CHECKING
 
 from irdump.model import Operation, Ref, Value
 from irdump.operators.aten.arithmetic import ARITHMETIC
@@ -17,6 +18,9 @@ from irdump.operators.calls import Call
 from irdump.operators.dialect import Rule, rows
 from irdump.operators.meanings import Branch, Invocation, Loop, Meaning, Other
 from irdump.operators.schemas import SchemaDialect
+
+if TYPE_CHECKING:
+    from irdump.operators.inference.sites import ShapeRule
 
 _OWN_OPERATOR = re.compile(
     r"(aten|prims|higher_order|profiler|_operator|math|torch|_?c10d(_functional)?|executorch_prim"
@@ -88,6 +92,12 @@ class Aten(SchemaDialect):
             return productless(name) if name not in PRODUCTS else None
         # An operator whose name ends in `_` does the same in place.
         return self.table.get(name) or self.table.get(name.removesuffix("_")) or productless(name)
+
+    @cached_property
+    def shape_rules(self) -> Mapping[str, "ShapeRule"]:
+        from irdump.operators.aten.shape_rules import RULES
+
+        return RULES
 
     def meaning(self, call: Call) -> Meaning | None:
         meaning = super().meaning(call)

@@ -56,6 +56,8 @@ def _elementwise(meaning: Elementwise, site: Site) -> Results:
     if not arguments or any(argument.shape is None for argument in arguments):
         return [Type(dtype)]
     tensors = [site.shape(field.position) for field in fields if isinstance(field, Input)]
+    if meaning.vector_axis is not None:
+        return [Type(dtype, site.shape())]
     shape = site.broadcast(tensors)
     sizes = small(shape)
     if sizes is None or meaning.activation or not any(argument.elements for argument in arguments):
@@ -183,6 +185,11 @@ def _converted(meaning: object, site: Site) -> Results:
     return [Type(None, site.type(0).shape)]
 
 
+def _dequantize(meaning: Dequantize, site: Site) -> Results:
+    """The positions in a palette may be packed, and each may stand for a vector."""
+    return [] if meaning.is_palette else _converted(meaning, site)
+
+
 RULES: dict[type, ShapeRule] = {
     Elementwise: _elementwise,
     Reduction: _reduction,
@@ -190,7 +197,7 @@ RULES: dict[type, ShapeRule] = {
     Normalization: _normalization,
     Cast: _cast,
     Quantize: _converted,
-    Dequantize: _converted,
+    Dequantize: _dequantize,
     Constant: _constant,
     Range: _range,
     ShapeOf: _shape_of,

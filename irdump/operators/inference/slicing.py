@@ -14,7 +14,7 @@ from irdump.operators.inference.sites import (
     Undecided,
     shape_text,
 )
-from irdump.operators.meanings import Gather, Scatter, Slice, Split
+from irdump.operators.meanings import Addressing, Gather, Scatter, Slice, Split
 
 # Exporters write an open end as the largest or the smallest number that their integers hold.
 _OPEN = 2**31 - 2
@@ -47,12 +47,12 @@ def _span(
             return start, None if start is None else length - start
         return None if start is None or count is None else least(start, length - count), count
     start = _place(index, length, lowest)
-    if at in (meaning.open_starts or ()):
+    if axis in (meaning.open_starts or ()):
         start = 0 if step > 0 else length - 1
-    if at in (meaning.dropped or ()):
+    if axis in (meaning.dropped or ()):
         return start, 1
     end = _place(site.sizes(meaning.ends)[at], length, lowest)
-    if at in (meaning.open_ends or ()):
+    if axis in (meaning.open_ends or ()):
         end = length if step > 0 else -1
     if start is None or end is None:
         return None, None
@@ -74,7 +74,9 @@ def _slice(meaning: Slice, site: Site) -> Results:
         steps = site.sizes(meaning.steps) or (1,) * count
         bounds = site.sizes(meaning.ends if meaning.sizes is None else meaning.sizes)
     except Undecided:
-        return [Type(source.dtype, None if meaning.dropped else (None,) * len(old))]
+        return [
+            Type(source.dtype, None if meaning.dropped or meaning.inserted else (None,) * len(old))
+        ]
     if not count == len(axes) == len(steps) == len(bounds) <= len(old):
         raise Undecided
     for at, (axis, step) in enumerate(zip(axes, steps, strict=True)):
@@ -82,9 +84,10 @@ def _slice(meaning: Slice, site: Site) -> Results:
         walks[axis] = start, step
     dropped = site.axes(meaning.dropped, len(old))
     result = moved(_if_placed(source, walks), shape, partial(_origin, walks))
-    return [
-        result._replace(shape=tuple(size for at, size in enumerate(shape) if at not in dropped))
-    ]
+    shape = [size for at, size in enumerate(shape) if at not in dropped]
+    for axis in sorted(site.axes(meaning.inserted, len(shape) + len(meaning.inserted or ()))):
+        shape.insert(axis, 1)
+    return [result._replace(shape=tuple(shape))]
 
 
 def _if_placed(source: Type, walks: dict[int, tuple[Size | None, Size | None]]) -> Type:
@@ -143,6 +146,8 @@ def _gather(meaning: Gather, site: Site) -> Results:
     if meaning.indexing == "broadcast":
         return [Type(source.dtype, _indexed(meaning, site))]
     given = site.shape(meaning.indices[0])
+    if isinstance(meaning.indexing, Addressing):
+        return [Type(source.dtype, _windows(meaning.indexing, site.sizes(meaning.sizes), given))]
     if meaning.indexing == "elements":
         return [Type(source.dtype, given)]
     old = site.shape(meaning.data)
@@ -165,6 +170,22 @@ def _gather(meaning: Gather, site: Site) -> Results:
         else:
             elements.append(None)
     return [Type(source.dtype, shape, tuple(elements))]
+
+
+def _windows(
+    addressing: Addressing, sizes: Sequence[Size | None], given: Sequence[Size]
+) -> tuple[Size | None, ...]:
+    """Return the shape of StableHLO's `gather`: that of the indices, with a window's axes."""
+    window_axes, collapsed, _, index_axis, shared, _ = addressing
+    if window_axes is None or collapsed is None or shared is None:
+        raise Undecided
+    window = [size for axis, size in enumerate(sizes) if axis not in collapsed + shared]
+    shape: list[Size | None] = [size for axis, size in enumerate(given) if axis != index_axis]
+    if len(window) != len(window_axes):
+        raise Undecided
+    for axis, size in zip(window_axes, window, strict=True):
+        shape.insert(axis, size)
+    return tuple(shape)
 
 
 def _indexed(meaning: Gather, site: Site) -> tuple[Size, ...]:

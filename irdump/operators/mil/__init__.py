@@ -1,7 +1,8 @@
 """The operators of MIL, the language of Core ML's programs."""
 
 from collections.abc import Collection, Mapping
-from functools import cache
+from functools import cache, cached_property
+from typing import TYPE_CHECKING
 
 from irdump.model import Module, Operation, Value
 from irdump.operators.calls import Call
@@ -10,6 +11,9 @@ from irdump.operators.dialect import Rule, neutral_lists
 from irdump.operators.meanings import Other
 from irdump.operators.mil.codings import shown_codings
 from irdump.operators.schemas import SchemaDialect
+
+if TYPE_CHECKING:
+    from irdump.operators.inference.sites import ShapeRule
 
 
 def argument_names(operator: str) -> tuple[str, ...]:
@@ -64,6 +68,12 @@ class Mil(SchemaDialect):
         is_packed = call.operation.type == "constexpr_lut_to_dense" and call.peek("shape")
         bits = next((bits for bits in (1, 2, 4, 6) if call.stated_shape(1) == (1 << bits,)), None)
         return {0: f"u{bits}"} if is_packed and bits else {}
+
+    @cached_property
+    def shape_rules(self) -> Mapping[str, "ShapeRule"]:
+        from irdump.operators.mil.shape_rules import RULES
+
+        return RULES
 
     def codings(self, call: Call) -> Codings:
         return shown_codings(call)

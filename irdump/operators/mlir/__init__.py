@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from functools import lru_cache
 from math import prod
+from typing import TYPE_CHECKING
 
 from irdump.model import Module, Operation, Value
 from irdump.operators.calls import Call
@@ -34,6 +35,9 @@ from irdump.operators.mlir.blocks import block_of, blocks
 from irdump.operators.mlir.borrowed import BORROWED, Borrowed
 from irdump.operators.mlir.values import Values
 from irdump.operators.sharing import Share
+
+if TYPE_CHECKING:
+    from irdump.operators.inference.sites import Results, Site
 
 
 def _named(rule: Rule, **dialects: str) -> dict[str, Rule]:
@@ -155,6 +159,12 @@ class Mlir(Dialect):
         if isinstance(meaning, Product) and _is_uncertain(call):
             return Uncounted("as branches decide the number of runs", meaning.factors)
         return meaning
+
+    def result_types(self, site: "Site") -> "Results":
+        operation = site.call.operation
+        if operation.type.startswith("onnx.") and not operation.subgraphs:
+            return self.borrowed.onnx_result_types(site)
+        return super().result_types(site)
 
     def _loop(self, call: Call) -> Meaning:
         return Loop(loops.trip_count(call, self.operator(call.operation), self.values))

@@ -4,6 +4,7 @@ An operation is restated as its own format would give it, and that format's dial
 """
 
 from functools import cache
+from typing import TYPE_CHECKING
 
 from irdump.model import Module, Operation, Ref, Value
 from irdump.operators import dialect_of
@@ -11,6 +12,9 @@ from irdump.operators.calls import Call
 from irdump.operators.dialect import Dialect
 from irdump.operators.meanings import Formula, Meaning, Other, Product
 from irdump.operators.mlir.values import Values
+
+if TYPE_CHECKING:
+    from irdump.operators.inference.sites import Results, Site
 
 BORROWED = ("torch.aten.", "torch.prims.", "torch.quantized.", "torch.operator", "onnx.")
 _NONE = ("!torch.none", "none")
@@ -30,13 +34,21 @@ class Borrowed:
             return self._of_onnx(call, name.removeprefix("onnx."))
         return self._of_aten(call, name.removeprefix("torch."))
 
+    def onnx_result_types(self, site: "Site") -> "Results":
+        """Return what ONNX's own rules give, some of which go beyond the meanings."""
+        site.call = self._as_onnx(site.call, site.call.operation.type.removeprefix("onnx."))
+        return self._dialect("onnx").result_types(site)
+
     def _of_onnx(self, call: Call, name: str) -> Meaning | None:
+        dialect: Dialect = self._dialect("onnx")
+        return Other() if name in _PLAIN else dialect.meaning(self._as_onnx(call, name))
+
+    def _as_onnx(self, call: Call, name: str) -> Call:
         operands = map(call.operands.get, call.operation.inputs)
         inputs = [given.id if given and given.dtype not in _NONE else None for given in operands]
         attrs = {key.removeprefix("torch.onnx."): call.peek(key) for key in call.operation.attrs}
         restated = Operation(call.operation.id, name, None, inputs, call.operation.outputs, attrs)
-        dialect: Dialect = self._dialect("onnx")
-        return Other() if name in _PLAIN else dialect.meaning(call._replace(operation=restated))
+        return call._replace(operation=restated)
 
     def _of_aten(self, call: Call, name: str) -> Meaning | None:
         """Each argument is an operand here, and becomes an attribute `argN` as in a `.pte` file."""

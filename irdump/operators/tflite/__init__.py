@@ -1,7 +1,8 @@
 """The operators of TFLite, and of Circle, which adds a few."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from irdump.model import UNKNOWN_TYPE, Graph, Module, Operation, Value
 from irdump.model.dtypes import element_bits, is_float
@@ -13,6 +14,9 @@ from irdump.operators.schemas import Fault, Lookup, Schema, SchemaDialect
 from irdump.operators.tflite.kernels import kernels, operand_faults
 from irdump.operators.tflite.meanings import MEANINGS, activated
 from irdump.operators.tflite.quantization import quantization_faults
+
+if TYPE_CHECKING:
+    from irdump.operators.inference.sites import ShapeRule
 
 _CIRCLE_OPERATORS = words(
     "ATTENTION BCQ_FULLY_CONNECTED BCQ_GATHER GRU INSTANCE_NORM RMS_NORM ROPE RUN_MODEL"
@@ -61,6 +65,12 @@ class Kernels(Dialect):
         from irdump.operators.hlo.meanings import hlo_meanings
 
         return hlo_meanings(self)
+
+    @cached_property
+    def shape_rules(self) -> Mapping[str, "ShapeRule"]:
+        from irdump.operators.tflite.shape_rules import RULES
+
+        return RULES
 
     def meaning(self, call: Call) -> Meaning | None:
         meaning = super().meaning(call)

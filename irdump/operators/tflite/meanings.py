@@ -120,7 +120,7 @@ def _binary_coded(call: Call) -> int:
     return prod(call.output_shape(0, 2)) * call.attr("weights_hidden_size", 0)
 
 
-def _pooling(function: str, call: Call) -> Meaning:
+def _pooling(function: str | None, call: Call) -> Meaning:
     height, width = call.integer("filter_height"), call.integer("filter_width")
     size = (height, width) if height and width else None
     return Pooling(function, _window(call, size=size), "b*f")
@@ -200,6 +200,8 @@ _GROUPS: dict[str, Rule] = {
     "SOFTMAX": lambda call: Softmax(scale=call.number("beta", 1.0)),
     "LOG_SOFTMAX": Softmax(is_log=True),
     "AVERAGE_POOL_2D": partial(_pooling, "mean"),
+    # Unlike `l2`, it takes the mean of the squares.
+    "L2_POOL_2D": partial(_pooling, None),
     "MAX_POOL_2D": partial(_pooling, "max"),
     "L2_NORMALIZATION LOCAL_RESPONSE_NORMALIZATION FAKE_QUANT": Other("like_first"),
     "CAST": Cast(),
