@@ -1,7 +1,9 @@
 """The types of an operation's results, once for each kind of meaning."""
 
+from collections.abc import Generator
+
 from irdump.operators.inference import arithmetic, control, movements, products, slicing
-from irdump.operators.inference.sites import Results, ShapeRule, Site
+from irdump.operators.inference.sites import ShapeRule, Site, Type
 from irdump.operators.meanings import Meaning
 
 _RULES: dict[type, ShapeRule] = {
@@ -18,7 +20,8 @@ def shape_rule(meaning: Meaning | None) -> ShapeRule | None:
     return _RULES.get(type(meaning))
 
 
-def by_meaning(meaning: Meaning | None, site: Site) -> Results:
-    """Return what the rule for that kind of record gives, for a rule that builds on it."""
+def by_meaning(meaning: Meaning | None, site: Site) -> list[Type]:
+    """Return what the general rule gives, for a meaning that runs no subgraph."""
     rule = shape_rule(meaning)
-    return rule(meaning, site) if rule else []
+    results = rule(meaning, site) if rule else []
+    return [] if isinstance(results, Generator) else list(results)

@@ -59,11 +59,15 @@ def _recurrent(weight: int) -> ShapeRule:
 
 
 def _transposed(meaning: Convolution, site: Site) -> Results:
-    """The first input has the result's shape, whose batch must be the image's."""
+    """The first input has the result's shape. A convolution of that must give the image's."""
     shape, image = site.sizes(Input(0)), site.type(2).shape
-    if shape and shape[0] is not None and image:
-        cause = f"cannot make {shape_text(shape)} of {shape_text(image)}: the batches differ"
-        site.equal(shape[0], site.shape(2)[0], cause)
+    if len(shape) == 4 == len(image or ()) and None not in shape and site.type(1).shape:
+        inputs = [Type(None, (*shape[:-1], site.shape(1)[-1])), site.type(1)]
+        forward = Convolution(meaning.layout, meaning.window)
+        for result in by_meaning(forward, Site(site.call, inputs, [None])):
+            cause = f"cannot make {shape_text(shape)} of {shape_text(site.shape(2))}"
+            for wanted, size in zip((result.shape or ())[:3], site.shape(2), strict=False):
+                site.equal(size if wanted is None else wanted, size, cause)
     return [Type(None, shape)]
 
 
