@@ -17,7 +17,8 @@ from irdump.model.checkpoints import is_checkpoint
 EXAMPLES = """\b
 Examples:
   irdump diff model.onnx optimized.onnx
-  irdump diff model.onnx quantized.onnx -o diff.html
+  irdump diff model.pt2 model.tflite
+  irdump diff model.onnx quantized.onnx --by meaning -o diff.html
   irdump diff model.safetensors model-q4.gguf
   irdump diff golden.txt model.tflite --ignore weights
   irdump diff onert.log onert.log --stage-a before --stage-b after
@@ -37,6 +38,12 @@ SIDED = {
 @click.command("diff", epilog=EXAMPLES)
 @click.argument("a", type=FILE)
 @click.argument("b", type=FILE)
+@click.option(
+    "--by",
+    type=click.Choice(["meaning", "structure"]),
+    help="Compare what they compute, or their operations as written. By default, the first across"
+    " formats and the second within one.",
+)
 @ignore_option
 @click.option("--each", is_flag=True, help="List every occurrence, not one example of each.")
 @click.option("--slower", is_flag=True, help="Compare times: what got slower, and what faster.")
@@ -57,6 +64,7 @@ SIDED = {
 def command(
     a: str,
     b: str,
+    by: str | None,
     ignore: tuple[str, ...],
     each: bool,
     slower: bool,
@@ -64,7 +72,7 @@ def command(
     output: str | None,
     **reading: Any,
 ) -> None:
-    """Explain how B differs from A, by structure. The status is 1 if it does."""
+    """Explain how B differs from A. The status is 1 if it does."""
     from irdump.dumpers.reports.documents import as_json, diff_json
     from irdump.structure.fields import ignored_names
 
@@ -73,7 +81,7 @@ def command(
     format = report_format(format, output, "html")
     if slower and format == "html":
         raise click.UsageError("--slower writes text or json, not html")
-    left, right = _read_both(a, b, not slower and "weights" not in ignored_names(ignore), reading)
+    left, right = _read_both(a, b, reading)
     if slower:
         from irdump.analysis.compare.times import diff_times
         from irdump.dumpers.reports.times import size_notes, times_text
@@ -88,7 +96,7 @@ def command(
         emit(report, output)
         return
     with progress("comparing"):
-        result = irdump.diff(left, right, ignore=ignore)
+        result = irdump.diff(left, right, ignore=ignore, by=by)
     has_weights = "weights" not in ignored_names(ignore)
     if format != "html" and has_weights and any(map(is_checkpoint, (left, right))):
         emit(_weights_report(result, format, wants_color(output), each), output)
@@ -120,7 +128,7 @@ def _weights_report(result: "irdump.Diff", format: str, color: bool, each: bool)
     return render(details(numbers, result, each), color)
 
 
-def _read_both(a: str, b: str, digests: bool, reading: dict[str, Any]) -> list[Module]:
+def _read_both(a: str, b: str, reading: dict[str, Any]) -> list[Module]:
     """Return the two modules. A name of `--dim` needs to be known on one side only."""
     from irdump.transforms.dimensions import bindable_names, check_dimension_names
     from irdump.transforms.input_types import input_names
@@ -134,7 +142,7 @@ def _read_both(a: str, b: str, digests: bool, reading: dict[str, Any]) -> list[M
         "fold_constants": False,
     }
     keywords = [as_read | {key: own[key] for key in own if own[key]} for own in sides]
-    read_side = partial(read, digests=digests, is_one_of_several=True)
+    read_side = partial(read, digests=False, is_one_of_several=True)
     modules = [read_side(file, **own) for file, own in zip((a, b), keywords, strict=True)]
     # Times compare only at equal sizes, so a side that has the choice follows the other.
     for side, file in ((1, b), (0, a)) if any(module.run_groups for module in modules) else ():

@@ -8,7 +8,7 @@ __version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from irdump.analysis.compare.canonical import canonical
-    from irdump.analysis.compare.changes import Change, Occurrence, Place
+    from irdump.analysis.compare.changes import Agreement, Change, Occurrence, Pair, Place
     from irdump.analysis.compare.diff import Diff, diff
     from irdump.analysis.compare.times import TimeChange, TimeDiff, diff_times
     from irdump.analysis.memory.peaks import Memory, memory
@@ -53,7 +53,7 @@ if TYPE_CHECKING:
 # Each name is imported on first use, because the command and every pytest run import this file.
 _HOMES = {
     "analysis.compare.canonical": "canonical",
-    "analysis.compare.changes": "Change Occurrence Place",
+    "analysis.compare.changes": "Agreement Change Occurrence Pair Place",
     "analysis.compare.diff": "Diff diff",
     "analysis.compare.times": "TimeChange TimeDiff diff_times",
     "analysis.memory.peaks": "Memory memory",
@@ -92,6 +92,7 @@ _HOMES = {
 
 __all__ = [
     "Adapter",
+    "Agreement",
     "Arena",
     "Change",
     "Dialect",
@@ -115,6 +116,7 @@ __all__ = [
     "Operation",
     "Option",
     "Outline",
+    "Pair",
     "Part",
     "Pass",
     "Passes",

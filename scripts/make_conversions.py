@@ -1,19 +1,25 @@
 """Converts the networks of tests/helpers/converted_networks.py with each real converter.
 
-    python scripts/make_conversions.py fixtures/conversions [NETWORK or FILE ...]
+    python scripts/make_conversions.py FOLDER [NETWORK ...]
 
 fixtures/conversions/README.md lists the packages that it needs.
 """
 
+import gzip
 import re
 import sys
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import torch
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "helpers"))
 from converted_networks import NETWORKS, build
+
+# Its converter refuses these.
+NOT_IN_TFLITE = ("transposed",)
 
 
 def exported(network, inputs):
@@ -51,10 +57,41 @@ def optimized_onnx(network, inputs, path):
     onnxruntime.InferenceSession(path.with_name("traced.onnx"), settings, ["CPUExecutionProvider"])
 
 
+def quantized_onnx(how, network, inputs, path):
+    """Quantise traced.onnx with onnxruntime: `static` or `dynamic` int8, or 4-bit `blocks`."""
+    from onnxruntime import quantization
+    from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+
+    source = str(path.with_name("traced.onnx"))
+    if how == "blocks":
+        quantizer = MatMulNBitsQuantizer(source, block_size=16)
+        quantizer.process()
+        quantizer.model.save_model_to_file(str(path), False)
+    elif how == "dynamic":
+        quantization.quantize_dynamic(source, path)
+    else:
+        from onnx import load
+
+        feeds = iter([{load(source).graph.input[0].name: inputs[0].numpy()}])
+        quantization.quantize_static(
+            source, path, SimpleNamespace(get_next=partial(next, feeds, None))
+        )
+
+
 def tflite(network, inputs, path):
     import litert_torch
 
+    if hasattr(network, "exhibits"):
+        network.exhibits = [name for name in network.exhibits if name not in NOT_IN_TFLITE]
     litert_torch.convert(network, inputs).export(str(path))
+
+
+def quantized_tflite(network, inputs, path):
+    from ai_edge_quantizer import Quantizer, recipe
+
+    quantizer = Quantizer(str(path.with_name("model.tflite")), recipe.static_wi8_ai8())
+    ranges = quantizer.calibrate({"serving_default": [{"args_0": inputs[0].numpy()}]})
+    path.write_bytes(quantizer.quantize(ranges).quantized_model)
 
 
 def pte(network, inputs, path, partitioners=()):
@@ -127,9 +164,33 @@ CONVERTERS = {
     "model.hlo": hlo,
 }
 
+# These are made of some networks only.
+NARROWER = {
+    "half.xml": (partial(openvino, is_half=True), "cnn decoder"),
+    "half.mlpackage": (partial(coreml, is_half=True), "depthwise vit"),
+    "static.onnx": (partial(quantized_onnx, "static"), "cnn vit"),
+    "dynamic.onnx": (partial(quantized_onnx, "dynamic"), "decoder"),
+    "blocks.onnx": (partial(quantized_onnx, "blocks"), "decoder"),
+    "static.tflite": (quantized_tflite, "cnn depthwise"),
+}
+
+
+def convert(name, folder):
+    """Write each conversion of that network, and then compress those that are single files."""
+    folder.mkdir(parents=True)
+    narrower = {file: make for file, (make, names) in NARROWER.items() if name in names.split()}
+    for file, make in (CONVERTERS | narrower).items():
+        make(*build(name), folder / file)
+    compress(folder)
+
+
+def compress(folder):
+    for path in list(folder.iterdir()):
+        if path.suffix not in (".bin", ".mlpackage", ".npz"):
+            path.with_name(f"{path.name}.gz").write_bytes(gzip.compress(path.read_bytes(), mtime=0))
+            path.unlink()
+
+
 if __name__ == "__main__":
-    folder, *chosen = sys.argv[1:]
-    for file in [file for file in CONVERTERS if file in chosen] or CONVERTERS:
-        for name in [name for name in NETWORKS if name in chosen] or NETWORKS:
-            Path(folder, name).mkdir(parents=True, exist_ok=True)
-            CONVERTERS[file](*build(name), Path(folder, name, file))
+    for name in sys.argv[2:] or NETWORKS:
+        convert(name, Path(sys.argv[1], name))

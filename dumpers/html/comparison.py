@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from irdump.analysis.compare.changes import Change, Occurrence, Place
 from irdump.analysis.compare.diff import Diff
-from irdump.analysis.compare.wording import conclusion, heading
+from irdump.analysis.compare.wording import heading
 from irdump.dumpers.html.document import Facts
 from irdump.dumpers.html.records import Records
 from irdump.dumpers.html.tables import given
@@ -33,7 +33,7 @@ def facts(result: Diff, titles: tuple[str, str]) -> Facts:
     return {
         "models": models,
         "changes": [_change(change, *sides) for change in result.changes],
-        "conclusion": conclusion(result.changes, result.weights_not_compared),
+        "conclusion": "; ".join(map(str.strip, result.conclusion.splitlines())),
     }
 
 
@@ -101,10 +101,13 @@ class Side:
 
 
 def _change(change: Change, a: Side, b: Side) -> Facts:
+    # The page shows the kind and the count, with which the heading starts, by themselves.
+    title = heading(change).partition(" x ")[2]
     return {
         "kind": change.kind,
-        # The page shows the kind and the count, with which the heading starts, by themselves.
-        "heading": printable(a.paths.text(heading(change).partition(" x ")[2])),
+        "heading": printable(
+            a.paths.text(title + (f" ({change.detail})" if change.detail else ""))
+        ),
         "occurrences": [_occurrence(occurrence, a, b) for occurrence in change.occurrences],
     }
 

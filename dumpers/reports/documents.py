@@ -6,7 +6,7 @@ from dataclasses import fields, is_dataclass
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from irdump.analysis.compare.changes import Occurrence
+    from irdump.analysis.compare.changes import Occurrence, Pair
     from irdump.analysis.compare.diff import Diff
 
 
@@ -37,6 +37,7 @@ def diff_json(result: "Diff", **more: object) -> list[str]:
             "after": change.after,
             **({"one_sided": True} if change.is_one_sided else {}),
             **({"attributes_vary": True} if change.attributes_vary else {}),
+            **stated({"detail": change.detail, "error": plain(change.error)}),
             **({"scopes": change.scopes} if change.scopes else {}),
             **({"locations": change.locations} if change.locations else {}),
             "occurrences": list(map(_occurrence, change.occurrences)),
@@ -46,7 +47,15 @@ def diff_json(result: "Diff", **more: object) -> list[str]:
     report = {"equal": result.equal, "weights_not_compared": result.weights_not_compared}
     graphs_a, graphs_b = (len(module.graphs) for module in result.modules)
     counts = {"graphs": {"a": graphs_a, "b": graphs_b}} if graphs_a != graphs_b else {}
+    if result.agreement:
+        more = {"agreement": result.agreement, "pairs": list(map(_pair, result.pairs)), **more}
     return as_json({**report, **counts, "changes": changes, **more})
+
+
+def _pair(pair: "Pair") -> dict[str, Any]:
+    entries: dict[str, Any] = plain(pair)
+    neutral = {"split": [], "permutation": [], "scale": 1}
+    return {key: value for key, value in entries.items() if neutral.get(key, ()) != value}
 
 
 def _occurrence(occurrence: "Occurrence") -> dict[str, Any]:

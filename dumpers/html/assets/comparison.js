@@ -34,7 +34,7 @@ function changeRow({ kind, heading, occurrences }) {
   return html(
     "div",
     { class: "two-lines", title: heading },
-    html("div", {}, span(`kind ${kind}`, kind), count),
+    html("div", {}, span(`kind ${kind}`, kind.replace("_", " ")), count),
     ...(kind === "rewritten" ? twoHalves(heading) : [html("div", { class: "clamped" }, heading)]),
   );
 }
@@ -181,7 +181,7 @@ export class Comparison {
     const words = `${formatCount(this.occurrence + 1)} of ${formatCount(occurrences.length)}`;
     fill(
       byId("change"),
-      span(`kind ${kind}`, kind),
+      span(`kind ${kind}`, kind.replace("_", " ")),
       html("h2", {}, heading),
       occurrences.length > 1 &&
         span(

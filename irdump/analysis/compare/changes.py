@@ -3,12 +3,16 @@
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from dataclasses import field as dataclass_field
+from typing import TYPE_CHECKING, Any
 
 from irdump.analysis.compare.narrowing import LOSSES
 from irdump.model import Module
 from irdump.model.paths import ShortPaths
 from irdump.model.reprs import short_repr
 from irdump.model.scopes import folded_names
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 
 @dataclass(slots=True)
@@ -59,6 +63,10 @@ class Change:
     attributes: Hashable = dataclass_field(default=None, repr=False)
     """Those of the first occurrence's operations, for a rewrite."""
     attributes_vary: bool = False
+    detail: str | None = None
+    """By meaning: how the first occurrence's numbers differ, or why it was not compared."""
+    error: float | None = None
+    """Of a change of precision: the worst weight's error, as a share of its largest number."""
 
     __repr__ = short_repr
 
@@ -72,6 +80,43 @@ class Change:
         """The source lines of the occurrences, each once."""
         locations = (one.origin.location for one in self.occurrences)
         return list(dict.fromkeys(filter(None, locations)))
+
+
+@dataclass(slots=True, frozen=True)
+class Pair:
+    """Two operands that are the same tensor: `a` in A's main graph, and `b` in B's."""
+
+    a: int
+    b: int
+    a_name: str | None
+    b_name: str | None
+    shape: tuple[int, ...]
+    """That of `a`, at the sizes that the comparison took."""
+    split: tuple[int, ...] = ()
+    """The shape in which `permutation` gives `b` the order of `a`. Empty where it has that."""
+    permutation: tuple[int, ...] = ()
+    scale: float = 1.0
+    """The numbers of `b` over those of `a`, where a converter has moved a factor past them."""
+
+    def aligned(self, values: "NDArray[Any]") -> "NDArray[Any]":
+        """Return the values of `b` as `a` would hold them."""
+        moved = values.reshape(self.split).transpose(self.permutation) if self.split else values
+        return (moved if self.scale == 1 else moved / self.scale).reshape(self.shape)
+
+
+@dataclass(slots=True)
+class Agreement:
+    """How much a comparison by meaning accounts for. Operations are those of the normal form."""
+
+    paired_operations: int
+    operations: int
+    paired_weights: int
+    weights: int
+    rounding: float
+    """The largest difference that was put down to folding in f32, as `Change.error` is given."""
+    remarks: list[str]
+    sizes: dict[str, int]
+    """Those that were chosen for what the inputs leave open."""
 
 
 # What a compiler decides is listed before what follows from it.

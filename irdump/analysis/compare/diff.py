@@ -4,17 +4,26 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from irdump.analysis.compare.changes import Change, Changes, Occurrence, Place, shorten_locations
+from irdump.analysis.compare.changes import (
+    Agreement,
+    Change,
+    Changes,
+    Occurrence,
+    Pair,
+    Place,
+    shorten_locations,
+)
 from irdump.analysis.compare.defaults import spelled_alike
 from irdump.analysis.compare.graphs import GraphPair
 from irdump.analysis.compare.records import ABSENT, Difference, differences, entry_differences
 from irdump.analysis.compare.released import in_like_terms
-from irdump.analysis.compare.wording import diff_lines
-from irdump.errors import ReadError
+from irdump.analysis.compare.wording import conclusion, diff_lines
+from irdump.errors import ReadError, UsageError
 from irdump.model import Module
 from irdump.model.collector import paused_collector
 from irdump.model.reprs import short_repr
 from irdump.notation.literals import counted, quote
+from irdump.operators import dialect_of
 from irdump.structure.fields import ignored_names
 from irdump.structure.net import Net, nets
 from irdump.transforms.comparable import comparable, top_level_names
@@ -32,25 +41,37 @@ class Diff:
     modules: tuple[Module, Module] = field(repr=False, compare=False)
     paired: Pairs = field(default_factory=dict, repr=False, compare=False)
     """For each operation of A that has a partner, its partner in B: a graph's name and an id."""
+    pairs: list[Pair] = field(default_factory=list, repr=False)
+    """By meaning: the values that are the same tensor. Their ids are those in `modules`."""
+    agreement: Agreement | None = None
+    """None for a comparison by structure."""
 
     __repr__ = short_repr
 
+    @property
+    def conclusion(self) -> str:
+        """The end of the report."""
+        return conclusion(self.changes, self.weights_not_compared, self.agreement, self.modules)
+
     def text(self, *, each: bool = False) -> str:
         """Return the command's report: one example of each change, or `each` occurrence."""
-        return "".join(diff_lines(self.changes, *self.modules, self.weights_not_compared, each))
+        return "".join([*diff_lines(self.changes, *self.modules, each), self.conclusion, "\n"])
 
     def __str__(self) -> str:
         return self.text()
 
 
-def diff(a: Module, b: Module, *, ignore: str | Iterable[str] = ()) -> Diff:
+def diff(a: Module, b: Module, *, ignore: str | Iterable[str] = (), by: str | None = None) -> Diff:
     """Return how two modules differ, whatever their ids, made-up names and unstated order.
 
+    `by` is `structure`, or `meaning` for what they compute, which is the default for two formats.
     `ignore` names what to leave out: `weights`, `shape`, `backend`, `placement`, `order`,
-    `dtype`, `quantization` or `attrs`. Weights are read now. Where nothing differs and some cannot
-    be read, it raises `ReadError`.
+    `dtype`, `quantization` or `attrs`. Weights are read now. Where by structure nothing differs and
+    some cannot be read, it raises `ReadError`.
     """
     ignored = ignored_names(ignore)
+    if way_to_compare(a, b, by) == "meaning":
+        return _by_meaning(a, b, ignored)
     result = diff_of_readable(a, b, ignored)
     if result.equal and "weights" not in ignored and (reasons := absences(a) or absences(b)):
         raise ReadError(
@@ -58,6 +79,29 @@ def diff(a: Module, b: Module, *, ignore: str | Iterable[str] = ()) -> Diff:
             " nothing else differs, and --ignore weights accepts that"
         )
     return result
+
+
+def way_to_compare(a: Module, b: Module, by: str | None) -> str:
+    """Return `by`, or else `meaning` for two formats whose dialects say all that they compute."""
+    if by not in (None, "meaning", "structure"):
+        raise UsageError(f"cannot compare by {quote(str(by))}; choose meaning or structure")
+    are_two_formats = None not in (a.format, b.format) and a.format != b.format
+    is_across = by is None and (are_two_formats or a.dialect != b.dialect)
+    is_exact = is_across and dialect_of(a).is_exact and dialect_of(b).is_exact
+    return by or ("meaning" if is_exact else "structure")
+
+
+def _by_meaning(a: Module, b: Module, ignored: set[str]) -> Diff:
+    # It needs numpy, which is slow to import.
+    from irdump.analysis.compare.conversions.comparison import by_meaning
+
+    if not (a.graphs and b.graphs):
+        raise UsageError("a comparison by meaning needs a graph on each side")
+    with paused_collector():
+        modules, changes, uncompared, agreement, pairs, paired = by_meaning(a, b, ignored)
+    occurrences = (occurrence for change in changes for occurrence in change.occurrences)
+    shorten_locations(((occurrence.a, occurrence.b) for occurrence in occurrences), *modules)
+    return Diff(not changes, uncompared, changes, modules, paired, pairs, agreement)
 
 
 def diff_of_readable(a: Module, b: Module, ignored: set[str]) -> Diff:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from irdump.analysis.compare.changes import Change, Occurrence, Place
+from irdump.analysis.compare.changes import Agreement, Change, Occurrence, Place
 from irdump.analysis.compare.narrowing import LOSSES
 from irdump.model import Graph, Module
 from irdump.model.index import CONSTANT_ROLES
@@ -22,34 +22,55 @@ _FIELD_WORDS = {
 }
 
 
-def diff_lines(
-    changes: list[Change], a: Module, b: Module, uncompared: int, each: bool
-) -> Iterator[str]:
+def diff_lines(changes: list[Change], a: Module, b: Module, each: bool) -> Iterator[str]:
     for change in changes:
         caveat = " (attributes vary; see --each)" if change.attributes_vary and not each else ""
         yield f"{printable(heading(change))}{caveat}\n"
         if not each:
             yield from _where(change.scopes, change.locations)
+        if change.detail:
+            yield f"    {printable(change.detail)}\n"
         is_alike = _values(change) is not None
         for occurrence in change.occurrences if each else change.occurrences[:1]:
             if each:
                 yield from _where([occurrence.origin.scope], [occurrence.origin.location])
-            if change.field and not is_alike:
+            if change.field and not is_alike and (occurrence.old or occurrence.new):
                 yield f"    {_from_to(occurrence)}\n"
             # Where an operation was added, the other side has a graph and nothing to show in it.
             shows_graph = change.subject == "graph" or bool(change.field)
             yield from _lines("-", occurrence.a, a, each, shows_graph)
             yield from _lines("+", occurrence.b, b, each, shows_graph)
-    copies = "" if changes else copies_note(len(a.graphs), len(b.graphs))
-    yield f"{conclusion(changes, uncompared)}{copies and f'; {copies}'}\n"
 
 
-def conclusion(changes: list[Change], uncompared: int) -> str:
+def conclusion(
+    changes: list[Change], uncompared: int, agreement: Agreement | None, modules: Sequence[Module]
+) -> str:
     """Return `12 changes of 3 kinds` or `no difference`, with what could not be compared."""
-    total = sum(change.count for change in changes)
-    text = f"{counted(total, 'change')} of {counted(len(changes), 'kind')}"
+    differences = [change for change in changes if change.kind != "not_compared"]
+    total = sum(change.count for change in differences)
+    text = f"{counted(total, 'change')} of {counted(len(differences), 'kind')}"
+    if agreement:
+        verdict = text if differences else "not all was compared" if changes else "same computation"
+        return f"{verdict}{';' if changes else ':'} {_agreed(agreement)}"
     caveat = f"; {counted(uncompared, 'weight')} not compared, for want of a digest on both sides"
-    return (text if changes else "no difference") + (caveat if uncompared else "")
+    copies = "" if changes else copies_note(*(len(module.graphs) for module in modules))
+    return (
+        (text if changes else "no difference")
+        + (caveat if uncompared else "")
+        + (copies and f"; {copies}")
+    )
+
+
+def _agreed(agreement: Agreement) -> str:
+    lines = [
+        f"{agreement.paired_operations:,} of {counted(agreement.operations, 'operation')} and"
+        f" {agreement.paired_weights:,} of {counted(agreement.weights, 'weight')} pair up",
+        ", ".join(agreement.remarks),
+    ]
+    if agreement.sizes:
+        sizes = ", ".join(f"{name}={size}" for name, size in agreement.sizes.items())
+        lines.append(f"compared at {printable(sizes)}")
+    return "\n  ".join(filter(None, lines))
 
 
 def copies_note(graphs_a: int, graphs_b: int) -> str:
@@ -61,7 +82,7 @@ def copies_note(graphs_a: int, graphs_b: int) -> str:
 
 def heading(change: Change) -> str:
     """Return text like `rewritten 6 x {MatMul, Add} -> Gemm`."""
-    start = f"{change.kind:<9} {change.count} x"
+    start = f"{change.kind.replace('_', ' '):<9} {change.count} x"
     if change.is_one_sided:
         return f"{start} a dtype or shape that only one side knows"
     if change.kind == "changed":
@@ -102,7 +123,8 @@ def _where(scopes: Sequence[str | None], locations: Sequence[str | None]) -> Ite
 def _values(change: Change) -> str | None:
     """Return `old -> new`, if that is the same for every occurrence."""
     values = {(occurrence.old, occurrence.new) for occurrence in change.occurrences}
-    return _from_to(change.occurrences[0]) if len(values) == 1 and not change.is_one_sided else None
+    is_told = len(values) == 1 and values != {(None, None)} and not change.is_one_sided
+    return _from_to(change.occurrences[0]) if is_told else None
 
 
 def _from_to(occurrence: Occurrence) -> str:

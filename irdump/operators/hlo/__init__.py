@@ -53,7 +53,8 @@ class Hlo(Buffers):
             "dynamic-reshape": Reshape(is_view=False),
             "bitcast": Shuffle(is_view=True),
             "bitcast-convert": Shuffle("bitcast"),
-            "get-tuple-element": Other(),
+            "tuple": Other("tuple"),
+            "get-tuple-element": lambda call: Other("element", (call.integer("index"),)),
             "while": lambda call: Loop(trip_count(call, self.graphs)),
         }
 

@@ -169,6 +169,8 @@ class Algebra(Builder):
             return x
         if not x.is_constant and (x.factor > 0 or not exponent % 1):
             factor, (base, inner) = x.factor**exponent, self._as_power(x)
+            if not exponent % 2 and (parts := self.parts(x, "abs")):
+                return self.power(parts[0], exponent).times(factor)
             if inner != 1 and -1 in (inner, exponent):
                 return self.power(base, inner * exponent).times(factor)
             if x.factor != 1:
@@ -372,7 +374,10 @@ class Algebra(Builder):
             parts = [part.times(view.factor) for part in self.parts(view, "add") or ()]
             narrow = [self.narrowed(part, depth + 1) for part in parts]
             is_new = [new is not old for new, old in zip(narrow, parts, strict=True)]
-            if parts and is_new[0] and (is_new[1] or parts[1].is_constant):
+            is_biased = bool(parts) and parts[1].is_constant
+            if parts and (
+                (is_new[0] and (is_new[1] or is_biased)) or (is_biased and is_linear(parts[0].node))
+            ):
                 origins, self.origins = self.origins, node.origins
                 view, self.origins = self.add(narrow[0], narrow[1]), origins
             return view

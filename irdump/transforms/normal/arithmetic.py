@@ -19,7 +19,6 @@ _LONGEST_RANGE = MOST_ELEMENTS >> 6
 
 def elementwise(step: Step, meaning: meanings.Elementwise) -> View:
     views = list(map(step.value, meaning.arguments)) or step.every_tensor()
-    step.facts["function"] = meaning.function
     if meaning.vector_axis is not None and views[1].rank:
         views[1] = along_axis(views[1], meaning.vector_axis, views[0].rank)
     dtype = step.result_dtype(views[0].dtype if meaning.function == "pow" else promoted(views))
@@ -188,7 +187,8 @@ def pooling(step: Step, meaning: meanings.Pooling) -> View:
         spans = tuple(length // size for length, size in zip(lengths, sizes, strict=True))
         window = Window(spans, spans)
     stated = dict(zip(axes, slides(window, lengths, window.size), strict=True))
-    step.facts["ceil_mode"] = window.rounds_up
+    if not isinstance(window.padding, str):
+        step.facts["ceil_mode"] = window.rounds_up
     slid = (
         {at: _rounded_up(one, x.shape[at]) for at, one in stated.items()}
         if window.rounds_up
@@ -251,6 +251,12 @@ def spread_over(terms: Terms, numbers: View, x: View, axis: int | None, block: i
 
 
 def dequantized(terms: Terms, x: View, scale: View, zero_point: View) -> View:
+    if x.is_constant and not x.is_float:
+        x.node.precision = x.node.precision or x.dtype
+    elif original := terms.unquantized.get(
+        (x, terms.compacted(scale), terms.compacted(zero_point))
+    ):
+        return original
     return terms.mul(terms.add(x.typed("f32"), zero_point.times(-1)), scale)
 
 
@@ -269,13 +275,16 @@ def quantized(step: Step, x: View, scale: View, zero_point: View, dtype: str) ->
     ]
     step.rounding = dtype, tuple(number for numbers in parameters for number in numbers)
     x = saturated(terms, x, terms.uniform(zero_point), dtype)
-    return terms.add(terms.mul(x, terms.apply("reciprocal", scale)), zero_point)
+    integers = terms.add(terms.mul(x, terms.apply("reciprocal", scale)), zero_point)
+    terms.unquantized[integers, terms.compacted(scale), terms.compacted(zero_point)] = x
+    return integers
 
 
 def saturated(terms: Terms, x: View, zero_point: object, dtype: str) -> View:
     """Return a layer's result behind the ReLU that a range which starts at zero stands for."""
     low = 0 if dtype[0] == "u" else -(1 << (code_bits(dtype) or 8)) // 2
     is_layer = x.node.kind in ("add", "contract", "convolve") and not x.is_constant
+    is_layer = is_layer and all(view.distinct > 1 for view in x.node.operands)
     return terms.apply("relu", x) if is_layer and zero_point == low else x
 
 
@@ -373,6 +382,10 @@ def other(step: Step, meaning: meanings.Other) -> list[View]:
         return [terms.where(is_kept, x, terms.scalar(0, x.dtype))]
     if meaning.function == "top_k":
         count, axis, is_largest = arguments[0], range(x.rank)[arguments[1]], bool(arguments[2])
+        if count == 1:
+            function = "max" if is_largest else "min"
+            first = terms.reduce(f"arg{function}", x, [axis], (("prefers_last", False),))
+            return [terms.reduce(function, x, [axis]), first]
         attrs = ("k", x.shape[axis]), ("is_largest", is_largest)
         kinds = ("top_k", x.dtype), ("top_k_indices", "i64")
         ranked = [terms.along(kind, x, [axis], dtype, attrs) for kind, dtype in kinds]

@@ -1,7 +1,7 @@
 """The nodes that move elements or slide windows, each in its one spelling."""
 
 from collections.abc import Sequence
-from math import inf, prod
+from math import inf, isnan, prod
 from typing import NamedTuple
 
 import numpy as np
@@ -98,14 +98,21 @@ class Arrangements(Algebra):
         if len(set(parts)) == 1:
             repeated = merged([(len(parts), 0), *first.axes[axis]])
             return first._replace(axes=(*first.axes[:axis], repeated, *first.axes[axis + 1 :]))
+        # Parts of one length are a stack, however the source has merged its axes.
+        is_stack = all(part.shape == first.shape for part in parts)
+        rests = parts if is_stack else rests
         fitted = rests.copy()
         every = self.loops(fitted)
         if fitted != rests:
             return self.concatenate(list(map(self.copied, parts)), axis)
-        order = in_order(every, rests)
+        order, total = in_order(every, rests), len(parts) if is_stack else total
         operands: list[View] = []
         for at, part in enumerate(parts):
-            flat = part._replace(axes=(merged(part.axes[axis] + over(part, at, order).axes[0]),))
+            flat = part._replace(
+                axes=(
+                    merged((() if is_stack else part.axes[axis]) + over(part, at, order).axes[0]),
+                )
+            )
             is_nested = flat.node.kind == "concatenate" and not flat.is_constant
             if is_nested and flat.place == self.whole(flat.node, [flat.node.count]).place:
                 operands += [inner.times(flat.factor) for inner in flat.node.operands]
@@ -113,7 +120,7 @@ class Arrangements(Algebra):
                 operands.append(flat)
         node = self.node("concatenate", operands, total * extent(order), dtype)
         joint = Loop(axis, len(every), total, ())
-        return View(node, 0, laid_out(first.rank, [*every, joint], [joint, *order]), dtype)
+        return View(node, 0, laid_out(first.rank, [joint, *every], [joint, *order]), dtype)
 
     def _leading(self, view: View, axes: Sequence[int]) -> tuple[View, list[Loop], list[Loop]]:
         """Return the view as those axes and one for the rest, and its loops: listed and stored."""
@@ -193,6 +200,9 @@ class Arrangements(Algebra):
         slides = {at: slide for at, slide in slides.items() if slide != Slide()}
         if all(slide == Slide(x.shape[at]) for at, slide in slides.items()):
             return self.reduce(function, x, slides)
+        for at, slide in slides.items() if function == "sum" and len(slides) == 1 else ():
+            if slide == Slide(x.shape[at], padding=(x.shape[at] - 1, 0)):
+                return self.along("cumsum", x, [at], x.dtype)
         axes = self._outermost_first(x, list(slides))
         operand, every, order = self._leading(x, axes)
         places = [
@@ -251,7 +261,7 @@ class Arrangements(Algebra):
                 raise NoNormalForm("it reaches outside a tensor")
             positions = np.asarray(np.ravel_multi_index(tuple(arrays), sizes, mode="wrap"))
             data = self.joined(data, axes, *[[at] for at in others])
-            if taken := self._strided(data, positions):
+            if taken := self._strided(data, positions) or self._rolled(data, positions):
                 return taken
             axes, views = [0], [self.literal(positions, "i64")]
             others = list(range(1, data.rank))
@@ -275,6 +285,20 @@ class Arrangements(Algebra):
         axes_of_result = laid_out(rank + len(others), [*every, *moved.values()], stored)
         return View(node, 0, axes_of_result, data.dtype, factor)
 
+    def where(self, mask: View, x: View, y: View) -> View:
+        """JAX gives NaN for an index that is out of range, where others refuse it."""
+        fill, node = self.uniform(y), x.node
+        if node.kind == "gather" and len(node.operands) == 2 and fill is not None and isnan(fill):
+            size, limits = node.operands[0].shape[0], []
+            for bound in self.parts(mask, "and") or ():
+                for less in self.parts(bound, "not") or ():
+                    for at, side in enumerate(self.parts(less, "less") or ()):
+                        is_index = self._unwrapped(side, size).node is node.operands[1].node
+                        limits.append((at, "index" if is_index else self.uniform(side)))
+            if set(limits) == {(0, "index"), (1, 0), (0, size - 1), (1, "index")}:
+                return x
+        return super().where(mask, x, y)
+
     def _unwrapped(self, index: View, size: int) -> View:
         """Return `i` for `where(i < 0, i + size, i)`: a negative index counts from the end."""
         if not index.is_constant and (parts := self.parts(index, "where")):
@@ -293,6 +317,16 @@ class Arrangements(Algebra):
             return None
         rows = data._replace(offset=data.offset + layout[0], axes=(*layout[1], *data.axes[1:]))
         return self._part(self.reshape(rows, positions.shape + data.shape[1:]))
+
+    def _rolled(self, data: View, positions: Array) -> View | None:
+        """Return all the rows from some place on, and then those before it, as two slices."""
+        rows = range(data.shape[0])
+        start = int(positions.flat[0])
+        if not np.array_equal(positions, np.roll(rows, -start)):
+            return None
+        return self.concatenate(
+            [self.slice(data, {0: at}) for at in (rows[start:], rows[:start])], 0
+        )
 
     def scatter(
         self, data: View, axes: Sequence[int], coordinates: Sequence[View], updates: View, how: str

@@ -137,24 +137,26 @@ class Builder:
         """Return a constant as a broadcast, along each run in which its numbers only repeat."""
         if not view.is_constant or view.node.absence or not 0 < view.distinct <= _MOST_COMPACTED:
             return view
+        if view.node.kind == LITERAL and view.node.count == 1:
+            return view
         if view not in self._compacted:
             runs = [run for axis in view.axes for run in axis if run[1]]
             array = self.known(view._replace(axes=tuple((run,) for run in runs)))
-            varies = {run: (array != array.take([0], at)).any() for at, run in enumerate(runs)}
-            axes = [
-                [(run[0], run[1] * int(varies.get(run, 0))) for run in axis] for axis in view.axes
-            ]
-            self._compacted[view] = view._replace(axes=tuple(map(merged, axes)))
+            varying = {run for at, run in enumerate(runs) if (array != array.take([0], at)).any()}
+            axes = [[run if run in varying else (run[0], 0) for run in axis] for axis in view.axes]
+            self._compacted[view] = (
+                view._replace(axes=tuple(map(merged, axes)))
+                if varying
+                else self.filled(array.flat[0], view.shape, view.dtype)
+            )
         return self._compacted[view]
 
     def uniform(self, view: View) -> float | None:
         """Return the number in every place of a constant, or None."""
         view = self.compacted(view)
-        if not view.is_constant or view.distinct > 1 or view.node.absence:
+        if view.node.kind != LITERAL or view.node.count > 1 or view.node.array is None:
             return None
-        if view.node.kind == LITERAL and view.node.array is not None and view.node.count == 1:
-            return float(view.node.array[0]) * view.factor
-        return float(self.known(view._replace(axes=())))
+        return float(view.node.array[0]) * view.factor
 
     def copied(self, view: View) -> View:
         """Return the view of a node that holds these elements in row order."""

@@ -1,7 +1,7 @@
 """Walks a graph, and keeps what each of its operands has become."""
 
 from collections import ChainMap
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from math import prod
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ from irdump.model.index import Index, present
 from irdump.model.walks import postorder
 from irdump.operators import dialect_of
 from irdump.operators.calls import Call, Unknown
-from irdump.operators.meanings import Contraction, Meaning
+from irdump.operators.meanings import Contraction, Meaning, Other
 from irdump.transforms.normal.arithmetic import dequantized, saturated, spread_over
 from irdump.transforms.normal.lowering import lowered
 from irdump.transforms.normal.nodes import INPUT, UNKNOWN, Array, Node, NoNormalForm, View, family
@@ -29,7 +29,7 @@ class Rounding(NamedTuple):
 
     node: Node
     dtype: str
-    parameters: Hashable
+    parameters: tuple[Any, ...]
     operation: Operation
 
 
@@ -46,6 +46,7 @@ class Normal:
         self.views: dict[int, View] = {}
         self.facts: dict[int, dict[str, object]] = {}
         """The settings of each operation, by its id."""
+        self.meanings: dict[int, Meaning | None] = {}
         self.roundings: list[Rounding] = []
         self.effects: list[View] = []
         """An unknown node for each change that the graph makes to its inputs or its state."""
@@ -58,13 +59,16 @@ class Normal:
         }
         self._owners: dict[int, int] = {}
         self._sharers: dict[int, list[int]] = {}
+        self._tuples: dict[int | None, list[View]] = {}
         self._shapeless: set[Node] = set()
         for operand_id, fed in inputs.items():
             self._feed(self._index.operands[operand_id], fed)
         for position in self._order():
             self._lower(self.graph.operations[position])
         self.terms.origins = ()
-        self.outputs = [self._view(end) for end in self.graph.outputs]
+        ends = (self._tuples.get(end) or [self._view(end)] for end in self.graph.outputs)
+        self.outputs = [view for views in ends for view in views]
+        """A tuple counts as its elements."""
 
     def _feed(self, operand: Operand, fed: "Fed | Array") -> None:
         terms, dtype = self.terms, "f32" if operand.quantization else operand.dtype or "f32"
@@ -170,6 +174,8 @@ class Normal:
         call = Call(self.graph, operation, self._operands)
         step = Step(self.terms, call, inputs.__getitem__)  # type: ignore[arg-type]
         meaning = self.dialect.meaning(call) if self.dialect.is_exact else None
+        if isinstance(meaning, Other) and self._passes_tuple(operation, meaning, inputs):
+            return
         reason = "irdump does not compute that result"
         try:
             if any(view and view.node in self._shapeless for view in inputs):
@@ -181,7 +187,7 @@ class Normal:
             ]
         except (NoNormalForm, IrdumpError, *_NONSENSE) as error:
             views, reason = [], _reason(error)
-        self.facts[operation.id] = step.facts
+        self.facts[operation.id], self.meanings[operation.id] = step.facts, meaning
         for position, result in enumerate(results):
             if result:
                 view = views[position] if position < len(views) else None
@@ -189,6 +195,24 @@ class Normal:
                 self._note_writes(operation, result, view, meaning)
                 self._define(result, view)
                 self._note_rounding(operation, result, view, None if position else step.rounding)
+
+    def _passes_tuple(
+        self, operation: Operation, meaning: Other, inputs: list[View | None]
+    ) -> bool:
+        """Return whether it only makes a tuple of tensors or takes one out, which is then done."""
+        result = self._operands.get(operation.outputs[0]) if operation.outputs else None
+        is_nested = any(read in self._tuples for read in operation.inputs)
+        if result and meaning.function == "tuple" and not is_nested:
+            self._tuples[result.id] = [view for view in inputs if view]
+            self.views[result.id] = self._unknown(result, "irdump does not follow this tuple")
+            return True
+        if result and meaning.function == "element" and is_nested:
+            origin = self._index.origin(operation.inputs[0] or 0)
+            elements = dict(enumerate(self._tuples.get(origin, ())))
+            if isinstance(at := meaning.arguments[0], int) and at in elements:
+                self._define(result, elements[at])
+                return True
+        return False
 
     def _as_stated(self, view: View, result: Operand, meaning: Meaning | None) -> View:
         """Return the view in the result's stated type. Its shape must be the stated one."""
@@ -216,7 +240,7 @@ class Normal:
         operation: Operation,
         result: Operand,
         view: View,
-        rounding: tuple[str, Hashable] | None,
+        rounding: tuple[str, tuple[Any, ...]] | None,
     ) -> None:
         if result.quantization and result.dtype:
             numbers = [result.quantization.get(key, 0) for key in ("scale", "zero_point")]

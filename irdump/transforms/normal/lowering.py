@@ -100,4 +100,4 @@ def _dequantize_inputs(step: Step, meaning: Meaning) -> None:
     bias = getattr(meaning, "bias", None)
     if factors and bias is not None and not step.tensor(bias).is_float:
         for factor in factors:
-            step.tensors[bias] = terms.mul(step.tensor(bias), factor)
+            step.tensors[bias] = dequantized(terms, step.tensor(bias), factor, terms.scalar(0))

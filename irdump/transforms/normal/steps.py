@@ -28,6 +28,8 @@ class Terms(Arrangements):
 
     def __init__(self) -> None:
         super().__init__()
+        self.unquantized: dict[tuple[View, View, View], View] = {}
+        """What was quantised to those integers, with that scale and that zero point."""
         self._curves = Curves()
 
     def apply(self, function: str, *given: View | float) -> View:

@@ -102,7 +102,7 @@ def test_every_field_is_compared_unless_it_is_listed(kind, field):
     operand = graph.operand(1 if field == "value" else 4)
     record = {Module: module, Graph: graph, Operation: graph.operations[0], Operand: operand}[kind]
     setattr(record, field, EDITS[kind][field])
-    result = irdump.diff(irdump.loads(SAMPLE), module)
+    result = irdump.diff(irdump.loads(SAMPLE), module, by="structure")
     assert result.equal == (fields_of(kind)[field].about.compared == "never"), result.text()
 
 

@@ -1,0 +1,301 @@
+"""`diff` by meaning, on real conversions and on small graphs in text."""
+
+import json
+import shutil
+from copy import deepcopy
+
+import numpy as np
+import pytest
+from conversions import FILES, FOLDER, NETWORKS, converted, path_of, recorded
+from interpreter import agree, outputs_of
+
+import irdump
+from irdump.decoding.stored import stored_in
+
+from support import FIXTURES, load_quietly, run
+
+
+def nameless(module):
+    module = deepcopy(module)
+    for graph in module.graphs:
+        for record in (*graph.operands, *graph.operations):
+            record.name = None
+        for operation in graph.operations:
+            operation.scope, operation.location, operation.stack = (), None, ()
+    return module
+
+
+def onnx(*lines, inputs="%0: f32[2,3]", outputs="%9"):
+    """A module in ONNX's dialect."""
+    declared = inputs.split("; ")
+    ids = ", ".join(text.split(":")[0] for text in declared)
+    body = [*(f"input {text}" for text in declared), *lines]
+    module = irdump.loads("\n".join([f'graph "main" ({ids}) -> ({outputs}) {{', *body, "}"]))
+    module.dialect = "onnx"
+    return module
+
+
+def headings(a, b, **options):
+    text = irdump.diff(a, b, by="meaning", **options).text()
+    return [" ".join(line.split()) for line in text.splitlines() if " x " in line[:20]]
+
+
+# Each file meets two others here. That any two agree follows, as all have one normal form.
+@pytest.mark.parametrize("position", range(len(FILES)), ids=FILES)
+@pytest.mark.parametrize("network", NETWORKS)
+def test_a_faithful_conversion_is_the_same_computation_without_any_names(network, position):
+    other = FILES[(position + 1 + NETWORKS.index(network)) % len(FILES)]
+    a, b = (nameless(converted(network, file)) for file in (FILES[position], other))
+    result = irdump.diff(a, b, by="meaning")
+    assert result.equal, result.text()
+    agreement = result.agreement
+    assert agreement.paired_operations == agreement.operations > 20
+    assert agreement.paired_weights == agreement.weights > 5
+    assert len(result.text().splitlines()) <= 2
+
+
+def test_the_command_compares_two_formats_by_meaning_unless_told_otherwise():
+    files = path_of("cnn", "model.pt2"), path_of("cnn", "model.tflite")
+    result = run("diff", *files)
+    assert result.exit_code == 0
+    assert result.output == (
+        "same computation: 33 of 33 operations and 19 of 19 weights pair up\n"
+        "  2 weights transposed, 2 batch norms folded, NCHW -> NHWC\n"
+    )
+    assert run("diff", *files, "--by", "structure").exit_code == 1
+    assert run("diff", files[0], path_of("cnn", "xnnpack.pte")).exit_code == 0
+    files = path_of("cnn", "traced.onnx"), path_of("cnn", "optimized.onnx")
+    assert (run("diff", *files).exit_code, run("diff", *files, "--by=meaning").exit_code) == (1, 0)
+
+
+def test_a_dialect_that_knows_only_costs_is_compared_by_structure():
+    log = load_quietly(FIXTURES / "onert" / "cnn.log")
+    assert irdump.diff(log, converted("cnn", "model.tflite")).agreement is None
+    assert {change.kind for change in irdump.diff(log, log, by="meaning").changes} == {
+        "not_compared"
+    }
+    with pytest.raises(irdump.UsageError, match="choose meaning or structure"):
+        irdump.diff(log, log, by="name")
+
+
+@pytest.mark.parametrize(
+    ("network", "file", "least"),
+    [
+        ("cnn", "model.tflite", 12),
+        ("vit", "model.onnx", 30),
+        ("vit", "xnnpack.pte", 30),
+        ("decoder", "model.hlo", 60),
+    ],
+)
+def test_the_values_of_each_pair_are_equal_once_aligned(network, file, least):
+    result = irdump.diff(converted(network, "model.pt2"), converted(network, file))
+    values = []
+    for module, side in zip(map(deepcopy, result.modules), "ab", strict=True):
+        module.main.outputs = [getattr(pair, side) for pair in result.pairs]
+        values.append(outputs_of(module, [recorded(network)[0]]))
+    assert len(result.pairs) >= least
+    for pair, a, b in zip(result.pairs, *values, strict=True):
+        assert agree(a, pair.aligned(b)), pair
+
+
+def test_json_has_the_pairs():
+    files = path_of("cnn", "model.pt2"), path_of("cnn", "model.tflite")
+    report = json.loads(run("diff", *files, "--format", "json").output)
+    assert (report["equal"], report["changes"], report["agreement"]["weights"]) == (True, [], 19)
+    pair = next(pair for pair in report["pairs"] if pair["a_name"] == "relu")
+    assert converted("cnn", "model.tflite").main.operand(pair["b"]).name == pair["b_name"]
+    assert (pair["shape"], pair["split"]) == ([2, 6, 12, 14], [2, 168, 6])
+    assert pair["permutation"] == [0, 2, 1]
+
+
+@pytest.mark.parametrize(
+    ("network", "file", "new", "least", "most"),
+    [
+        ("cnn", "half.xml", "f16", 1e-4, 1e-3),
+        ("decoder", "half.xml", "f16", 1e-4, 1e-3),
+        ("depthwise", "half.mlpackage", "f16", 1e-4, 1e-3),
+        ("vit", "half.mlpackage", "f16", 1e-4, 1e-3),
+        ("cnn", "static.onnx", "int8", 1e-3, 1e-2),
+        ("cnn", "static.tflite", "int8", 1e-3, 1e-2),
+        ("depthwise", "static.tflite", "int8", 1e-3, 1e-2),
+        ("decoder", "dynamic.onnx", "int8", 1e-3, 1e-2),
+        ("decoder", "blocks.onnx", "int4", 0.03, 0.15),
+    ],
+)
+def test_a_change_of_precision_pairs_up_and_is_told_once(network, file, new, least, most):
+    modules = converted(network, "model.pt2"), converted(network, file)
+    result = irdump.diff(*modules)
+    [change] = result.changes
+    assert (change.field, change.occurrences[0].old, change.occurrences[0].new) == (
+        "precision",
+        "f32",
+        new,
+    )
+    assert least < change.error < most
+    assert result.agreement.paired_operations == result.agreement.operations
+    assert result.agreement.paired_weights == result.agreement.weights
+    assert irdump.diff(*modules, ignore="dtype" if new == "f16" else "quantization").equal
+    assert irdump.diff(modules[1], modules[1], by="meaning").equal
+
+
+def test_other_scales_of_activations_are_a_change():
+    a = converted("cnn", "static.tflite")
+    b = deepcopy(a)
+    b.main.operand(b.main.operations[3].outputs[0]).quantization["scale"] *= 2
+    assert headings(a, b) == ["changed 2 x tensor precision: int8 -> int8"]
+
+
+def test_it_finds_what_a_real_converter_got_wrong():
+    result = irdump.diff(converted("zoo", "model.pt2"), converted("zoo", "xnnpack.pte"))
+    assert "rewritten 1 x gelu_tanh -> gelu" in result.text()
+    assert "the same numbers in another order" in result.text()
+    assert len(result.changes) == 2
+
+
+def test_a_nameless_file_s_fault_is_named_by_the_other_s_module_and_line():
+    b = nameless(converted("cnn", "model.tflite"))
+    fused = [at for at in b.main.operations if at.attrs.get("fused_activation_function") == "RELU"]
+    fused[1].attrs["fused_activation_function"] = "NONE"
+    [change] = irdump.diff(converted("cnn", "model.pt2"), b).changes
+    assert (change.kind, change.before) == ("removed", ["relu"])
+    assert change.occurrences[0].b.operations == [fused[1].id]
+    assert change.locations[0].startswith("converted_networks.py:")
+    fused[1].attrs |= {"fused_activation_function": "RELU", "dilation_w_factor": 2}
+    [change] = irdump.diff(converted("cnn", "model.pt2"), b).changes
+    assert (change.field, change.scopes) == ("dilation", ["first"])
+
+
+def test_an_operator_without_a_meaning_is_not_compared():
+    a = converted("vit", "model.pt2")
+    b = deepcopy(converted("vit", "model.tflite"))
+    next(operation for operation in b.main.operations if operation.type == "GELU").type = "MyGelu"
+    for one in (a, b):
+        result = irdump.diff(one, b, by="meaning")
+        assert not result.equal
+        assert {(change.kind, change.subject) for change in result.changes} == {
+            ("not_compared", "MyGelu")
+        }
+        assert "same" not in result.conclusion
+
+
+def test_weights_that_are_not_at_hand_are_not_compared(tmp_path):
+    original = path_of("cnn", "model.pt2")
+    listing = irdump.loads(irdump.dumps(converted("cnn", "model.onnx"), "json"))
+    result = irdump.diff(converted("cnn", "model.pt2"), listing)
+    assert [change.kind for change in result.changes] == ["not_compared"]
+    assert result.weights_not_compared == 6
+    assert irdump.diff(converted("cnn", "model.pt2"), listing, ignore="weights").equal
+    package = shutil.copytree(FOLDER / "cnn" / "model.mlpackage", tmp_path / "model.mlpackage")
+    next(package.rglob("weight.bin")).unlink()
+    command = run("diff", original, package)
+    assert command.exit_code == 1
+    assert "not compared" in command.output
+
+
+def test_sizes_that_are_left_open_are_chosen_and_told():
+    a = onnx("%9 = Relu(%0)", inputs="%0: f32[batch,length]")
+    b = onnx("%9 = Clip(%0) {min=0.0}", inputs="%0: f32[?,5]")
+    result = irdump.diff(a, b, by="meaning")
+    assert result.equal
+    assert result.text().endswith("compared at length=5, batch=3\n")
+    fixed = onnx(
+        "constant %1: i64[2] = [1, -1]",
+        "%2 = Reshape(%0, %1)",
+        "%9 = Relu(%2)",
+        inputs="%0: f32[n,5]",
+    )
+    assert headings(a, fixed) == ["changed 1 x output shape: [3, 5] -> [1, 15]"]
+
+
+def test_inputs_and_outputs_may_have_their_channels_last():
+    a = onnx("%9 = Softmax(%0) {axis=1}", inputs="%0: f32[1,3,4,5]")
+    b = onnx("%9 = Softmax(%0) {axis=3}", inputs="%0: f32[1,4,5,3]")
+    result = irdump.diff(a, b, by="meaning")
+    assert result.equal
+    assert "input 0 has its channels elsewhere, output 0 has" in result.text()
+    assert headings(a, onnx("%9 = Softmax(%0) {axis=1}", inputs="%0: f32[1,4,5,3]"))
+
+
+TWO = "%0: f32[3,3]; %1: f32[3,3]"
+HALF, TWICE = "constant %5: f32[] = 0.5", "constant %5: f32[] = 2.0"
+
+
+@pytest.mark.parametrize(
+    ("ones", "others", "is_same"),
+    [
+        (["%9 = Add(%0, %1)"], ["%9 = Add(%1, %0)"], True),
+        (["%9 = Sub(%0, %1)"], ["%9 = Sub(%1, %0)"], False),
+        (["%9 = Div(%0, %1)"], ["%9 = Div(%1, %0)"], False),
+        (["%9 = MatMul(%0, %1)"], ["%9 = MatMul(%1, %0)"], False),
+        (["%9 = MatMul(%0, %1)"], ["%9 = Gemm(%0, %1) {transB=1}"], False),
+        (["%9 = Relu(%0)"], ["%9 = Relu(%1)"], False),
+        (["%9 = Relu(%0)"], ["%2 = Relu(%0)", "%9 = Transpose(%2)"], False),
+        (["%9 = Relu(%0)"], ["%2 = Neg(%0)", "%3 = Relu(%2)", "%9 = Neg(%3)"], False),
+        (["%9 = Relu(%0)"], ["%9 = Clip(%0) {min=0.0, max=65504.0}"], False),
+        (
+            [HALF, "%2 = Mul(%0, %5)", "%9 = Relu(%2)"],
+            [TWICE, "%2 = Relu(%0)", "%9 = Div(%2, %5)"],
+            True,
+        ),
+        (
+            [HALF, "%2 = Mul(%0, %5)", "%9 = Tanh(%2)"],
+            [HALF, "%2 = Tanh(%0)", "%9 = Mul(%2, %5)"],
+            False,
+        ),
+        (
+            [HALF, "%2 = Mul(%0, %5)", "%9 = Add(%2, %1)"],
+            [HALF, "%2 = Add(%0, %1)", "%9 = Mul(%2, %5)"],
+            False,
+        ),
+        (["%9 = Identity(%0)"], ["%2 = Cast(%0) {to=f16}", "%9 = Cast(%2) {to=f32}"], False),
+        (["%9 = Identity(%0)"], ["%2 = Cast(%0) {to=i32}", "%9 = Cast(%2) {to=f32}"], False),
+    ],
+)
+def test_algebra(ones, others, is_same):
+    a, b = onnx(*ones, inputs=TWO), onnx(*others, inputs=TWO)
+    assert irdump.diff(a, b, by="meaning").equal == irdump.diff(b, a, by="meaning").equal == is_same
+
+
+def test_ends_that_differ_in_number_or_order():
+    lines = "%8 = Relu(%0)", "%9 = Tanh(%0)"
+    both = onnx(*lines, outputs="%8, %9")
+    assert headings(both, onnx(*lines, outputs="%9, %8"))
+    assert headings(both, onnx(*lines, outputs="%8")) == ["removed 1 x {tanh, output}"]
+    more = onnx(*lines, outputs="%8, %9", inputs="%0: f32[2,3]; %1: f32[2]")
+    assert headings(both, more) == ["changed 1 x graph inputs: 1 input -> 2 inputs"]
+
+
+@pytest.mark.parametrize(
+    "file",
+    ["pt2/mutation.pt2", "pt2/cond.pt2", "coreml/stateful.mlpackage", "executorch/two_methods.pte"],
+)
+def test_state_control_flow_and_further_graphs_are_not_called_the_same(file):
+    module = load_quietly(FIXTURES / file)
+    result = irdump.diff(module, module, by="meaning")
+    assert {change.kind for change in result.changes} == {"not_compared"}
+
+
+def test_one_number_of_a_weight_that_spans_many_blocks():
+    def layer(weight, attrs):
+        module = onnx(
+            f"parameter %1: f32{list(weight.shape)}",
+            f"%9 = Gemm(%0, %1) {attrs}",
+            inputs="%0: f32[1,700]",
+        )
+        operand = module.main.operand(1)
+        operand.contents = stored_in(operand, weight.tobytes(), 0, weight.nbytes)
+        return module
+
+    weight = np.random.default_rng(0).normal(size=(700, 900)).astype(np.float32)
+    a = layer(weight, "")
+    assert irdump.diff(a, layer(weight.T, "{transB=1}"), by="meaning").equal
+    weight[699, 899] += 1e-3
+    [change] = irdump.diff(a, layer(weight.T, "{transB=1}"), by="meaning").changes
+    assert change.detail.startswith("1 of 630,000 numbers differ")
+
+
+def test_the_page_shows_a_comparison_by_meaning(tmp_path):
+    page = tmp_path / "diff.html"
+    result = run("diff", path_of("cnn", "model.pt2"), path_of("cnn", "half.xml"), "-o", page)
+    assert result.exit_code == 1
+    assert page.stat().st_size > 50_000
