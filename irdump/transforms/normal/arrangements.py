@@ -100,7 +100,7 @@ class Arrangements(Algebra):
             return first._replace(axes=(*first.axes[:axis], repeated, *first.axes[axis + 1 :]))
         # Parts of one length are a stack, however the source has merged its axes.
         is_stack = all(part.shape == first.shape for part in parts)
-        rests = parts if is_stack else rests
+        rests = list(parts) if is_stack else rests
         fitted = rests.copy()
         every = self.loops(fitted)
         if fitted != rests:
