@@ -41,6 +41,10 @@ def chains(folder):
     (folder / "chain_100k.tflite").write_bytes(models.tflite_chain(100_000))
 
 
+def untyped(folder):
+    (folder / "untyped_100k.onnx").write_bytes(models.onnx_chain(100_000, is_typed=False))
+
+
 def million(folder):
     (folder / "chain_1m.onnx").write_bytes(models.onnx_chain(1_000_000))
 
@@ -77,7 +81,7 @@ def _from_wheel(requirement, inside, suffix, target):
 
 PARTS = {
     part.__name__: part
-    for part in (minilm, onnx_suite, mediapipe, chains, million, heavy, checkpoint)
+    for part in (minilm, onnx_suite, mediapipe, chains, untyped, million, heavy, checkpoint)
 }
 
 

@@ -10,8 +10,11 @@ def _onnx_model(nodes, values, weights):
     return model.SerializeToString()
 
 
-def onnx_chain(count):
-    """Return a typed model of five-node residual blocks, named as PyTorch's exporter would."""
+def onnx_chain(count, is_typed=True):
+    """Return a model of five-node residual blocks, named as PyTorch's exporter would.
+
+    One that is not typed states only its input, with a symbol for the batch.
+    """
     from onnx import TensorProto, helper
 
     names, nodes = ["x"], []
@@ -24,6 +27,9 @@ def onnx_chain(count):
         names.append(f"{node}_output_0")
         nodes.append(helper.make_node(kind, [names[-2], *second], names[-1:], node, **attributes))
     values = [helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, 16, 16]) for name in names]
+    if not is_typed:
+        first = helper.make_tensor_value_info("x", TensorProto.FLOAT, ["batch", 16, 16])
+        values = [first, helper.make_empty_tensor_value_info(names[-1])]
     weights = [
         helper.make_tensor("w", TensorProto.FLOAT, [16, 16], bytes(1024), raw=True),
         helper.make_tensor("b", TensorProto.FLOAT, [16], bytes(64), raw=True),

@@ -14,6 +14,7 @@ PEERS = {
     "imports alone": "import click, orjson, dataclasses",
     "printable_graph": "import onnx; print(onnx.helper.printable_graph(onnx.load(FILE).graph))",
     "to_text": "import onnx; print(onnx.printer.to_text(onnx.load(FILE)))",
+    "infer_shapes": "import onnx; onnx.shape_inference.infer_shapes(onnx.load(FILE))",
     "onnx-ir": "import onnx_ir; print(onnx_ir.load(FILE))",
     "LiteRT's analyzer": (
         "from ai_edge_litert import _pywrap_analyzer_wrapper as analyzer;"
@@ -121,6 +122,10 @@ def rows(corpus, dumps, scratch):
     for command, target in (("check", 2), ("summary", 2), ("outline", 3)):
         work = f"{command}, 100,000 operations"
         yield Row(work, [IRDUMP, command, chain], "irdump printing it", [IRDUMP, chain], target)
+    minilm = against("summary of MiniLM", corpus / "minilm.onnx", "infer_shapes", 0.25, 40)
+    yield minilm._replace(ours=[IRDUMP, "summary", corpus / "minilm.onnx"])
+    ours, typed = ([IRDUMP, "summary", file] for file in (corpus / "untyped_100k.onnx", chain))
+    yield Row("summary, 100,000 nodes with no types", ours, "summary of the typed file", typed, 2)
     original, edited = scratch / "chain.json", scratch / "edited.json"
     subprocess.run([sys.executable, "-c", EDIT, original, edited], check=True)
     ours = [IRDUMP, "diff", original, edited]

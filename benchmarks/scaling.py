@@ -152,6 +152,9 @@ def cases():
         yield from (Case(subject, shape, prepare) for shape in ANALYSIS_SHAPES)
         if subject == "fold_constants":
             yield Case(subject, shapes.weights_alone, prepare)
+    for name in ("with_shapes", "summarize", "check"):
+        for shape in (shapes.untyped_layers, shapes.growing):
+            yield Case(f"{name}, with no stated types", shape, partial(analysing, name))
 
 
 def input_path(folder, count):

@@ -99,6 +99,32 @@ def layers(count):
     return Module("onnx", attrs={"opsets": {"ai.onnx": 17}}, graphs=[graph])
 
 
+def growing(count):
+    """Return an ONNX module with no stated results, in which no two steps have the same sizes.
+
+    Each step halves a length and adds an input's, so that its expression soon passes the limit.
+    """
+    graph = Graph()
+    last = _operand(graph, "input")
+    for _ in range(count // 3):
+        pooled = _apply(graph, "MaxPool", [last], attrs={"kernel_shape": [3], "strides": [2]})
+        added = _apply(graph, "Relu", [_operand(graph, "input")])
+        last = _apply(graph, "Concat", [pooled, added], attrs={"axis": 2})
+    for operand in graph.operands:
+        operand.shape = ("batch", 4, f"length{operand.id}") if operand.role else None
+    graph.outputs = [last]
+    return Module("onnx", attrs={"opsets": {"ai.onnx": 17}}, graphs=[graph])
+
+
+def untyped_layers(count):
+    """Return `layers` with a symbolic batch, and no stated results."""
+    module = layers(count)
+    for operand in module.main.operands:
+        if operand.role != "parameter":
+            operand.dtype, operand.shape = ("f32", ("batch", 16)) if operand.role else (None, None)
+    return module
+
+
 def with_plan(module):
     """Give each graph an order, and an arena in which results take the bytes of dead ones."""
     for graph in module.graphs:

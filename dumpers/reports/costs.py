@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Mapping
 
 from irdump.analysis.cost import Costs
+from irdump.analysis.default_sizes import sources_of_sizes
 from irdump.dumpers.reports.formulas import rounded_formula, sizes_text
 from irdump.model import Graph, Module
+from irdump.model.scopes import scope_text
 from irdump.notation.literals import counted, printable, quote
 from irdump.notation.short import short_text
 from irdump.operators.expressions import Size
@@ -25,6 +27,12 @@ def caveats(costs: Costs, typing_flag: str | None) -> Iterator[str]:
         number = counted(types.total(), "operation")
         remedy = _remedy(reason, costs.dialect.module, typing_flag)
         yield f"No MACs for {number} ({_commonest(types)}), {_REASONS.get(reason, reason)}{remedy}."
+    for name, operation in list(sources_of_sizes(costs.dialect.module, costs.symbols))[
+        :_MOST_NAMED
+    ]:
+        place = f" in {short_text(scope_text(operation.scope), 60)}" if operation.scope else ""
+        source = f"@{operation.id}_{short_text(printable(operation.type), 40)}{place}"
+        yield f"{short_text(printable(name), 40)} is known only in a run: it comes from {source}."
     if costs.bounded:
         first = short_text(quote(min(costs.bounded)), 40)
         loops = counted(len(costs.bounded), "loop")

@@ -19,7 +19,9 @@ from irdump.operators.expressions import (
 )
 from irdump.operators.size_text import formula_text, identifiers
 
-_MOST_TERMS, _MOST_SIZES = 6, 8
+Terms = Mapping[Monomial, float]
+
+_MOST_TERMS, _MOST_RANKED, _MOST_SIZES = 6, 60, 8
 # With each symbol a multiple of this, strides divide it evenly.
 _ROUND = 2**20 * 3**4 * 5**3 * 7**2
 _LEAST_SHARE = 0.01
@@ -28,36 +30,57 @@ _LEAST_SHARE = 0.01
 def rounded_formula(size: Size, sizes: dict[str, int]) -> str:
     """Return it factored, with short numbers. `sizes` decides which terms are too small to show."""
     names = identifiers(symbols_of(size))
-    terms: Mapping[Monomial, float] = terms_of(size)
-    kinds = {atom.kind for atoms in terms for atom in atoms}
-    is_rough = kinds - {"symbol"} == {"//"}
+    terms: Terms = terms_of(size)
+    is_rough = any(atom.kind == "//" for atoms in terms for atom in atoms)
     if is_rough:
-        scaled = substituted(size, {name: symbol(name) * _ROUND for name in names})
-        terms = {atoms: factor / _ROUND ** len(atoms) for atoms, factor in terms_of(scaled).items()}
+        terms = _without_rounding(size)
     if is_rough or len(terms) > _MOST_TERMS:
-        probe = {name: max(number, 1) for name, number in sizes.items()}
-        weights = {at: abs(terms[at]) * at_sizes(from_terms({at: 1}), probe) for at in terms}
-        kept = sorted(terms, key=lambda atoms: -weights[atoms])[:_MOST_TERMS]
-        least = _LEAST_SHARE * max(weights.values(), default=0)
-        terms, is_rough = {at: terms[at] for at in kept if weights[at] >= least}, True
+        terms, is_rough = _leading(terms, sizes), True
     shared = Counter(common_factor(from_terms(dict.fromkeys(terms, 1))) if len(terms) > 1 else ())
-
-    def factors(atoms: Counter[Atom]) -> list[str]:
-        texts = [formula_text(from_terms({(atom,): 1}), names) for atom in atoms.elements()]
-        return [
-            f"({text})" if "//" in text and text[:4] not in ("min(", "max(") else text
-            for text in texts
-        ]
-
     text = ""
     for atoms in sorted(terms, key=lambda atoms: (terms[atoms] < 0, len(atoms), atoms)):
-        factor, others = abs(terms[atoms]), factors(Counter(atoms) - shared)
+        factor, others = abs(terms[atoms]), _factors(Counter(atoms) - shared, names)
         number = format_count(factor).strip() if factor >= 1000 else f"{factor:.3g}"
         text += " - " if terms[atoms] < 0 else " + "
         text += " * ".join([number] * (factor != 1 or not others) + others)
-    text = text.removeprefix(" + ").strip()
-    text = " * ".join([*factors(shared), f"({text})"]) if shared else text
+    text = text.removeprefix(" + ").strip() or "0"
+    text = " * ".join([*_factors(shared, names), f"({text})"]) if shared else text
     return "about " * is_rough + short_text(text, 240)
+
+
+def _without_rounding(size: Size) -> Terms:
+    """Return the terms with `(height+1)//2` as half of `height`."""
+    scaled = {name: symbol(name) * _ROUND for name in symbols_of(size)}
+    try:
+        terms = terms_of(substituted(size, scaled))
+    except ZeroDivisionError:
+        return terms_of(size)
+    if any(atom.arguments for atoms in terms for atom in atoms):
+        return terms_of(size)
+    return {atoms: factor / _ROUND ** len(atoms) for atoms, factor in terms.items()}
+
+
+def _leading(terms: Terms, sizes: dict[str, int]) -> Terms:
+    """Return the largest terms at those sizes, and those that no other outgrows at larger ones."""
+    probe = {name: max(number, 1) for name, number in sizes.items()}
+    weights = {at: abs(terms[at]) * at_sizes(from_terms({at: 1}), probe) for at in terms}
+    ranked = sorted(terms, key=lambda atoms: -weights[atoms])[:_MOST_RANKED]
+    powers = list(map(Counter, ranked))
+    kept = [
+        atoms
+        for atoms, own in zip(ranked, powers, strict=True)
+        if weights[atoms] >= _LEAST_SHARE * weights[ranked[0]]
+        or not any(own < other for other in powers)
+    ]
+    return {atoms: terms[atoms] for atoms in kept[:_MOST_TERMS]}
+
+
+def _factors(atoms: Counter[Atom], names: dict[str, str]) -> list[str]:
+    factors = []
+    for atom, power in atoms.items():
+        text = formula_text(from_terms({(atom,): 1}), names)
+        factors.append((f"({text})" if atom.kind == "//" else text) + f"**{power}" * (power > 1))
+    return factors
 
 
 def sizes_text(sizes: Mapping[str, int]) -> str:

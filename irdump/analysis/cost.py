@@ -118,9 +118,15 @@ class Costs:
         sites = []
         known: Mapping[int | None, str | None] = {}
         operands: dict[int | None, Operand] = {operand.id: operand for operand in graph.operands}
-        for position, meaning in enumerate(dialect.meanings(graph)):
-            operation = graph.operations[position]
+        meanings, firsts = dialect.meanings(graph), dialect.first_alike(graph)
+        # A product's precision then depends on more than its own operands.
+        is_quantized = Dequantize in set(map(type, meanings))
+        for position, meaning in enumerate(meanings):
+            operation, first = graph.operations[position], firsts[position]
             if meaning and not isinstance(meaning, _OF_NOTE) and not operation.subgraphs:
+                continue
+            if first in dtypes and macs[first] is not None and not (is_quantized or self.packed):
+                macs[position], dtypes[position] = macs[first], dtypes[first]
                 continue
             call = Call(graph, operation, operands)
             for at, dtype in dialect.packed(call).items():

@@ -1,10 +1,11 @@
 """The sizes at which figures are given for a model whose symbols are not bound."""
 
 import re
+from collections.abc import Iterator, Set
 from dataclasses import replace
 from functools import cache
 
-from irdump.model import Dimension, Module, Operand, byte_size, true_shape
+from irdump.model import Dimension, Module, Operand, Operation, byte_size, true_shape
 from irdump.model.index import present
 from irdump.operators.expressions import Size, substituted, symbols_of
 from irdump.operators.size_text import stated_size
@@ -65,6 +66,23 @@ def at_default_sizes(module: Module) -> tuple[Module, dict[str, int]]:
         graphs = [replace(at, operands=list(map(sized, at.operands))) for at in module.graphs]
         module = replace(module, graphs=graphs)
     return module, {name: size for name, size in sizes.items() if name in used}
+
+
+def sources_of_sizes(module: Module, names: Set[str]) -> Iterator[tuple[str, Operation]]:
+    """Yield each of those symbols that no input has, with the first operation that gives it."""
+    left = set(names)
+    for operand in filter(None, map(module.main.operand, present(module.main.inputs))):
+        left -= _symbols_in(operand)
+    for graph in module.graphs:
+        for operand in graph.operands if left else ():
+            if (new := left & _symbols_in(operand)) and (producer := graph.producer(operand.id)):
+                left -= new
+                yield from ((name, producer) for name in sorted(new))
+
+
+def _symbols_in(operand: Operand) -> frozenset[str]:
+    texts = [size for size in true_shape(operand) or () if isinstance(size, str)]
+    return frozenset[str]().union(*(symbols_of(stated_size(text) or 0) for text in texts))
 
 
 def _default(name: str, axis: int, rank: int) -> int:

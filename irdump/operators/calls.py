@@ -1,6 +1,6 @@
 """An operation together with its operands, which is what a dialect is asked about."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
@@ -189,3 +189,32 @@ def calls(graph: Graph) -> Iterator[Call]:
     """Yield a `Call` for each operation of the graph, in order."""
     operands: dict[int | None, Operand] = {operand.id: operand for operand in graph.operands}
     return (Call(graph, operation, operands) for operation in graph.operations)
+
+
+def first_of_each_signature(graph: Graph) -> list[int]:
+    """Return for each operation the position of the first with its type, attributes and operands.
+
+    Operands go by their types and values. A large graph repeats a few such signatures.
+    """
+    numbers: dict[Hashable, int] = {}
+    kinds: dict[int | None, int] = {}
+    for at in graph.operands:
+        stored = at.role and (at.role, repr((at.value, at.quantization)))
+        key = at.dtype, at.shape, at.inferred_shape, at.layout, stored
+        kinds[at.id] = numbers.setdefault(key, len(numbers))
+    firsts: dict[Hashable, int] = {}
+    kind = kinds.get
+    return [
+        position
+        if at.subgraphs
+        else firsts.setdefault(
+            (
+                at.type,
+                *map(kind, at.inputs),
+                repr(at.attrs) if at.attrs else "",
+                *map(kind, at.outputs),
+            ),
+            position,
+        )
+        for position, at in enumerate(graph.operations)
+    ]

@@ -1,13 +1,13 @@
 """A dialect says what each of its operators means. Most of what analyses ask follows from that."""
 
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
-from irdump.model import CALL, Graph, Module, Operation, Value, exact
-from irdump.operators.calls import Call, Unknown, calls
+from irdump.model import CALL, Graph, Module, Operand, Operation, Value, exact
+from irdump.operators.calls import Call, Unknown
 from irdump.operators.meanings import (
     Dequantize,
     Elementwise,
@@ -77,8 +77,18 @@ class Dialect(Sharing):
     def meanings(self, graph: Graph) -> list[Meaning | None]:
         """Return the meaning of each of the graph's operations, in order. They are kept."""
         if id(graph) not in self._meanings:
-            self._meanings[id(graph)] = graph, list(map(self.meaning, calls(graph)))
+            operands: dict[int | None, Operand] = {at.id: at for at in graph.operands}
+            firsts = self.first_alike(graph)
+            by_first = {
+                first: self.meaning(Call(graph, graph.operations[first], operands))
+                for first in dict.fromkeys(firsts)
+            }
+            self._meanings[id(graph)] = graph, list(map(by_first.__getitem__, firsts))
         return self._meanings[id(graph)][1]
+
+    def first_alike(self, graph: Graph) -> Sequence[int]:
+        """Return for each operation the position of the first that is sure to mean the same."""
+        return range(len(graph.operations))
 
     @cached_property
     def shape_rules(self) -> Mapping[str, "ShapeRule"]:

@@ -11,6 +11,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from keyword import iskeyword
 from math import gcd, prod
 from typing import Self
 
@@ -100,7 +101,7 @@ Monomial = tuple[Atom, ...]
 @lru_cache(maxsize=1 << 12)
 def symbol(name: str) -> Expression:
     """Return the size of that name. One that is no identifier is written in quotes."""
-    text = name if name.isidentifier() else repr(name)
+    text = name if name.isidentifier() and not iskeyword(name) else repr(name)
     atom = Atom.of(text, "symbol", (), 0 if _MAY_BE_ZERO.search(name) else 1)
     atom.symbols = frozenset([name])
     return Expression({(atom,): 1})

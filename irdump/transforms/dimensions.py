@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cache
+from itertools import repeat
 
 from irdump.errors import IrdumpWarning, UsageError
 from irdump.model import Dimension, Module, Operand, Shape
@@ -82,13 +83,18 @@ def _with_true_labels(
                 if not isinstance(label, int) and _is_unnamed(label):
                     sizes = {str(name): sizes[UNNAMED]} | sizes
     unmet = sizes.keys() - dimension_names(module)
+    of_inputs = {
+        size for at in module.main.operands if at.role == "input" for size in at.shape or ()
+    }
 
     @cache
     def bears_on(dimension: Dimension) -> frozenset[str]:
         return symbols_of(stated_size(dimension) or 0).intersection(sizes)
 
-    def true_size(label: Dimension, size: Dimension) -> Dimension:
-        is_kept = isinstance(label, int) or label in sizes or size is None
+    def true_size(label: Dimension, size: Dimension, is_input: bool) -> Dimension:
+        # An exporter may give a result an input's label, whatever its size.
+        is_bound = label in sizes and (is_input or label not in of_inputs)
+        is_kept = isinstance(label, int) or is_bound or size is None
         return size if not is_kept and (bears_on(size) or bears_on(label)) else label
 
     def relabelled(old: Operand, new: Operand) -> Operand:
@@ -99,7 +105,8 @@ def _with_true_labels(
         unmet.difference_update(new.shape)
         if old.shape is None or len(old.shape) != len(new.shape):
             return new if is_first else old
-        return replace(old, shape=tuple(map(true_size, old.shape, new.shape)))
+        shape = map(true_size, old.shape, new.shape, repeat(old.role == "input"))
+        return replace(old, shape=tuple(shape))
 
     graphs = [
         replace(graph, operands=list(map(relabelled, graph.operands, inferred.operands)))

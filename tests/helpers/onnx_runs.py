@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy
 import onnx
 import onnxruntime
 
@@ -49,6 +48,9 @@ class Witness:
         self.module = irdump.loads(bare.SerializeToString(), "onnx")
         self.typed = irdump.with_shapes(self.module)
         self.names = [name for node in bare.graph.node for name in node.output if name]
+        # onnxruntime needs the element types that a subgraph states.
+        bare.graph.ClearField("node")
+        bare.graph.node.extend(model.graph.node)
         del bare.graph.output[:]
         bare.graph.output.extend(onnx.ValueInfoProto(name=name) for name in self.names)
         options = onnxruntime.SessionOptions()
@@ -59,7 +61,9 @@ class Witness:
     def verdicts(self, feeds):
         """Return one for the shapes in symbols, and one for those from the shapes of the feeds."""
         arrays = feeds | dict(zip(self.names, self.session.run(None, feeds), strict=True))
-        arrays = {name: at for name, at in arrays.items() if isinstance(at, numpy.ndarray)}
+        # An optional comes back as what it holds.
+        tensors = {at.name for at in self.session.get_outputs() if at.type.startswith("tensor")}
+        arrays = {name: at for name, at in arrays.items() if name in tensors or name in feeds}
         bound = irdump.bind_shapes(self.module, {name: at.shape for name, at in feeds.items()})
         return [
             _verdict(module, arrays, feeds) for module in (self.typed, irdump.with_shapes(bound))

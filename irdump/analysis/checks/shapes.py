@@ -26,7 +26,8 @@ _LONGEST_CHAIN, _FURTHEST_SOURCE = 3, 50
 
 def findings(inference: Inference) -> Iterator[Finding]:
     """Yield a finding for each operation at fault, and one for each size that is fixed."""
-    told: set[object] = set()
+    told: set[tuple[str, int]] = set()
+    dynamic = set(inference.symbols.given)
     for walk in inference.walks:
         graph, request = walk.graph, walk.request
         if request.is_taken is False:
@@ -47,8 +48,8 @@ def findings(inference: Inference) -> Iterator[Finding]:
             operation = graph.operations[position]
             for tie in ties:
                 fixed = _fixed(tie)
-                if fixed and symbols_of(fixed[0]) <= inference.symbols.given - told:
-                    told.update(symbols_of(fixed[0]))
+                if fixed and symbols_of(fixed[0]) <= dynamic:
+                    dynamic -= symbols_of(fixed[0])
                     message = _fixed_message(*fixed, tie, operation)
                     yield Finding("fixed_dimension", "warning", message, graph.name, operation.id)
 

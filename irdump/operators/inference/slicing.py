@@ -51,12 +51,15 @@ def _span(
         start = 0 if step > 0 else length - 1
     if axis in (meaning.dropped or ()):
         return start, 1
-    end = _place(site.sizes(meaning.ends)[at], length, lowest)
+    bound = site.sizes(meaning.ends)[at]
+    # Going backwards, some runtimes take the largest number for an open end too.
+    is_unclear = step < 0 and isinstance(bound, int) and bound >= _OPEN
+    end = None if is_unclear else _place(bound, length, lowest)
     if axis in (meaning.open_ends or ()):
         end = length if step > 0 else -1
     if start is None or end is None:
         return None, None
-    if step < 0 and index is not None and at_least(-1, index + length):
+    if step < 0 and index is not None and index != -1 and not at_least(index + length, 0):
         return None, None  # Runtimes differ on a start that lies before the first element.
     distance = end - start if step > 0 else start - end
     return start, most((distance + abs(step) - 1) // abs(step), 0)

@@ -1,11 +1,11 @@
 """The answers to what analyses ask of an ONNX operator."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from irdump.model import CALL, Graph, Module, Operation, Value, fault_detail
-from irdump.operators.calls import Call
+from irdump.operators.calls import Call, first_of_each_signature
 from irdump.operators.codings import Codings
 from irdump.operators.dialect import Rule
 from irdump.operators.loops import bounded_loop, is_true
@@ -51,6 +51,7 @@ class Onnx(SchemaDialect):
     def __init__(self, module: Module) -> None:
         super().__init__(module)
         self._lookups: dict[tuple[str, str], Lookup] = {}
+        self._firsts: dict[int, tuple[Graph, list[int]]] = {}
         self.table = MEANINGS | {
             "Softmax": lambda call: softmax(call, self._opset(call), is_log=False),
             "LogSoftmax": lambda call: softmax(call, self._opset(call), is_log=True),
@@ -63,6 +64,11 @@ class Onnx(SchemaDialect):
         if rule := self.table.get(operator):
             return rule
         return _OTHER if operator in tables.operator_names() and operator not in UNCOUNTED else None
+
+    def first_alike(self, graph: Graph) -> Sequence[int]:
+        if id(graph) not in self._firsts:
+            self._firsts[id(graph)] = graph, first_of_each_signature(graph)
+        return self._firsts[id(graph)][1]
 
     @cached_property
     def shape_rules(self) -> Mapping[str, "ShapeRule"]:

@@ -171,7 +171,7 @@ def _fused_attention(
     """onnxruntime's attentions, whose queries are `[batch, length, heads * width]`."""
     key = 0 if projection or call.input(1) is None else 1
     # A cache that is updated in place has room for the new keys already.
-    is_in_place = call.attr("past_present_share_buffer", 0) and call.input(past) is not None
+    is_in_place = call.peek("past_present_share_buffer") and call.input(past) is not None
     room = call.stated_shape(past)[-2:-1] if is_in_place else ()
     if mask is None:
         # For GroupQueryAttention that shows only in the shape of the cache's next state.

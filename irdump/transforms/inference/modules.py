@@ -13,14 +13,8 @@ from irdump.operators.expressions import Size
 from irdump.operators.inference.control import either
 from irdump.operators.inference.sites import UNKNOWN, Type
 from irdump.operators.size_text import dimension_of
-from irdump.transforms.inference.symbols import (
-    Symbols,
-    compound_labels,
-    lasting,
-    lengthened_labels,
-    solved_labels,
-    spelled_dtype,
-)
+from irdump.transforms.inference.labels import compound_labels, mask_labels, solved_labels
+from irdump.transforms.inference.symbols import Symbols, lasting, spelled_dtype
 from irdump.transforms.inference.walks import Request, Walk, Walker, retyped
 
 # Calls with ever other sizes, and loops within loops, are followed for this much work in all.
@@ -36,7 +30,7 @@ def inferred(module: Module, dialect: Dialect) -> "Inference":
     labels = compound_labels(module.main)
     trial = Inference(module, dialect, labels)
     ties = [tie for walk in trial.walks for ties in walk.ties.values() for tie in ties]
-    solved = lengthened_labels(trial.symbols, trial.walks[0].outputs)
+    solved = mask_labels(trial.symbols, trial.walks[0].outputs)
     solved |= solved_labels(trial.symbols, dict.fromkeys(ties))
     return Inference(module, dialect, solved) if labels or solved else trial
 

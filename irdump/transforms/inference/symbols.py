@@ -1,7 +1,8 @@
 """Gives a symbol to each size that is not known, and reads those that a file states."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from math import prod
 
 from irdump.decoding.weights import shown_elements
@@ -10,11 +11,11 @@ from irdump.limits import MAX_RANK
 from irdump.model import Graph, Operand, Value, true_shape
 from irdump.model.dtypes import is_float
 from irdump.model.index import CONSTANT_ROLES, present
-from irdump.operators.expressions import Expression, Size, symbol, symbols_of, total
+from irdump.operators.expressions import Expression, Size, symbol, symbols_of
 from irdump.operators.inference.elements import small
-from irdump.operators.inference.sites import Element, Held, Tie, Type
+from irdump.operators.inference.sites import Element, Held, Type
 from irdump.operators.schemas import plain_dtype
-from irdump.operators.size_text import dimension_of, is_open, size_of, stated_size
+from irdump.operators.size_text import dimension_of, is_open, stated_size
 
 # Marks the symbol of a size that stays unknown: one that may differ from one trip of a loop to the
 # next, or that no rule gives.
@@ -39,8 +40,7 @@ class Symbols:
         self.given = {name for shape in shapes for size in shape for name in symbols_of(size or 0)}
         """Those of the model's inputs."""
         self.taken = set(self.given)
-        self.made: dict[str, tuple[str, int]] = {}
-        """For each of the others, the graph and the id of the operand that has it first."""
+        self._uses: Counter[str] = Counter()
         self.count = 0
         """How many sizes have been given a symbol or a stated one."""
 
@@ -54,7 +54,7 @@ class Symbols:
         ]
         return type._replace(shape=tuple(sizes))
 
-    def completed(self, type: Type, operand: Operand, graph: str, source: str | None) -> Type:
+    def completed(self, type: Type, operand: Operand, source: str | None) -> Type:
         """Return the type with the stated size, or else a new symbol, for each that is unknown.
 
         `source` is the operator whose data decide those sizes, or None if they are only not known.
@@ -71,9 +71,7 @@ class Symbols:
                 if size is None or (source and not self.taken.isdisjoint(symbols_of(size))):
                     passing = symbol(f"{_PASSING}{self.count}")
                     size = self._symbol(source, operand.id) if source else passing
-                for name in symbols_of(size) - self.taken:
-                    self.taken.add(name)
-                    self.made[name] = graph, operand.id
+                self.taken |= symbols_of(size)
             sizes.append(size)
         return type._replace(shape=tuple(sizes))
 
@@ -81,10 +79,9 @@ class Symbols:
         """Return `n_nonzero_12` for a size of %12, which a NonZero gives."""
         word = re.sub("[^a-z0-9]", "", stem.lower().removesuffix(".default").rpartition(".")[2])
         name = first = f"n_{word[:20]}_{operand_id}".replace("-", "_").replace("__", "_")
-        count = 1
         while name in self.taken:
-            count += 1
-            name = f"{first}_{count}"
+            self._uses[first] += 1
+            name = f"{first}_{self._uses[first] + 1}"
         return symbol(name)
 
 
@@ -170,51 +167,3 @@ def _numbers(value: Value) -> Iterator[Element]:
             waiting += reversed(part)
         else:
             yield part + 0 if isinstance(part, int | float) else None
-
-
-def compound_labels(main: Graph) -> dict[str, Size]:
-    """Return a symbol of its own for each size of an input that is written as arithmetic.
-
-    Exporters label a decoder's mask `past + 1`, however many tokens it is run with.
-    """
-    shapes = [
-        operand.shape or () for operand in filter(None, map(main.operand, present(main.inputs)))
-    ]
-    texts = {size for shape in shapes for size in shape if isinstance(size, str)}
-    return {text: symbol(text) for text in texts if size_of(text) != symbol(text)}
-
-
-def solved_labels(symbols: Symbols, ties: Iterable[Tie]) -> dict[str, Size]:
-    """Return the size that the model needs each label of an input to be, where it needs one.
-
-    Beside those written as arithmetic, that is a name for the sum of other sizes, which is how
-    some exporters label a decoder's mask.
-    """
-    solved: dict[str, Size] = {}
-    used: set[str] = set()
-    for tie in ties:
-        for one, other in ((tie.one, tie.other), (tie.other, tie.one)):
-            atom, names = one.atom if isinstance(one, Expression) else None, symbols_of(other)
-            if not atom or not names <= symbols.given - symbols.labels.keys() - solved.keys():
-                continue
-            is_sum = len(names) > 1 and other == total(map(symbol, names))
-            for option in atom.arguments if atom.kind == "min" else (one,):
-                name = str(dimension_of(option))
-                is_free = name in symbols.given - names - used - solved.keys()
-                if is_free and (is_sum or name in symbols.labels):
-                    solved[name] = other
-                    used |= names
-    return solved
-
-
-def lengthened_labels(symbols: Symbols, outputs: Iterable[Type]) -> dict[str, Size]:
-    """Return `past+seq` for the label `past + 1`, where the model gives a cache of that length."""
-    given = {size for type in outputs for size in type.shape or ()}
-    lengths: dict[str, Size] = {}
-    for label in symbols.labels:
-        past = size_of(label) - 1
-        if isinstance(past, Expression) and past.atom:
-            sums = given.intersection(past + symbol(name) for name in symbols.given)
-            if len(sums) == 1:
-                lengths[label] = sums.pop() or 0
-    return lengths

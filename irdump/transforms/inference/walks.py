@@ -124,7 +124,7 @@ class Walker:
             if type.shape and None in type.shape:
                 # What a loop carries may be stated as it is on the first trip.
                 bare = Operand(operand.id) if request.is_repeated else operand
-                type = self.symbols.completed(type, bare, graph.name, None)
+                type = self.symbols.completed(type, bare, None)
             walk.types[operand.id] = type
 
     def _outcome(
@@ -217,7 +217,7 @@ class Walker:
                     walk.stale.add(operand.id)
                 source = operation.type if by_data and not is_repeated else None
                 labelled = Operand(operand.id) if is_repeated and by_data else operand
-                walk.types[output] = self.symbols.completed(type, labelled, graph.name, source)
+                walk.types[output] = self.symbols.completed(type, labelled, source)
 
 
 class _Typed(Mapping[int | None, Operand]):

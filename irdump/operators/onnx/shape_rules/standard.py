@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from irdump.operators.calls import Input
-from irdump.operators.expressions import Size, product
+from irdump.operators.expressions import Size, least, product
 from irdump.operators.inference.sites import (
     Results,
     ShapeRule,
@@ -13,6 +13,7 @@ from irdump.operators.inference.sites import (
     shape_text,
 )
 from irdump.operators.meanings import (
+    Convolution,
     Einsum,
     Meaning,
     Normalization,
@@ -83,12 +84,20 @@ def _einsum(meaning: object, site: Site) -> Results:
     return by_meaning(Einsum(str(equation), tuple(range(len(site.inputs)))), site)
 
 
-def _conv_transpose(meaning: Meaning, site: Site) -> Results:
+def _conv_transpose(meaning: Convolution, site: Site) -> Results:
     [result] = by_meaning(meaning, site)
     stated = site.call.integers("output_shape")
     if stated and result.shape:
         spatial = stated[2 - len(result.shape) :]
         return [Type(result.dtype, (*result.shape[:2], *spatial))]
+    if result.shape and meaning.window and isinstance(meaning.window.padding, str):
+        # onnxruntime only crops to the same size, and pads nothing where the stride leaves gaps.
+        [whole] = by_meaning(replace(meaning, window=meaning.window._replace(padding=())), site)
+        pairs = zip(result.shape, whole.shape or (), strict=True)
+        sizes = [
+            None if one is None or other is None else least(one, other) for one, other in pairs
+        ]
+        return [Type(result.dtype, tuple(sizes))]
     return [result]
 
 
