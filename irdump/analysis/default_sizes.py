@@ -1,12 +1,14 @@
 """The sizes at which figures are given for a model whose symbols are not bound."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Set
 from dataclasses import replace
 from functools import cache
 
 from irdump.model import Dimension, Module, Operand, Operation, byte_size, true_shape
 from irdump.model.index import present
+from irdump.operators import dialect_of
 from irdump.operators.expressions import Size, substituted, symbols_of
 from irdump.operators.size_text import stated_size
 
@@ -19,7 +21,8 @@ def default_sizes(module: Module) -> dict[str, int]:
     """Return a size for each symbol in the module's shapes, those of the inputs first.
 
     A batch is 1, a cache empty, an image's side 224 and all else 128. Where that leaves some tensor
-    empty, as a model of raw audio would, the last two are doubled until none is.
+    empty, as a model of raw audio would, the last two are doubled until none is. A symbol that the
+    model fixes has a size at which it runs.
     """
     shapes = {true_shape(operand) for graph in module.graphs for operand in graph.operands}
     texts = {size for shape in shapes for size in shape or () if isinstance(size, str)}
@@ -32,12 +35,40 @@ def default_sizes(module: Module) -> dict[str, int]:
                 sizes.setdefault(name, _default(name, axis, len(shape)))
     for name in sorted(frozenset[str]().union(*map(symbols_of, stated)) - sizes.keys()):
         sizes[name] = _default(name, 1, 2)
+    fixed = _fixed(module, sizes) if sizes else {}
+    sizes |= fixed
     for doublings in range(_MOST_DOUBLINGS):
         grown = {name: size << doublings * (size > _CHANNELS) for name, size in sizes.items()}
+        grown |= fixed
         probe = {name: max(size, 1) for name, size in grown.items()}
         if all(at_sizes(size, probe) > 0 for size in stated):
             return grown
     return sizes
+
+
+def _fixed(module: Module, defaults: dict[str, int]) -> dict[str, int]:
+    """Return the sizes of the symbols that the model fixes, each by itself."""
+    from irdump.transforms.inference.fixed import fixed_sizes
+    from irdump.transforms.inference.modules import inferred
+
+    dialect = dialect_of(module)
+    sizes = {}
+    for size, value, *_ in fixed_sizes(inferred(module, dialect)) if dialect.table else ():
+        [name, *others] = symbols_of(size)
+        if not others and name in defaults:
+            sizes[name] = _solution(size, name, value, defaults[name])
+    return sizes
+
+
+def _solution(size: Size, name: str, value: int, default: int) -> int:
+    """Return the default, or else the roundest number, at which a growing size has that value."""
+
+    def at(number: int) -> int:
+        return at_sizes(size, {name: number})
+
+    lowest = bisect_left(range(1 << 32), value, 1, key=at)
+    rounded = [-(-lowest >> bits) << bits for bits in reversed(range(12))]
+    return next((number for number in (default, *rounded) if at(number) == value), default)
 
 
 def at_default_sizes(module: Module) -> tuple[Module, dict[str, int]]:

@@ -77,6 +77,27 @@ def test_none_of_the_suite_is_wrong_and_as_many_are_found_as_by_the_peers(folder
         assert all(ours[fact] >= total[fact] > 1500 for fact in ("dtype", "rank", "shape"))
 
 
+def test_none_is_wrong_where_the_small_inputs_of_the_suite_are_constants():
+    """The suite gives axes, sizes and scales as inputs, which leaves most rules on them untried."""
+    onnx, runs = import_module("onnx"), import_module("onnx_runs")
+    counts, wrong = Counter(), []
+    for case in import_module("onnx.backend.test.case.node").collect_testcases(None):
+        inputs, outputs = case.data_sets[0]
+        bare = runs.without_result_types(case.model)
+        for value, array in zip(bare.graph.input, inputs, strict=False):
+            if value.type.HasField("tensor_type") and 0 <= getattr(array, "size", -1) <= 64:
+                bare.graph.initializer.append(onnx.numpy_helper.from_array(array, value.name))
+        truths = [
+            (dtype, getattr(array, "shape", shape) if shape is not None else None)
+            for (dtype, shape), array in zip(output_types(case.model), outputs, strict=True)
+        ]
+        scored = score(truths, output_types(by_irdump(bare)))
+        counts.update(scored, outputs=len(truths))
+        wrong += [case.name] * scored["wrong"]
+    print(counts)
+    assert wrong == [] and counts["shape"] > 0.95 * counts["outputs"]
+
+
 @pytest.mark.parametrize("path", corpus("minilm*.onnx"))
 def test_every_tensor_of_minilm_is_known_and_right(path):
     for verdict in import_module("real_models").verdicts(path):

@@ -70,6 +70,32 @@ def test_size_that_a_constant_fixes(constant, operation, told):
     assert [message[: len(told)] for message in fixed] == ([told] if told else [])
 
 
+def test_fixed_size_is_traced_to_the_reshape_that_hides_it():
+    module = onnx(
+        "(%0) -> (%4)",
+        "input %0: f32[batch,3,4]",
+        "parameter %1: i64[2] = [1, -1]",
+        "parameter %2: f32[12,5]",
+        "%3 = @0_Reshape(%0, %1)",
+        "%4 = @1_MatMul(%3, %2)",
+    )
+    [message] = messages(module, "fixed_dimension")
+    assert "`batch` is declared dynamic and can only be 1" in message
+    assert "comes from @0_Reshape, after input %0 [batch,3,4]" in message
+
+
+def test_figures_are_for_sizes_at_which_the_model_runs():
+    module = onnx(
+        "(%0) -> (%4)",
+        "input %0: f32[batch,bands,frames]",
+        "parameter %1: f32[4,80,3]",
+        "parameter %2: f32[4,1500]",
+        "%3 = @0_Conv(%0, %1) {pads=[1, 1], strides=[2]}",
+        "%4 = @1_Add(%3, %2)",
+    )
+    assert irdump.summarize(module).default_sizes == {"bands": 80, "batch": 1, "frames": 3000}
+
+
 def test_mismatch_tells_where_its_shape_comes_from():
     module = onnx(
         "(%0) -> (%5)",
@@ -111,6 +137,24 @@ def test_label_of_a_cache_or_a_mask_gives_way_to_what_is_computed(mask, use):
     assert irdump.check(module) == irdump.check(prefill) == []
 
 
+def test_cache_of_grouped_query_attention_is_as_long_as_the_mask():
+    module = onnx(
+        "(%0, %1, %2) -> (%6, %7)",
+        "input %0: f32[batch,seq,64]",
+        "input %1: f32[batch,2,past,8]",
+        "input %2: i64[batch,keys]",
+        "%3 = @0_Shape(%2) {start=1}",
+        "%4 = @1_Cast(%3) {to=i32}",
+        "%6, %7, %8 = @2_com.microsoft.GroupQueryAttention(%0, %?, %?, %1, %1, %4, %4)"
+        " {kv_num_heads=2, num_heads=4}",
+    )
+    assert (types(module)[6], types(module)[7]) == ("f32[batch,seq,32]", "f32[batch,2,past+seq,8]")
+    assert macs(module, batch=1, seq=1, past=99) == 2 * 32 * 100
+    # A cache with room to spare is updated in place.
+    roomy = irdump.bind_dimensions(module, {"batch": 1, "seq": 1, "past": 512, "keys": 100})
+    assert types(roomy)[7] == "f32[1,2,512,8]" and not messages(roomy, "shape_mismatch")
+
+
 def test_label_of_a_result_is_not_bound_with_the_input_that_has_it():
     module = onnx("(%0) -> (%1)", "input %0: f32[n]", "%1: f32[n] = @0_Concat(%0, %0) {axis=0}")
     bound = irdump.bind_dimensions(module, {"n": 3})
@@ -129,6 +173,18 @@ def test_function_costs_what_each_of_its_calls_does():
     assert (types(module)[2], types(module)[3]) == ("f32[2,2]", "f32[n,n]")
     assert irdump.summarize(module).macs_formula == "n * n * n + 8"
     assert macs(module, n=3) == 35
+
+
+def test_constant_of_a_function_takes_the_attribute_of_the_call():
+    body = "%1 = @0_Constant() {value_ints=$to}\n%2 = @1_Reshape(%0, %1)"
+    module = onnx(
+        "(%0) -> (%1, %2)",
+        "input %0: f32[n,6]",
+        "%1 = @0_demo.View(%0) {to=[-1, 2]} graphs(call=view)",
+        "%2 = @1_demo.View(%0) {to=[0, 2, 3]} graphs(call=view)",
+        others=f'graph "view" (%0) -> (%2) {{\ninput %0\n{body}\n}}',
+    )
+    assert (types(module)[1], types(module)[2]) == ("f32[3*n,2]", "f32[n,2,3]")
 
 
 def test_size_that_the_data_decide_is_another_at_each_call():

@@ -117,6 +117,8 @@ def stated_type(operand: Operand) -> Type:
     is_fixed = operand.role in CONSTANT_ROLES and not operand.quantization
     if not is_fixed or (sizes := small(shape)) is None:
         return Type(operand.dtype, shape)
+    if is_float(operand.dtype) and prod(sizes) > _MOST_FLOATS:
+        return Type(operand.dtype, shape)
     value = _stored_value(operand, prod(sizes)) if operand.value is None else operand.value
     elements = () if value is None else tuple(_numbers(value))
     return Type(operand.dtype, shape, elements if len(elements) == prod(sizes) else None)
@@ -125,7 +127,7 @@ def stated_type(operand: Operand) -> Type:
 def _stored_value(operand: Operand, count: int) -> Value:
     """Return the elements that a listing leaves unread, in a side file or for their number."""
     contents, dtype = operand.contents, operand.dtype
-    is_size = dtype in ("i32", "i64", "bool") or (is_float(dtype) and count <= _MOST_FLOATS)
+    is_size = dtype in ("i32", "i64", "bool") or is_float(dtype)
     if not (contents and is_size) or operand.layout or contents.cost() > 64 * count:
         return None
     try:

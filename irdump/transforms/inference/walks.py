@@ -39,6 +39,11 @@ class Request(NamedTuple):
     is_repeated: bool
     is_taken: bool | None
 
+    @property
+    def is_sure(self) -> bool:
+        """A branch may be written for other shapes and never run, and a loop may make no trip."""
+        return bool(self.is_taken) and not self.is_repeated
+
 
 @dataclass(eq=False)
 class Walk:

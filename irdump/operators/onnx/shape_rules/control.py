@@ -5,6 +5,7 @@ from functools import reduce
 
 from irdump.operators.calls import Input
 from irdump.operators.expressions import Size, most
+from irdump.operators.inference import by_meaning
 from irdump.operators.inference.control import either, settled
 from irdump.operators.inference.sites import (
     MOST_ELEMENTS,
@@ -18,7 +19,7 @@ from irdump.operators.inference.sites import (
     Undecided,
 )
 from irdump.operators.meanings import Concatenate, Loop
-from irdump.operators.onnx.shape_rules.parts import by_meaning, positive, replaced, shaped
+from irdump.operators.onnx.shape_rules.parts import positive, replaced, shaped
 
 _ANYTHING = Held(UNKNOWN)
 

@@ -2,12 +2,12 @@
 
 from irdump.operators.calls import Input
 from irdump.operators.expressions import Size, product
+from irdump.operators.inference import by_meaning
 from irdump.operators.inference.sites import Results, ShapeRule, Site, Type, Undecided, shape_text
 from irdump.operators.meanings import Contraction, Gather, Pooling, Reduction, matrix_axes
 from irdump.operators.onnx.products import MS, window_of
 from irdump.operators.onnx.shape_rules.parts import (
     broadcast,
-    by_meaning,
     like,
     positive,
     replaced,

@@ -1,23 +1,14 @@
 """What the rules for ONNX's operators are put together from."""
 
-from collections.abc import Generator, Mapping
+from collections.abc import Mapping
 
 from irdump.operators.expressions import Size
-from irdump.operators.inference import shape_rule
 from irdump.operators.inference.sites import Results, ShapeRule, Site, Type, Undecided
-from irdump.operators.meanings import Meaning
 
 
 def rules(groups: Mapping[str, ShapeRule], prefix: str = "") -> dict[str, ShapeRule]:
     """Return a table with a row for each word of each key."""
     return {prefix + name: rule for names, rule in groups.items() for name in names.split()}
-
-
-def by_meaning(meaning: Meaning, site: Site) -> list[Type]:
-    """Return what the general rule gives, for a meaning that runs no subgraph."""
-    rule = shape_rule(meaning)
-    results = rule(meaning, site) if rule else []
-    return [] if isinstance(results, Generator) else list(results)
 
 
 def shaped(*sizes: Size | None) -> Type:

@@ -1,9 +1,12 @@
 """The standard operators that have no meaning, or more results than their meanings tell of."""
 
 from dataclasses import replace
+from math import prod
 
-from irdump.operators.calls import Input
+from irdump.operators.calls import Input, integers
 from irdump.operators.expressions import Size, least, product
+from irdump.operators.inference import by_meaning
+from irdump.operators.inference.elements import small
 from irdump.operators.inference.sites import (
     Results,
     ShapeRule,
@@ -25,7 +28,6 @@ from irdump.operators.meanings import (
 from irdump.operators.onnx.products import MS
 from irdump.operators.onnx.shape_rules.parts import (
     broadcast,
-    by_meaning,
     like,
     listed,
     positive,
@@ -33,6 +35,8 @@ from irdump.operators.onnx.shape_rules.parts import (
     rules,
     shaped,
 )
+
+_CONSTANT_DTYPES = {"value_int": "i64", "value_float": "f32", "value_string": "string"}
 
 
 def _binary(meaning: Meaning, site: Site) -> Results:
@@ -43,6 +47,21 @@ def _binary(meaning: Meaning, site: Site) -> Results:
 def parametric_relu(site: Site, opset: int) -> Results:
     """Before opset 7, the slopes lay along the channels."""
     return (like(0) if opset < 7 else broadcast)(None, site)
+
+
+def _constant(meaning: object, site: Site) -> Results:
+    """The result has the value, unless that is an attribute of the function that holds it."""
+    for name, given in site.call.operation.attrs.items():
+        tensor = given if isinstance(given, dict) else {"value": given}
+        value = tensor.get("value")
+        entries = value if isinstance(value, list) else [value]
+        shape = integers(tensor.get("shape", [len(entries)] if value is entries else []))
+        dtype = _CONSTANT_DTYPES.get(name.removesuffix("s"), tensor.get("dtype"))
+        if isinstance(dtype, str) and shape is not None:
+            numbers = tuple(at for at in entries if isinstance(at, int | float))
+            is_whole = small(shape) is not None and len(numbers) == prod(shape)
+            return [Type(dtype, shape, numbers if is_whole else None)]
+    return []
 
 
 def _squeeze(meaning: Reshape, site: Site) -> Results:
@@ -312,6 +331,7 @@ RULES: dict[str, ShapeRule] = rules(
         "Dropout": like(0, 0),
         "GeGLU Mean StringConcat SwiGLU": broadcast,
         "Add And Div Equal Greater Less Mul Or Pow Sub Xor": _binary,
+        "Constant": _constant,
         "Squeeze": _squeeze,
         "Resize": _resize,
         "Einsum": _einsum,
