@@ -77,6 +77,7 @@ def test_none_of_the_suite_is_wrong_and_as_many_are_found_as_by_the_peers(folder
         assert all(ours[fact] >= total[fact] > 1500 for fact in ("dtype", "rank", "shape"))
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_none_is_wrong_where_the_small_inputs_of_the_suite_are_constants():
     """The suite gives axes, sizes and scales as inputs, which leaves most rules on them untried."""
     onnx, runs = import_module("onnx"), import_module("onnx_runs")

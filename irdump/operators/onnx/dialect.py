@@ -1,6 +1,6 @@
 """The answers to what analyses ask of an ONNX operator."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -26,6 +26,7 @@ from irdump.operators.schemas import (
     SchemaDialect,
     kind_of,
 )
+from irdump.operators.sharing import Share
 
 if TYPE_CHECKING:
     from irdump.operators.inference.sites import ShapeRule
@@ -51,6 +52,7 @@ class Onnx(SchemaDialect):
     def __init__(self, module: Module) -> None:
         super().__init__(module)
         self._lookups: dict[tuple[str, str], Lookup] = {}
+        self._shares: dict[Hashable, list[Share]] = {}
         self._firsts: dict[int, tuple[Graph, list[int]]] = {}
         self.table = MEANINGS | {
             "Softmax": lambda call: softmax(call, self._opset(call), is_log=False),
@@ -64,6 +66,13 @@ class Onnx(SchemaDialect):
         if rule := self.table.get(operator):
             return rule
         return _OTHER if operator in tables.operator_names() and operator not in UNCOUNTED else None
+
+    def shares(self, call: Call) -> list[Share]:
+        """Whether an operation is a view follows from its type alone."""
+        key = call.operation.type, len(call.operation.outputs), bool(call.operation.subgraphs)
+        if key not in self._shares:
+            self._shares[key] = super().shares(call)
+        return self._shares[key]
 
     def first_alike(self, graph: Graph) -> Sequence[int]:
         if id(graph) not in self._firsts:

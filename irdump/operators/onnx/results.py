@@ -58,6 +58,7 @@ RESULTS: dict[str, Rule] = {
     "ConstantOfShape": _attribute("value", "f32"),
     "QuantizeLinear": _attribute("output_dtype", _input(2, "u8")),
     "DequantizeLinear": _attribute("output_dtype", _input(1)),
+    "DequantizePacked": _attribute("output_dtype", "f32"),
     "Multinomial": _attribute("dtype", "i32"),
     **dict.fromkeys(("RandomNormal", "RandomUniform"), _attribute("dtype", "f32")),
     **dict.fromkeys(

@@ -295,7 +295,7 @@ def _mel_matrix(meaning: object, site: Site) -> Results:
     return [shaped(_one_side(site.size(Input(1))), site.size(Input(0)))]
 
 
-def _drawn(meaning: object, site: Site) -> Results:
+def _as_stated(meaning: object, site: Site) -> Results:
     return [shaped(*site.sizes(site.call.integers("shape")))]
 
 
@@ -361,7 +361,7 @@ RULES: dict[str, ShapeRule] = rules(
         "STFT": _short_time_transform,
         "MelWeightMatrix": _mel_matrix,
         "BlackmanWindow HammingWindow HannWindow": lambda _, site: [shaped(site.size(Input(0)))],
-        "RandomNormal RandomUniform": _drawn,
+        "DequantizePacked RandomNormal RandomUniform": _as_stated,
         "Multinomial": _multinomial,
         "StringNormalizer": _normalized_strings,
         "StringSplit": lambda meaning, site: [shaped(*site.shape(), None), shaped(*site.shape())],
