@@ -131,6 +131,7 @@ def test_trace_without_cpp_kernels_says_how_to_get_them():
     with pytest.warns(irdump.IrdumpWarning, match="no time for 6 operations.*KERNEL_PROFILE=1"):
         module = irdump.load(FOLDER, dump="kernels", profile=json.dumps(trace).encode())
     assert {op.backend for op in module.main.operations if op.seconds} == {"library"}
+    assert irdump.memory(module) == irdump.memory(irdump.load(FOLDER, dump="kernels"))
 
 
 def test_time_on_a_gpu_is_that_of_the_kernels_that_a_call_started():

@@ -38,7 +38,8 @@ def annotate(module: Module, profile: Profile, warn: Callable[[str], None]) -> M
         raise ReadError(f"is not a profile of this model: {cause}{remedy}")
 
     pairings, timed = _time_graphs(module, main)
-    graphs = [_reordered(graph, timed.get(graph.name, [])) for graph in module.graphs]
+    arranged = _in_stated_order if profile.omits else _reordered
+    graphs = [arranged(graph, timed.get(graph.name, [])) for graph in module.graphs]
     notes = module.notes | ({} if profile.runs is None else {"profiled_runs": profile.runs})
     times = [
         UnplacedTime(timing.median(), timing.type or None, timing.name or None, timing.backend)
@@ -119,6 +120,16 @@ def _subgraph_pairing(graphs: list[Graph], timings: Sequence[Timing]) -> Pairing
     if len(fitting) > 1:
         fitting = [pairing for pairing in fitting if len(pairing.pairs) == len(timings)]
     return fitting[0] if len(fitting) == 1 else None
+
+
+def _in_stated_order(graph: Graph, timed: list[Operation]) -> Graph:
+    """Return the graph with those times. The operations that have none ran too, in their places."""
+    by_id = {operation.id: operation for operation in timed}
+    operations = [
+        replace(by_id[op.id], step=op.step) if op.id in by_id else replace(op, seconds=None)
+        for op in graph.operations
+    ]
+    return replace(graph, operations=operations)
 
 
 def _reordered(graph: Graph, timed: list[Operation]) -> Graph:
