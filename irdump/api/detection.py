@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import chain
 
 from irdump.api.registry import (
     LAST_FORMATS,
@@ -34,9 +35,8 @@ _WRONG_FILES = {
 def detect(source: Source) -> str:
     """Return the name of the adapter for this input."""
     opened = [name for opening, name in OPENINGS.items() if source.head.startswith(opening)]
-    told = [name for word, name in TELLTALES.items() if word in source.opening]
-    # A log that has MLIR in it too is MLIR's.
-    for name in dict.fromkeys((*opened, *["mlir"] * bool(told), *told, *SIGNED_FORMATS)):
+    told = (name for word, name in TELLTALES.items() if word in source.opening)
+    for name in chain(opened, SIGNED_FORMATS, told):
         if adapters[name].detect(source):
             return name
     claims = [name for name in SEARCHED_FORMATS if adapters[name].detect(source)]

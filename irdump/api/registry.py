@@ -36,7 +36,7 @@ SEARCHED_FORMATS = {
 }
 # Formats that are asked only where no other takes the file, so that those pay nothing for them.
 LAST_FORMATS = {"fx": "irdump.formats.fx", "jaxpr": "irdump.formats.jaxpr"}
-# A text that has one of these near its start is asked of that format early.
+# A text that has one of these near its start is spared the searches of the other formats.
 TELLTALES = {"] [__": "fx", '"has_payload"': "fx", "(torch.nn.Module):": "fx", "{ lambda ": "jaxpr"}
 # A file that begins so is that format's, which spares a large dump the searches of the others.
 OPENINGS = {b"HloModule ": "xla", b"GGUF": "gguf"}

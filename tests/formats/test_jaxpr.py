@@ -7,7 +7,7 @@ import pytest
 import irdump
 from irdump.model import dtype_name
 
-from support import FIXTURES, lines_of
+from support import FIXTURES, as_bytes, lines_of
 
 JAXPR = FIXTURES / "jaxpr"
 NAMES = [path.stem for path in sorted(JAXPR.glob("*.txt"))]
@@ -106,6 +106,13 @@ def test_deep_nesting_needs_no_recursion():
     assert len(irdump.loads(nested(900)).graphs) == 901
     with pytest.raises(irdump.ReadError, match="deeper than the limit"):
         irdump.loads(nested(1001))
+
+
+@pytest.mark.parametrize("format", ["text", "json", "msgpack"])
+def test_saved_module_that_quotes_a_jaxpr_is_not_taken_for_one(format):
+    module = irdump.load(JAXPR / "control.txt")
+    module.attrs["source"] = "x" * 5000 + "\n" + (JAXPR / "control.txt").read_text()
+    assert irdump.loads(as_bytes(module, format)) == module
 
 
 def test_fault_has_its_place():
