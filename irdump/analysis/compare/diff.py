@@ -86,9 +86,19 @@ def way_to_compare(a: Module, b: Module, by: str | None) -> str:
     if by not in (None, "meaning", "structure"):
         raise UsageError(f"cannot compare by {quote(str(by))}; choose meaning or structure")
     are_two_formats = None not in (a.format, b.format) and a.format != b.format
+    # Weights are what a comparison by meaning goes by. One dialect can do without it.
+    are_two_formats = are_two_formats and not any(map(_only_names_its_weights, (a, b)))
     is_across = by is None and (are_two_formats or a.dialect != b.dialect)
     is_exact = is_across and dialect_of(a).is_exact and dialect_of(b).is_exact
     return by or ("meaning" if is_exact else "structure")
+
+
+def _only_names_its_weights(module: Module) -> bool:
+    """Return whether it has parameters, and says of none what or where its elements are."""
+    operands = (operand for graph in module.graphs for operand in graph.operands)
+    weights = [operand for operand in operands if operand.role == "parameter"]
+    facts = (fact for w in weights for fact in (w.value, w.contents, w.digest, w.external))
+    return bool(weights) and all(fact is None for fact in facts)
 
 
 def _by_meaning(a: Module, b: Module, ignored: set[str]) -> Diff:

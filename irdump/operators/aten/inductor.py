@@ -18,6 +18,7 @@ _LOOPS = "cpp triton triton_poi triton_red triton_per triton_spl triton_for trit
 class Inductor(Aten):
     description = "The kernels that torch.compile generates, and its calls of ATen"
     allows_unused = True
+    is_exact = False
     table = Aten.table | rows({f"{_LOOPS} concatenation": Other(), "triton_tem": _IN_KERNEL})
 
     def rule(self, operation: Operation) -> Rule | None:
@@ -33,6 +34,7 @@ class Inductor(Aten):
 class Schedule(Aten):
     description = "The nodes of Inductor's schedule, before and after fusion"
     allows_unused = True
+    is_exact = False
     table = rows(
         {"pointwise reduction MultiOutput ConcatKernel ComputedBuffer DynamicScalar": Other()}
     )
