@@ -7,7 +7,6 @@ loopback, with its telemetry and its check of its own age turned off.
 import argparse
 import random
 import re
-import shutil
 import socket
 import subprocess
 import sys
@@ -23,7 +22,7 @@ from playwright.sync_api import sync_playwright
 import irdump
 
 sys.path.append(str(Path(__file__).parents[1] / "tests/helpers"))
-from chromium import OFFLINE
+from browsers import launch
 
 FIRST_GRAPH = ".picture .node"
 # Milliseconds from an action to the frame that shows its result.
@@ -34,13 +33,14 @@ TIMED = """async () => {
   return performance.now() - start;
 }"""
 SEARCH = "search.value = %r; search.dispatchEvent(new Event('input'))"
+PRESS = "document.body.dispatchEvent(new KeyboardEvent('keydown', {key: %r, bubbles: true}))"
 OPEN = "document.querySelector('.node.block')?.dispatchEvent(new Event('dblclick'))"
 
 
 @contextmanager
 def blank_page():
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
+        browser = launch(playwright, "chromium")
         page = browser.new_page(viewport={"width": 1440, "height": 900})
         page.set_default_timeout(120_000)
         yield page
@@ -114,13 +114,16 @@ def generated(count, has_scopes):
 
 
 def at_scale(models, folder):
-    print("| Model | Writing | Size | Opening | Search | Opening a block |")
-    print("|---|---|---|---|---|---|")
+    print(
+        "| Model | Writing | Of the listing | Size | Opening | Search | A key | Opening a block |"
+    )
+    print("|---|---|---|---|---|---|---|---|")
     output = folder / "page.html"
     for title, model in models:
         start = time.perf_counter()
         written = cost([IRDUMP, model, "-o", output])
         writing = f"{time.perf_counter() - start:.1f} s ({written.seconds:.1f} s of CPU)"
+        ratio = written.seconds / cost([IRDUMP, model]).seconds
         with blank_page() as page:
             start = time.perf_counter()
             page.goto(output.as_uri())
@@ -130,9 +133,12 @@ def at_scale(models, folder):
             entering = max(page.evaluate(TIMED % OPEN) for _ in range(3))
             queries = ("a", "relu", "%4321", "layer.7 add")
             searching = max(page.evaluate(TIMED % (SEARCH % query)) for query in queries)
+            page.evaluate(TIMED % (SEARCH % "a"))
+            keys = ("n", "n", "ArrowDown", "ArrowUp", "Escape")
+            pressing = max(page.evaluate(TIMED % (PRESS % key)) for key in keys)
         print(
-            f"| {title} | {writing} | {output.stat().st_size / 1e6:.1f} MB | {opening:.1f} s"
-            f" | {searching:.0f} ms | {entering:.0f} ms |",
+            f"| {title} | {writing} | {ratio:.1f} x | {output.stat().st_size / 1e6:.1f} MB"
+            f" | {opening:.1f} s | {searching:.0f} ms | {pressing:.0f} ms | {entering:.0f} ms |",
             flush=True,
         )
 

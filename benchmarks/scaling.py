@@ -148,6 +148,8 @@ def cases():
     for format in ("text", "brief", "json", "msgpack", "tree", "dot", "compact", "html"):
         for shape in (*SHAPES, shapes.layers):
             yield Case(f"write {format}", shape, partial(writing, format))
+        if format == "html":
+            yield Case("write html", shapes.nested, partial(writing, format))
     for subject, prepare in ANALYSES.items():
         yield from (Case(subject, shape, prepare) for shape in ANALYSIS_SHAPES)
         if subject == "fold_constants":

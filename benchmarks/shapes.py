@@ -60,6 +60,19 @@ def subgraphs(count):
     return Module(graphs=[graph, *callees])
 
 
+def nested(count):
+    """Return ONNX functions that each have a weight, and call the next."""
+    graphs = []
+    for depth in range(count // 2):
+        graph = Graph(f"f{depth}")
+        last = _apply(graph, "Mul", [_operand(graph, "input"), _operand(graph, "parameter")])
+        if depth + 1 < count // 2:
+            last = _apply(graph, f"f{depth + 1}", [last], subgraphs={"call": f"f{depth + 1}"})
+        graph.outputs = [last]
+        graphs.append(graph)
+    return Module("onnx", attrs={"opsets": {"ai.onnx": 17}}, graphs=graphs)
+
+
 def no_outputs(count):
     """Return a chain with a dead end at each step."""
     graph = Graph()

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from functools import cached_property, lru_cache
 
 from irdump.dumpers.compact.values import Values
-from irdump.model import Graph, Operand, Operation, Ref, Value
+from irdump.model import Graph, Operand, Operation, Ref, Value, true_shape
 from irdump.model.index import Index, present
+from irdump.model.names import Numbers
 from irdump.notation.literals import format_type, printable, word
 from irdump.notation.short import short_list, short_text, short_value
 from irdump.operators.calls import Call
@@ -44,17 +45,53 @@ class CompactText:
         """For such a value, what it comes to, where that is known."""
         self._recast: dict[int, tuple[int, str]] = {}
         """For a weight that is only converted or transposed, the stored one and what was done."""
-        for operation, meaning in zip(graph.operations, dialect.meanings(graph), strict=True):
+        self._telling: dict[int, dict[str, Value]] = {}
+        self._plain_settings: dict[int, str] = {}
+        self._spellings: dict[int, tuple[str | None, str]] = {}
+        for position, meaning in enumerate(dialect.meanings(graph)):
+            operation = graph.operations[position]
             if values and self._note_value(operation, meaning, values):
                 continue
             if self._expressions or isinstance(meaning, ShapeOf):
-                self._note_shape_arithmetic(operation, meaning)
+                self._note_shape_arithmetic(position, meaning)
             if isinstance(meaning, Conversion | Transpose):
                 self._note_recast(operation, meaning)
+        self._inlinable = {*self._constants, *self._expressions, *self._recast}
+
+    @cached_property
+    def likes(self) -> list[int]:
+        """For each operation, a number that those share which differ only in names and wiring.
+
+        A large graph has few, so what follows from them is worked out once for each.
+        """
+        types, likes = Numbers[object](), Numbers[object]()
+        typed: dict[int | None, int] = {
+            at.id: types[at.dtype, true_shape(at), at.role, at.value is None or repr(at.value)]
+            for at in self.graph.operands
+        }
+        return [
+            likes[
+                operation.type,
+                repr(operation.attrs) if operation.attrs else None,
+                repr(operation.subgraphs) if operation.subgraphs else None,
+                len(operation.inputs),
+                *map(typed.get, operation.inputs + operation.outputs),
+            ]
+            for operation in self.graph.operations
+        ]
+
+    def telling_attributes(self, position: int) -> dict[str, Value]:
+        """Return the operation's attributes that are neither implied nor at their default."""
+        if (like := self.likes[position]) not in self._telling:
+            call = Call(self.graph, self.graph.operations[position], self.index.operands)
+            self._telling[like] = self.dialect.telling_attributes(call)
+        return self._telling[like]
 
     def is_listed(self, position: int) -> bool:
         """Return False for an operation that appears inside the lines of its users instead."""
         operation = self.graph.operations[position]
+        if self._inlinable.isdisjoint(operation.outputs):
+            return True
         results = present(operation.outputs)
         if results and all(at in self._values and at not in self._needed for at in results):
             return not any(map(self.index.readers.__contains__, results))
@@ -84,7 +121,7 @@ class CompactText:
         scope = operation.scope if implied is None else implied
         # An operation that only holds a constant shows it as its argument.
         reads = operation.inputs or [out for out in operation.outputs if out in self._constants]
-        call = self._call(operation, reads, lambda read: self.argument(read, scope))
+        call = self._call(position, reads, lambda read: self.argument(read, scope))
         return f"{results} = {call}" if results else call
 
     def types(self, position: int) -> str:
@@ -111,16 +148,33 @@ class CompactText:
         name = operand.made_from or operand.name or ""
         name = _short_name(name, scope) if operand.role == "parameter" else ""
         is_named_weight = name and operand.shape and operand.dtype not in ("i32", "i64")
-        if operand.value is not None and operand_id not in self.varying and not is_named_weight:
-            value = _number_text(short_value(operand.value, ","))
-            if len(value) <= _LONGEST_INLINE:
-                return value
-        return " ".join(filter(None, (name, type_text(operand)))) or self.label(operand_id)
+        if operand.id not in self._spellings:
+            self._spellings[operand.id] = _inline_value(operand), type_text(operand)
+        value, typed = self._spellings[operand.id]
+        if value and operand_id not in self.varying and not is_named_weight:
+            return value
+        return f"{name} {typed}".strip() or self.label(operand_id)
 
     def _call(
-        self, operation: Operation, reads: list[int | None], show: Callable[[int | None], str]
+        self, position: int, reads: list[int | None], show: Callable[[int | None], str]
     ) -> str:
-        """An input that an attribute refers to is shown there: `view(%4, size=[%2,64])`."""
+        operation, like = self.graph.operations[position], self.likes[position]
+        if (settings := self._plain_settings.get(like)) is None:
+            settings, referred = self._settings(position, reads, show)
+            if referred:
+                reads = [read for at, read in enumerate(reads) if at not in referred]
+            else:
+                self._plain_settings[like] = settings
+        while reads and reads[-1] is None:
+            reads = reads[:-1]
+        arguments = short_list(reads, show)
+        listed = f"{arguments}, {settings}" if arguments and settings else arguments or settings
+        return f"{printable(self.dialect.title(operation))}({listed})"
+
+    def _settings(
+        self, position: int, reads: list[int | None], show: Callable[[int | None], str]
+    ) -> tuple[str, set[int]]:
+        """Return the attributes and subgraphs, and the inputs that show there: `size=[%2,64]`."""
         referred: set[int] = set()
 
         def spelled(value: Value) -> str:
@@ -135,20 +189,15 @@ class CompactText:
                 return f"[{short_list(value, spelled, ',')}]"
             return _number_text(short_value(value, ","))
 
-        telling = self.dialect.telling_attributes(Call(self.graph, operation, self.index.operands))
         attrs = [
             f"{word(key)}={short_text(spelled(value), _LONGEST_ATTRIBUTE)}"
-            for key, value in sorted(telling.items())
+            for key, value in sorted(self.telling_attributes(position).items())
         ]
         attrs += [
             f"{word(role)}={word(self.callee(name))}"
-            for role, name in sorted(operation.subgraphs.items())
+            for role, name in sorted(self.graph.operations[position].subgraphs.items())
         ]
-        arguments = [read for at, read in enumerate(reads) if at not in referred]
-        while arguments and arguments[-1] is None:
-            arguments.pop()
-        listed = ", ".join(filter(None, (short_list(arguments, show), short_list(attrs, str))))
-        return f"{printable(self.dialect.title(operation))}({listed})"
+        return short_list(attrs, str), referred
 
     def _note_recast(self, operation: Operation, meaning: Conversion | Transpose) -> None:
         match operation.inputs, operation.outputs:
@@ -185,7 +234,8 @@ class CompactText:
             self._sources[result] = [*sources, *inputs][0]
         return True
 
-    def _note_shape_arithmetic(self, operation: Operation, meaning: Meaning | None) -> None:
+    def _note_shape_arithmetic(self, position: int, meaning: Meaning | None) -> None:
+        operation = self.graph.operations[position]
         inputs, results = present(operation.inputs), present(operation.outputs)
         if len(operation.outputs) != 1 or not (inputs and results) or operation.subgraphs:
             return
@@ -206,7 +256,7 @@ class CompactText:
         if isinstance(meaning, Reshape | Shuffle) and meaning.is_view and inputs[0] in known:
             text = known[inputs[0]]
         else:
-            text = self._call(operation, operation.inputs, self._inlined)
+            text = self._call(position, operation.inputs, self._inlined)
         if len(text) > _LONGEST_EXPRESSION:
             text = f"{printable(operation.type)}(...sizes of {self.label(source)})"
         known[results[0]], self._sources[results[0]] = text, source
@@ -238,6 +288,11 @@ def type_text(operand: Operand) -> str:
     return short_text(format_type(operand.dtype, operand.shape), _LONGEST_TYPE)
 
 
+def _inline_value(operand: Operand) -> str | None:
+    value = "" if operand.value is None else _number_text(short_value(operand.value, ","))
+    return value if len(value) <= _LONGEST_INLINE else None
+
+
 def _swaps_two(meaning: Transpose) -> bool:
     """Return whether it is sure to transpose a matrix, and not to leave it as it is."""
     if meaning.swapped:
@@ -255,8 +310,8 @@ def _short_name(name: str, scope: tuple[str, ...]) -> str:
     if _NUMBERED_ONLY.fullmatch(name) and "." not in name:
         return ""
     # Underscores part modules only where a converter has put them for the dots.
-    parts, implied = (_MODULE_NAME if "." in name else _NAME_PART).findall(name), _words(scope)
-    while parts[1:] and (parts[0].rstrip("./_") in implied or parts[0] == "p_"):
+    parts = (_MODULE_NAME if "." in name else _NAME_PART).findall(name)
+    while parts[1:] and (parts[0].rstrip("./_") in _words(scope) or parts[0] == "p_"):
         del parts[0]
     short = printable("".join(parts))
     return short if len(short) <= _LONGEST_NAME else f"...{short[3 - _LONGEST_NAME :]}"

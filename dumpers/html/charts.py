@@ -2,20 +2,22 @@
 
 from collections.abc import Iterator
 
-from irdump.analysis.memory.peaks import live_bytes, peak, tensor_blocks
+from irdump.analysis.default_sizes import at_default_sizes
+from irdump.analysis.memory.peaks import tensor_blocks
 from irdump.dumpers.html.document import Facts
 from irdump.dumpers.html.tables import amount
 from irdump.dumpers.pictures import shortened
 from irdump.dumpers.pictures.numbering import Numbered, Numbering
 from irdump.dumpers.reports.tables import format_size
-from irdump.notation.literals import counted
+from irdump.notation.literals import counted, quote
+from irdump.operators import dialect_of
 from irdump.structure.lifetimes import Block, Lifetimes, collisions, planned_blocks
 
 
 def charts(numbering: Numbering) -> list[Facts]:
-    """Return the plans, largest first, and then the curves."""
+    """Return the curves, and then the plans, largest first."""
     plans = sorted(_plans(numbering), key=lambda plan: -plan["top"])
-    return plans + list(_curves(numbering))
+    return [*_curves(numbering), *plans]
 
 
 def _plans(numbering: Numbering) -> Iterator[Facts]:
@@ -36,7 +38,9 @@ def _plans(numbering: Numbering) -> Iterator[Facts]:
         # Lifetimes that the source states may be on a clock of its own.
         is_stated = any(block.is_stated for block in blocks)
         yield _chart(numbering, numbered, blocks) | {
-            "title": shortened(f"Plan of {arena}{f' in {timeline}' if timeline else ''}", 60),
+            "title": shortened(
+                f"Plan of arena {quote(arena)}{f' in {timeline}' if timeline else ''}", 60
+            ),
             "summary": summary,
             "isPlan": True,
             "top": amount(size),
@@ -46,16 +50,19 @@ def _plans(numbering: Numbering) -> Iterator[Facts]:
 
 
 def _curves(numbering: Numbering) -> Iterator[Facts]:
-    dialect = numbering.costs.dialect
-    for numbered in numbering.graphs.values():
-        if dialect.is_kernel(numbered.graph):
+    module, sizes = at_default_sizes(numbering.module)
+    dialect = dialect_of(module) if sizes else numbering.costs.dialect
+    graphs = {graph.name: graph for graph in module.graphs}
+    for name, numbered in numbering.graphs.items():
+        if dialect.is_kernel(graphs[name]):
             continue
-        lifetimes = Lifetimes(numbered.graph, dialect)
+        lifetimes = Lifetimes(graphs[name], dialect)
         blocks = tensor_blocks(lifetimes)
         if not blocks:
             continue
         summary = "Tensors that are live at each step, without the weights"
-        if unsized := {block.tensor for block in blocks if lifetimes.size(block.tensor) is None}:
+        empty = (block.tensor for block in blocks if not block.size)
+        if unsized := {tensor for tensor in empty if lifetimes.size(tensor) is None}:
             summary = (
                 f"A lower bound, with {counted(len(unsized), 'tensor')} unsized;"
                 " `irdump memory` says how to size them"
@@ -64,7 +71,6 @@ def _curves(numbering: Numbering) -> Iterator[Facts]:
             "title": shortened(f"Live bytes of {numbered.graph.name}", 60),
             "summary": summary,
             "isPlan": False,
-            "top": amount(peak(blocks)[1]),
             "collisions": [],
             "steps": _steps(numbered, lifetimes),
         }
@@ -76,12 +82,13 @@ def _chart(numbering: Numbering, numbered: Numbered, blocks: list[Block]) -> Fac
         "graph": numbered.number,
         "first": amount(min(block.first for block in blocks)),
         "last": amount(max(block.last for block in blocks)),
-        "peak": amount(peak(blocks)[0]),
-        "curve": [(amount(step), amount(count)) for step, count in live_bytes(blocks)],
         "tensors": [
             (
                 numbering.graphs[block.graph.name].values[block.operand.id],
-                *map(amount, (block.size, block.first, block.end, block.offset)),
+                amount(block.size),
+                amount(block.first),
+                amount(block.end),
+                amount(block.offset),
             )
             for block in blocks
         ],
@@ -91,6 +98,6 @@ def _chart(numbering: Numbering, numbered: Numbered, blocks: list[Block]) -> Fac
 def _steps(numbered: Numbered, lifetimes: Lifetimes) -> list[tuple[float, int]]:
     numbers = {
         id(operation): number
-        for number, operation in enumerate(numbered.graph.operations, numbered.first_operation)
+        for number, operation in enumerate(lifetimes.graph.operations, numbered.first_operation)
     }
     return [(amount(step), numbers[id(operation)]) for step, operation, _ in lifetimes.steps]

@@ -15,6 +15,7 @@ from irdump.model.paths import ShortPaths
 from irdump.notation.full import short_graph_text
 from irdump.notation.literals import printable
 from irdump.structure.blocks.trees import Block
+from irdump.transforms.inference import with_shapes
 
 _MOST_LINES = 60
 _LONGEST_LINE = 600
@@ -28,7 +29,7 @@ def facts(result: Diff, titles: tuple[str, str]) -> Facts:
     backwards = {partner: operation for operation, partner in result.paired.items()}
     sides = Side(result.modules[0], result.paired), Side(result.modules[1], backwards)
     models = [
-        Records(side.numbering).facts(title) for side, title in zip(sides, titles, strict=True)
+        Records(side.numbering, {}).facts(title) for side, title in zip(sides, titles, strict=True)
     ]
     return {
         "models": models,
@@ -47,7 +48,10 @@ class Side:
             for graph in module.graphs
         }
         self.paths = ShortPaths(module)
-        self.numbering = Numbering(self.paths.module(module), flat)
+        stated = self.paths.module(module)
+        self.stated = stated.graphs_by_name()
+        """The full lines show what the files state, which is what was compared."""
+        self.numbering = Numbering(with_shapes(stated), flat, shows_values=False)
         self.partners = partners
 
     def place(self, place: Place, context: list[tuple[str, int]], in_full: bool) -> Facts:
@@ -56,7 +60,7 @@ class Side:
         targets: list[str] = []
         lines: list[str] = []
         if numbered := graphs.get(place.graph) if place.graph is not None else None:
-            graph = numbered.graph
+            graph = self.stated[numbered.graph.name]
             operations = list(filter(None, map(graph.operation, place.operations)))
             results = {result for operation in operations for result in operation.outputs}
             operands = [operand_id for operand_id in place.operands if operand_id not in results]

@@ -16,6 +16,8 @@ from irdump.model.walks import postorder
 Facts = dict[str, Any]
 """A record as assets/facts.js describes it."""
 
+# The default level takes three times as long, for a page that is a tenth smaller.
+_COMPRESSION = 3
 _IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w.]+)";\n', re.MULTILINE)
 
 
@@ -25,7 +27,7 @@ def page(title: str, facts: Facts) -> str:
         title=label(title, 200),
         style=_asset("page.css") + _asset("picture.css"),
         script=_script(),
-        facts=b64encode(zlib.compress(orjson.dumps(facts))).decode(),
+        facts=b64encode(zlib.compress(orjson.dumps(facts), _COMPRESSION)).decode(),
     )
 
 

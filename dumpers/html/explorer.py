@@ -6,6 +6,7 @@ from dataclasses import replace
 from irdump.dumpers.html.charts import charts
 from irdump.dumpers.html.document import Facts
 from irdump.dumpers.html.layouts import LAYOUT_SECONDS, Layouts
+from irdump.dumpers.html.ranges import weight_ranges
 from irdump.dumpers.html.records import Records
 from irdump.dumpers.html.scenes import Scenes
 from irdump.dumpers.pictures.numbering import Numbering
@@ -23,9 +24,12 @@ def facts(
     paths = ShortPaths(module)
     module = paths.module(module) if module.graphs else replace(module, graphs=[Graph()])
     numbering = Numbering(module, block_trees(module))
-    records = Records(numbering)
+    ranges = weight_ranges(numbering.costs.dialect)
+    records = Records(numbering, ranges or {})
     layouts = _add_scenes(numbering, records)
     model = records.facts(title) | layouts.facts(seconds)
+    if ranges is None:
+        model["remarks"] = [("weight ranges", "left out, for their number; see irdump weights")]
     model["charts"] = charts(numbering)
     errors_first = sorted(findings, key=lambda finding: finding.severity != "error")
     model["findings"] = [_finding(finding, numbering, paths) for finding in errors_first]

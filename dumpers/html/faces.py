@@ -1,17 +1,16 @@
 """What each node says, and the room that takes. assets/nodes.js draws by the same measures."""
 
 import re
+from collections.abc import Mapping
 from functools import lru_cache
 from math import ceil
 from typing import NamedTuple
 
 from irdump.dumpers.html.tables import Rows
 from irdump.dumpers.pictures import shortened
-from irdump.model import Operand, Shape
+from irdump.model import Operand, Operation, Shape, Value
 from irdump.notation.literals import format_type, printable
 from irdump.notation.short import short_text, short_value
-from irdump.operators.calls import Call
-from irdump.operators.dialect import Dialect
 
 _HEAD, _ROW, _PORT_HEIGHT, _BLOCK_HEIGHT = 26, 15, 24, 74
 # The mean width of a character, in pixels.
@@ -31,12 +30,11 @@ class Face(NamedTuple):
     height: int
 
 
-def operation_face(call: Call, constants: list[Operand], note: str, dialect: Dialect) -> Face:
+def operation_face(
+    operation: Operation, title: str, note: str, constants: Rows, attributes: Rows
+) -> Face:
     """Return the operator, with a row for each constant, short attribute and subgraph."""
-    operation = call.operation
-    rows = _at_most(list(map(_constant_row, constants)), "constants")
-    if operation.attrs:
-        rows += _at_most(_attribute_rows(call, dialect), "attributes")
+    rows = _at_most(list(constants), "constants") + _at_most(list(attributes), "attributes")
     if operation.subgraphs:
         callees = sorted(operation.subgraphs.items())
         named = [(shortened(role, 16), shortened(name, _LONGEST_VALUE)) for role, name in callees]
@@ -45,7 +43,6 @@ def operation_face(call: Call, constants: list[Operand], note: str, dialect: Dia
         rows.append(("backward step", str(operation.backward_step)))
     elif operation.phase == "backward":
         rows.append(("phase", "backward"))
-    title = dialect.title(operation)
     note = "" if note.lower() == title.lower() else note
     return _card(title, note, tuple(rows), bool(operation.subgraphs))
 
@@ -66,6 +63,7 @@ def _card(title: str, note: str, rows: Rows, can_open: bool) -> Face:
     return Face(title, note, rows, max(64, ceil(max(widths)) + 20), height)
 
 
+@lru_cache(maxsize=4096)
 def block_face(title: str, copies: int) -> Face:
     """Return the face of a closed block. The page adds its totals."""
     title, note = shortened(title, 44), f"\N{MULTIPLICATION SIGN} {copies:,}" if copies else ""
@@ -95,7 +93,7 @@ def _title_width(text: str) -> float:
     return _TITLE * len(text) + _CAPITAL * sum(map(str.isupper, text))
 
 
-def _constant_row(constant: Operand) -> tuple[str, str]:
+def constant_row(constant: Operand) -> tuple[str, str]:
     word = _LAST_WORD.search((constant.made_from or constant.name or "")[-40:])
     name = shortened(word[1], 14) if word and constant.role == "parameter" else ""
     if constant.value is not None and not (name and constant.shape):
@@ -106,10 +104,10 @@ def _constant_row(constant: Operand) -> tuple[str, str]:
     return name or ("weight" if constant.role == "parameter" else "const"), typed
 
 
-def _attribute_rows(call: Call, dialect: Dialect) -> list[tuple[str, str]]:
-    """Return the attributes that are short, and not at their default."""
+def attribute_rows(attributes: Mapping[str, Value]) -> Rows:
+    """Return the attributes that are short."""
     spelled = (
         (short_text(printable(key), 19), short_value(value, ","))
-        for key, value in sorted(dialect.telling_attributes(call).items())
+        for key, value in sorted(attributes.items())
     )
-    return [(key, value) for key, value in spelled if len(value) <= _LONGEST_VALUE]
+    return tuple((key, value) for key, value in spelled if len(value) <= _LONGEST_VALUE)

@@ -89,17 +89,18 @@ class BlockPicture(Picture):
         node, total = f"part{self.numbered.parts[part]}", self.totals.parts[part]
         self.entry = self.entry or node
         self.owners.update(dict.fromkeys(part.positions(), node))
-        weights, (macs, uncounted, seconds) = self.totals.weight_bytes(part), total.cost
+        weights, (formula, uncounted, seconds) = total.weight_bytes, total.cost
+        macs = self.totals.numbering.costs.at_default(formula)
         amounts = [
-            counted(total.traits.total(), "operation"),
+            counted(total.operations, "operation"),
             weights and f"{format_size(weights)} of weights",
             macs and f"{'at least ' if uncounted else ''}{format_count(macs)} MACs",
             seconds and format_seconds(seconds),
         ]
-        types = (f"{number:,} {name}" for name, number in total.counts("type").most_common(3))
+        types = (f"{number:,} {name}" for name, number in total.counts("type")[:3])
         rows = [", ".join(str(amount) for amount in amounts if amount), ", ".join(types)]
         label = stacked([self._title(part), *(small(text(row, 80)) for row in rows)])
-        backends = list(total.counts("backend"))
+        backends = [name for name, _ in total.counts("backend")]
         colour = self.colours.get(backends[0], "white") if len(backends) == 1 else "white"
         border = "peripheries=2" if part.kind == "copies" else "penwidth=1.5"
         return f'  {node} [label=<{label}>, fillcolor="{colour}", {border}]\n'

@@ -8,7 +8,8 @@ from irdump.dumpers.compact.values import small_values
 from irdump.dumpers.pictures.flow import Flow
 from irdump.dumpers.pictures.parts import Part, part_tree, titles
 from irdump.model import Graph, Module
-from irdump.model.index import present, reads
+from irdump.model.index import present
+from irdump.model.scopes import Scope
 from irdump.structure.blocks.trees import Block
 
 
@@ -32,6 +33,8 @@ class Numbered:
     homes: list[Part]
     """For each position, the innermost part that holds it."""
     titles: dict[Part, str]
+    paths: dict[Part, Scope]
+    """The names of the blocks down to each part."""
 
     def target(self, operation_id: int | None, operand_id: int | None) -> str:
         """Return `o7` or `v7` for the first of the ids that exists, or else the graph's `b0`."""
@@ -45,32 +48,35 @@ class Numbered:
 class Numbering:
     """A module's graphs by name, and the calls that lead to them."""
 
-    def __init__(self, module: Module, trees: dict[str, Block]) -> None:
+    def __init__(self, module: Module, trees: dict[str, Block], shows_values: bool = True) -> None:
+        """`shows_values` is whether lines have what shape arithmetic comes to in its place."""
         self.module = module
         self.costs = Costs(module)
         self.graphs: dict[str, Numbered] = {}
-        known = small_values(self.costs.dialect)
+        known = small_values(self.costs.dialect) if shows_values else {}
         operations = values = parts = 0
         for graph in module.graphs:
             flow = Flow(graph)
             root = part_tree(flow, trees[graph.name])
             homes = [root] * len(graph.operations)
-            for part in root.walk():
+            walked = list(root.walk())
+            for part in walked:
                 for position in part.operations:
                     homes[position] = part
             numbered = self.graphs[graph.name] = Numbered(
                 graph=graph,
                 number=len(self.graphs),
                 flow=flow,
-                text=CompactText(graph, self.costs.dialect, known[graph.name]),
+                text=CompactText(graph, self.costs.dialect, known.get(graph.name, {})),
                 root=root,
                 first_operation=operations,
                 first_value=values,
                 positions={operation.id: at for at, operation in enumerate(graph.operations)},
                 values={operand_id: at for at, operand_id in enumerate(_ids(graph), values)},
-                parts={part: at for at, part in enumerate(root.walk(), parts)},
+                parts={part: at for at, part in enumerate(walked, parts)},
                 homes=homes,
                 titles=titles(root),
+                paths=_paths(walked),
             )
             operations += len(graph.operations)
             values += len(numbered.values)
@@ -82,8 +88,16 @@ class Numbering:
                 self.callers.setdefault(callee, (graph.name, position))
 
 
-def _ids(graph: Graph) -> dict[int, None]:
-    ids = [operand.id for operand in graph.operands] + present(graph.inputs + graph.outputs)
+def _paths(parts: list[Part]) -> dict[Part, Scope]:
+    paths: dict[Part, Scope] = {parts[0]: ()}
+    for part in parts:
+        for child in part.parts:
+            paths[child] = (*paths[part], child.name) if child.kind == "block" else paths[part]
+    return paths
+
+
+def _ids(graph: Graph) -> list[int]:
+    ids = [*(operand.id for operand in graph.operands), *graph.inputs, *graph.outputs]
     for operation in graph.operations:
-        ids += reads(operation) + present(operation.outputs)
-    return dict.fromkeys(ids)
+        ids += operation.inputs + operation.dependencies + operation.outputs
+    return present(dict.fromkeys(ids))

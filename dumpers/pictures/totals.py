@@ -5,7 +5,9 @@ subgraphs' operations, weights and time count once, under their first caller.
 """
 
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from itertools import chain
 from typing import NamedTuple
 
 from irdump.analysis.cost import stored_weights
@@ -14,10 +16,15 @@ from irdump.dumpers.pictures.numbering import Numbered, Numbering
 from irdump.dumpers.pictures.parts import Part
 from irdump.model import Operation, byte_size, element_bits
 from irdump.model.index import present
-from irdump.operators.meanings import Conversion, Rearrangement, ShapeOf
+from irdump.operators.expressions import Size, terms_of, total
+from irdump.operators.meanings import Conversion, Meaning, Rearrangement, ShapeOf
 
 # Nested loops multiply, and a damaged file may claim any count.
-_MOST_MACS = 1 << 200
+_MOST_MACS, _MOST_TERMS = 1 << 200, 500
+_MOST_TYPES, _MOST_OF_ANOTHER_TRAIT = 8, 64
+
+_Key = tuple[str, str]
+"""A trait and one of its values."""
 
 
 class Traits(NamedTuple):
@@ -31,43 +38,52 @@ class Traits(NamedTuple):
 
 
 class Cost(NamedTuple):
-    macs: int = 0
+    macs: Size = 0
     uncounted: int = 0
     """How many operations are missing from `macs`."""
     seconds: float | None = None
 
-    def plus(self, other: "Cost") -> "Cost":
-        seconds = self.seconds if other.seconds is None else (self.seconds or 0) + other.seconds
-        macs = min(self.macs + other.macs, _MOST_MACS)
-        return Cost(macs, self.uncounted + other.uncounted, seconds)
+
+FREE = Cost()
 
 
-@dataclass(slots=True)
-class Total:
-    traits: Counter[Traits] = field(default_factory=Counter)
-    weights: set[int] = field(default_factory=set)
-    cost: Cost = field(default_factory=Cost)
+class Total(NamedTuple):
+    operations: int
+    weight_bytes: int
+    """Each weight that the part reads counts once."""
+    cost: Cost
+    leaders: tuple[tuple[_Key, int], ...]
+    """The commonest values of each trait, with how many operations have them."""
 
-    def add(self, inner: "Total", cost: Cost) -> None:
-        self.traits.update(inner.traits)
-        self.weights |= inner.weights
-        self.cost = self.cost.plus(cost)
+    def counts(self, trait: str) -> list[tuple[str, int]]:
+        """Return those of one trait, such as the backends, the commonest first."""
+        return [(value, count) for (name, value), count in self.leaders if name == trait]
 
-    def counts(self, trait: str) -> Counter[str]:
-        """Return how many operations have each value of the trait, such as each backend."""
-        counts: Counter[str] = Counter()
-        for traits, count in self.traits.items():
-            if (value := getattr(traits, trait)) is not None:
-                counts[value] += count
-        return counts
+
+class _Tally:
+    """The counts of a part, which its parent takes over.
+
+    The smaller is always added to the larger, so the work does not grow with the depth.
+    """
+
+    __slots__ = ("counts", "leaders", "operations", "weight_bytes", "weights")
+
+    def __init__(self) -> None:
+        self.counts: Counter[_Key] = Counter()
+        self.leaders: Iterable[_Key] = ()
+        self.weights: set[int] = set()
+        self.operations = self.weight_bytes = 0
 
 
 class Totals:
     def __init__(self, numbering: Numbering) -> None:
         self.numbering = numbering
         self.parts: dict[Part, Total] = {}
-        self.operations: dict[str, list[tuple[Traits, Cost]]] = {}
-        """By the graph's name and the position in it."""
+        self.traits: dict[str, list[Traits]] = {}
+        """By the graph's name and the position in it, as are `costs`."""
+        self.costs: dict[str, list[Cost]] = {}
+        self._tallies: dict[Part, _Tally] = {}
+        self._keys: Callable[[Traits], list[_Key]] = cache(_keys)
         self._sizes: list[int] = []
         self._weights: dict[str, dict[int | None, int]] = {name: {} for name in numbering.graphs}
         for sharers in stored_weights(numbering.module):
@@ -77,54 +93,105 @@ class Totals:
         for graph in reversed(numbering.costs.graphs):
             self._count(numbering.graphs[graph.name])
 
-    def weight_bytes(self, part: Part) -> int:
-        """Return the size of the weights that the part reads, each counted once."""
-        return sum(self._sizes[weight] for weight in self.parts[part].weights)
-
     def _count(self, numbered: Numbered) -> None:
-        graph = numbered.graph
-        self.parts.update((part, Total()) for part in numbered.parts)
-        weights, macs = self._weights[graph.name], self.numbering.costs.macs[graph.name]
-        called = self._called(numbered)
-        counted = self.operations[graph.name] = []
-        for position, operation in enumerate(graph.operations):
-            total = self.parts[numbered.homes[position]]
-            traits = self._traits(numbered, position, operation)
-            cost = Cost(macs[position] or 0, int(macs[position] is None), operation.seconds)
-            if inner := called.get(position):
-                total.add(inner, Cost())
-                cost = cost.plus(inner.cost)
-            held = weights.keys() & (operation.inputs + operation.outputs)
-            total.weights.update(weights[operand_id] for operand_id in held)
-            total.traits[traits] += 1
-            total.cost = total.cost.plus(cost)
-            counted.append((traits, cost))
-        self.parts[numbered.root].weights.update(weights.values())
+        graph, formulas = numbered.graph, self.numbering.costs.formulas[numbered.graph.name]
+        operations, weights = graph.operations, self._weights[graph.name]
+        traits = self.traits[graph.name] = self._all_traits(numbered)
+        costs = self.costs[graph.name] = [
+            FREE
+            if macs == 0 and operation.seconds is None
+            else Cost(macs or 0, int(macs is None), operation.seconds)
+            for operation, macs in zip(operations, formulas, strict=True)
+        ]
+        called = self._add_calls(graph.name, costs)
         for part in reversed(numbered.parts):
-            for inner in map(self.parts.__getitem__, part.parts):
-                self.parts[part].add(inner, inner.cost)
+            own = part.operations
+            inner = part.parts + [root for at in own for root in called.get(at, ())]
+            ends = [end for at in own for end in operations[at].inputs + operations[at].outputs]
+            held = weights.keys() if part is numbered.root else weights.keys() & ends
+            tally = self._tallies[part] = self._merged(
+                list(map(self._tallies.pop, inner)),
+                [traits[at] for at in own],
+                map(weights.__getitem__, held),
+            )
+            spent = [costs[at] for at in own] + [self.parts[child].cost for child in part.parts]
+            leaders = tuple([(key, tally.counts[key]) for key in tally.leaders])
+            self.parts[part] = Total(
+                tally.operations, tally.weight_bytes, self._sum(spent), leaders
+            )
 
-    def _called(self, numbered: Numbered) -> dict[int, Total]:
-        """Return what the subgraphs add, by the position of their caller."""
-        numbering, name = self.numbering, numbered.graph.name
-        called: dict[int, Total] = {}
-        seen = set()
-        for position, callee, times, _ in numbering.costs.sites[name]:
-            inner = self.parts[numbering.graphs[callee].root]
-            total = called.setdefault(position, Total())
-            total.cost = total.cost.plus(Cost(inner.cost.macs * times))
-            if callee not in seen and numbering.callers[callee] == (name, position):
-                seen.add(callee)
-                total.add(inner, inner.cost._replace(macs=0))
+    def _add_calls(self, name: str, costs: list[Cost]) -> dict[int, list[Part]]:
+        """Add what subgraphs cost to their callers. Return those that each is first to call."""
+        numbering = self.numbering
+        called: dict[int, list[Part]] = {}
+        for position, callee, _, times in numbering.costs.sites[name]:
+            root, roots = numbering.graphs[callee].root, called.setdefault(position, [])
+            inner = self.parts[root].cost
+            is_first = numbering.callers[callee] == (name, position) and root not in roots
+            roots += [root] * is_first
+            added = (inner if is_first else FREE)._replace(macs=inner.macs * times)
+            costs[position] = self._sum([costs[position], added])
         return called
 
-    def _traits(self, numbered: Numbered, position: int, operation: Operation) -> Traits:
+    def _sum(self, costs: Sequence[Cost]) -> Cost:
+        costs = [cost for cost in costs if cost is not FREE]
+        if len(costs) < 2:
+            return costs[0] if costs else FREE
+        macs = total(cost.macs for cost in costs)
+        terms = terms_of(macs)
+        if len(terms) > _MOST_TERMS or any(
+            abs(factor) > _MOST_MACS or len(atoms) > _MOST_TERMS for atoms, factor in terms.items()
+        ):
+            macs = min(self.numbering.costs.at_default(macs), _MOST_MACS)
+        times = [cost.seconds for cost in costs if cost.seconds is not None]
+        return Cost(macs, sum(cost.uncounted for cost in costs), sum(times) if times else None)
+
+    def _merged(self, inner: list[_Tally], own: list[Traits], weights: Iterable[int]) -> _Tally:
+        tally = max(inner, key=lambda at: len(at.counts) + len(at.weights)) if inner else _Tally()
+        counts, added = tally.counts, set(weights)
+        keys = [*chain.from_iterable(map(self._keys, own))]
+        counts.update(keys)
+        tally.operations += len(own)
+        # Counts only grow, so a leader was one before, or has just been added to.
+        candidates = {*tally.leaders, *keys}
+        for other in inner:
+            if other is not tally:
+                counts.update(other.counts)
+                candidates.update(other.counts)
+                added |= other.weights
+                tally.operations += other.operations
+        added -= tally.weights
+        tally.weights |= added
+        tally.weight_bytes += sum(map(self._sizes.__getitem__, added))
+        ranked = sorted(sorted(candidates), key=counts.__getitem__, reverse=True)
+        tally.leaders = ranked if len(ranked) <= _MOST_TYPES else _leading(ranked)
+        return tally
+
+    def _all_traits(self, numbered: Numbered) -> list[Traits]:
+        graph, costs = numbered.graph, self.numbering.costs
+        products, text = costs.dtypes[graph.name], numbered.text
+        meanings = costs.dialect.meanings(graph)
+        known: dict[object, Traits] = {}
+        traits = []
+        for position, operation in enumerate(graph.operations):
+            is_sizing, is_drawn = text.is_sizing(position), numbered.flow.is_drawn[position]
+            placed = operation.backend, operation.phase, products.get(position, False)
+            key = text.likes[position], is_sizing, is_drawn, placed
+            if key not in known:
+                known[key] = (
+                    self._traits(numbered, position, operation, meanings[position])
+                    if is_drawn
+                    else Traits()
+                )
+            traits.append(known[key])
+        return traits
+
+    def _traits(
+        self, numbered: Numbered, position: int, operation: Operation, meaning: Meaning | None
+    ) -> Traits:
         """A product has the precision of its factors, and another operation that of its result."""
-        if not numbered.flow.is_drawn[position]:
-            return Traits()
         costs = self.numbering.costs
         dialect, products = costs.dialect, costs.dtypes[numbered.graph.name]
-        meaning = dialect.meanings(numbered.graph)[position]
         if position in products:
             kind, precision = "product", products[position]
         else:
@@ -145,3 +212,17 @@ class Totals:
             precision=precision and shortened(precision, 24),
             phase=operation.phase and shortened(operation.phase, 24),
         )
+
+
+def _keys(traits: Traits) -> list[_Key]:
+    return [(trait, value) for trait, value in traits._asdict().items() if value is not None]
+
+
+def _leading(ranked: list[_Key]) -> list[_Key]:
+    room = dict.fromkeys(Traits._fields, _MOST_OF_ANOTHER_TRAIT) | {"type": _MOST_TYPES}
+    leaders = []
+    for key in ranked:
+        room[key[0]] -= 1
+        if room[key[0]] >= 0:
+            leaders.append(key)
+    return leaders

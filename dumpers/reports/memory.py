@@ -182,8 +182,8 @@ class _Tensors:
         label = self._label(graph, first)
         if same[1:]:
             operands = filter(None, (graph.operand(lifetime.operand) for lifetime in same))
-            listed = ", ".join(folded_names(at.name or f"%{at.id}" for at in operands))
-            if len(listed) > _LONGEST_LIST:
+            listed = ", ".join(folded_names(names := [at.name or "" for at in operands]))
+            if len(listed) > _LONGEST_LIST or not all(names):
                 listed = ", ".join(dict.fromkeys(f"%{lifetime.operand}" for lifetime in same))
             listed = short_text(listed, _LONGEST_LIST)
             label = f"{len(same):,} x {self._type(graph, first)}: {listed}"

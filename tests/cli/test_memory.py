@@ -59,11 +59,11 @@ def test_a_contradicted_shape_counts_as_inferred_with_a_warning():
 def test_symbols_take_default_sizes_in_every_form_and_equal_tensors_share_a_row():
     lines = [f'input %{at}: f32[batch,seq] "x.{at}"' for at in range(3)]
     module = parsed(*lines, "%9 = Sum(%0, %1, %2)")
-    module.format, module.main.inputs = "onnx", [0, 1, 2]
+    module.format, module.main.inputs, module.main.operand(9).name = "onnx", [0, 1, 2], "y"
     figures = irdump.memory(module)
     assert (figures.graphs[0].peak_bytes, figures.default_sizes) == (2048, {"batch": 1, "seq": 128})
     text = report(module).stdout
-    assert "batch=1, seq=128" in text and "0..0   4 x f32[batch,seq]: x.{0..2}, %9" in text
+    assert "batch=1, seq=128" in text and "0..0   4 x f32[batch,seq]: x.{0..2}, y" in text
     assert "2,048 bytes (2.0 KiB) at step 0, with batch=1" in report(module, "-f", "svg").stdout
     text = report(module, "--dim", "seq=2").stdout
     assert "peak       32 bytes" in text and "It is for batch=1." in text

@@ -2,16 +2,23 @@
 
 import { button, byId, fill, html, span, svg } from "./dom.js";
 import { formatBytes, formatCount } from "./numbers.js";
+import { sizesText } from "./sizes.js";
 
 /** @import { Chart } from "./facts.js" */
 /** @import { Model } from "./model.js" */
+
+/**
+ * A chart at the chosen sizes. `curve` has each step at which the live bytes change, with their
+ * number, and `peak` is the first step with the most.
+ * @typedef {Chart & { top: number, peak: number, curve: [number, number][] }} Traced
+ */
 
 const SIDE = 1000;
 const PLAN_HUES = 6;
 
 /**
  * Return the tensors that are live at the step, largest first.
- * @param {Chart} chart
+ * @param {Traced} chart
  * @param {number} step
  */
 export function liveAt(chart, step) {
@@ -27,8 +34,10 @@ export class MemoryChart {
   constructor(model, choose) {
     this.model = model;
     this.choose = choose;
-    /** @type {Chart | undefined} */
+    /** @type {Traced | undefined} */
     this.chart = undefined;
+    /** @type {Map<Chart, [number[], Traced]>} Each chart, at the sizes that it was last shown at. */
+    this.traces = new Map();
     this.plot = byId("plot");
     this.cursor = html("div", { class: "cursor" });
     this.slider = /** @type {HTMLInputElement} */ (byId("step"));
@@ -37,6 +46,39 @@ export class MemoryChart {
 
   /**
    * @param {Chart} chart
+   * @returns {Traced}
+   */
+  traced(chart) {
+    const { sizes, values } = this.model;
+    const [tracedAt, known] = this.traces.get(chart) ?? [];
+    if (known && tracedAt === sizes) return known;
+    /** @type {Chart["tensors"]} */
+    const tensors = chart.tensors.map(([value, size, ...rest]) => {
+      const isChosen = !chart.isPlan && values[value].sizes;
+      return [value, isChosen ? (values[value].bytes ?? size) : size, ...rest];
+    });
+    /** @type {Map<number, number>} */
+    const changes = new Map();
+    for (const [, size, first, end] of tensors) {
+      if (end <= first) continue;
+      changes.set(first, (changes.get(first) ?? 0) + size);
+      changes.set(end, (changes.get(end) ?? 0) - size);
+    }
+    const curve = [...changes].sort(([one], [other]) => one - other);
+    for (let at = 1; at < curve.length; at++) curve[at][1] += curve[at - 1][1];
+    const [peak, most] = curve.reduce(
+      (highest, point) => (point[1] > highest[1] ? point : highest),
+      curve[0] ?? [chart.first, 0],
+    );
+    const isSized = !chart.isPlan && sizes.length > 0;
+    const summary = chart.summary + (isSized ? `, at ${sizesText(this.model)}` : "");
+    const traced = { ...chart, summary, tensors, curve, peak, top: chart.top ?? most };
+    this.traces.set(chart, [sizes, traced]);
+    return traced;
+  }
+
+  /**
+   * @param {Traced} chart
    * @param {number | undefined} step
    */
   show(chart, step) {
@@ -56,7 +98,7 @@ export class MemoryChart {
     return (step - first) / (last + 1 - first);
   }
 
-  /** @param {Chart} chart */
+  /** @param {Traced} chart */
   draw(chart) {
     this.chart = chart;
     const { first, last, peak, top } = chart;
@@ -89,7 +131,11 @@ export class MemoryChart {
       drawing,
       ...(chart.isPlan ? this.labels(chart) : []),
       this.cursor,
-      button({ id: "peak", style }, () => this.choose(peak), `Peak ${formatBytes(peakBytes)}`),
+      button(
+        { id: "peak", style },
+        () => this.choose(peak),
+        `${chart.isPlan ? "Arena's peak" : "Peak"} ${formatBytes(peakBytes)}`,
+      ),
       span("tick top", formatBytes(top)),
       span("tick bottom", "0"),
     );
@@ -101,7 +147,7 @@ export class MemoryChart {
 
   /**
    * Return the name of each tensor of a plan whose box has room for it.
-   * @param {Chart} chart
+   * @param {Traced} chart
    */
   labels({ tensors, top }) {
     return tensors.flatMap(([value, size, first, end, offset]) => {
@@ -125,7 +171,7 @@ export class MemoryChart {
     return (SIDE * (1 - bytes / (this.chart?.top || 1))).toFixed(2);
   }
 
-  /** @param {Chart} chart */
+  /** @param {Traced} chart */
   curve({ curve }) {
     // Of the steps in one column, only the highest is drawn.
     /** @type {Map<number, [number, number, number]>} */
@@ -141,7 +187,7 @@ export class MemoryChart {
     return svg("path", { class: "curve", d: `M0 ${SIDE}${corners.join("")}` });
   }
 
-  /** @param {Chart} chart */
+  /** @param {Traced} chart */
   plan({ tensors, collisions }) {
     const boxes = tensors.map(
       ([, size, first, end, offset]) =>

@@ -4,7 +4,7 @@ import { fill, html, span } from "./dom.js";
 import { indexOf } from "./model.js";
 import { formatCount, formatMacs, formatSeconds, formatShare } from "./numbers.js";
 
-/** @import { Category, Target } from "./facts.js" */
+/** @import { Category, Target, Value } from "./facts.js" */
 /** @import { Model } from "./model.js" */
 
 /**
@@ -36,6 +36,8 @@ export function colourings(model) {
     ["phase", "Phase", totals.some((total) => total.counts.phase.length)],
     ["macs", "MACs", totals.some((total) => total.macs)],
     ["time", "Time", totals.some((total) => total.seconds)],
+    ["values", "Largest value", model.values.some((value) => value.range && !value.isConstant)],
+    ["weights", "Largest weight", model.values.some((value) => value.range && value.isConstant)],
   ];
   return new Map(all.filter(([, , isKnown]) => isKnown).map(([name, words]) => [name, words]));
 }
@@ -50,6 +52,7 @@ export function colourings(model) {
 export function colouring(model, name, targets, part) {
   if (name === "macs") return byAmount(model, "macs", formatMacs, targets, part);
   if (name === "time") return byAmount(model, "seconds", formatSeconds, targets, part);
+  if (name === "values" || name === "weights") return byRange(model, name === "weights", targets);
   return byCategory(model, /** @type {Category} */ (name), part);
 }
 
@@ -105,23 +108,63 @@ function byAmount(model, measure, format, targets, part) {
   const amounts = targets.map((target) => (target[0] === "v" ? 0 : (facts(target)[measure] ?? 0)));
   const most = Math.max(0, ...amounts);
   const whole = model.totals(part)[measure] ?? 0;
+  const hasShares = measure !== "macs" || model.facts.hasShares;
+  const atLeast = measure === "macs" && model.totals(part).uncounted ? "≥ " : "";
   /** @type {(target: Target) => Paint} */
   const paint = (target) => {
     const amount = facts(target)[measure];
     const isShort = measure === "macs" && facts(target).uncounted;
     if (!amount) return isShort ? { badge: "unknown" } : {};
-    const share = whole >= amount ? ` · ${formatShare(amount, whole)}` : "";
+    const share = hasShares && whole >= amount ? ` · ${formatShare(amount, whole)}` : "";
     return {
-      tint: `color-mix(in oklab, var(--hot) ${Math.round((100 * amount) / most)}%, var(--cool))`,
+      tint: heatTint(amount / most),
       badge: `${isShort ? "≥ " : ""}${format(amount)}${share}`,
     };
   };
   const scale = span("key", "0", span("ramp"), format(most));
   const total = span(
     "key faint",
-    whole ? `of ${format(whole)} in this block` : "none known in this block",
+    whole ? `of ${atLeast}${format(whole)} in this block` : "none known in this block",
   );
   return { paint, legend: most ? [scale, total] : [total] };
+}
+
+/**
+ * Colour by the widest range among the results, or among the weights, on a logarithmic scale.
+ * @param {Model} model
+ * @param {boolean} isOfWeights
+ * @param {Target[]} targets
+ * @returns {Colouring}
+ */
+function byRange(model, isOfWeights, targets) {
+  /** @param {Value | undefined} value */
+  const size = (value) => (value?.isNotFinite ? Number.POSITIVE_INFINITY : (value?.peak ?? 0));
+  /** @type {Map<Target, Value>} */
+  const widest = new Map();
+  for (const target of targets.filter((target) => target[0] !== "v")) {
+    for (const at of target[0] === "o" ? [indexOf(target)] : model.operationsIn(indexOf(target))) {
+      const { inputs, outputs } = model.operations[at];
+      for (const end of isOfWeights ? inputs.map(([value]) => value) : outputs) {
+        const value = model.values[end];
+        const counts = value?.range && Boolean(value.isConstant) === isOfWeights;
+        if (counts && size(value) >= size(widest.get(target))) widest.set(target, value);
+      }
+    }
+  }
+  const most = Math.max(0, ...[...widest.values()].map((value) => value.peak ?? 0));
+  /** @type {(target: Target) => Paint} */
+  const paint = (target) => {
+    const value = widest.get(target);
+    const heat = Math.min(1, Math.log1p(size(value)) / (Math.log1p(most) || 1));
+    return value ? { tint: heatTint(heat), badge: value.range } : {};
+  };
+  const scale = span("key", "0", span("ramp"), `±${Number(most.toPrecision(3))}`);
+  return { paint, legend: [widest.size ? scale : span("key faint", "none known in this block")] };
+}
+
+/** @param {number} heat From 0 to 1. */
+function heatTint(heat) {
+  return `color-mix(in oklab, var(--hot) ${Math.round(100 * heat)}%, var(--cool))`;
 }
 
 /** @param {string} tint */

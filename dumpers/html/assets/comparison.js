@@ -7,6 +7,7 @@ import { highlighted } from "./listing.js";
 import { formatCount } from "./numbers.js";
 import { Panel } from "./panel.js";
 import { Picture } from "./picture.js";
+import { folded } from "./search.js";
 import { showPane, startShell, zoomKeys } from "./shell.js";
 import { surroundings } from "./surroundings.js";
 import { Walker } from "./walker.js";
@@ -16,6 +17,8 @@ import { Walker } from "./walker.js";
 /** @import { Model } from "./model.js" */
 
 const MOST_IN_A_SMALL_CHANGE = 2;
+// To see all of a change matters more than to read it at once.
+const SMALLEST_CHANGE = 0.3;
 const SIDES = ["before", "after"];
 const SIGNS = ["−", "+"];
 
@@ -28,9 +31,35 @@ function twoHalves(heading) {
   return [before, `→ ${after.join(" -> ")}`].map((half) => html("div", { class: "cut" }, half));
 }
 
-/** @param {Change} change */
-function changeRow({ kind, heading, occurrences }) {
-  const count = span("amount", `× ${formatCount(occurrences.length)}`);
+/**
+ * A change, with the occurrences that pass the filter.
+ * @typedef {{ at: number, change: Change, kept: number[] }} Entry
+ */
+
+/**
+ * Return the changes with an occurrence that has every word of the query.
+ * @param {Change[]} changes
+ * @param {string} query
+ * @returns {Entry[]}
+ */
+function filtered(changes, query) {
+  const words = folded(query)
+    .split(/[\s*]+/)
+    .filter(Boolean);
+  return changes.flatMap((change, at) => {
+    const kept = change.occurrences.flatMap(({ sides }, occurrence) => {
+      const places = sides.map((side) => side.where).join(" ");
+      const text = words.length ? folded(`${change.kind} ${change.heading} ${places}`) : "";
+      return words.every((word) => text.includes(word)) ? [occurrence] : [];
+    });
+    return kept.length ? [{ at, change, kept }] : [];
+  });
+}
+
+/** @param {Entry} entry */
+function changeRow({ change: { kind, heading, occurrences }, kept }) {
+  const some = kept.length < occurrences.length ? `${formatCount(kept.length)} of ` : "× ";
+  const count = span("amount", some + formatCount(occurrences.length));
   return html(
     "div",
     { class: "two-lines", title: heading },
@@ -53,19 +82,21 @@ export class Comparison {
     this.pictures = models.map((model, side) => {
       /** @param {Target} target */
       const select = (target) => this.select(side, target);
-      return new Picture(byId(SIDES[side]), model, { select, open: select });
+      const picture = new Picture(byId(SIDES[side]), model, { select, open: select });
+      picture.viewport.smallestWhole = SMALLEST_CHANGE;
+      return picture;
     });
     this.panels = models.map(
       (model, side) =>
         new Panel(byId("panel"), model, { reveal: (target) => this.select(side, target) }),
     );
-    this.walkers = models.map((model) => new Walker(model));
-    this.list = new List(byId("changes"), 62, changeRow, (change) =>
-      this.goTo(changes.indexOf(change), 0),
-    );
+    this.walkers = models.map((model) => new Walker(model, true));
+    this.list = new List(byId("changes"), 62, changeRow, ({ at, kept }) => this.goTo(at, kept[0]));
     this.filter = /** @type {HTMLInputElement} */ (byId("search"));
     this.change = this.occurrence = this.side = 0;
     this.selected = "";
+    /** @type {number[]} The occurrences of the change that pass the filter. */
+    this.kept = [];
   }
 
   start() {
@@ -74,35 +105,35 @@ export class Comparison {
     filter.placeholder = filter.ariaLabel = "Filter the changes";
     filter.addEventListener("input", () => this.address.go({ find: filter.value }, "amend"));
     filter.addEventListener("keydown", (event) => {
-      if (event.key === "Enter") this.nextChange(1);
-      else if (event.key === "Escape") this.list.element.focus();
+      if (event.key === "ArrowDown") this.list.element.focus();
+      else if (event.key === "Escape") this.address.go({ find: "" }, "amend");
     });
     /** @param {boolean} isUp */
     const walk = (isUp) => {
-      const target = this.walkers[this.side].step(
-        this.pictures[this.side].scene,
-        this.selected,
-        isUp,
-      );
+      const { scene } = this.pictures[this.side];
+      const target = this.walkers[this.side].step(scene, this.selected, isUp);
       if (target) this.select(this.side, target);
     };
-    startShell([
-      { keys: ["/"], words: "Filter the changes", action: () => filter.focus() },
-      {
-        keys: ["n", "N"],
-        words: "The next change, or the previous",
-        action: (key) => this.nextChange(key === "n" ? 1 : -1),
-      },
-      {
-        keys: ["ArrowLeft", "ArrowRight"],
-        words: "Another occurrence",
-        action: (key) => this.nextOccurrence(key === "ArrowLeft" ? -1 : 1),
-      },
-      { keys: ["ArrowUp", "p"], words: "To a producer", action: () => walk(true) },
-      { keys: ["ArrowDown", "u"], words: "To a user", action: () => walk(false) },
-      { keys: ["s"], words: "To the other side", action: () => this.select(1 - this.side, "") },
-      ...zoomKeys(this.pictures),
-    ]);
+    startShell(
+      [
+        { keys: ["/"], words: "Filter the changes", action: () => filter.focus() },
+        {
+          keys: ["n", "N"],
+          words: "The next change, or the previous",
+          action: (key) => this.nextChange(key === "n" ? 1 : -1),
+        },
+        {
+          keys: ["ArrowLeft", "ArrowRight"],
+          words: "Another occurrence",
+          action: (key) => this.nextOccurrence(key === "ArrowLeft" ? -1 : 1),
+        },
+        { keys: ["ArrowUp", "p"], words: "To a producer", action: () => walk(true) },
+        { keys: ["ArrowDown", "u"], words: "To a user", action: () => walk(false) },
+        { keys: ["s"], words: "To the other side", action: () => this.select(1 - this.side, "") },
+        ...zoomKeys(this.pictures),
+      ],
+      () => this.pictures[this.side].frame.focus(),
+    );
     this.address.start();
   }
 
@@ -131,33 +162,37 @@ export class Comparison {
   /** @param {1 | -1} direction */
   nextChange(direction) {
     const { rows, current } = this.list;
-    const change = rows.at((current + direction) % rows.length);
-    if (change) this.goTo(this.changes.indexOf(change), 0);
+    const entry = rows.at((current + direction) % rows.length);
+    if (entry) this.goTo(entry.at, entry.kept[0]);
   }
 
   /** @param {1 | -1} direction */
   nextOccurrence(direction) {
-    const count = this.changes[this.change]?.occurrences.length;
-    if (count) this.goTo(this.change, (this.occurrence + direction + count) % count);
+    const { kept } = this;
+    const next = kept.at((kept.indexOf(this.occurrence) + direction) % kept.length);
+    if (next !== undefined) this.goTo(this.change, next);
   }
 
   /** @param {View} view */
   show(view) {
-    this.change = indexFrom(view.change, this.changes.length);
-    const change = this.changes[this.change];
     const query = view.find ?? "";
     if (this.filter.value !== query) this.filter.value = query;
-    const rows = this.changes.filter(({ kind, heading }) =>
-      `${kind} ${heading}`.toLowerCase().includes(query.toLowerCase()),
-    );
-    this.list.set(rows, rows.indexOf(change));
+    const rows = filtered(this.changes, query);
+    const chosen = indexFrom(view.change, this.changes.length);
+    const entry = rows.find(({ at }) => at === chosen) ?? rows.at(0);
+    this.change = entry?.at ?? chosen;
+    const change = this.changes[this.change];
+    this.list.set(rows, entry ? rows.indexOf(entry) : -1);
+    byId("no-changes").hidden = !change || rows.length > 0;
     if (!change) {
       fill(byId("change"), html("h2", {}, "No difference"));
       for (const side of [0, 1])
         this.showSide(side, { targets: [], context: [], lines: [], where: "" });
       return;
     }
-    this.occurrence = indexFrom(view.occurrence, change.occurrences.length);
+    this.kept = entry?.kept ?? [...change.occurrences.keys()];
+    const asked = indexFrom(view.occurrence, change.occurrences.length);
+    this.occurrence = this.kept.includes(asked) ? asked : this.kept[0];
     const occurrence = change.occurrences[this.occurrence];
     const { sides } = occurrence;
     this.side = SIDES.includes(view.side)
@@ -174,16 +209,17 @@ export class Comparison {
    * @param {Change} change
    * @param {Occurrence} occurrence
    */
-  showHeading({ kind, heading, occurrences }, { values }) {
+  showHeading({ kind, heading }, { values, remarks = [] }) {
+    const { kept } = this;
     /** @type {(step: 1 | -1, words: string, sign: string) => HTMLElement} */
     const arrow = (step, words, sign) =>
       button({ "aria-label": words, title: words }, () => this.nextOccurrence(step), sign);
-    const words = `${formatCount(this.occurrence + 1)} of ${formatCount(occurrences.length)}`;
+    const words = `${formatCount(kept.indexOf(this.occurrence) + 1)} of ${formatCount(kept.length)}`;
     fill(
       byId("change"),
       span(`kind ${kind}`, kind.replace("_", " ")),
       html("h2", {}, heading),
-      occurrences.length > 1 &&
+      kept.length > 1 &&
         span(
           "pager",
           arrow(-1, "Previous occurrence", "‹"),
@@ -191,6 +227,7 @@ export class Comparison {
           arrow(1, "Next occurrence", "›"),
         ),
       values && html("code", {}, span("before", values[0]), " → ", span("after", values[1])),
+      ...remarks.map((remark) => html("p", {}, remark)),
     );
   }
 
@@ -209,14 +246,14 @@ export class Comparison {
     fill(byId(`${SIDES[side]}-lines`), ...rows);
     const key = `${this.change} ${this.occurrence}`;
     if (key !== picture.key) {
-      const changed = new Set(targets.flatMap((target) => model.enclosing(target)));
+      const changed = new Set(targets);
       const paint = (/** @type {Target} */ target) =>
         changed.has(target) ? { tint: `var(--${SIDES[side]})`, badge: SIGNS[side] } : {};
       const scene = targets.length
         ? surroundings(model, targets, radius)
         : surroundings(model, context, radius - 1);
       picture.draw(key, scene, paint);
-      picture.mark("changed", targets);
+      picture.mark("changed", targets, true);
     }
     picture.select(side === this.side ? this.selected : "", targets[0] ?? context[0]);
   }

@@ -11,6 +11,7 @@ import { pathTo, showPath } from "./path.js";
 import { Picture } from "./picture.js";
 import { showPane, startShell, zoomKeys } from "./shell.js";
 import { Sidebar } from "./sidebar.js";
+import { SizeBar } from "./sizes.js";
 import { surroundings } from "./surroundings.js";
 import { Tree } from "./tree.js";
 import { Walker } from "./walker.js";
@@ -41,6 +42,7 @@ export class Explorer {
     this.listing = new Listing(byId("listing"), model, reveal);
     this.sidebar = new Sidebar(model, reveal);
     this.walker = new Walker(model);
+    this.sizeBar = new SizeBar(model, (changes) => this.address.go(changes, "amend"));
     this.memory = new MemoryChart(model, (step, how) =>
       this.address.go({ step: String(step), select: "" }, how),
     );
@@ -67,15 +69,20 @@ export class Explorer {
     searchBox.addEventListener("keydown", (event) => {
       if (event.key === "Enter") this.nextMatch(event.shiftKey ? -1 : 1);
       else if (event.key === "ArrowDown") byId("results").focus();
-      else if (event.key === "Escape") this.picture.frame.focus();
+      else if (event.key === "Escape") this.endSearch();
     });
+    for (const tab of byId("panes").querySelectorAll("button")) {
+      const shown = { findings: "findings", side: "" }[tab.value];
+      if (shown !== undefined)
+        tab.addEventListener("click", () => address.go({ tab: shown }, "amend"));
+    }
     for (const tab of byId("tabs").querySelectorAll("button")) {
       tab.addEventListener("click", () => address.go({ tab: tab.value }, "amend"));
     }
     byId("show-around").addEventListener("click", () => this.toggleAround());
     byId("show-memory").addEventListener("click", () => this.toggleMemory());
     byId("show-memory").hidden = !this.model.facts.charts.length;
-    startShell(this.bindings());
+    startShell(this.bindings(), () => this.picture.frame.focus());
     address.start();
     // Ready before the first key is typed.
     setTimeout(() => this.sidebar.search.prepared(), 100);
@@ -97,7 +104,7 @@ export class Explorer {
         action: (key) => this.nextMatch(key === "n" ? 1 : -1),
       },
       { keys: ["ArrowUp", "p"], words: "To a producer", action: () => step(true) },
-      { keys: ["ArrowDown", "u"], words: "To a user", action: () => step(false) },
+      { keys: ["ArrowDown", "u"], words: "To a user, or an output", action: () => step(false) },
       { keys: ["ArrowLeft", "ArrowRight"], words: "To another producer or user", action: sideways },
       {
         keys: ["Enter"],
@@ -198,7 +205,8 @@ export class Explorer {
       this.goTo(model.pictured(parent), this.via, { select });
     } else if (caller !== undefined)
       this.goTo(model.home(`o${caller}`), this.via.slice(0, -1), { select: `o${caller}` });
-    else this.address.go({ select: "", step: "" });
+    else if (this.selected || this.address.view.step) this.address.go({ select: "", step: "" });
+    else this.endSearch();
   }
 
   /**
@@ -220,6 +228,11 @@ export class Explorer {
   focusSearch() {
     this.searchBox.focus();
     this.searchBox.select();
+  }
+
+  endSearch() {
+    this.address.go({ find: "", tab: "" }, "amend");
+    showPane("stage");
   }
 
   /** @param {1 | -1} direction */
@@ -253,6 +266,7 @@ export class Explorer {
     const { model } = this;
     /** @param {string} target */
     const known = (target = "") => (model.has(target) ? target : "");
+    this.sizeBar.show(view);
     this.part = model.pictured(indexFrom(view.block, model.parts.length));
     this.selected = known(view.select);
     const { part, selected } = this;
@@ -295,15 +309,17 @@ export class Explorer {
     const { model, part, sidebar } = this;
     const key = around || `b${part}`;
     const scene = around ? surroundings(model, [around], AROUND_RADIUS) : model.parts[part].scene;
-    if (!scene || this.drawn === `${key} ${colour} ${query}`) return;
-    this.drawn = `${key} ${colour} ${query}`;
+    const drawn = `${key} ${colour} ${model.sizes} ${query}`;
+    if (!scene || this.drawn === drawn) return;
+    this.drawn = drawn;
     const isRough = !around && scene.edges.length > 0 && !model.facts.layouts[scene.layout ?? -1];
     fill(byId("notice"), isRough && model.facts.notice);
     const targets = scene.nodes.map((node) => node.target);
     const whole = around ? model.facts.graphs[model.parts[part].graph].part : part;
     const { paint, legend } = colouring(model, colour, targets, whole);
     fill(byId("legend"), ...legend);
-    this.picture.draw(key, scene, paint, sidebar.search.count(sidebar.results, targets));
+    const painted = (/** @type {Target} */ target) => (target[0] === "v" ? {} : paint(target));
+    this.picture.draw(key, scene, painted, sidebar.search.count(sidebar.results, targets));
   }
 
   /**
@@ -325,10 +341,11 @@ export class Explorer {
     offer(this.chartMenu, new Map(offered.map(([at, chart]) => [String(at), chart.title])));
     this.chartMenu.value = String(chosen);
     const step = /^-?\d+$/.test(view.step ?? "") ? Number(view.step) : undefined;
-    this.memory.show(charts[chosen], step);
+    const traced = this.memory.traced(charts[chosen]);
+    this.memory.show(traced, step);
     if (step === undefined) return undefined;
-    const live = liveAt(charts[chosen], step);
-    this.panel.showLive(charts[chosen], step, live);
+    const live = liveAt(traced, step);
+    this.panel.showLive(traced, step, live);
     return live.map(([value]) => `v${value}`);
   }
 }

@@ -26,15 +26,19 @@
  * @property {number[]} outputs
  * @property {number} [face] Absent where it only gives a constant, and is drawn in its users.
  * @property {string} [line]
- * @property {number} attributes An index into `tables`, as are the next two.
+ * @property {number} attributes An index into `tables`, as are the next three.
  * @property {number} details
- * @property {number} source
+ * @property {number} source The user's line first, and then the stack.
+ * @property {number} [notes]
+ * @property {string} [scope] The source's own, where that is not the path of its block.
  * @property {[string, number][]} [calls] The role and the part of each subgraph.
  * @property {string} [kind]
  * @property {string} [backend]
  * @property {string} [precision]
  * @property {string} [phase]
- * @property {number} [macs]
+ * @property {string} [phases] All that it runs in.
+ * @property {number} [macs] At the chosen sizes.
+ * @property {[number, string]} [formula] That of the MACs: an index into `formulas`, and its text.
  * @property {number} [uncounted]
  * @property {number} [seconds]
  */
@@ -48,8 +52,16 @@
  * @property {string} [role]
  * @property {boolean} [isConstant]
  * @property {boolean} [isOutput]
- * @property {number} [bytes]
- * @property {number} details An index into `tables`.
+ * @property {number} [bytes] At the chosen sizes.
+ * @property {number[]} [sizes] Where its shape has symbols, the formula of each axis.
+ * @property {number[]} [shape] What those come to.
+ * @property {number} [bits] Of one element.
+ * @property {string} [range] Of a weight, or in a run.
+ * @property {number} [peak] The largest magnitude in that range.
+ * @property {boolean} [isNotFinite]
+ * @property {string} [error] In a diff of two runs, how far it is from its partner.
+ * @property {number} details An index into `tables`, as is the next.
+ * @property {number} [notes]
  * @property {[string, number][]} [links] Other values, such as the one that it is a view of.
  */
 
@@ -58,6 +70,7 @@
  * @property {number} operations
  * @property {number} [weights]
  * @property {number} [macs]
+ * @property {[number, string]} [formula]
  * @property {number} [uncounted]
  * @property {number} [seconds]
  * @property {Record<Category | "type", [string, number][]>} counts Operations, most first.
@@ -107,7 +120,8 @@
  * @property {number} firstOperation
  * @property {number} firstValue
  * @property {number} caller The first operation that calls it, or -1.
- * @property {number} details An index into `tables`.
+ * @property {number} details An index into `tables`, as is the next.
+ * @property {number} notes
  */
 
 /**
@@ -127,16 +141,24 @@
  * @property {boolean} isPlan
  * @property {number} first
  * @property {number} last
- * @property {number} top The most bytes, or the highest offset.
- * @property {number} peak The step.
- * @property {[number, number][]} curve Each step at which the live bytes change, and their number.
+ * @property {number} [top] The highest offset of a plan.
  * @property {[number, number, number, number, number][]} tensors Value, bytes, first, end, offset.
  * @property {number[]} collisions Indices into `tensors`.
  * @property {[number, number][]} steps Each step and its operation.
  */
 
 /**
+ * A sum of terms, each a factor and the formulas that it multiplies; a symbol, by its place in
+ * `sizes`; or a function of earlier formulas.
+ * @typedef {["sum", ...number[][]] | ["symbol" | "//" | "min" | "max", ...number[]]} Formula
+ */
+
+/**
  * @typedef {object} ModelFacts
+ * @property {[string, number][]} sizes Each symbol, and its default size.
+ * @property {Formula[]} formulas
+ * @property {boolean} hasShares Whether enough MACs are known for their shares to mean much.
+ * @property {Rows} [remarks] What the page leaves out.
  * @property {string} title
  * @property {string} origin
  * @property {number} details An index into `tables`.
@@ -162,7 +184,7 @@
  * @property {string} where
  */
 
-/** @typedef {{ sides: [Side, Side], values?: [string, string] }} Occurrence */
+/** @typedef {{ sides: [Side, Side], values?: [string, string], remarks?: string[] }} Occurrence */
 /** @typedef {{ kind: string, heading: string, occurrences: Occurrence[] }} Change */
 /** @typedef {{ models: ModelFacts[], changes?: Change[], conclusion?: string }} Facts */
 

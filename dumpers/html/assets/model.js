@@ -1,6 +1,7 @@
 // Finds the way around one model's facts: from a thing to its block, its producers and its users.
 
 import { addTo } from "./dom.js";
+import { resize } from "./sizes.js";
 
 /** @import { Finding, ModelFacts, Target } from "./facts.js" */
 
@@ -16,6 +17,12 @@ export class Model {
     this.operations = facts.operations;
     this.values = facts.values;
     this.parts = facts.parts;
+    /** @type {number[]} Those of the symbols, which the figures are for. */
+    this.sizes = [];
+    resize(
+      this,
+      facts.sizes.map(([, size]) => size),
+    );
     /** @type {Map<number, number[]>} The operations that read each value. */
     this.readers = new Map();
     /** @type {Map<number, number[]>} */
@@ -24,7 +31,10 @@ export class Model {
     this.consumers = new Map();
     /** @type {Map<number, number[]>} The operations of each part that have subgraphs. */
     this.callers = new Map();
+    /** @type {Map<number, number[]>} All the operations of each part. */
+    this.members = new Map();
     this.operations.forEach((operation, at) => {
+      addTo(this.members, operation.part, at);
       for (const [value, producer] of this.reads(at)) {
         addTo(this.readers, value, at);
         if (producer >= 0) addTo(this.consumers, producer, at);
@@ -93,9 +103,9 @@ export class Model {
    * @param {number} part
    */
   ancestry(part) {
-    const found = [];
-    for (let at = part; at >= 0; at = this.parts[at].parent) found.push(at);
-    return found;
+    const parts = [];
+    for (let at = part; at >= 0; at = this.parts[at].parent) parts.push(at);
+    return parts;
   }
 
   /**
@@ -148,13 +158,9 @@ export class Model {
     // Parts are numbered parents first, so those inside one have the numbers that follow it.
     let last = part;
     while (this.parts[last].parts.length) last = this.parts[last].parts.at(-1) ?? last;
-    const { graph } = this.parts[part];
-    const end = this.facts.graphs[graph + 1]?.firstOperation ?? this.operations.length;
-    const found = [];
-    for (let at = this.facts.graphs[graph].firstOperation; at < end; at++) {
-      if (this.operations[at].part >= part && this.operations[at].part <= last) found.push(at);
-    }
-    return found;
+    const inside = [];
+    for (let at = part; at <= last; at++) inside.push(this.members.get(at) ?? []);
+    return [...Uint32Array.from(inside.flat()).sort()];
   }
 
   /**
@@ -185,6 +191,16 @@ export class Model {
   users(target) {
     const users = (target[0] === "v" ? this.readers : this.consumers).get(indexOf(target));
     return [...new Set(users)].map((user) => `o${user}`);
+  }
+
+  /**
+   * Return the outputs of the graph among an operation's results.
+   * @param {Target} target
+   * @returns {Target[]}
+   */
+  outputsOf(target) {
+    const results = target[0] === "o" ? this.operations[indexOf(target)].outputs : [];
+    return results.filter((value) => this.values[value]?.isOutput).map((value) => `v${value}`);
   }
 
   /**

@@ -12,6 +12,7 @@ import { counted, formatBytes, formatCount, formatMacs } from "./numbers.js";
 const HEAD = 26;
 const ROW = 15;
 const PADDING = 9;
+const MOST_NARROWING = 1.25;
 
 const SANS = getComputedStyle(document.body).fontFamily;
 const MONO = getComputedStyle(document.body).getPropertyValue("--mono");
@@ -40,7 +41,8 @@ function widthOf(text, font) {
 function fitted(text, font, room) {
   const width = widthOf(text, font);
   if (!text || width <= room + 4) return text;
-  const kept = Math.max(0, Math.floor((text.length * room) / width) - 2);
+  const kept = Math.floor((text.length * room) / width) - 2;
+  if (kept < 1) return "";
   return `${text.slice(0, Math.floor(kept / 3))}…${text.slice(text.length - Math.ceil((kept * 2) / 3))}`;
 }
 
@@ -53,12 +55,18 @@ function fitted(text, font, room) {
 function pair(left, right, { y, width, first, inset = PADDING }) {
   const [major, minor] = first === "left" ? [left, right] : [right, left];
   const room = width - inset - PADDING;
-  const majorText = fitted(...major, room);
+  // A little too wide a text is narrowed, and not cut.
+  const excess = widthOf(...major) / room;
+  const isNarrowed = excess > 1 && excess < MOST_NARROWING;
+  const majorText = isNarrowed ? major[0] : fitted(...major, room);
+  const narrowed = isNarrowed ? { textLength: room, lengthAdjust: "spacingAndGlyphs" } : {};
+  const [leftFit, rightFit] = first === "left" ? [narrowed, {}] : [{}, narrowed];
   const minorText = fitted(...minor, room - widthOf(majorText, major[1]) - 6);
   const [leftText, rightText] = first === "left" ? [majorText, minorText] : [minorText, majorText];
   return [
-    leftText && svg("text", { class: left[1], x: inset, y }, leftText),
-    rightText && svg("text", { class: `${right[1]} end`, x: width - PADDING, y }, rightText),
+    leftText && svg("text", { class: left[1], x: inset, y, ...leftFit }, leftText),
+    rightText &&
+      svg("text", { class: `${right[1]} end`, x: width - PADDING, y, ...rightFit }, rightText),
   ];
 }
 

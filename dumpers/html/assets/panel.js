@@ -11,8 +11,10 @@ import {
   formatSeconds,
   formatShare,
 } from "./numbers.js";
+import { sizesText } from "./sizes.js";
 
 /** @import { Child } from "./dom.js" */
+/** @import { Traced } from "./chart.js" */
 /** @import { Chart, Target } from "./facts.js" */
 /** @import { Model } from "./model.js" */
 
@@ -107,6 +109,15 @@ export class Panel {
     return table(this.model.facts.tables[index]);
   }
 
+  /**
+   * Return the notes, folded away: an exporter's may fill the panel many times.
+   * @param {number | undefined} index
+   */
+  notes(index) {
+    const notes = index !== undefined && this.stored(index);
+    return notes && html("details", {}, html("summary", {}, "Notes"), notes);
+  }
+
   /** @param {Target} target */
   findings(target) {
     return some(
@@ -123,22 +134,29 @@ export class Panel {
   }
 
   /**
-   * @param {{ macs?: number, uncounted?: number, seconds?: number }} cost
+   * @param {{ macs?: number, formula?: [number, string], uncounted?: number, seconds?: number }} cost
    * @param {number} part
    * @returns {[string, Child | 0][]}
    */
-  cost({ macs, uncounted, seconds }, part) {
+  cost({ macs, formula, uncounted, seconds }, part) {
     const { model } = this;
     const whole = model.totals(model.facts.graphs[model.parts[part].graph].part);
+    const allMacs = model.facts.hasShares ? whole.macs : 0;
     /** @type {(amount: number, total?: number) => string} */
     const share = (amount, total = 0) =>
       amount < total ? `, ${formatShare(amount, total)} of the graph` : "";
     return [
-      ["MACs", macs && `${formatCount(macs)} (${formatMacs(macs)})${share(macs, whole.macs)}`],
+      [
+        "MACs",
+        macs &&
+          `${uncounted ? "≥ " : ""}${formatCount(macs)} (${formatMacs(macs)})${share(macs, allMacs)}`,
+      ],
+      ["formula", formula?.[1]],
+      ["at", formula && sizesText(model)],
       [
         "not counted",
         uncounted &&
-          `MACs of ${counted(uncounted, "operation")}, whose operator or sizes are unknown (see --dim)`,
+          `MACs of ${counted(uncounted, "operation")}, whose operator or sizes are unknown`,
       ],
       [
         "time",
@@ -167,7 +185,12 @@ export class Panel {
       span("place", place),
       html("div", { class: "links" }, ...head),
       value?.name && html("div", { class: "name" }, value.name),
-      value && this.stored(value.details),
+      value &&
+        table([
+          ["range", value.range],
+          ["error", value.error],
+          ...this.model.facts.tables[value.details],
+        ]),
       neighbours,
     );
   }
@@ -189,12 +212,16 @@ export class Panel {
       return table([[role, link]]);
     });
     const scope = model.scope(part);
+    const frames = model.facts.tables[operation.source];
+    const line = frames.find(([key]) => key === "line")?.[1];
     return [
       html("h2", {}, type, span("faint", ` @${id}`)),
       name && html("div", { class: "name" }, name),
       ...this.findings(`o${at}`),
       table([
         ["block", scope && this.link(`b${part}`, scope)],
+        ["scope", operation.scope],
+        ["source", line],
         ["backend", backend],
         ["precision", precision],
         ...this.cost(operation, part),
@@ -205,21 +232,40 @@ export class Panel {
       section("Inputs", some(operation.inputs, input)),
       section("Also needs", some(operation.needs ?? [], input)),
       section("Outputs", some(operation.outputs, output)),
-      section("Source", [this.stored(operation.source)]),
+      section(
+        "Stack",
+        frames.flatMap(([key, frame]) =>
+          key === "line" ? [] : html("div", {}, html("code", {}, frame)),
+        ),
+      ),
+      this.notes(operation.notes),
     ];
   }
 
   /** @param {number} at */
   value(at) {
     const { model } = this;
-    const { id, name, type, role, isOutput, bytes, details, links = [] } = model.values[at];
+    const {
+      id,
+      name,
+      type,
+      role,
+      isOutput,
+      bytes,
+      details,
+      links = [],
+      ...value
+    } = model.values[at];
     return [
       html("h2", {}, `%${id} `, html("code", {}, type)),
       name && html("div", { class: "name" }, name),
       ...this.findings(`v${at}`),
       table([
         ["role", [role, isOutput && "output"].filter(Boolean).join(", ")],
+        ["shape", value.shape && `[${value.shape}] at ${sizesText(model)}`],
         ["size", bytes === undefined ? "unknown" : formatExactBytes(bytes)],
+        ["range", value.range],
+        ["error", value.error],
         ...links.map(
           ([field, other]) => /** @type {[string, Child]} */ ([field, this.link(`v${other}`)]),
         ),
@@ -227,6 +273,7 @@ export class Panel {
       ]),
       section("Producer", [this.links("", model.producers(`v${at}`))]),
       section("Users", [this.links("", model.users(`v${at}`))]),
+      this.notes(value.notes),
     ];
   }
 
@@ -275,12 +322,16 @@ export class Panel {
       section("Called by", [this.links("", callers)]),
       section("Commonest operators", types),
       section("Graph", [kind === "graph" && this.stored(model.facts.graphs[graph].details)]),
-      section("File", [at === 0 && this.stored(model.facts.details)]),
+      section("File", [
+        at === 0 &&
+          table([...(model.facts.remarks ?? []), ...model.facts.tables[model.facts.details]]),
+      ]),
+      kind === "graph" && this.notes(model.facts.graphs[graph].notes),
     ];
   }
 
   /**
-   * @param {Chart} chart
+   * @param {Traced} chart
    * @param {number} step
    * @param {Chart["tensors"]} live
    */

@@ -79,11 +79,11 @@ export function showPath(element, model, path, open) {
  * @param {number} copy
  */
 function counterpart(model, path, level, copy) {
-  let found = copy;
+  let twin = copy;
   for (let at = level + 1; at < path.length; at++) {
     const place = model.parts[path[at - 1][0]].parts.indexOf(path[at][0]);
-    if (model.parts[found].parts[place] === undefined) break;
-    found = model.parts[found].parts[place];
+    if (model.parts[twin].parts[place] === undefined) break;
+    twin = model.parts[twin].parts[place];
   }
-  return found;
+  return twin;
 }

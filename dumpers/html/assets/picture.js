@@ -96,7 +96,7 @@ export class Picture {
       for (const target of node.values?.map((value) => `v${value}`) ?? [node.target]) {
         addTo(this.places, target, at);
       }
-      const colours = node.values ? {} : paint(node.target);
+      const colours = node.isExit ? {} : paint(node.target);
       const element = drawNode(
         model,
         node,
@@ -120,9 +120,10 @@ export class Picture {
    */
   drawEdge(values, label, at) {
     const { model, layout } = this;
-    const words = values
-      .slice(0, 12)
-      .map((value) => `${model.describe(`v${value}`)} ${model.values[value].type}`);
+    const words = values.slice(0, 12).map((value) => {
+      const { type, range = "" } = model.values[value];
+      return `${model.describe(`v${value}`)} ${type} ${range}`.trim();
+    });
     const [x, y] = layout.labels[at] ?? [];
     const edge = svg(
       "g",
@@ -175,14 +176,18 @@ export class Picture {
    * Give a class to all that stands for the targets, and return those nodes.
    * @param {string} name
    * @param {Target[]} targets
+   * @param {boolean} isExact Whether nothing may stand in for a target that is not drawn.
    */
-  mark(name, targets) {
+  mark(name, targets, isExact = false) {
     const values = new Set(targets.filter((target) => target[0] === "v").map(indexOf));
     const carried = new Set(this.scene.edges.flatMap(([, , onEdge]) => onEdge));
     const isOnEdge = (/** @type {Target} */ target) =>
       target[0] === "v" && carried.has(indexOf(target)) && !this.places.has(target);
     const nodes = new Set(
-      targets.flatMap((target) => (isOnEdge(target) ? [] : this.nodesOf(target))),
+      targets.flatMap((target) => {
+        if (isExact) return this.places.get(target) ?? [];
+        return isOnEdge(target) ? [] : this.nodesOf(target);
+      }),
     );
     for (const [at, node] of this.nodes.entries()) node.classList.toggle(name, nodes.has(at));
     for (const [at, [, , onEdge]] of this.scene.edges.entries()) {

@@ -10,7 +10,7 @@ import { indexOf } from "./model.js";
  * Return text as it is searched: in lower case, and with `.` and `/` alike.
  * @param {string} text
  */
-function folded(text) {
+export function folded(text) {
   return text.toLowerCase().replaceAll("/", ".");
 }
 
@@ -18,25 +18,34 @@ export class Search {
   /** @param {Model} model */
   constructor(model) {
     this.model = model;
-    /** @type {{ blocks: string[], scopes: string[], types: string[], names: string[], values: string[] } | undefined} */
+    /** @type {{ blocks: string[], scopes: string[], types: string[], names: string[], traits: string[], sources: string[], values: string[] } | undefined} */
     this.texts = undefined;
   }
 
   /** Return the texts to search, which are prepared once. */
   prepared() {
     const { model } = this;
-    this.texts ??= {
+    if (this.texts) return this.texts;
+    const isSource = new Set(model.operations.map((operation) => operation.source));
+    this.texts = {
       blocks: model.parts.map((part) => (part.kind === "range" ? "" : folded(part.name))),
       scopes: model.parts.map((_, at) => folded(model.scope(at))),
       types: model.operations.map((operation) => folded(operation.type)),
       names: model.operations.map((operation) => folded(operation.name ?? "")),
+      traits: model.operations.map(({ backend = "", phases = "", scope = "" }) =>
+        backend || phases || scope ? folded(`${backend} ${phases} ${scope}`) : "",
+      ),
+      sources: model.facts.tables.map((rows, at) =>
+        isSource.has(at) ? folded(rows.map(([, frame]) => frame).join(" ")) : "",
+      ),
       values: model.values.map((value) => folded(value.name ?? "")),
     };
     return this.texts;
   }
 
   /**
-   * Return what has every word of the query in its type, name or scope, the best first.
+   * Return what has every word of the query in its type, name, scope, backend, phase or
+   * source lines, the best first.
    * @param {string} query
    * @param {number} graph An id is looked up in this graph first.
    * @returns {Target[]}
@@ -49,7 +58,7 @@ export class Search {
       .filter(Boolean);
     if (!words.length) return [];
     const { model } = this;
-    const { blocks, scopes, types, names, values } = this.prepared();
+    const { blocks, scopes, types, names, traits, sources, values } = this.prepared();
     const last = words[words.length - 1].split(".").findLast(Boolean) ?? ".";
     /** @type {Target[][]} */
     const [ofThatType, foundBlocks, operations, foundValues] = [[], [], [], []];
@@ -63,10 +72,13 @@ export class Search {
       }
     });
     const isFound = new Uint8Array(values.length);
-    model.operations.forEach(({ part, outputs }, at) => {
+    model.operations.forEach(({ part, outputs, source }, at) => {
       for (const word of words) {
-        if (!(types[at].includes(word) || scopes[part].includes(word) || names[at].includes(word)))
-          return;
+        const isNamed =
+          types[at].includes(word) || scopes[part].includes(word) || names[at].includes(word);
+        // A bare word, such as `linear`, would be in the name of some file in most stacks.
+        const isPlace = /[.:]/.test(word) && sources[source].includes(word);
+        if (!(isNamed || isPlace || traits[at].includes(word))) return;
       }
       (words.includes(types[at]) ? ofThatType : operations).push(`o${at}`);
       for (const value of outputs) isFound[value] = 1;
@@ -86,12 +98,12 @@ export class Search {
     const { model } = this;
     const [letter, records] = sign === "%" ? ["v", model.values] : ["o", model.operations];
     /** @type {Target[]} */
-    const found = [];
+    const matches = [];
     for (let at = 0; at < records.length; at++)
-      if (String(records[at].id) === id) found.push(`${letter}${at}`);
+      if (String(records[at].id) === id) matches.push(`${letter}${at}`);
     /** @param {Target} target */
     const isElsewhere = (target) => Number(model.parts[model.partOf(target)].graph !== graph);
-    return found.sort((one, other) => isElsewhere(one) - isElsewhere(other));
+    return matches.sort((one, other) => isElsewhere(one) - isElsewhere(other));
   }
 
   /**

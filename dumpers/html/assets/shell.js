@@ -12,14 +12,29 @@ const KEY_SIGNS = new Map([
   ["Escape", "Esc"],
 ]);
 
+const THEME_KEY = "irdump.theme";
+
 /**
  * Bring a pane to the front, where the window is too narrow for all three.
- * @param {string} pane
+ * @param {string} pane The findings lie in the pane `side`.
  */
 export function showPane(pane) {
-  document.body.dataset.pane = pane;
+  document.body.dataset.pane = pane === "findings" ? "side" : pane;
   for (const tab of byId("panes").querySelectorAll("button"))
     tab.ariaPressed = String(tab.value === pane);
+}
+
+/**
+ * Return what the action gives, unless the browser lets this page store nothing, as in a notebook.
+ * @template Result
+ * @param {(storage: Storage) => Result} action
+ */
+function withStorage(action) {
+  try {
+    return action(localStorage);
+  } catch {
+    return undefined;
+  }
 }
 
 function switchTheme() {
@@ -28,6 +43,29 @@ function switchTheme() {
     ? style.colorScheme === "dark"
     : matchMedia("(prefers-color-scheme: dark)").matches;
   style.colorScheme = isDark ? "light" : "dark";
+  withStorage((storage) => storage.setItem(THEME_KEY, style.colorScheme));
+}
+
+/**
+ * Give the keys back to the picture once a list, a menu or a box has done its job.
+ * @param {() => void} focusPicture
+ */
+function returnKeys(focusPicture) {
+  let isPointing = true;
+  addEventListener("pointerdown", () => {
+    isPointing = true;
+  });
+  addEventListener("keydown", (event) => {
+    isPointing = false;
+    const focus = /** @type {Element} */ (event.target);
+    const isDone = event.key === "Escape" || event.key === "Enter";
+    if (isDone && focus.closest("input, select, .list")) focusPicture();
+  });
+  // Whoever steps through a menu with its arrow keys is not done at the first change.
+  for (const menu of document.querySelectorAll("select"))
+    menu.addEventListener("change", () => isPointing && focusPicture());
+  for (const list of document.querySelectorAll(".list"))
+    list.addEventListener("click", focusPicture);
 }
 
 /** @param {HTMLElement} divider It sets the CSS variable that `data-size` names. */
@@ -57,15 +95,18 @@ function makeDraggable(divider) {
 function isSpokenFor(event) {
   const focus = /** @type {Element} */ (event.target);
   if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey) return true;
-  return Boolean(
-    focus.closest(
-      event.key === "Enter" ? "input, select, dialog, button" : "input, select, dialog",
-    ),
-  );
+  const own = { Enter: ", button, summary", Escape: ", .list" }[event.key] ?? "";
+  return Boolean(focus.closest(`input, select, dialog${own}`));
 }
 
-/** @param {Binding[]} own The keys of this kind of page. */
-export function startShell(own) {
+/**
+ * @param {Binding[]} own The keys of this kind of page.
+ * @param {() => void} focusPicture
+ */
+export function startShell(own, focusPicture) {
+  document.documentElement.style.colorScheme =
+    withStorage((storage) => storage.getItem(THEME_KEY)) ?? "";
+  returnKeys(focusPicture);
   const help = /** @type {HTMLDialogElement} */ (byId("help"));
   /** @type {Binding[]} */
   const bindings = [

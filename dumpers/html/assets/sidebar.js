@@ -41,7 +41,8 @@ export class Sidebar {
     );
     const { findings } = model.facts;
     this.findingList.set(findings);
-    fill(byId("finding-count"), formatCount(findings.length));
+    for (const count of document.querySelectorAll(".finding-count"))
+      fill(count, formatCount(findings.length));
     byId("no-findings").hidden = findings.length > 0;
   }
 

@@ -10,27 +10,37 @@ const MOST_NEIGHBOURS = 8;
 const MOST_AROUND = 40;
 
 /**
+ * Return whether the target is a constant, or an operation that only gives one.
+ * @param {Model} model
+ * @param {Target} target
+ */
+function isStored(model, target) {
+  const at = indexOf(target);
+  return target[0] === "v" ? Boolean(model.values[at].isConstant) : !model.isDrawn(at);
+}
+
+/**
  * Return the targets within `radius` steps above and below the centres.
  * @param {Model} model
  * @param {Target[]} centres
  * @param {number} radius
  */
 function gather(model, centres, radius) {
-  const found = new Set(centres);
-  let [above, below] = [centres, centres];
+  const reached = new Set(centres);
+  let [above, below] = [centres.filter((centre) => !isStored(model, centre)), centres];
   /** @param {Target[]} neighbours */
   const admit = (neighbours) =>
     neighbours
       .slice(0, MOST_NEIGHBOURS)
       .filter(
         (other) =>
-          found.size < centres.length + MOST_AROUND && !found.has(other) && found.add(other),
+          reached.size < centres.length + MOST_AROUND && !reached.has(other) && reached.add(other),
       );
   for (let step = 0; step < radius; step++) {
     above = above.flatMap((target) => admit(model.producers(target)));
     below = below.flatMap((target) => admit(model.users(target)));
   }
-  return found;
+  return reached;
 }
 
 /**
@@ -53,7 +63,8 @@ export function surroundings(model, targets, radius) {
   const centres = targets.slice(0, MOST_CENTRES).map((target) => {
     const isInput = target[0] === "v" && !model.producers(target).length;
     const anchor = model.anchor(target);
-    const isOwnNode = anchor < 0 || (isInput && !model.values[indexOf(target)].isConstant);
+    // A constant is drawn inside its users, unless it is itself what is asked about.
+    const isOwnNode = anchor < 0 || isInput || isStored(model, target);
     return isOwnNode ? target : `o${anchor}`;
   });
   const shown = [...gather(model, centres, radius)].sort(
@@ -65,14 +76,15 @@ export function surroundings(model, targets, radius) {
   const labelled = new Set();
   /** @type {(source: number, target: number, value: number) => void} */
   const connect = (source, target, value) => {
-    const label = labelled.has(value) ? "" : model.values[value].label;
+    const { label: type, error } = model.values[value];
+    const label = labelled.has(value) ? "" : (error?.split(",")[0] ?? type);
     labelled.add(value);
     scene.edges.push([source, target, [value], label]);
   };
   shown.forEach((target, at) => {
     if (target[0] !== "o") return;
     for (const [value, producer] of new Map(model.reads(indexOf(target)))) {
-      const source = places.get(producer < 0 ? `v${value}` : `o${producer}`);
+      const source = places.get(`v${value}`) ?? places.get(`o${producer}`);
       if (source !== undefined && source !== at) connect(source, at, value);
     }
   });

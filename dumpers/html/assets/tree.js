@@ -126,7 +126,7 @@ export class Tree {
   render(branch) {
     const { model } = this;
     const { name, kind, parts } = model.parts[branch.part];
-    const { operations, macs, seconds } = model.totals(branch.part);
+    const { operations, macs, uncounted, seconds } = model.totals(branch.part);
     const hasChildren = parts.length > 0 || model.callers.has(branch.part);
     const isUnfolded = this.unfolded.has(branch.key);
     const twist = span(hasChildren ? "twist" : "twist none");
@@ -135,7 +135,8 @@ export class Tree {
       this.turn(branch, !isUnfolded);
     });
     let amount = formatCount(operations);
-    if (this.colour === "macs") amount = macs ? formatMacs(macs) : "";
+    if (this.colour === "macs")
+      amount = macs ? `${uncounted ? "≥ " : ""}${formatMacs(macs)}` : uncounted ? "?" : "";
     if (this.colour === "time") amount = seconds ? formatSeconds(seconds) : "";
     const findings = model.findings.get(`b${branch.part}`);
     const isError = findings?.some((finding) => finding.severity === "error");

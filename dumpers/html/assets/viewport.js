@@ -22,6 +22,8 @@ export class Viewport {
     /** @type {Map<number, PointerEvent>} */
     this.pointers = new Map();
     this.dragged = 0;
+    /** The least scale at which a drawing starts out whole. */
+    this.smallestWhole = SMALLEST_WHOLE;
     this.onMove = () => {};
     frame.addEventListener("wheel", (event) => this.wheeled(event), { passive: false });
     frame.addEventListener("pointerdown", (event) => {
@@ -86,7 +88,7 @@ export class Viewport {
    * @param {number[][]} boxes
    */
   start(boxes) {
-    if (this.fitting() >= SMALLEST_WHOLE || !boxes.length) return this.fit();
+    if (this.fitting() >= this.smallestWhole || !boxes.length) return this.fit();
     const { clientWidth, clientHeight } = this.frame;
     const highest = Math.min(...boxes.map(([, top]) => top));
     const first = boxes.filter(([, top]) => top <= highest + clientHeight / COMFORTABLE);

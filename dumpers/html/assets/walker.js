@@ -4,35 +4,48 @@
 /** @import { Model } from "./model.js" */
 
 export class Walker {
-  /** @param {Model} model */
-  constructor(model) {
+  /**
+   * @param {Model} model
+   * @param {boolean} staysInPicture Whether an operation's neighbours are only those drawn.
+   */
+  constructor(model, staysInPicture = false) {
     this.model = model;
+    this.staysInPicture = staysInPicture;
     /** @type {Target[]} All that the last step could have led to. */
     this.choices = [];
-    this.previous = "";
+    /** @type {{ from: Target, isUp: boolean }[]} The steps that led to the selection. */
+    this.trail = [];
   }
 
   /**
-   * Return a producer or a user. From a block, that is its neighbour in the picture.
+   * Return a producer, a user or an output. From a block, that is its neighbour in the picture.
    * @param {Scene} scene
    * @param {Target} from Empty to begin at the top or the bottom of the picture.
    * @param {boolean} isUp
    * @returns {Target | undefined}
    */
   step(scene, from, isUp) {
-    const { model } = this;
+    const { model, trail } = this;
     const targets = scene.nodes.map((node) => node.target);
     if (!from) return targets.filter((target) => target[0] !== "v").at(isUp ? -1 : 0) ?? targets[0];
     let choices = scene.edges.flatMap(([source, sink]) => {
       const [near, far] = isUp ? [sink, source] : [source, sink];
       return targets[near] === from ? [targets[far]] : [];
     });
-    if (from[0] !== "b") choices = isUp ? model.producers(from) : model.users(from);
+    if (from[0] !== "b" && !this.staysInPicture)
+      choices = isUp ? model.producers(from) : [...model.users(from), ...model.outputsOf(from)];
+    if (!this.choices.includes(from)) trail.length = 0;
+    // Going the other way retraces every step, also out of a block and into it again.
+    const last = trail.at(-1);
+    if (last && last.isUp !== isUp) {
+      trail.pop();
+      this.choices = choices.includes(last.from) ? choices : [last.from];
+      return last.from;
+    }
     if (!choices.length) return undefined;
-    // Going down and then up again returns to the same place.
-    const chosen = choices.includes(this.previous) ? this.previous : choices[0];
-    [this.choices, this.previous] = [choices, from];
-    return chosen;
+    trail.push({ from, isUp });
+    this.choices = choices;
+    return choices[0];
   }
 
   /**

@@ -13,6 +13,7 @@ from irdump.errors import EncodingError, UsageError
 from irdump.model import Module, Operand
 from irdump.model.contents import Splat
 from irdump.model.ranges import MINUS_INF, NAN, PLUS_INF
+from irdump.operators.codings import Coding
 from irdump.transforms.dimensions import bind_dimensions, dimension_names
 
 
@@ -37,12 +38,18 @@ def _ranged(recording: Recording, operand: Operand) -> Operand:
             return operand
         tally.add_range(array)
         return _with_tally(operand, tally)
+    return with_stored_range(operand, recording.codings.get(operand.id))
+
+
+def with_stored_range(operand: Operand, coding: Coding | None) -> Operand:
+    """Return a weight with the range of its real numbers, or as it is if they cannot be read."""
+    tally = Tally()
     if (contents := operand.contents) and operand.value is None:
         stored = operand
         if isinstance(contents, Splat):
             stored = replace(operand, shape=(), contents=Splat(contents.dtype, 1, contents.code))
         with suppress(EncodingError, UsageError):
-            for block in RealWeight(stored, recording.codings.get(operand.id)).blocks():
+            for block in RealWeight(stored, coding).blocks():
                 tally.add_range(block)
             return _with_tally(operand, tally)
     return operand

@@ -1,12 +1,11 @@
-"""Opens pages from disk in Chromium and uses them. Any console error or request fails a test."""
+"""Opens pages from disk in each browser and uses them. Any console error or request fails."""
 
 import random
-import shutil
 import sys
 from itertools import count
 
 import pytest
-from chromium import OFFLINE
+from browsers import NAMES, launch
 from pages import NASTY, layers, tangle
 
 import irdump
@@ -19,14 +18,15 @@ from support import FIXTURES, parsed
 pytestmark = pytest.mark.browser
 
 
-@pytest.fixture(scope="module")
-def browser():
+@pytest.fixture(scope="module", params=NAMES)
+def browser(request):
     from playwright.sync_api import sync_playwright
 
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not on the PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+        if not (started := launch(playwright, request.param)):
+            pytest.skip(f"{request.param} is not on the PATH")
+        yield started
+        started.close()
 
 
 @pytest.fixture
@@ -72,6 +72,15 @@ def press(page, keys):
         page.keyboard.press(key)
 
 
+def double_click(element):
+    """Playwright's reaches Firefox as two single clicks, so there the event is added."""
+    if element.page.context.browser.browser_type.name == "chromium":
+        element.dblclick()
+    else:
+        element.click()
+        element.dispatch_event("dblclick")
+
+
 def path_of(page):
     return page.locator("#path .link")
 
@@ -79,7 +88,7 @@ def path_of(page):
 def test_open_blocks_follow_an_edge_and_go_back(visit, expect):
     page = visit(layers(6))
     expect(node(page, "layer.{0..5}")).to_contain_text("48 ops · 768 B · 192 MACs")
-    node(page, "layer.{0..5}").dblclick()
+    double_click(node(page, "layer.{0..5}"))
     node(page, "attention").first.locator(".opener").click()
     expect(path_of(page)).to_have_text(["main", "layer.0", "attention"])
     expect(node(page, "MatMul")).to_contain_text("f32[4,4]")
@@ -106,7 +115,7 @@ def test_search_across_closed_blocks_and_a_link_that_restores_the_view(visit, ex
         page.fill("#search", query)
         expect(page.locator("#results .row")).to_have_count(matches)
     expect(node(page, "layer.{0..5}")).to_contain_text("6 matches")
-    press(page, "Enter Escape n")
+    press(page, "Enter n")
     expect(page.locator("#match-count")).to_have_text("2 of 6 matches")
 
     again = visit(layers(6), page.url.partition("#")[2])
@@ -177,12 +186,14 @@ def test_peak_shows_what_is_live(visit, expect):
     (memory,) = irdump.memory(module).graphs
     page = visit(module)
     page.click("#show-memory")
-    expect(page.locator("#plot .tensor").first).to_have_text("%3")
-    page.select_option("#chart-choice", label="Live bytes of main")
+    expect(page.locator("#peak")).to_have_text("Peak 3 KiB")
     page.click("#peak")
     expect(page.locator("#panel")).to_contain_text(f"{memory.peak_bytes:,} bytes")
     expect(page.locator("#panel .live .link")).to_have_text([f"%{at}" for at in memory.live])
     expect(page.locator(".edge.live").first).to_be_attached()
+    page.select_option("#chart-choice", label='Plan of arena "ruy"')
+    expect(page.locator("#peak")).to_have_text("Arena's peak 2 KiB")
+    expect(page.locator("#plot .tensor").first).to_have_text("%3")
 
 
 def test_findings_are_listed_and_marked(visit, expect):
@@ -203,7 +214,7 @@ def test_subgraph_opens_like_a_block_and_leads_back_to_its_caller(visit, expect)
     module = parsed("input %0", "%1 = A(%0) graphs(call=body)", "%9 = B(%1) graphs(call=body)")
     module.graphs.append(body)
     page = visit(module)
-    page.locator('.node[data-target="o1"]').dblclick()
+    double_click(page.locator('.node[data-target="o1"]'))
     expect(path_of(page)).to_have_text(["main", "body"])
     expect(node(page, "Inner")).to_be_visible()
     press(page, "Escape")
@@ -228,7 +239,7 @@ def test_diff_shows_each_change_before_and_after(visit, expect):
     a, b = layers(3), layers(3)
     for operation in b.main.operations:
         operation.type = "Gelu" if operation.type == "Erf" else operation.type
-    b.main.operations[2].attrs = {"axis": 1}
+    b.main.operations[2].attrs = {"axis": 0}
     page = visit("".join(diff_page(irdump.diff(a, b), ("old.onnx", "new.onnx"))))
     expect(page.locator("#changes .row")).to_have_count(2)
     page.locator("#changes .row", has_text="Gelu").click()
@@ -248,6 +259,142 @@ def test_diff_of_equal_modules_says_so(visit, expect):
     page = visit("".join(diff_page(irdump.diff(layers(1), layers(1)))))
     press(page, "n ArrowRight ArrowDown f")
     expect(page.locator("#change")).to_have_text("No difference")
+
+
+def onnx(*lines, inputs=(0,)):
+    module = parsed(*lines)
+    module.format, module.attrs = "onnx", {"opsets": {"ai.onnx": 17}}
+    module.main.inputs = list(inputs)
+    return module
+
+
+def test_costs_shapes_and_memory_follow_the_sizes_that_the_reader_gives(visit, expect):
+    module = onnx(
+        "input %0: f32[batch,2,length]",
+        "parameter %1: f32[4,2,3]",
+        "%2 = Conv(%0, %1) {strides=[2]}",
+        "%3 = Transpose(%2) {perm=[0, 2, 1]}",
+        "%9 = MatMul(%3, %2)",
+    )
+    page = visit(module, "memory=on&select=v2")
+    expect(page.locator("#sizes label")).to_have_text(["batch", "length"])
+    expect(page.locator("#macs code")).to_contain_text("about batch * length * (")
+    for sizes in ({"batch": 1, "length": 128}, {"batch": 3, "length": 10}):
+        for name, size in sizes.items():
+            page.get_by_role("spinbutton", name=name).focus()
+            press(page, f"End Backspace Backspace Backspace {' '.join(str(size))}")
+        bound = irdump.bind_dimensions(module, sizes)
+        shape = ",".join(map(str, irdump.with_shapes(bound).main.operand(2).shape))
+        page.locator('.edge[data-target="v2"]').first.dispatch_event("click")
+        expect(page.locator("#panel")).to_contain_text(f"[{shape}] at batch={sizes['batch']}")
+        page.click("#peak")
+        peak = irdump.memory(bound).graphs[0].peak_bytes
+        expect(page.locator("#panel")).to_contain_text(f"in all{peak:,} bytes")
+        path_of(page).first.click()
+        expect(page.locator("#panel")).to_contain_text(f"MACs{irdump.summarize(bound).macs:,} (")
+    again = visit(module, page.url.partition("#")[2])
+    expect(again.locator("#macs b")).to_have_text("480 MACs")
+    again.get_by_role("button", name="Defaults").click()
+    expect(again.get_by_role("spinbutton", name="length")).to_have_value("128")
+
+
+@pytest.mark.parametrize(("unknown", "badge"), [(1, "≥ 32 · 50%"), (5, "≥ 32")])
+def test_partial_macs_are_marked_and_too_few_have_no_shares(visit, expect, unknown, badge):
+    module = layers(2)
+    others = [operation for operation in module.main.operations if operation.type != "MatMul"]
+    for operation in others[:unknown]:
+        operation.type = "Mystery"
+    page = visit(module, "colour=macs")
+    expect(page.locator("#legend")).to_contain_text("of ≥ 64")
+    expect(page.locator("#tree .amount").first).to_have_text("≥ 64")
+    expect(node(page, "layer.0").first.locator(".badge")).to_have_text(badge)
+
+
+def test_panel_leads_with_the_users_line_and_folds_the_notes_away(visit, expect):
+    page = visit(irdump.load(FIXTURES / "examples/net.onnx"), "find=softmax")
+    press(page, "n")
+    expect(page.locator("#panel > dl")).to_contain_text("sourcenet.py:17")
+    assert "stack_trace" not in page.locator("#panel").inner_text()
+    page.locator("#panel summary").click()
+    expect(page.get_by_text("stack_trace")).to_be_visible()
+
+
+def test_ranges_of_weights_and_of_a_run(visit, expect):
+    module = irdump.load(FIXTURES / "numbers/mlp.onnx")
+    weight = max(irdump.weights(module), key=lambda stats: stats.bytes)
+    page = visit(module, f"select=v{weight.operand}&colour=weights")
+    expect(page.locator("#panel")).to_contain_text(f"range{weight.min:.3g}..{weight.max:.3g}")
+    expect(page.locator(".node .badge").first).to_contain_text("..")
+    half = irdump.load(FIXTURES / "numbers/mlp_f16.onnx")
+    page = visit(irdump.with_values(half, FIXTURES / "numbers/mlp_f16.npz"), "colour=values")
+    expect(page.locator(".node .badge", has_text="inf").first).to_be_visible()
+
+
+def test_search_by_backend_phase_and_source_line(visit, expect):
+    module = layers(3)
+    for operation in module.main.operations[-5:]:
+        operation.phase = "backward"
+    page = visit(module)
+    for query, matches in [("gpu", 6), ("backward", 5), ("net.py:13", 12), ("backward gpu", 1)]:
+        page.fill("#search", query)
+        expect(page.locator("#match-count")).to_contain_text(f"{matches} match")
+
+
+def test_keys_return_to_the_picture(visit, expect):
+    page = visit(layers(2))
+    title = page.locator("#panel h2")
+    page.keyboard.type("/softmax")
+    press(page, "Enter u")
+    expect(title).to_have_text("Reshape @3")
+    expect(page.locator("#search")).to_have_value("softmax")
+    page.locator("#results .row").last.click()
+    press(page, "ArrowUp")
+    expect(title).to_have_text("Transpose @9")
+    page.locator("#colour").dispatch_event("pointerdown")
+    page.locator("#colour").focus()
+    page.select_option("#colour", "macs")
+    press(page, "ArrowUp")
+    expect(title).to_have_text("MatMul @8")
+    press(page, "/ Escape")
+    expect(page.locator("#match-count")).to_be_empty()
+    expect(page.locator(".node.match")).to_have_count(0)
+    expect(page.locator("#tree")).to_be_visible()
+
+
+def test_down_retraces_every_step_of_up_and_reaches_the_output(visit, expect):
+    lines = ["input %0", "%1 = A(%0)", "%2 = Aside(%1)", "%3 = B(%1)", "%4 = Astray(%3)"]
+    page = visit(parsed(*lines, "%5 = C(%3)", "%9 = D(%5)"), "select=o4")
+    press(page, "ArrowUp ArrowUp ArrowDown ArrowDown")
+    expect(page.locator("#panel h2")).to_have_text("C @4")
+    press(page, "ArrowDown ArrowDown")
+    expect(page.locator(".node.selected")).to_contain_text("output")
+
+
+@pytest.mark.parametrize(
+    "constant", ["constant %1: i64[1] = [{}]", "constant %1: i64[1] = Constant(), %1 = [{}]"]
+)
+def test_changed_constant_is_marked_and_its_user_is_not(visit, expect, constant):
+    a, b = (onnx("input %0", constant.format(size), "%9 = Reshape(%0, %1)") for size in (4, -1))
+    page = visit("".join(diff_page(irdump.diff(a, b))))
+    for side in ("#before", "#after"):
+        expect(page.locator(f"{side} .node.changed")).to_have_count(1)
+        user = page.locator(f"{side} .node", has_text="Reshape")
+        expect(user).to_have_class("node operation")
+
+
+def test_diff_filters_by_layer_and_keys_stay_in_the_picture(visit, expect):
+    a, b = layers(3), layers(3)
+    for operation in b.main.operations:
+        operation.type = "Gelu" if operation.type == "Erf" else operation.type
+    page = visit("".join(diff_page(irdump.diff(a, b))))
+    page.fill("#search", "layer.2 gelu")
+    expect(page.locator("#changes .row")).to_contain_text("1 of 3")
+    expect(page.locator("#after .node.changed")).to_contain_text("Gelu @21")
+    press(page, "Enter" + " ArrowUp" * 9)
+    expect(page.locator("#after .node.selected")).to_be_in_viewport()
+    expect(page.locator("#panel h2")).to_have_text("Reshape @19")
+    page.fill("#search", "layer.7")
+    expect(page.locator("#no-changes")).to_be_visible()
 
 
 def nasty_module():
@@ -274,7 +421,7 @@ def test_names_stay_text(visit, expect):
     expect(page.locator("#panel h2")).to_have_text(f"{NASTY} @1")
     assert page.title() == NASTY
     page.fill("#search", NASTY)
-    press(page, "Enter Escape n n a c c m m")
+    press(page, "Enter n n a c c m m")
     page.click("#peak")
     diff = visit("".join(diff_page(irdump.diff(module, layers(1)), (NASTY, NASTY))))
     press(diff, "n n n")
@@ -324,12 +471,15 @@ def test_wandering_through_a_page_and_its_diff(visit, name):
         assert visit(content).evaluate(WANDER, [1, 150]) > 5
 
 
-def test_dark_and_narrow(visit, expect):
+def test_dark_and_narrow(visit, expect, browser):
     page = visit(layers(2))
-    page.emulate_media(color_scheme="dark")
-    expect(page.locator("body")).to_have_css("background-color", "rgb(27, 29, 34)")
-    page.click("#theme")
+    # Playwright cannot set Firefox's preference.
+    if browser.browser_type.name == "chromium":
+        page.emulate_media(color_scheme="dark")
+        expect(page.locator("body")).to_have_css("background-color", "rgb(27, 29, 34)")
+        page.emulate_media(color_scheme="light")
     expect(page.locator("body")).to_have_css("background-color", "rgb(255, 255, 255)")
+    page.click("#theme")
     page.set_viewport_size({"width": 380, "height": 700})
     page.fill("#search", "erf")
     page.locator("#results .row").last.click()
@@ -337,10 +487,14 @@ def test_dark_and_narrow(visit, expect):
     page.get_by_role("button", name="Details").click()
     expect(page.locator("#panel h2")).to_be_in_viewport()
     assert page.evaluate("document.body.scrollWidth") == 380
+    page.locator("#panes").get_by_role("button", name="Findings").click()
+    expect(page.locator("#findings")).to_be_visible()
+    page.reload()
+    expect(page.locator("body")).to_have_css("background-color", "rgb(27, 29, 34)")
 
 
 def test_in_a_notebook(visit, expect):
     frame = visit(notebook_frame(layers(2), DumpOptions())).frame_locator("iframe")
-    node(frame, "layer.{0..1}").dblclick()
-    node(frame, "mlp").first.dblclick()
+    double_click(node(frame, "layer.{0..1}"))
+    double_click(node(frame, "mlp").first)
     expect(path_of(frame)).to_have_text(["main", "layer.0", "mlp"])

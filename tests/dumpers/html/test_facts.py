@@ -5,7 +5,7 @@ import re
 import sys
 from collections import Counter
 from html import unescape
-from itertools import combinations
+from itertools import accumulate, combinations
 
 import orjson
 import pytest
@@ -39,6 +39,13 @@ def part_named(model, name):
     return next(at for at, part in enumerate(model["parts"]) if part["name"] == name)
 
 
+def peak_of(chart):
+    changes = Counter()
+    for _, size, first, end, _ in chart["tensors"]:
+        changes.update({first: size, end: -size} if first < end else {})
+    return max(accumulate(changes[step] for step in sorted(changes)), default=0)
+
+
 def assert_everything_is_reachable(model):
     """Each operation is a node of exactly one picture, and each block a node of another."""
     scenes = [part["scene"] for part in model["parts"] if "scene" in part]
@@ -67,9 +74,9 @@ def test_each_fixture_has_every_operation_and_the_figures_of_summary(path):
     assert sum(total.get("macs", 0) for total in totals) == sum(
         irdump.summarize(module).macs_by_type.values()
     )
-    curves = [chart for chart in model["charts"] if not chart["isPlan"] and chart["top"]]
+    curves = [peak_of(chart) for chart in model["charts"] if not chart["isPlan"]]
     peaks = [graph.peak_bytes for graph in irdump.memory(module).graphs if graph.peak_bytes]
-    assert [curve["top"] for curve in curves] == peaks
+    assert list(filter(None, curves)) == peaks
 
 
 @given(modules)
@@ -86,6 +93,22 @@ def test_equal_layers_are_one_node_with_their_totals():
     assert (total["operations"], total["weights"], total["macs"]) == (48, 12 * 64, 12 * 16)
     assert total["seconds"] == pytest.approx(12 * 6e-3)
     assert total["counts"]["backend"] == [["cpu", 36], ["gpu", 12]]
+
+
+def test_commonest_operators_are_exact_through_deep_calls():
+    graphs = []
+    for depth in range(40):
+        own = [f"%{at + 1} = T{(depth + at) % 13}(%{at})" for at in range(depth % 5)]
+        call = f"%9 = Call{depth}(%0) graphs(call=g{depth + 1})" if depth < 39 else "%9 = End(%0)"
+        graphs.append(parsed("input %0", "parameter %8: u8[3]", *own, call).main)
+        graphs[-1].name = f"g{depth}"
+    model = model_of(irdump.Module(graphs=graphs))
+    for depth, graph in enumerate(model["graphs"]):
+        total = model["totals"][model["parts"][graph["part"]]["totals"]]
+        counts = Counter(op.type for inner in graphs[depth:] for op in inner.operations)
+        ranked = sorted(counts.items(), key=lambda entry: (-entry[1], entry[0]))
+        assert total["counts"]["type"] == list(map(list, ranked[:8]))
+        assert (total["operations"], total["weights"]) == (counts.total(), 3 * (40 - depth))
 
 
 def test_time_of_a_loop_includes_its_body():
