@@ -27,6 +27,19 @@ def minilm(folder):
     onnxruntime.InferenceSession(folder / "minilm.onnx", settings, ["CPUExecutionProvider"])
 
 
+def minilm_exported(folder):
+    """Write MiniLM as torch.export saves it, and that program converted to ONNX."""
+    import torch
+    from transformers import AutoModel
+
+    model = AutoModel.from_pretrained("sentence-transformers/all-MiniLM-L6-v2").eval()
+    tokens = torch.ones(2, 128, dtype=torch.int64)
+    program = torch.export.export(model, (tokens, tokens.clone()))
+    torch.export.save(program, folder / "minilm_exported.pt2")
+    converted = torch.onnx.export(program, verbose=False)
+    converted.save(folder / "minilm_exported.onnx", external_data=False)
+
+
 def onnx_suite(folder):
     """Write ONNX's backend test models, from an older wheel: later ones leave most out."""
     _from_wheel("onnx==1.22.0", "onnx/backend/test/data", ".onnx", folder / "onnx_suite")
@@ -79,10 +92,8 @@ def _from_wheel(requirement, inside, suffix, target):
                     (target / name).write_bytes(archive.read(member.as_posix()))
 
 
-PARTS = {
-    part.__name__: part
-    for part in (minilm, onnx_suite, mediapipe, chains, untyped, million, heavy, checkpoint)
-}
+_PARTS = (minilm, minilm_exported, onnx_suite, mediapipe, chains, untyped, million, heavy, checkpoint)
+PARTS = {part.__name__: part for part in _PARTS}
 
 
 def main(folder, *names):

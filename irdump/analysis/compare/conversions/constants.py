@@ -36,9 +36,7 @@ def tolerance(precision: str | None) -> float:
     """Return the error that storing a tensor in that type explains, as a share of its largest."""
     if precision is None:
         return 0.0
-    return min(
-        (4.0 if family(precision) == "float" else 2.0) * 2.0 ** -significant_bits(precision), 0.6
-    )
+    return min(4 * 2.0 ** -significant_bits(precision), 0.6)
 
 
 def compact(view: View) -> View:
@@ -97,10 +95,11 @@ def likeness(one: View, other: View, ratios: Sequence[float], may_fit: bool) -> 
         for parts in _blocks(one, other):
             a, b = map(evaluator.numbers, parts)
             count += a.size
+            if ratio in (None, 1) and ratios[0] == 1 and not coarse and a.any() and np.array_equal(a, b):
+                ratio = 1.0
+                continue
             if ratio is None:
                 ratio = _ratio(a, b, ratios, coarse) if may_fit and not is_exact else ratios[0]
-            if ratio == 1 and not coarse and np.array_equal(a, b):
-                continue
             a, b = a.astype(np.result_type(a, np.float32), copy=False), b / ratio
             sizes, gaps = np.abs(a), np.abs(a - b)
             if not np.isfinite(gaps).all():
@@ -121,16 +120,21 @@ def likeness(one: View, other: View, ratios: Sequence[float], may_fit: bool) -> 
 
 def _ratio(a: Array, b: Array, ratios: Sequence[float], coarse: float) -> float:
     """Return the ratio of the larger numbers, as one of those given if it is near enough."""
-    a, b = a.flat[:_SAMPLE].astype(np.float64), b.flat[:_SAMPLE].astype(np.float64)
-    is_large = np.isfinite(a) & (np.abs(a) > np.abs(a).max() / 4)
+    step = a.size // _SAMPLE | 1
+    a, b = a.flat[::step].astype(np.float64), b.flat[::step].astype(np.float64)
+    is_large = np.isfinite(a) & (np.abs(a) > np.abs(a).max() / 8)
     quotients = b[is_large] / a[is_large]
-    fitted = float(np.median(quotients)) if quotients.size else 0.0
+    fitted = _middle(quotients)
     if not fitted or not np.isfinite(fitted):
         return ratios[0]
-    if np.median(np.abs(quotients / fitted - 1)) > max(2 * coarse, 10 * EXACT):
+    if _middle(np.abs(quotients / fitted - 1)) > max(2 * coarse, 10 * EXACT):
         return ratios[0]
-    near = (ratio for ratio in ratios if abs(fitted / ratio - 1) <= max(coarse / 2, EXACT / 4))
-    return next(near, fitted)
+    slack = max(min(coarse, 0.1), EXACT / 4)
+    return next((ratio for ratio in ratios if abs(fitted / ratio - 1) <= slack), fitted)
+
+
+def _middle(numbers: Array) -> float:
+    return float(np.sort(numbers)[numbers.size // 2]) if numbers.size else 0.0
 
 
 def are_rearranged(one: View, other: View) -> bool:

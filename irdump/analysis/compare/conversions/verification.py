@@ -277,10 +277,12 @@ class Verification:
             self.largest_error = max(self.largest_error, alike.error if alike.error < 1e-3 else 0)
             return True
         old, new = one.node.precision, other.node.precision
-        if old == new or alike.error > max(tolerance(old), tolerance(new)):
+        # A bias that a shift was folded into gathers the errors of a whole column.
+        is_summed = one.node.is_summed or other.node.is_summed
+        if old == new or alike.error > max(tolerance(old), tolerance(new)) * (16 if is_summed else 1):
             return alike.size == 1 and self.precisions.explains(alike.error)
         where = self.findings.places(pair, largest(one.node.weights), largest(other.node.weights))
-        self.precisions.add_weight(old, new, alike.error, where)
+        self.precisions.add_weight(old, new, 0 if is_summed else alike.error, where)
         return True
 
 
