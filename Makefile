@@ -10,6 +10,7 @@ SAMPLES := $(if $(IRDUMP_SAMPLES),,and not samples)
 
 export ORT_DISABLE_TELEMETRY := 1
 export HF_HUB_DISABLE_TELEMETRY := 1
+export OPENVINO_TELEMETRY_OPTOUT := 1
 
 .PHONY: demo test lint lint-page test-browser test-install test-oldest test-torch conformance
 .PHONY: bench bench-page scaling bench-install fuzz clean

@@ -56,6 +56,7 @@ REAL_DUMPS = {
 }
 
 LOAD = "import irdump, sys; irdump.load(sys.argv[1])"
+DIGESTS = "import irdump, sys; [irdump.load(file, digests=True) for file in sys.argv[1:]]"
 EDIT = """
 import irdump, sys
 module = irdump.load(sys.argv[1])
@@ -126,6 +127,11 @@ def rows(corpus, dumps, scratch):
     yield minilm._replace(ours=[IRDUMP, "summary", corpus / "minilm.onnx"])
     ours, typed = ([IRDUMP, "summary", file] for file in (corpus / "untyped_100k.onnx", chain))
     yield Row("summary, 100,000 nodes with no types", ours, "summary of the typed file", typed, 2)
+    files = [corpus / f"minilm_exported.{extension}" for extension in ("pt2", "onnx")]
+    theirs = [sys.executable, "-c", DIGESTS, *files]
+    # The two largest tensors are the word embeddings, of 45 MiB on each side.
+    work, beside = "diff by meaning, MiniLM's .pt2 and .onnx", "reading both with digests"
+    yield Row(work, [IRDUMP, "diff", *files], beside, theirs, 3, 290)
     original, edited = scratch / "chain.json", scratch / "edited.json"
     subprocess.run([sys.executable, "-c", EDIT, original, edited], check=True)
     ours = [IRDUMP, "diff", original, edited]

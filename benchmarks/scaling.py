@@ -90,6 +90,13 @@ def comparing(has_many_edits, build, path):
     return partial(irdump.diff, build(), edited)
 
 
+def converting(has_fault, build, path):
+    a, b = build(), build()
+    if has_fault:
+        del b.main.operations[-1].inputs[1]
+    return partial(irdump.diff, a, b, by="meaning")
+
+
 def replaying(build, path):
     module, files = build(), [path.with_suffix(f".{number}.msgpack") for number in range(3)]
     for number, file in enumerate(files):
@@ -154,6 +161,8 @@ def cases():
         yield from (Case(subject, shape, prepare) for shape in ANALYSIS_SHAPES)
         if subject == "fold_constants":
             yield Case(subject, shapes.weights_alone, prepare)
+    yield Case("diff by meaning", shapes.weighted_layers, partial(converting, False))
+    yield Case("diff by meaning, one fault", shapes.weighted_layers, partial(converting, True))
     for name in ("with_shapes", "summarize", "check"):
         for shape in (shapes.untyped_layers, shapes.growing):
             yield Case(f"{name}, with no stated types", shape, partial(analysing, name))

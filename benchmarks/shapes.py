@@ -1,6 +1,10 @@
 """Modules of about `count` operations, in the shapes that show up work that is not linear."""
 
+from array import array
+from random import Random
+
 from irdump import Arena, Graph, Module, Operand, Operation, Placement
+from irdump.decoding.stored import stored_in
 
 DIMENSIONS = (1, 16)
 BYTES = 64
@@ -135,6 +139,18 @@ def untyped_layers(count):
     for operand in module.main.operands:
         if operand.role != "parameter":
             operand.dtype, operand.shape = ("f32", ("batch", 16)) if operand.role else (None, None)
+    return module
+
+
+def weighted_layers(count):
+    """Return the same layers, each with numbers of its own in its weight."""
+    module, random = layers(count), Random(0)
+    for operand in module.main.operands:
+        if operand.role == "parameter":
+            numbers = array(
+                "f", [random.uniform(-1, 1) for _ in range(DIMENSIONS[1] ** 2)]
+            ).tobytes()
+            operand.contents = stored_in(operand, numbers, 0, len(numbers))
     return module
 
 

@@ -6,6 +6,7 @@ fixtures/conversions/README.md lists the packages that it needs.
 """
 
 import gzip
+import os
 import re
 import sys
 from functools import partial
@@ -15,6 +16,7 @@ from types import SimpleNamespace
 import numpy as np
 import torch
 
+os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "helpers"))
 from converted_networks import NETWORKS, build
 
@@ -84,6 +86,14 @@ def tflite(network, inputs, path):
     if hasattr(network, "exhibits"):
         network.exhibits = [name for name in network.exhibits if name not in NOT_IN_TFLITE]
     litert_torch.convert(network, inputs).export(str(path))
+
+
+def tflite_as_mlir(network, inputs, path):
+    from litert_converter import model_utils_ext
+    from litert_converter.tools.model_utils.transform import get_ir_context
+
+    content = path.with_name("model.tflite").read_bytes()
+    path.write_text(str(model_utils_ext.flatbuffer_to_mlir(content, get_ir_context(None))))
 
 
 def quantized_tflite(network, inputs, path):
@@ -160,6 +170,7 @@ CONVERTERS = {
     "model.pte": pte,
     "xnnpack.pte": xnnpack,
     "model.tflite": tflite,
+    "tflite.mlir": tflite_as_mlir,
     "model.mlir": stablehlo,
     "model.hlo": hlo,
 }

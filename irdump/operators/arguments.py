@@ -28,7 +28,7 @@ class Arguments:
         self.values: dict[str, Value] = {}
         waiting = self.unnamed[::-1]
         for position, name in enumerate(names):
-            key = name if name in attrs else f"arg{position}"
+            key = name.rstrip("*") if name.rstrip("*") in attrs else f"arg{position}"
             if key in attrs:
                 self.values[name] = attrs[key]
             elif name.endswith("*"):

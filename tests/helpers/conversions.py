@@ -9,7 +9,7 @@ from support import FIXTURES, load_quietly
 FOLDER = FIXTURES / "conversions"
 NETWORKS = ("cnn", "depthwise", "vit", "decoder", "lstm")
 FILES = """model.pt2 model.onnx traced.onnx optimized.onnx model.tflite model.pte xnnpack.pte
-    model.mlir model.hlo model.xml model.mlpackage""".split()
+    tflite.mlir model.mlir model.hlo model.xml model.mlpackage""".split()
 
 
 def path_of(network, file):

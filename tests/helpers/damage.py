@@ -19,6 +19,7 @@ from irdump.dumpers.reports import memory as memory_report
 from irdump.dumpers.reports import outline as outline_report
 from irdump.dumpers.reports import summary as summary_report
 from irdump.dumpers.reports.costs import caveats
+from irdump.operators import dialect_of
 
 from support import (
     FIXTURES,
@@ -250,6 +251,8 @@ def exercise_module(module):
             assert readable_diff(module, module).equal
         irdump.fold_constants(module)
         with suppress(irdump.UsageError):
+            if dialect_of(module).is_exact and module.graphs:
+                irdump.diff(module, module, by="meaning").text(each=True)
             irdump.flatten(module)
 
 

@@ -13,6 +13,7 @@ GELU_TANH, POWERS, ARGMAX, TOP_K, GROUP_NORM, TRANSPOSED, GRU, GATHER = 6, 8, 16
 _IN_XLA = [ARGMAX, TOP_K, GROUP_NORM, GATHER]
 NOT_UNDERSTOOD = {
     "model.tflite": [TOP_K],
+    "tflite.mlir": [TOP_K],
     "model.mlir": _IN_XLA,
     "model.hlo": _IN_XLA,
     "model.mlpackage": [GRU],
@@ -32,7 +33,7 @@ def test_a_network_gives_pytorchs_output(network, file):
 @pytest.mark.parametrize("file", FILES)
 def test_each_operator_of_the_zoo_gives_pytorchs_output(file):
     given, expected = recorded("zoo")
-    positions = [at for at in range(len(expected)) if at != TRANSPOSED or file != "model.tflite"]
+    positions = [at for at in range(len(expected)) if at != TRANSPOSED or "tflite" not in file]
     outputs = dict(zip(positions, outputs_of(converted("zoo", file), [given]), strict=True))
     unknown = [at for at in outputs if isinstance(outputs[at], NotUnderstood)]
     wrong = [at for at in outputs if at not in unknown and not agree(outputs[at], expected[at])]

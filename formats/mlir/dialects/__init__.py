@@ -7,7 +7,7 @@ are read by the general method alone.
 from irdump.formats.mlir.dialects import iree, linalg, stablehlo, upstream
 from irdump.formats.mlir.dialects.rows import UNKNOWN, Row
 
-_TABLES = {**upstream.TABLES, **stablehlo.TABLES, **linalg.TABLES, **iree.TABLES}
+_TABLES = {**upstream.TABLES, **stablehlo.TABLES, **linalg.TABLES, **iree.TABLES, "tfl": {}}
 _ROWS = {
     f"{dialect}.{name}": row
     for dialect, table in _TABLES.items()

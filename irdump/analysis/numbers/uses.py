@@ -51,7 +51,7 @@ def use_of(model: Recording, operand: Operand) -> Use:
             use.limits = use.limits or model.limits(call.operation.outputs[0])
         elif isinstance(meaning, Cast) and model.dtypes.get(_result(call)) == "bool":
             use.fill = 1 if use.fill is None else use.fill
-        elif isinstance(meaning, Attention) and position == meaning.mask:
+        elif isinstance(meaning, Attention) and position in (meaning.mask, meaning.padding):
             use.fill = int(not is_float(model.dtypes.get(call.operation.inputs[position])))
         elif isinstance(meaning, Convolution) and position == meaning.image and axes:
             labels = meaning.layout.image or ""

@@ -218,6 +218,9 @@ _OTHERS: dict[str, Rule] = {
     "tile": _shuffle("tile", "dims"),
     "flip": _shuffle("reverse", "dims"),
     "roll": _shuffle("roll", "shifts", "dims"),
+    "channel_shuffle": takes(
+        "self groups", lambda given: Shuffle("interleave", (given.integer("groups"), 1))
+    ),
     "pixel_shuffle": _pixels("depth_to_space_inner", "upscale_factor"),
     "pixel_unshuffle": _pixels("space_to_depth_inner", "downscale_factor"),
     "cat concat concatenate": takes(

@@ -135,7 +135,8 @@ class Shuffle(Rearrangement):
     """Any other rearrangement."""
 
     function: str | None = None
-    """`copy`, `bitcast`, `tile(repeats)`, `reverse(axes)`, `roll(shifts, axes)`, and
+    """`copy`, `bitcast`, `tile(repeats)`, `reverse(axes)`, `roll(shifts, axes)`,
+    `interleave(groups, axis)`, which is a shuffle of channels, and
     `depth_to_space` and `space_to_depth` with `(block, axis of features)`. The last two take the
     blocks as the outer part of the features, and with the ending `_inner` as the inner."""
     arguments: tuple[Integers | Integer, ...] = ()

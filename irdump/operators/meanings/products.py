@@ -171,7 +171,14 @@ class Attention(Product):
     """How many keys each query meets, where the operation states it."""
     projection: int | None = None
     """A weight that first makes the queries, keys and values out of the one input."""
+    bias: int | None = None
+    """What is added to the queries, the keys and the values, end to end."""
     mask: int | None = None
+    """Added to the scores, or true where a key counts."""
+    padding: int | None = None
+    """For each item of the batch, ones for the keys that count, or else their number."""
+    padding_score: float | None = None
+    """What is added to the scores of the other keys."""
     is_causal: bool = False
     scale: float | None = None
     """None for the inverse root of a head's width."""

@@ -119,7 +119,7 @@ _SCALAR = Formula(lambda call: prod(call.output_shape()))
 
 
 class Mlir(Dialect):
-    description = "StableHLO, linalg, TOSA, torch, onnx and MLIR's own dialects"
+    description = "StableHLO, linalg, TOSA, torch, onnx, tfl and MLIR's own dialects"
     is_exact = True
     implied = ("operandSegmentSizes",)
     allows_unused = True

@@ -1,4 +1,4 @@
-"""The dialects of MLIR that borrow another's operators: ATen's under `torch`, and ONNX's.
+"""The dialects of MLIR that borrow another's operators: ATen's, ONNX's and TFLite's.
 
 An operation is restated as its own format would give it, and that format's dialect is asked.
 """
@@ -10,16 +10,18 @@ from irdump.model import Module, Operation, Ref, Value
 from irdump.operators import dialect_of
 from irdump.operators.calls import Call
 from irdump.operators.dialect import Dialect
-from irdump.operators.meanings import Formula, Meaning, Other, Product
+from irdump.operators.meanings import Constant, Formula, Meaning, Other, Product
 from irdump.operators.mlir.values import Values
 
 if TYPE_CHECKING:
     from irdump.operators.inference.sites import Results, Site
 
-BORROWED = ("torch.aten.", "torch.prims.", "torch.quantized.", "torch.operator", "onnx.")
+BORROWED = ("torch.aten.", "torch.prims.", "torch.quantized.", "torch.operator", "onnx.", "tfl.")
 _NONE = ("!torch.none", "none")
 # What onnx-mlir adds to ONNX's operators.
 _PLAIN = ("NoValue", "EntryPoint", "Return", "Yield")
+_TFLITE_CONSTANTS = ("pseudo_const", "pseudo_qconst", "pseudo_sparse_const", "external_const")
+_TFLITE_NAMES = {"basic_lstm": "LSTM"}
 
 
 class Borrowed:
@@ -32,18 +34,30 @@ class Borrowed:
         name = str(call.peek("name")) if name == "torch.operator" else name
         if name.startswith("onnx."):
             return self._of_onnx(call, name.removeprefix("onnx."))
+        if name.startswith("tfl."):
+            return self._of_tflite(call, name.removeprefix("tfl."))
         return self._of_aten(call, name.removeprefix("torch."))
 
     def onnx_result_types(self, site: "Site") -> "Results":
         """Return what ONNX's own rules give, some of which go beyond the meanings."""
-        site.call = self._as_onnx(site.call, site.call.operation.type.removeprefix("onnx."))
+        site.call = self._restated(site.call, site.call.operation.type.removeprefix("onnx."))
         return self._dialect("onnx").result_types(site)
 
     def _of_onnx(self, call: Call, name: str) -> Meaning | None:
         dialect: Dialect = self._dialect("onnx")
-        return Other() if name in _PLAIN else dialect.meaning(self._as_onnx(call, name))
+        return Other() if name in _PLAIN else dialect.meaning(self._restated(call, name))
 
-    def _as_onnx(self, call: Call, name: str) -> Call:
+    def _of_tflite(self, call: Call, name: str) -> Meaning | None:
+        """The converter's names are the builtin operators', and its attributes their options."""
+        if name in _TFLITE_CONSTANTS:
+            return Constant()
+        restated = self._restated(call, _TFLITE_NAMES.get(name, name.upper()))
+        if name == "mirror_pad":
+            restated.operation.attrs["mode"] = str(call.peek("mode")).rstrip(">").split()[-1]
+        dialect: Dialect = self._dialect("tflite")
+        return Other() if name in ("no_value", "yield") else dialect.meaning(restated)
+
+    def _restated(self, call: Call, name: str) -> Call:
         operands = map(call.operands.get, call.operation.inputs)
         inputs = [given.id if given and given.dtype not in _NONE else None for given in operands]
         attrs = {key.removeprefix("torch.onnx."): call.peek(key) for key in call.operation.attrs}

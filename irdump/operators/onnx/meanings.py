@@ -213,6 +213,20 @@ def _top_k(call: Call) -> Meaning:
     )
 
 
+def _rotary(positions: tuple[int, int, int], call: Call) -> Meaning:
+    """`positions` are those of the cosines, the sines and the places in the sequence."""
+    tensors = map(call.input_value, positions)
+    rotary = Other("rotary", (call.flag("interleaved"), *tensors, call.integer("num_heads", 0)))
+    return rotary.exact_if(call.peek("scale", 1) == 1 and not call.peek("is_packed_batching"))
+
+
+def _embedding(call: Call) -> Meaning:
+    segments = (Input(4), Input(1)) if call.input(1) else ()
+    lookups = Input(2), Input(0), *segments, Input(3), call.input_value(8)
+    epsilon, mask = call.number("epsilon", 1e-12), call.input_value(7)
+    return Other("embed_and_normalize", (epsilon, Input(5), Input(6), mask, *lookups))
+
+
 def _cumulative(function: str, call: Call) -> Meaning:
     return Other(function, (call.input_integer(1), call.flag("exclusive"), call.flag("reverse")))
 
@@ -315,14 +329,14 @@ _STANDARD: dict[str, Rule] = {
     "CumProd": partial(_cumulative, "cumprod"),
     "CumSum": partial(_cumulative, "cumsum"),
     "NonZero": Other("nonzero_by_axis"),
-    "RotaryEmbedding": lambda call: Other("rotary", (call.flag("interleaved"),)),
+    "RotaryEmbedding": partial(_rotary, (1, 2, 3)),
     "TopK": _top_k,
     "Trilu": lambda call: Other("triangle", (call.input_integer(1, 0), call.flag("upper", True))),
     "If": Branch(),
 }
 _MICROSOFT: dict[str, Rule] = {
     **{name: _STANDARD[name] for name in "QuantizeLinear DequantizeLinear GatherND".split()},
-    **{name: _STANDARD[name] for name in "Pad Range RotaryEmbedding Trilu".split()},
+    **{name: _STANDARD[name] for name in "Pad Range Trilu".split()},
     "Gelu": Elementwise("gelu"),
     "BiasGelu": partial(_gelu_after_bias, "gelu"),
     "FastGelu": partial(_gelu_after_bias, "gelu_tanh"),
@@ -346,7 +360,9 @@ _MICROSOFT: dict[str, Rule] = {
     "SkipLayerNormalization": partial(_normalization, "layer", scale=2, addends=(1, 4)),
     "SkipSimplifiedLayerNormalization": partial(_normalization, "rms", scale=2, addends=(1, 3)),
     "GroupNorm": _group_norm,
-    "EmbedLayerNormalization QEmbedLayerNormalization": Other("embed_and_normalize"),
+    "RotaryEmbedding": partial(_rotary, (2, 3, 1)),
+    "EmbedLayerNormalization": _embedding,
+    "QEmbedLayerNormalization": Other("embed_and_normalize"),
     "GatherBlockQuantized": lambda call: Gather(
         "slices", call.integer("gather_axis", 0), is_partial=True
     ),

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from irdump.operators.calls import Call, floats
+from irdump.operators.calls import Call, floats, integers
 from irdump.operators.dialect import Rule, rows
 from irdump.operators.expressions import Size, product
 from irdump.operators.meanings import (
@@ -178,6 +178,10 @@ def _fused_attention(
         present = call.output(1)
         room = (present.shape or ())[-2:-1] if present else ()
     heads = call.integer("num_heads")
+    # The others may rotate, cap or window, or are for one step of a search.
+    is_usual = call.operation.type.rpartition(".")[2] in ("Attention", "MultiHeadAttention")
+    is_usual = is_usual and not call.peek("do_rotary")
+    is_usual = is_usual and len(set(integers(call.peek("qkv_hidden_sizes", 0)) or ())) == 1
     return Attention(
         key=key,
         value=2 if key and call.input(2) else key,
@@ -185,12 +189,14 @@ def _fused_attention(
         past=call.given(past),
         keys=room[0] if room and isinstance(room[0], int) and room[0] > 0 else None,
         projection=projection,
-        mask=mask and call.given(mask),
+        bias=call.given(2 if projection else 3) if is_usual else None,
+        mask=call.given(5) if is_usual else None,
+        padding=mask and call.given(mask),
+        padding_score=call.number("mask_filter_value", -10000.0),
         is_causal=mask is None or call.flag("unidirectional"),
         scale=call.number("scale") or None,
         heads=(heads, call.integer("kv_num_heads") if mask is None else heads),
-        # Their masks are of many kinds, and they may rotate, cap or window.
-        is_partial=mask is None or any(map(call.input, range(3, len(call.operation.inputs)))),
+        is_partial=not is_usual,
     )
 
 

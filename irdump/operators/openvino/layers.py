@@ -287,6 +287,9 @@ _GROUPS: dict[str, Rule] = {
     "Broadcast": _broadcast,
     "Tile": lambda call: Shuffle("tile", (call.input_integers(1),)),
     "Roll": lambda call: Shuffle("roll", (call.input_integers(1), call.input_integers(2))),
+    "ShuffleChannels": lambda call: Shuffle(
+        "interleave", (call.integer("group", 1), call.integer("axis", 1))
+    ),
     "DepthToSpace": partial(_blocks, "depth_to_space"),
     "SpaceToDepth": partial(_blocks, "space_to_depth"),
     "Concat": lambda call: Concatenate(call.integer("axis")),

@@ -385,13 +385,13 @@ class Algebra(Builder):
             return view
         left, weight = node.operands
         rows, width = left.shape[1], weight.shape[2]
-        start, axes = composed(view.offset, view.axes, [(rows, 0), (width, 1)]) or (0, ())
+        start, axes = composed(view.offset, view.axes, ((rows, 0), (width, 1))) or (0, ())
         runs = merged(
             sorted((run for axis in axes for run in axis if run[1]), key=lambda run: -run[1])
         )
         if len(runs) != 1 or runs[0][1] != 1 or (count := runs[0][0]) == width:
             return view
-        layout = composed(view.offset, view.axes, [(rows, count), (width, 1)])
+        layout = composed(view.offset, view.axes, ((rows, count), (width, 1)))
         columns = composed(start, (runs,), weight.axes[2])
         if not layout or not columns:
             return view

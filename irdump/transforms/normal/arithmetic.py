@@ -10,11 +10,9 @@ from irdump.operators import meanings
 from irdump.operators.meanings import Window
 from irdump.transforms.normal.algebra import promoted
 from irdump.transforms.normal.arrangements import Slide
-from irdump.transforms.normal.evaluation import MOST_ELEMENTS
+from irdump.transforms.normal.evaluation import check_size
 from irdump.transforms.normal.nodes import NoNormalForm, View, family
 from irdump.transforms.normal.steps import UNSTATED, Step, Terms
-
-_LONGEST_RANGE = MOST_ELEMENTS >> 6
 
 
 def elementwise(step: Step, meaning: meanings.Elementwise) -> View:
@@ -103,6 +101,14 @@ def softmax(step: Step, meaning: meanings.Softmax) -> View:
     return step.terms.softmax(x.times(step.number(meaning.scale)), axes, meaning.is_log)
 
 
+def standardized(
+    terms: Terms, x: View, axes: Sequence[int], epsilon: float, is_centred: bool = True
+) -> View:
+    x = terms.apply("sub", x, mean(terms, x, axes)) if is_centred else x
+    variance = mean(terms, terms.apply("square", x), axes)
+    return terms.mul(x, terms.apply("rsqrt", terms.apply("add", variance, float(epsilon))))
+
+
 def normalization(step: Step, meaning: meanings.Normalization) -> list[View | None]:
     terms, x = step.terms, step.tensor(0)
     # The last addend is a bias, if there are two.
@@ -126,11 +132,11 @@ def normalization(step: Step, meaning: meanings.Normalization) -> list[View | No
         axes = [at for at in range(1, x.rank) if at != axis]
     if meaning.statistics:
         centre, variance = map(parameter, meaning.statistics)
-        x = apply("sub", x, centre)
+        x = terms.mul(
+            apply("sub", x, centre), apply("rsqrt", apply("add", variance, float(epsilon)))
+        )
     else:
-        x = x if meaning.kind == "rms" else apply("sub", x, mean(terms, x, axes))
-        variance = mean(terms, apply("square", x), axes)
-    x = terms.reshape(terms.mul(x, apply("rsqrt", apply("add", variance, float(epsilon)))), shape)
+        x = terms.reshape(standardized(terms, x, axes, epsilon, meaning.kind != "rms"), shape)
     if meaning.scale is not None:
         x = terms.mul(x, parameter(meaning.scale))
     if meaning.bias is not None:
@@ -202,6 +208,7 @@ def pooling(step: Step, meaning: meanings.Pooling) -> View:
     if meaning.initial is not None:
         return _from_initial(step, function, result, step.value(meaning.initial))
     for axis, slide in slid.items() if function == "mean" else ():
+        check_size(slide.steps(x.shape[axis]) * slide.size)
         starts = np.arange(slide.steps(x.shape[axis])) * slide.stride - slide.padding[0]
         places = starts[:, None] + np.arange(slide.size) * slide.dilation
         low, high = stated[axis].padding if meaning.counts_padding else (0, 0)
@@ -215,6 +222,7 @@ def _fitted(terms: Terms, function: str | None, x: View, sizes: dict[int, int]) 
     if function != "mean":
         raise NoNormalForm("its windows differ in size")
     for axis, size in sizes.items():
+        check_size(x.shape[axis] * size)
         places, ends = np.arange(x.shape[axis]), np.arange(size + 1)[:, None] * x.shape[axis] / size
         is_under = (places >= np.floor(ends[:-1])) & (places < np.ceil(ends[1:]))
         x = mixed(terms, x, axis, terms.literal(is_under / is_under.sum(1, keepdims=True), x.dtype))
@@ -350,12 +358,9 @@ def counted(step: Step, meaning: meanings.Range) -> View:
     if meaning.stop is None:
         shape = step.result_shape()
         axis = step.axis(meaning.axis, len(shape))
-        if shape[axis] > _LONGEST_RANGE:
-            raise NoNormalForm("a constant is too large to compute")
         return terms.iota(shape, axis).typed(step.result_dtype())
     start, stop, stride = map(step.number, (meaning.start, meaning.stop, meaning.step))
-    if (stop - start) / stride > _LONGEST_RANGE:
-        raise NoNormalForm("a constant is too large to compute")
+    check_size((stop - start) / stride)
     numbers = np.arange(start, stop, stride)
     dtype = step.result_dtype("f32" if numbers.dtype.kind == "f" else "i64")
     return terms.literal(numbers, dtype) if numbers.size else terms.empty([0], dtype)
@@ -368,32 +373,3 @@ def shape_of(step: Step, meaning: meanings.ShapeOf) -> View:
     answers = {"sizes": shape[start : meaning.end], "count": prod(shape), "rank": len(shape)}
     answer = shape[start] if meaning.gives == "size" else answers[meaning.gives]
     return step.terms.literal(answer, "i64") if answer != () else step.terms.empty([0], "i64")
-
-
-def other(step: Step, meaning: meanings.Other) -> list[View]:
-    terms = step.terms
-    if meaning.function not in ("cumsum", "cumprod", "top_k", "triangle"):
-        raise NoNormalForm("irdump does not know what it computes")
-    x, arguments = step.tensor(0), [step.integer(at) for at in meaning.arguments]  # type: ignore[arg-type]
-    if meaning.function == "triangle":
-        diagonal, is_upper = arguments
-        distances = terms.apply("sub", terms.iota(x.shape[-2:], 1), terms.iota(x.shape[-2:], 0))
-        is_kept = terms.apply("greater_equal" if is_upper else "less_equal", distances, diagonal)
-        return [terms.where(is_kept, x, terms.scalar(0, x.dtype))]
-    if meaning.function == "top_k":
-        count, axis, is_largest = arguments[0], range(x.rank)[arguments[1]], bool(arguments[2])
-        if count == 1:
-            function = "max" if is_largest else "min"
-            first = terms.reduce(f"arg{function}", x, [axis], (("prefers_last", False),))
-            return [terms.reduce(function, x, [axis]), first]
-        attrs = ("k", x.shape[axis]), ("is_largest", is_largest)
-        kinds = ("top_k", x.dtype), ("top_k_indices", "i64")
-        ranked = [terms.along(kind, x, [axis], dtype, attrs) for kind, dtype in kinds]
-        return [terms.slice(view, {axis: range(count)}) for view in ranked]
-    axis, is_exclusive, is_reversed = range(x.rank)[arguments[0]], *arguments[1:]
-    order = {axis: range(x.shape[axis])[:: -1 if is_reversed else 1]}
-    x = terms.slice(x.typed("i64") if x.dtype == "bool" else x, order)
-    if is_exclusive:
-        padded = terms.pad(x, terms.scalar(meaning.function == "cumprod"), {axis: (1, 0)}, {})
-        x = terms.slice(padded, {axis: range(x.shape[axis])})
-    return [terms.slice(terms.along(meaning.function, x, [axis], x.dtype), order)]

@@ -322,7 +322,7 @@ class Arrangements(Algebra):
         """Return all the rows from some place on, and then those before it, as two slices."""
         rows = range(data.shape[0])
         start = int(positions.flat[0])
-        if not np.array_equal(positions, np.roll(rows, -start)):
+        if positions.size != len(rows) or not np.array_equal(positions, np.roll(rows, -start)):
             return None
         return self.concatenate(
             [self.slice(data, {0: at}) for at in (rows[start:], rows[:start])], 0

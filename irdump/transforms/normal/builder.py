@@ -10,7 +10,7 @@ from irdump.decoding.weights import contents_of
 from irdump.errors import IrdumpError
 from irdump.model import Operand, Operation
 from irdump.model.dtypes import code_bits
-from irdump.transforms.normal.evaluation import Evaluator, numpy_type, through
+from irdump.transforms.normal.evaluation import Evaluator, check_size, numpy_type, through
 from irdump.transforms.normal.nodes import (
     LITERAL,
     STORED,
@@ -119,6 +119,7 @@ class Builder:
 
     def iota(self, shape: Sequence[int], axis: int) -> View:
         """Return each element's position along that axis."""
+        check_size(shape[axis])
         sizes = [size if at == axis else 1 for at, size in enumerate(shape)]
         return self.broadcast(self.literal(np.arange(shape[axis]).reshape(sizes), "i64"), shape)
 
@@ -126,8 +127,9 @@ class Builder:
         """Return the elements of a constant that the operation's meaning rests on."""
         if not view.is_constant:
             raise NoNormalForm("its sizes or axes depend on the data")
-        if view.node.absence or view.size > _MOST_COMPACTED * 16:
-            raise NoNormalForm(view.node.absence or "a constant is too large to compute")
+        if view.node.absence:
+            raise NoNormalForm(view.node.absence)
+        check_size(view.size)
         evaluator = Evaluator()
         if view.node.count <= SMALL:
             view.node.array = evaluator.flat(view.node)
@@ -208,7 +210,7 @@ class Builder:
         order = sorted(range(len(views)), key=lambda at: views[at].is_constant)
         while (at := misfit([views[at].axes for at in order])) is not None:
             views[order[at]] = self.copied(views[order[at]])
-        return loops([view.axes for view in views])
+        return list(loops(*[view.axes for view in views]))
 
     def pointwise(
         self,

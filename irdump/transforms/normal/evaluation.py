@@ -1,6 +1,6 @@
 """What each kind of node computes. irdump needs this for constants, and its tests for the rest."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from itertools import product
 from typing import Any
@@ -9,14 +9,14 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from irdump.decoding.arrays import numbers
+from irdump.model import Operand, element_count
 from irdump.model.walks import postorder
 from irdump.transforms.normal.functions import FUNCTIONS
 from irdump.transforms.normal.nodes import STORED, Array, Node, NoNormalForm, View, family
 from irdump.transforms.normal.strides import composed, reach
 
-MOST_ELEMENTS = 1 << 31
-"""Of a computed constant, since a few bytes can ask for any number."""
-
+# A few bytes can ask for a constant of any size, so it may be only so much larger than its weights.
+_FREE_ELEMENTS, _MOST_GROWTH = 1 << 26, 16
 _DEEPEST_PART = 12
 
 
@@ -52,11 +52,17 @@ class Evaluator:
                 if step not in arrays:
                     arrays[step] = numbers(step.weights[0]).reshape(-1)
             elif step not in arrays:
-                if max([step.count, *[view.size for view in step.operands]]) > MOST_ELEMENTS:
-                    raise NoNormalForm("a constant is too large to compute")
+                check_size(max([step.count, *[view.size for view in step.operands]]), step.weights)
                 operands = [_viewed(arrays[view.node], view) for view in step.operands]
                 arrays[step] = _computed(step, operands).reshape(-1)
         return arrays[node]
+
+
+def check_size(count: float, weights: Sequence[Operand] = ()) -> None:
+    """Raise `NoNormalForm` for a constant that is too large to compute from those weights."""
+    stored = sum(element_count(weight.shape) or 0 for weight in weights)
+    if count > max(_FREE_ELEMENTS, _MOST_GROWTH * stored):
+        raise NoNormalForm("a constant is too large to compute")
 
 
 def through(view: View, operand: View) -> View | None:

@@ -3,6 +3,7 @@
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from math import prod
 from typing import Any, NamedTuple
 
@@ -60,7 +61,8 @@ class Normal:
         self._owners: dict[int, int] = {}
         self._sharers: dict[int, list[int]] = {}
         self._tuples: dict[int | None, list[View]] = {}
-        self._shapeless: set[Node] = set()
+        self.shapeless: set[Node] = set()
+        """The unknown nodes whose shape is unknown too, so that nothing behind them is lowered."""
         for operand_id, fed in inputs.items():
             self._feed(self._index.operands[operand_id], fed)
         for position in self._order():
@@ -147,12 +149,12 @@ class Normal:
         dtype = "f32" if operand.quantization else operand.dtype or "f32"
         node = self.terms.node(UNKNOWN, operands, prod(shape or ()), dtype, attrs)
         if shape is None or not node.count:
-            self._shapeless.add(node)
+            self.shapeless.add(node)
         return self.terms.whole(node, shape or ())
 
     def _define(self, operand: Operand, view: View) -> None:
         self.views[operand.id] = view
-        if view.node in self._shapeless:
+        if view.node in self.shapeless:
             return
         known = replace(
             operand, shape=view.shape, inferred_shape=None, dtype=operand.dtype or view.dtype
@@ -172,14 +174,12 @@ class Normal:
         self.terms.origins = (operation,)
         inputs = [None if read is None else self._view(read) for read in operation.inputs]
         call = Call(self.graph, operation, self._operands)
-        step = Step(self.terms, call, inputs.__getitem__)  # type: ignore[arg-type]
+        step = Step(self.terms, call, partial(self._read, inputs))
         meaning = self.dialect.meaning(call) if self.dialect.is_exact else None
         if isinstance(meaning, Other) and self._passes_tuple(operation, meaning, inputs):
             return
         reason = "irdump does not compute that result"
         try:
-            if any(view and view.node in self._shapeless for view in inputs):
-                raise NoNormalForm("")
             views = lowered(step, meaning)
             views = [
                 self._as_stated(view, result, meaning) if view and result else None
@@ -195,6 +195,12 @@ class Normal:
                 self._note_writes(operation, result, view, meaning)
                 self._define(result, view)
                 self._note_rounding(operation, result, view, None if position else step.rounding)
+
+    def _read(self, inputs: list[View | None], position: int) -> View:
+        view = inputs[position]
+        if view is None or view.node in self.shapeless:
+            raise NoNormalForm("")  # The reason lies further up.
+        return view
 
     def _passes_tuple(
         self, operation: Operation, meaning: Other, inputs: list[View | None]

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from irdump.model.dtypes import is_float
 from irdump.operators import meanings
 from irdump.operators.meanings import Meaning
-from irdump.transforms.normal import arithmetic, movements, products, recurrences
+from irdump.transforms.normal import arithmetic, movements, others, products, recurrences
 from irdump.transforms.normal.arithmetic import dequantized, quantized, spread_over
 from irdump.transforms.normal.nodes import NoNormalForm, View
 from irdump.transforms.normal.steps import UNSTATED, Step
@@ -23,7 +24,7 @@ _LOWERINGS: dict[type[Meaning], Callable[[Step, Any], View | Sequence[View | Non
     meanings.Elementwise: arithmetic.elementwise,
     meanings.Gather: movements.gather,
     meanings.Normalization: arithmetic.normalization,
-    meanings.Other: arithmetic.other,
+    meanings.Other: others.other,
     meanings.Pad: movements.pad,
     meanings.Pooling: arithmetic.pooling,
     meanings.Quantize: arithmetic.quantization,
@@ -54,7 +55,7 @@ def lowered(step: Step, meaning: Meaning | None) -> list[View | None]:
         raise NoNormalForm("irdump does not know all that it computes")
     _dequantize_inputs(step, meaning)
     given = _LOWERINGS[type(meaning)](step, meaning)
-    first, *others = [given] if isinstance(given, View) else given
+    first, *rest = [given] if isinstance(given, View) else given
     if first is None:
         raise NoNormalForm(UNSTATED)
     if meaning.activation:
@@ -64,14 +65,18 @@ def lowered(step: Step, meaning: Meaning | None) -> list[View | None]:
         if tensor is None:
             dtype = "u8" if zero_point is None else step.tensor(zero_point).dtype
             first = quantized(step, first, *_scaling(step, first, scale, zero_point, None), dtype)
-    for position in (
-        () if isinstance(meaning, _NEED_NOT_READ) else range(len(step.call.operation.inputs))
-    ):
-        if position not in step.tensors and step.call.input(position):
-            unread = step.tensor(position)
-            if unread.is_float and unread.size > 1:
-                raise NoNormalForm(f"irdump does not know what it does with its input {position}")
-    return [first, *others]
+    if not isinstance(meaning, _NEED_NOT_READ):
+        _refuse_unread(step)
+    return [first, *rest]
+
+
+def _refuse_unread(step: Step) -> None:
+    """A tensor of floats that the record leaves out is sure to matter."""
+    for position in range(len(step.call.operation.inputs)):
+        operand = step.call.input(position)
+        is_unread = operand and position not in step.tensors and is_float(operand.dtype or "f32")
+        if is_unread and step.tensor(position).size > 1:
+            raise NoNormalForm(f"irdump does not know what it does with its input {position}")
 
 
 def _scaling(

@@ -10,10 +10,9 @@ import numpy as np
 from irdump.operators import meanings
 from irdump.operators.meanings import Addressing
 from irdump.transforms.normal.arithmetic import along_axis, mixed
+from irdump.transforms.normal.evaluation import check_size
 from irdump.transforms.normal.nodes import Array, NoNormalForm, View
 from irdump.transforms.normal.steps import UNSTATED, Step, Terms
-
-_LARGEST_SAMPLING = 1 << 26
 
 
 def _completed(shape: Sequence[int], count: int) -> list[int]:
@@ -141,6 +140,10 @@ def shuffle(step: Step, meaning: meanings.Shuffle) -> View:
             parts = [terms.slice(x, {axis: part}) for part in (places[cut:], places[:cut])]
             x = terms.concatenate(parts, axis)
         return x
+    if function == "interleave":
+        [groups], [axis] = arguments[0], step.axes(tuple(arguments[1]), x.rank)
+        sizes = prod(x.shape[:axis]), groups, x.shape[axis] // groups, prod(x.shape[axis + 1 :])
+        return terms.reshape(terms.transpose(terms.reshape(x, sizes), (0, 2, 1, 3)), x.shape)
     if not function.startswith(("depth_to_space", "space_to_depth")):
         raise NoNormalForm("irdump does not know how it moves elements")
     [block], [features] = arguments
@@ -194,12 +197,10 @@ def pad(step: Step, meaning: meanings.Pad) -> View:
             x = terms.slice(x, cuts)
             ends = {at: (max(low, 0), max(high, 0)) for at, (low, high) in ends.items()}
         return terms.pad(x, step.value(meaning.value), ends, spacing)
-    if (
-        meaning.mode not in ("reflect", "symmetric", "edge", "wrap")
-        or max(amounts) > _LARGEST_SAMPLING
-    ):
+    if meaning.mode not in ("reflect", "symmetric", "edge", "wrap"):
         raise NoNormalForm(UNSTATED)
     for axis in sorted(at for at in ends if any(ends[at])):
+        check_size(x.shape[axis] + sum(map(abs, ends[axis])))
         x = _taken(terms, x, axis, np.pad(np.arange(x.shape[axis]), ends[axis], meaning.mode))  # type: ignore[call-overload]
     return x
 
@@ -229,7 +230,7 @@ def _addresses(
     }
     if any(index.dtype == "bool" for index in given.values()):
         raise NoNormalForm("its sizes or axes depend on the data")
-    index = next(iter(given.values()))
+    index = given[min(given)]
     if kind == "offsets":
         starts = [terms.reshape(start, [start.size]) for start in given.values()]
         axes = tuple(range(data.rank))
@@ -344,8 +345,7 @@ def resize(step: Step, meaning: meanings.Resize) -> View:
         length = x.shape[axis]
         size = sizes[at] if sizes else int(length * scales[at] + 1e-4)
         scale = size / length if sizes else scales[at]
-        if size * length > _LARGEST_SAMPLING:
-            raise NoNormalForm("a constant is too large to compute")
+        check_size(size * length)
         if scale != 1:
             places[axis] = _places(meaning.coordinates, length, size, scale)
     if meaning.mode == "linear":
@@ -362,8 +362,7 @@ def resize(step: Step, meaning: meanings.Resize) -> View:
 
 def _interpolated(terms: Terms, x: View, places: dict[int, Array]) -> View:
     """Gather the corners around each place and blend them, as converters without a resize do."""
-    if prod(map(len, places.values())) > _LARGEST_SAMPLING:
-        raise NoNormalForm("a constant is too large to compute")
+    check_size(prod(map(len, places.values())))
     neighbours, shares = [], []
     for at, (axis, along) in enumerate(places.items()):
         inside = along.clip(0, None)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from irdump.model import Operand, Operation
 from irdump.model.dtypes import code_bits
-from irdump.transforms.normal.strides import Axes, Axis, length, merged
+from irdump.transforms.normal.strides import Axes, Axis, flattened, merged, shape_of
 
 Array = NDArray[Any]
 Attrs = tuple[tuple[str, Any], ...]
@@ -64,7 +64,7 @@ class View(NamedTuple):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return tuple(map(length, self.axes))
+        return shape_of(self.axes)
 
     @property
     def rank(self) -> int:
@@ -77,7 +77,7 @@ class View(NamedTuple):
     @property
     def runs(self) -> Axis:
         """The runs of the flattened tensor."""
-        return merged([run for axis in self.axes for run in axis])
+        return flattened(self.axes)
 
     @property
     def distinct(self) -> int:

@@ -76,6 +76,8 @@ def contraction(step: Step, meaning: meanings.Contraction) -> View:
 def _unpacked(step: Step, packed: View, packing: meanings.Packing, width: int) -> View:
     """Return the weight as `[columns, width]`."""
     terms, bits, block, columns = step.terms, packing.bits or 0, packing.block or 0, packed.shape[0]
+    if bits not in (2, 4, 8):
+        raise NoNormalForm("irdump does not know how its weight is packed")
     shifts, blocks = terms.literal(np.arange(0, 8, bits), "i64"), -(-width // block)
 
     def integers(view: View, count: int) -> View:
@@ -193,14 +195,37 @@ def _spread(
     return listed
 
 
-def attention(step: Step, meaning: meanings.Attention) -> View:
-    terms = step.terms
-    is_plain = (
-        meaning.past is meaning.projection is meaning.keys is None and not meaning.is_gradient
-    )
-    if not is_plain or len({meaning.query, meaning.key, meaning.value}) < 3:
+def _queries_keys_values(step: Step, meaning: meanings.Attention) -> list[View]:
+    terms, positions = step.terms, (meaning.query, meaning.key, meaning.value)
+    is_packed = meaning.projection is None and len(set(positions)) < 3
+    if is_packed or meaning.is_gradient or not (meaning.past is meaning.keys is None):
         raise NoNormalForm("irdump does not follow its cache or its packed inputs")
-    views = [step.tensor(position) for position in (meaning.query, meaning.key, meaning.value)]
+    views = list(map(step.tensor, positions))
+    if meaning.projection is not None:
+        weight = step.tensor(meaning.projection)
+        width = weight.shape[1] // 3
+        parts = (terms.slice(weight, {1: range(at * width, (at + 1) * width)}) for at in range(3))
+        views = [matmul(terms, views[0], part) for part in parts]
+    start = 0
+    for at, view in enumerate(views if meaning.bias is not None else ()):
+        cut = range(start, start := start + view.shape[-1])
+        views[at] = terms.add(view, terms.slice(step.tensor(meaning.bias), {0: cut}))
+    return views
+
+
+def _padding_scores(step: Step, meaning: meanings.Attention, scores: View) -> View:
+    terms, kept = step.terms, step.tensor(meaning.padding)
+    batch, keys = scores.shape[0], scores.shape[-1]
+    if kept.shape == (batch,):
+        kept = terms.apply("less", terms.iota([keys], 0), terms.reshape(kept, (batch, 1)))
+    elif kept.rank != 2:
+        raise NoNormalForm("irdump does not know its kind of mask")
+    dropped = terms.apply("sub", 1.0, terms.reshape(kept, (batch, 1, 1, keys)).typed(scores.dtype))
+    return terms.mul(dropped, step.value(meaning.padding_score))
+
+
+def attention(step: Step, meaning: meanings.Attention) -> View:
+    terms, views = step.terms, _queries_keys_values(step, meaning)
     is_merged = meaning.heads is not None and views[0].rank == 3
     if is_merged and meaning.heads:
         heads = [step.integer(meaning.heads[at]) for at in (0, 1, 1)]
@@ -222,6 +247,8 @@ def attention(step: Step, meaning: meanings.Attention) -> View:
     step.facts["scale"], step.facts["is_causal"] = scale, meaning.is_causal
     scores = matmul(terms, query, key, (-1, -1)).times(scale)
     masks = [] if meaning.mask is None else [step.tensor(meaning.mask)]
+    if meaning.padding is not None:
+        masks.append(_padding_scores(step, meaning, scores))
     if meaning.is_causal:
         places = [terms.iota(scores.shape[-2:], axis) for axis in (0, 1)]
         masks.append(terms.apply("greater_equal", *places))

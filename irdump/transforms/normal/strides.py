@@ -4,6 +4,7 @@ A transposed `[2, 3]` that is then flattened has one axis of two runs: `((3, 1),
 """
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import pairwise
 from math import prod
 from typing import NamedTuple
@@ -26,6 +27,17 @@ class Loop(NamedTuple):
 
 def length(axis: Iterable[Run]) -> int:
     return prod([size for size, _ in axis])
+
+
+# Layers repeat, and so do their layouts.
+@lru_cache(maxsize=4096)
+def shape_of(axes: Axes) -> tuple[int, ...]:
+    return tuple(map(length, axes))
+
+
+@lru_cache(maxsize=4096)
+def flattened(axes: Axes) -> Axis:
+    return merged([run for axis in axes for run in axis])
 
 
 def merged(runs: Iterable[Run]) -> Axis:
@@ -56,7 +68,8 @@ def reach(runs: Iterable[Run]) -> tuple[int, int]:
     return sum(min(span, 0) for span in spans), sum(max(span, 0) for span in spans)
 
 
-def composed(offset: int, axes: Axes, runs: Sequence[Run]) -> tuple[int, Axes] | None:
+@lru_cache(maxsize=4096)
+def composed(offset: int, axes: Axes, runs: Axis) -> tuple[int, Axes] | None:
     """Return a layout over a flat tensor as one over the storage in which `runs` lay that out.
 
     A position in the flat tensor is a number with a digit for each run. Strides can say where it
@@ -108,7 +121,8 @@ def misfit(layouts: Sequence[Axes]) -> int | None:
     return None
 
 
-def loops(layouts: Sequence[Axes]) -> list[Loop]:
+@lru_cache(maxsize=4096)
+def loops(*layouts: Axes) -> tuple[Loop, ...]:
     """Return the loops over tensors of one shape, in row order. None of them may be a `misfit`."""
     listed: list[Loop] = []
     for number, axes in enumerate(zip(*layouts, strict=True)):
@@ -116,7 +130,7 @@ def loops(layouts: Sequence[Axes]) -> list[Loop]:
         for outer, inner in pairwise(cuts):
             strides = tuple([_stride(axis, inner) for axis in axes])
             listed.append(Loop(number, len(listed), outer // inner, strides))
-    return listed
+    return tuple(listed)
 
 
 def _cuts(axis: Axis) -> list[int]:

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from conversions import FILES, FOLDER, NETWORKS, converted, path_of, recorded
 from interpreter import agree, outputs_of
+from pages import facts_of
 
 import irdump
 from irdump.decoding.stored import stored_in
@@ -294,8 +295,23 @@ def test_one_number_of_a_weight_that_spans_many_blocks():
     assert change.detail.startswith("1 of 630,000 numbers differ")
 
 
+def test_a_constant_of_any_size_is_not_computed():
+    lines = (
+        "constant %1: i64[] = 0",
+        "constant %2: i64[] = 1000000000000",
+        "constant %3: i64[] = 1",
+        "%9 = Range(%1, %2, %3)",
+    )
+    [change, _] = irdump.diff(onnx(*lines), onnx(*lines), by="meaning").changes
+    assert (change.kind, change.detail) == ("not_compared", "a constant is too large to compute")
+
+
 def test_the_page_shows_a_comparison_by_meaning(tmp_path):
     page = tmp_path / "diff.html"
     result = run("diff", path_of("cnn", "model.pt2"), path_of("cnn", "half.xml"), "-o", page)
     assert result.exit_code == 1
-    assert page.stat().st_size > 50_000
+    facts = facts_of(page.read_text(encoding="utf-8"))
+    [change] = facts["changes"]
+    assert change["heading"].startswith("tensor precision: f32 -> f16 (12 weights")
+    assert all(side["targets"] for side in change["occurrences"][0]["sides"])
+    assert "33 of 33 operations" in facts["conclusion"]

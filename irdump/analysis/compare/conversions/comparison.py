@@ -20,6 +20,7 @@ from irdump.model.nesting import Nesting
 from irdump.notation.literals import counted, format_type
 from irdump.operators.meanings import Convolution, Normalization
 from irdump.transforms.flattening import flatten
+from irdump.transforms.inference import with_shapes
 from irdump.transforms.normal.graphs import Normal
 from irdump.transforms.normal.nodes import INPUT, UNKNOWN, family
 
@@ -39,7 +40,7 @@ class Comparison(NamedTuple):
 def by_meaning(a: Module, b: Module, ignored: set[str]) -> Comparison:
     a, b = flatten(a), flatten(b)
     fed_a, fed_b = feedings(a, b)
-    one, other = Normal(fed_a.module, fed_a.inputs), Normal(fed_b.module, fed_b.inputs)
+    one, other = _normal(fed_a), _normal(fed_b)
     ends = listed(a.main, a.main.outputs), listed(b.main, b.main.outputs)
     outputs = other.outputs
     if len(ends[1]) == len(outputs):
@@ -68,6 +69,12 @@ def by_meaning(a: Module, b: Module, ignored: set[str]) -> Comparison:
         value_pairs(verification),
         operations,
     )
+
+
+def _normal(feeding: Feeding) -> Normal:
+    """Shapes come with the normal form. Inference is needed only to get past an unknown node."""
+    normal = Normal(feeding.module, feeding.inputs)
+    return Normal(with_shapes(feeding.module), feeding.inputs) if normal.shapeless else normal
 
 
 def _changes_of_inputs(a: Feeding, b: Feeding) -> Iterator[Change]:

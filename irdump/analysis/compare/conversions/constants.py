@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from irdump.transforms.normal.evaluation import Evaluator
-from irdump.transforms.normal.nodes import Array, View, family, significant_bits
+from irdump.transforms.normal.nodes import Array, View, significant_bits
 from irdump.transforms.normal.strides import loops, misfit
 
 EXACT = 1e-6
@@ -59,7 +59,7 @@ def _blocks(one: View, other: View) -> Iterator[tuple[View, View]]:
     if misfit(flat) is not None:
         yield one._replace(axes=flat[0]), other._replace(axes=flat[1])
         return
-    every = [loop for loop in loops(flat) if any(loop.strides)]
+    every = [loop for loop in loops(*flat) if any(loop.strides)]
     every.sort(key=lambda loop: -abs(loop.strides[0]))
     room, steps = _BLOCK, list[int]()
     for loop in reversed(every):
@@ -95,7 +95,13 @@ def likeness(one: View, other: View, ratios: Sequence[float], may_fit: bool) -> 
         for parts in _blocks(one, other):
             a, b = map(evaluator.numbers, parts)
             count += a.size
-            if ratio in (None, 1) and ratios[0] == 1 and not coarse and a.any() and np.array_equal(a, b):
+            if (
+                ratio in (None, 1)
+                and ratios[0] == 1
+                and not coarse
+                and a.any()
+                and np.array_equal(a, b)
+            ):
                 ratio = 1.0
                 continue
             if ratio is None:
@@ -119,15 +125,22 @@ def likeness(one: View, other: View, ratios: Sequence[float], may_fit: bool) -> 
 
 
 def _ratio(a: Array, b: Array, ratios: Sequence[float], coarse: float) -> float:
-    """Return the ratio of the larger numbers, as one of those given if it is near enough."""
-    step = a.size // _SAMPLE | 1
+    """Return the ratio of the numbers, as one of those given if it is near enough."""
+    step = 1 if coarse else a.size // _SAMPLE | 1
     a, b = a.flat[::step].astype(np.float64), b.flat[::step].astype(np.float64)
-    is_large = np.isfinite(a) & (np.abs(a) > np.abs(a).max() / 8)
-    quotients = b[is_large] / a[is_large]
-    fitted = _middle(quotients)
-    if not fitted or not np.isfinite(fitted):
-        return ratios[0]
-    if _middle(np.abs(quotients / fitted - 1)) > max(2 * coarse, 10 * EXACT):
+    is_finite = np.isfinite(a) & np.isfinite(b)
+    a, b = a[is_finite], b[is_finite]
+    if coarse:
+        # Rounding is noise on every number, which a least-squares fit averages out.
+        fitted = float(a @ b / (a @ a))
+        is_fit = bool(np.linalg.norm(b - fitted * a) < np.linalg.norm(b) / 2)
+    else:
+        # A median is not moved by one changed number.
+        is_large = np.abs(a) > np.abs(a).max(initial=0) / 8
+        quotients = b[is_large] / a[is_large]
+        fitted = _middle(quotients)
+        is_fit = _middle(np.abs(quotients / fitted - 1)) <= 10 * EXACT
+    if not (is_fit and fitted and np.isfinite(fitted)):
         return ratios[0]
     slack = max(min(coarse, 0.1), EXACT / 4)
     return next((ratio for ratio in ratios if abs(fitted / ratio - 1) <= slack), fitted)

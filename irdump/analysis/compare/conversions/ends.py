@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from itertools import count
 from typing import NamedTuple
 
-from irdump.model import Graph, Module, Operand, true_shape
-from irdump.notation.literals import printable
+from irdump.model import Graph, Module, Operand, Shape, element_count, true_shape
 from irdump.transforms.dimensions import bind_dimensions
 from irdump.transforms.normal.graphs import Fed
 
@@ -52,62 +51,65 @@ def feedings(a: Module, b: Module) -> tuple[Feeding, Feeding]:
     """Return how each module is fed, so that paired inputs are the same tensor."""
     ones, others = listed(a.main, a.main.inputs), listed(b.main, b.main.inputs)
     others = [others[at] for at in order_by_name(ones, others)]
-    orders = [
-        channel_order(one.shape or (), other.shape or ())
-        for one, other in zip(ones, others, strict=False)
-    ]
-    orders += [()] * (len(others) - len(orders))
-    shapes_a = [true_shape(one) for one in ones]
-    shapes_b = [
-        (shape and order and tuple(shape[order.index(at)] for at in range(len(order)))) or shape
-        for shape, order in zip(map(true_shape, others), orders, strict=True)
-    ]
-    # The sizes that must be equal: those of one name, and those at one place in a pair of inputs.
-    places = [
-        (side, position, axis, size, len(shape))
-        for side, shapes in enumerate((shapes_a, shapes_b))
-        for position, shape in enumerate(shapes)
-        if shape
-        for axis, size in enumerate(shape)
-    ]
-    stated = {
-        (position, axis): size for _, position, axis, size, _ in places if isinstance(size, int)
+    orders = {
+        (1, position): channel_order(one.shape or (), other.shape or ())
+        for position, (one, other) in enumerate(zip(ones, others, strict=False))
     }
-    symbols: tuple[dict[str, int], dict[str, int]] = {}, {}
-    for side, position, axis, size, _ in places:
-        if isinstance(size, str) and size.isidentifier() and (position, axis) in stated:
-            symbols[side].setdefault(size, stated[position, axis])
-    serials = count()
-    for side, position, axis, size, rank in places:
-        if isinstance(size, str) and size.isidentifier():
-            if size not in symbols[side]:
-                default = _default(axis, rank, next(serials))
-                symbols[side][size] = stated.get((position, axis), default)
-            stated.setdefault((position, axis), symbols[side][size])
-    feeds = []
-    for module, ends, sizes in ((a, ones, symbols[0]), (b, others, symbols[1])):
-        module = bind_dimensions(module, sizes) if sizes else module
-        inputs, chosen = {}, dict(sizes)
-        for position, end in enumerate(ends):
-            order = orders[position] if ends is others else ()
-            bound = module.main.operand(end.id)
-            shape = true_shape(bound) if bound else None
-            if shape is None:
-                partner = (shapes_b if ends is ones else shapes_a)[position : position + 1]
-                shape = partner[0] if partner else None
-            elif order:
-                shape = tuple(shape[order.index(at)] for at in range(len(order)))
-            filled = []
-            for axis, size in enumerate(shape or ()):
-                if not isinstance(size, int):
-                    size = stated.setdefault(
-                        (position, axis), _default(axis, len(shape or ()), axis)
-                    )
-                    chosen[f"{printable(end.name or f'%{end.id}')}[{axis}]"] = size
-                filled.append(size)
-            inputs[end.id] = Fed(position, None if shape is None else tuple(filled), order)
-        feeds.append(Feeding(module, inputs, chosen))
-    return feeds[0], feeds[1]
+    ends = {
+        (side, at): end for side, own in enumerate((ones, others)) for at, end in enumerate(own)
+    }
+    modules, serials = [a, b], count()
+    sizes: dict[tuple[int, int], int] = {}
+    chosen: list[dict[str, int]] = [{}, {}]
+
+    def shape_of(side: int, position: int) -> Shape | None:
+        """Return an input's shape as far as it is bound, with its axes in A's order."""
+        end = ends.get((side, position))
+        operand = modules[side].main.operand(end.id) if end else None
+        shape, order = true_shape(operand) if operand else None, orders.get((side, position))
+        return (
+            tuple(shape[order.index(at)] for at in range(len(order))) if shape and order else shape
+        )
+
+    # A symbol whose partner is a formula of other symbols has to wait for the second round.
+    for is_last in (False, True, True):
+        places = [
+            (side, (position, axis), size, len(shape))
+            for side, position in ends
+            for shape in [shape_of(side, position) or ()]
+            for axis, size in enumerate(shape)
+        ]
+        sizes = {place: size for _, place, size, _ in places if isinstance(size, int)} | sizes
+        formulas = {
+            at for _, at, size, _ in places if isinstance(size, str) and not size.isidentifier()
+        }
+        symbols: list[dict[str, int]] = [{}, {}]
+        for side, place, size, rank in sorted(places, key=lambda entry: entry[1] not in sizes):
+            if isinstance(size, str) and size.isidentifier() and (is_last or place not in formulas):
+                if size not in symbols[side]:
+                    symbols[side][size] = sizes.get(place, _default(place[1], rank, next(serials)))
+                sizes.setdefault(place, symbols[side][size])
+        for side, own in enumerate(symbols):
+            modules[side] = bind_dimensions(modules[side], own) if own else modules[side]
+            chosen[side] |= own
+    inputs: list[dict[int, Fed]] = [{}, {}]
+    for (side, position), end in ends.items():
+        shape = shape_of(side, position)
+        shape = shape_of(1 - side, position) if shape is None else shape
+        filled = []
+        for axis, size in enumerate(shape or ()):
+            if not isinstance(size, int):
+                size = sizes.setdefault((position, axis), _default(axis, len(shape or ()), axis))
+                chosen[side][f"{end.name or f'%{end.id}'}[{axis}]"] = size
+            filled.append(size)
+        is_sound = (
+            shape is not None
+            and element_count(tuple(filled)) is not None
+            and min(filled, default=0) >= 0
+        )
+        order = orders.get((side, position), ())
+        inputs[side][end.id] = Fed(position, tuple(filled) if is_sound else None, order)
+    return Feeding(modules[0], inputs[0], chosen[0]), Feeding(modules[1], inputs[1], chosen[1])
 
 
 def _default(axis: int, rank: int, serial: int) -> int:

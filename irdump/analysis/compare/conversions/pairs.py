@@ -52,7 +52,8 @@ def _values(side: Side) -> dict[Node, list[tuple[Operand, View]]]:
     values: dict[Node, list[tuple[Operand, View]]] = {}
     for operand_id, view in side.normal.views.items():
         if (
-            not view.is_constant
+            view.size
+            and not view.is_constant
             and view.is_whole
             and (operand := side.normal.graph.operand(operand_id))
         ):

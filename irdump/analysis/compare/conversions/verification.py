@@ -27,7 +27,7 @@ from irdump.analysis.compare.matching import Matching
 from irdump.analysis.compare.rewrites import Rewrites
 from irdump.errors import IrdumpError
 from irdump.notation.literals import counted
-from irdump.transforms.normal.nodes import STORED, UNKNOWN, Node, NoNormalForm, View
+from irdump.transforms.normal.nodes import INPUT, STORED, UNKNOWN, Node, NoNormalForm, View
 
 _PRODUCTS = ("mul", "contract", "convolve")
 _COMMUTATIVE = ("add", "mul", "max", "min", "and", "or", "xor", "equal")
@@ -162,6 +162,8 @@ class Verification:
             old, new = (counted(len(node.operands), "input") for node in pair)
             findings.changed(pair, "inputs", old, new)
             return _SHAKEN
+        if one.kind == INPUT and one.attrs == other.attrs and one.count != other.count:
+            return _SHAKEN  # It is told with the inputs' own shapes.
         if difference := _difference(pair, operands):
             is_resized = any(a.shape != b.shape for a, b in operands if not _are_constant((a, b)))
             follows = is_cut and (is_resized or difference[0] in ("layout", "shape"))
@@ -229,6 +231,8 @@ class Verification:
         self, pair: Nodes, one: View, other: View, ratio: float | None, blame: Nodes | None = None
     ) -> float | None:
         """Return the ratio of two constants, or None if they differ. A given one must hold."""
+        if not one.size:
+            return ratio or 1.0
         if "weights" in self.ignored and max(one.distinct, other.distinct) > 1 and one.is_float:
             return None
         ratios = [1.0, other.factor / one.factor] if ratio is None else [ratio]
@@ -279,7 +283,9 @@ class Verification:
         old, new = one.node.precision, other.node.precision
         # A bias that a shift was folded into gathers the errors of a whole column.
         is_summed = one.node.is_summed or other.node.is_summed
-        if old == new or alike.error > max(tolerance(old), tolerance(new)) * (16 if is_summed else 1):
+        if old == new or alike.error > max(tolerance(old), tolerance(new)) * (
+            16 if is_summed else 1
+        ):
             return alike.size == 1 and self.precisions.explains(alike.error)
         where = self.findings.places(pair, largest(one.node.weights), largest(other.node.weights))
         self.precisions.add_weight(old, new, 0 if is_summed else alike.error, where)

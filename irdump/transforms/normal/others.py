@@ -1,0 +1,113 @@
+"""Lowers the functions that `Other` names."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from irdump.operators.meanings import Other
+from irdump.transforms.normal.arithmetic import standardized
+from irdump.transforms.normal.nodes import NoNormalForm, View
+from irdump.transforms.normal.steps import Step
+
+
+def other(step: Step, meaning: Other) -> list[View]:
+    if meaning.function not in _FUNCTIONS:
+        raise NoNormalForm("irdump does not know what it computes")
+    return _FUNCTIONS[meaning.function](step, *meaning.arguments)
+
+
+def _triangle(step: Step, diagonal: Any, is_upper: bool) -> list[View]:
+    terms, x = step.terms, step.tensor(0)
+    distances = terms.apply("sub", terms.iota(x.shape[-2:], 1), terms.iota(x.shape[-2:], 0))
+    comparison = "greater_equal" if is_upper else "less_equal"
+    is_kept = terms.apply(comparison, distances, step.integer(diagonal))
+    return [terms.where(is_kept, x, terms.scalar(0, x.dtype))]
+
+
+def _top_k(step: Step, given_count: Any, given_axis: Any, is_largest: bool) -> list[View]:
+    terms, x, count = step.terms, step.tensor(0), step.integer(given_count)
+    axis = step.axis(given_axis, x.rank)
+    if count == 1:
+        function = "max" if is_largest else "min"
+        first = terms.reduce(f"arg{function}", x, [axis], (("prefers_last", False),))
+        return [terms.reduce(function, x, [axis]), first]
+    attrs = ("k", x.shape[axis]), ("is_largest", is_largest)
+    kinds = ("top_k", x.dtype), ("top_k_indices", "i64")
+    ranked = [terms.along(kind, x, [axis], dtype, attrs) for kind, dtype in kinds]
+    return [terms.slice(view, {axis: range(count)}) for view in ranked]
+
+
+def _running(
+    kind: str, step: Step, given_axis: Any, is_exclusive: bool, is_reversed: bool
+) -> list[View]:
+    terms, x = step.terms, step.tensor(0)
+    axis = step.axis(given_axis, x.rank)
+    order = {axis: range(x.shape[axis])[:: -1 if is_reversed else 1]}
+    x = terms.slice(x.typed("i64") if x.dtype == "bool" else x, order)
+    if is_exclusive:
+        padded = terms.pad(x, terms.scalar(kind == "cumprod"), {axis: (1, 0)}, {})
+        x = terms.slice(padded, {axis: range(x.shape[axis])})
+    return [terms.slice(terms.along(kind, x, [axis], x.dtype), order)]
+
+
+def _rotary(step: Step, is_interleaved: bool, *tensors: Any) -> list[View]:
+    """The input is `[batch, heads, length, width]`, or has its heads last and in one axis."""
+    if len(tensors) != 4:
+        raise NoNormalForm("irdump does not know all that it computes")
+    terms, x, (*tables, positions, heads) = step.terms, step.tensor(0), tensors
+    shape, angles = x.shape, list(map(step.value, tables))
+    if positions is not None:
+        angles = [terms.gather(table, [0], [step.value(positions)]) for table in angles]
+    half = angles[0].shape[-1]
+    if x.rank == 3:
+        count = step.integer(heads) or shape[2] // (2 * half)
+        x = terms.reshape(x, (*shape[:2], count, shape[2] // count))
+    elif x.rank == 4:
+        x = terms.transpose(x, (0, 2, 1, 3))
+    if angles[0].shape[:-1] not in (x.shape[:2], (1, x.shape[1])):
+        raise NoNormalForm("irdump does not know all that it computes")
+    turned, rest = (
+        terms.slice(x, {3: cut}) for cut in (range(2 * half), range(2 * half, x.shape[3]))
+    )
+    # Each pair of elements gets an axis of its own, along which the angle repeats.
+    pair, sizes = (4, (half, 2)) if is_interleaved else (3, (2, half))
+    turned = terms.reshape(turned, (*x.shape[:3], *sizes))
+    cos, sin = (
+        terms.joined(at, [0], [1], [], *([[2], []] if is_interleaved else [[], [2]]))
+        for at in angles
+    )
+    first, second = (terms.slice(turned, {pair: range(at, at + 1)}) for at in (0, 1))
+    swapped = terms.concatenate([second.times(-1), first], pair)
+    turned = terms.add(terms.mul(turned, cos), terms.mul(swapped, sin))
+    x = terms.concatenate([terms.joined(turned, [0], [1], [2], [3, 4]), rest], 3)
+    return [terms.reshape(x, shape) if len(shape) == 3 else terms.transpose(x, (0, 2, 1, 3))]
+
+
+def _embedded(step: Step, *arguments: Any) -> list[View]:
+    """The arguments are an epsilon, a scale, a bias, a mask, and then tables with their indices.
+
+    A table without indices goes by position. The second result counts the ones of the mask.
+    """
+    if not arguments:
+        raise NoNormalForm("irdump does not know all that it computes")
+    terms, (epsilon, scale, bias, mask, *lookups) = step.terms, arguments
+    shape, total = step.value(lookups[1]).shape, terms.scalar(0)
+    for table, indices in zip(lookups[::2], lookups[1::2], strict=True):
+        rows = terms.iota(shape[1:], 0) if indices is None else step.value(indices)
+        total = terms.add(total, terms.gather(step.value(table), [0], [rows]))
+    step.facts["epsilon"] = epsilon
+    x = terms.mul(standardized(terms, total, [2], step.number(epsilon)), step.value(scale))
+    results = [terms.add(x, step.value(bias))]
+    if mask is None:
+        return results
+    return [*results, terms.joined(terms.reduce("sum", step.value(mask), [1]), [0]), total]
+
+
+_FUNCTIONS: dict[str | None, Callable[..., list[View]]] = {
+    "cumprod": partial(_running, "cumprod"),
+    "cumsum": partial(_running, "cumsum"),
+    "embed_and_normalize": _embedded,
+    "rotary": _rotary,
+    "top_k": _top_k,
+    "triangle": _triangle,
+}
