@@ -89,7 +89,9 @@ def way_to_compare(a: Module, b: Module, by: str | None) -> str:
     # Weights are what a comparison by meaning goes by. One dialect can do without it.
     are_two_formats = are_two_formats and not any(map(_only_names_its_weights, (a, b)))
     is_across = by is None and (are_two_formats or a.dialect != b.dialect)
-    is_exact = is_across and dialect_of(a).is_exact and dialect_of(b).is_exact
+    is_exact = is_across and all(
+        side.graphs and side.main.outputs and dialect_of(side).is_exact for side in (a, b)
+    )
     return by or ("meaning" if is_exact else "structure")
 
 

@@ -123,7 +123,7 @@ class Timeline:
         gained = Counter(after.types)
         gained.subtract(before.types)
         entry.gained = {name: gained[name] for name in sorted(gained) if gained[name]}
-        result = diff(before.module, after.module, ignore=self.ignored)
+        result = diff(before.module, after.module, ignore=self.ignored, by="structure")
         copies = copies_note(len(before.module.graphs), len(after.module.graphs))
         entry.changed = bool(result.changes or copies or entry.gained)
         shown = filter(self._is_followed, result.changes)

@@ -90,11 +90,11 @@ _TABLE = {
     ),
     **_named(Transpose(), tosa="transpose", linalg="transpose"),
     **_named(Slice(), tosa="slice", tensor="extract_slice"),
-    **_named(Broadcast(), linalg="broadcast"),
+    **_named(Broadcast(is_partial=True), linalg="broadcast"),
     **_named(Shuffle(), tosa="reverse tile"),
-    **_named(
-        Cast(), tosa="cast", arith="extf truncf extsi extui trunci sitofp uitofp fptosi fptoui"
-    ),
+    **_named(Cast(), arith="extf truncf extsi trunci sitofp fptosi"),
+    # These round otherwise, or take a signless integer as unsigned.
+    **_named(Cast(is_partial=True), tosa="cast", arith="extui uitofp fptoui"),
     **_named(Quantize(), quant="qcast"),
     **_named(Dequantize(), quant="dcast"),
     **_named(ShapeOf(None), tensor="dim rank", memref="dim rank", shape="shape_of"),

@@ -66,7 +66,7 @@ class Builder:
             return node
         node.weights = _distinct([weight for at in above for weight in at.weights])[:_MOST_ORIGINS]
         node.absence = next(filter(None, [at.absence for at in above]), None)
-        narrowed = dtype if kind == "narrow" and dtype == "f16" else None
+        narrowed = dtype if kind == "narrow" and family(dtype) == "float" else None
         node.precision = coarsest([narrowed, *[at.precision for at in above]])
         node.is_summed = kind in _PRODUCTS or any(at.is_summed for at in above)
         if count <= SMALL and all(at.array is not None for at in above):

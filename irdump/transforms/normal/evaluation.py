@@ -101,6 +101,13 @@ def _computed(node: Node, operands: list[Array]) -> Array:
         return np.asarray(function(*operands, **dict(node.attrs)), numpy_type(node.dtype))
 
 
+def _narrow(array: Array, to: str) -> Any:
+    if to != "bf16":
+        return array.astype(f"{to[0]}{int(to[1:]) // 8}")
+    bits = array.astype(np.float32).view(np.uint32)
+    return ((bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000).view(np.float32)
+
+
 def _softmax(rows: Array) -> Any:
     powers = np.exp(rows - rows.max(1, keepdims=True))
     return powers / powers.sum(1, keepdims=True)
@@ -198,7 +205,7 @@ _COMBINATIONS: dict[str, Any] = {
 _KINDS: dict[str, Callable[..., Any]] = {
     "copy": lambda array: array,
     "power": lambda array, exponent: array**exponent,
-    "narrow": lambda array, to: array.astype(to),
+    "narrow": _narrow,
     # The operands are `[batch, rows, summed]` and `[batch, summed, columns]`.
     "contract": np.matmul,
     "convolve": _convolve,

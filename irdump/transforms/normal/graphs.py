@@ -4,17 +4,18 @@ from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import count
 from math import prod
 from typing import Any, NamedTuple
 
 from irdump.errors import IrdumpError
 from irdump.model import Module, Operand, Operation, true_shape
-from irdump.model.dtypes import code_bits
+from irdump.model.dtypes import code_bits, is_float
 from irdump.model.index import Index, present
 from irdump.model.walks import postorder
 from irdump.operators import dialect_of
 from irdump.operators.calls import Call, Unknown
-from irdump.operators.meanings import Contraction, Meaning, Other
+from irdump.operators.meanings import Contraction, Meaning, Other, ShapeOf
 from irdump.transforms.normal.arithmetic import dequantized, saturated, spread_over
 from irdump.transforms.normal.lowering import lowered
 from irdump.transforms.normal.nodes import INPUT, UNKNOWN, Array, Node, NoNormalForm, View, family
@@ -31,7 +32,8 @@ class Rounding(NamedTuple):
     node: Node
     dtype: str
     parameters: tuple[Any, ...]
-    operation: Operation
+    operation: Operation | None
+    """None for an input."""
 
 
 class Normal:
@@ -58,6 +60,7 @@ class Normal:
         self._changed = {operand.updates for operand in self.graph.operands} | {
             *self._index.writers
         }
+        self._serials = count()
         self._owners: dict[int, int] = {}
         self._sharers: dict[int, list[int]] = {}
         self._tuples: dict[int | None, list[View]] = {}
@@ -83,15 +86,17 @@ class Normal:
             view = terms.whole(node, fed.shape) if node.count else terms.empty(fed.shape, dtype)
             view = terms.transpose(view, fed.order) if fed.order else view
         self._define(operand, view)
+        self._note_rounding(None, operand, view, None)
 
     def _order(self) -> list[int]:
-        """Return the operations that the outputs need, and those that write in place."""
+        """Return the operations that the outputs need, and those that may have effects."""
         graph, index = self.graph, self._index
         if not graph.single_assignment:
             return list(range(len(graph.operations)))
         ends = present(index.producer(end, len(graph.operations)) for end in present(graph.outputs))
         updating = (index.writers.get(at.id, ()) for at in graph.operands if at.updates is not None)
         ends += [position for writers in updating for position in writers]
+        ends += [at for at, operation in enumerate(graph.operations) if not operation.outputs]
         needed = list(postorder(ends, index.producers.__getitem__))
         is_sorted = all(above < at for at in needed for above in index.producers[at])
         return sorted(needed) if is_sorted else needed
@@ -145,7 +150,7 @@ class Normal:
 
     def _unknown(self, operand: Operand, reason: str, operands: Sequence[View] = ()) -> View:
         shape = _sizes(operand)
-        attrs = ("reason", reason), ("operand", operand.id), ("serial", len(self.views))
+        attrs = ("reason", reason), ("operand", operand.id), ("serial", next(self._serials))
         dtype = "f32" if operand.quantization else operand.dtype or "f32"
         node = self.terms.node(UNKNOWN, operands, prod(shape or ()), dtype, attrs)
         if shape is None or not node.count:
@@ -167,9 +172,10 @@ class Normal:
 
     def _lower(self, operation: Operation) -> None:
         results = [self._operands.get(result) for result in operation.outputs]
-        if not operation.inputs and all(
-            result and result.id in self._index.given for result in results
-        ):
+        is_given = all(result and result.id in self._index.given for result in results)
+        if (
+            is_given and not operation.inputs and not operation.subgraphs
+        ) or self.dialect.is_return(operation):
             return
         self.terms.origins = (operation,)
         inputs = [None if read is None else self._view(read) for read in operation.inputs]
@@ -177,6 +183,9 @@ class Normal:
         step = Step(self.terms, call, partial(self._read, inputs))
         meaning = self.dialect.meaning(call) if self.dialect.is_exact else None
         if isinstance(meaning, Other) and self._passes_tuple(operation, meaning, inputs):
+            return
+        if not results:
+            self._note_effect(operation, meaning, [view for view in inputs if view])
             return
         reason = "irdump does not compute that result"
         try:
@@ -195,6 +204,16 @@ class Normal:
                 self._note_writes(operation, result, view, meaning)
                 self._define(result, view)
                 self._note_rounding(operation, result, view, None if position else step.rounding)
+
+    def _note_effect(
+        self, operation: Operation, meaning: Meaning | None, inputs: list[View]
+    ) -> None:
+        """An operation without results stores, jumps or asserts. Checks of sizes do not count."""
+        is_check = isinstance(meaning, ShapeOf) or all(view.is_constant for view in inputs)
+        if operation.subgraphs or not is_check:
+            self.effects.append(
+                self._unknown(Operand(-1), "irdump does not follow its effect", inputs)
+            )
 
     def _read(self, inputs: list[View | None], position: int) -> View:
         view = inputs[position]
@@ -243,7 +262,7 @@ class Normal:
 
     def _note_rounding(
         self,
-        operation: Operation,
+        operation: Operation | None,
         result: Operand,
         view: View,
         rounding: tuple[str, tuple[Any, ...]] | None,
@@ -256,7 +275,7 @@ class Normal:
                     at for each in numbers for at in (each if isinstance(each, list) else [each])
                 ),
             )
-        elif rounding is None and view.is_float and view.dtype != "f32":
+        elif rounding is None and is_float(view.dtype) and view.dtype != "f32":
             rounding = view.dtype, ()
         if rounding and not view.is_constant:
             self.roundings.append(Rounding(view.node, *rounding, operation))

@@ -11,7 +11,7 @@ from irdump.transforms.normal.algebra import promoted
 from irdump.transforms.normal.arrangements import Arrangements
 from irdump.transforms.normal.curves import Curves, recognised
 from irdump.transforms.normal.functions import FUNCTIONS
-from irdump.transforms.normal.nodes import NoNormalForm, View, family
+from irdump.transforms.normal.nodes import NoNormalForm, View, family, significant_bits
 
 UNSTATED = "the file does not say all that it does"
 
@@ -176,10 +176,11 @@ class Terms(Arrangements):
             is_integer = family(x.node.dtype) != "float" and x.factor == 1
             x = x if is_integer else self.pointwise("trunc", [x], "i64")
         is_narrowed = new == "int" and old != "bool" and bits < 32 and x.dtype != dtype
-        if is_narrowed or (x.is_constant and dtype == "f16" and x.dtype in ("f32", "f64")):
-            if bits not in (8, 16):
+        is_rounded = new == old == "float" and significant_bits(dtype) < significant_bits(x.dtype)
+        if is_narrowed or (x.is_constant and is_rounded and dtype != "f32"):
+            if dtype not in ("i8", "u8", "i16", "u16", "f16", "bf16"):
                 raise NoNormalForm("irdump does not compute with its type")
-            x = self.pointwise("narrow", [x], dtype, (("to", f"{dtype[0]}{bits // 8}"),))
+            x = self.pointwise("narrow", [x], dtype, (("to", dtype),))
         return x.typed(dtype)
 
 

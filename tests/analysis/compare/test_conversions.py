@@ -268,7 +268,15 @@ def test_ends_that_differ_in_number_or_order():
 
 @pytest.mark.parametrize(
     "file",
-    ["pt2/mutation.pt2", "pt2/cond.pt2", "coreml/stateful.mlpackage", "executorch/two_methods.pte"],
+    [
+        "pt2/mutation.pt2",
+        "pt2/cond.pt2",
+        "executorch/nested_cond.pte",
+        "executorch/mutation_portable.pte",
+        "mlir/cf_blocks.mlir",
+        "coreml/stateful.mlpackage",
+        "executorch/two_methods.pte",
+    ],
 )
 def test_state_control_flow_and_further_graphs_are_not_called_the_same(file):
     module = load_quietly(FIXTURES / file)
@@ -293,6 +301,33 @@ def test_one_number_of_a_weight_that_spans_many_blocks():
     weight[699, 899] += 1e-3
     [change] = irdump.diff(a, layer(weight.T, "{transB=1}"), by="meaning").changes
     assert change.detail.startswith("1 of 630,000 numbers differ")
+
+
+def test_a_narrower_input_or_constant_is_a_change():
+    wide, narrow = (
+        onnx("%9 = Cast(%0) {to=f32}", inputs=f"%0: {dtype}[2]") for dtype in ("f32", "f16")
+    )
+    assert headings(wide, narrow) == ["changed 1 x tensor precision: f32 -> f16"]
+    weight = "constant %1: f32[3] = [0.1, 0.2, 0.3]"
+    rounded = onnx(weight, "%2 = Cast(%1) {to=bf16}", "%3 = Cast(%2) {to=f32}", "%9 = Add(%0, %3)")
+    assert headings(onnx(weight, "%9 = Add(%0, %1)"), rounded) == [
+        "changed 1 x tensor precision: f32 -> bf16"
+    ]
+
+
+def test_a_write_in_place_is_seen_through_a_view():
+    lines = [
+        "%1: f32[2,3] = aten.relu.default(%0)",
+        "%2: f32[3] = aten.select.int(%1) {dim=0, index=0}",
+        "%9: f32[2,3] = aten.tanh.default(%1)",
+    ]
+    plain = onnx(*lines)
+    written = onnx(
+        *lines[:2], "%3: f32[3] = aten.mul_.Tensor(%2) {other=2}, %3 updates %2", lines[2]
+    )
+    plain.dialect = written.dialect = "aten"
+    assert irdump.diff(plain, plain, by="meaning").equal
+    assert "it is changed in place" in irdump.diff(plain, written, by="meaning").text()
 
 
 def test_a_constant_of_any_size_is_not_computed():

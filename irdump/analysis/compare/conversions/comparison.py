@@ -101,6 +101,11 @@ def _changes_of_inputs(a: Feeding, b: Feeding) -> Iterator[Change]:
 
 
 def _other_graphs(a: Module, b: Module) -> Iterator[Change]:
+    if not (a.main.outputs or b.main.outputs):
+        occurrence = Occurrence(Place(a.main.name), Place(b.main.name))
+        yield Change(
+            NOT_COMPARED, "outputs", 1, [], [], [occurrence], "graph", detail="it has no outputs"
+        )
     for at, module in enumerate((a, b)):
         for name in Nesting(module).top_level:
             if name != module.main.name:

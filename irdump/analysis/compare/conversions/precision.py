@@ -8,7 +8,7 @@ from irdump.analysis.compare.conversions.sides import Side
 from irdump.model.dtypes import code_bits
 from irdump.notation.literals import counted
 from irdump.transforms.normal.graphs import Rounding
-from irdump.transforms.normal.nodes import Node, coarsest, family
+from irdump.transforms.normal.nodes import INPUT, Node, coarsest, family
 
 Kind = tuple[str, str]
 
@@ -93,19 +93,15 @@ class Precisions:
                     continue
                 opposite = name if is_shared else usual[1 - at] or "f32"
                 places = [Place(), Place()]
-                places[at] = side.place([rounding.operation])
+                places[at] = side.place(filter(None, [rounding.operation]))
                 kind = (opposite, name) if at else (name, opposite)
                 self._values.setdefault(kind, []).append(Occurrence(places[0], places[1]))
 
     def _is_throughout(self, dtype: str) -> bool:
-        """Return whether all the products of both sides are computed in that type."""
-        nodes = [
-            node
-            for side in (self.a, self.b)
-            for node in side.nodes
-            if node.kind in ("contract", "convolve")
-        ]
-        return all(node.dtype == dtype for node in nodes)
+        """Return whether both sides compute all their products, or else all, in that type."""
+        nodes = [node for side in (self.a, self.b) for node in side.nodes if node.kind != INPUT]
+        products = [node for node in nodes if node.kind in ("contract", "convolve")]
+        return all(node.dtype == dtype for node in products or nodes)
 
 
 def _rounded(parameters: tuple[float, ...]) -> Hashable:
