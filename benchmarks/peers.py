@@ -46,6 +46,18 @@ for name, entry in json.loads(bytes(mapped[8:start])).items():
 """,
     "read and split": "open(FILE).read().split('\\n')",
     "ast.parse": "import ast; ast.parse(open(FILE).read())",
+    "Polygraphy": """
+import numpy as np
+from polygraphy import constants
+from polygraphy.backend.onnx import BytesFromOnnx, ModifyOutputs, OnnxFromPath
+from polygraphy.backend.onnxrt import OnnxrtRunner, SessionFromOnnx
+from polygraphy.comparator import Comparator
+marked = [ModifyOutputs(OnnxFromPath(path), constants.MARK_ALL) for path in sys.argv[1:]]
+runners = [OnnxrtRunner(SessionFromOnnx(BytesFromOnnx(model))) for model in marked]
+ones, tokens = np.ones((1, 32), "i8"), np.random.default_rng(0).integers(30522, size=(1, 32))
+feed = {"input_ids": tokens, "attention_mask": ones, "token_type_ids": ones}
+Comparator.compare_accuracy(Comparator.run(runners, [feed]))
+""",
     "json.load alone": "import json; json.load(open(FILE))",
 }
 
@@ -107,6 +119,10 @@ def rows(corpus, dumps, scratch):
     yield against("torch.compile's log, 20 MB, listed", log, "read and split", 3)
     read = against("FX graph, 100,000 nodes, read", graph, "ast.parse", 1.5)
     yield read._replace(ours=[sys.executable, "-c", LOAD, graph])
+
+    both = [corpus / "minilm.onnx", corpus / "minilm_quantized.onnx"]
+    runs = against("diff --run, MiniLM and its int8 form", both[0], "Polygraphy", 1)
+    yield runs._replace(ours=[IRDUMP, "diff", *both, "--run"], theirs=[*runs.theirs, both[1]])
     for option, (work, *peer_and_targets) in REAL_DUMPS.items():
         if dumps[option]:
             file = unpacked(dumps[option], scratch)

@@ -3,16 +3,27 @@
 import os
 import sys
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import irdump
 from irdump.cli.console import FAULT_OR_DIFFERENCE, progress
-from irdump.cli.inputs import FILE, ignore_option, options, read, reading_options, rewritten
+from irdump.cli.inputs import (
+    FILE,
+    ignore_option,
+    options,
+    read,
+    reading_options,
+    rewritten,
+    run_options,
+)
 from irdump.cli.outputs import emit, report_format, report_options, wants_color
 from irdump.model import Module
 from irdump.model.checkpoints import is_checkpoint
+
+if TYPE_CHECKING:
+    from irdump.api.run_diffs import Side
 
 EXAMPLES = """\b
 Examples:
@@ -20,6 +31,7 @@ Examples:
   irdump diff model.pt2 model.tflite
   irdump diff model.onnx quantized.onnx --by meaning -o diff.html
   irdump diff model.safetensors model-q4.gguf
+  irdump diff model.onnx model_int8.onnx --run
   irdump diff golden.txt model.tflite --ignore weights
   irdump diff onert.log onert.log --stage-a before --stage-b after
   irdump diff passes.log passes.log --dump-a 16 --dump-b 17
@@ -31,6 +43,7 @@ SIDED = {
     "stage": ("before|after", "onert: the stage of {}."),
     "dump": ("N|PASS", "mlir: the dump of {}, if it is a pass log."),
     "profile": ("FILE", "The profile of {}."),
+    "values": ("PATH", "Compare numbers, with this record of a run of {}."),
     "runs": ("N", "The group of runs in the profile of {}."),
 }
 
@@ -47,6 +60,13 @@ SIDED = {
 @ignore_option
 @click.option("--each", is_flag=True, help="List every occurrence, not one example of each.")
 @click.option("--slower", is_flag=True, help="Compare times: what got slower, and what faster.")
+@run_options
+@click.option(
+    "--min-sqnr",
+    type=float,
+    metavar="DB",
+    help="With numbers, what the outputs must keep. By default it follows from the precision.",
+)
 @options(
     *(
         click.option(
@@ -68,6 +88,9 @@ def command(
     ignore: tuple[str, ...],
     each: bool,
     slower: bool,
+    run: bool,
+    inputs: str | None,
+    min_sqnr: float | None,
     format: str | None,
     output: str | None,
     **reading: Any,
@@ -81,6 +104,20 @@ def command(
     format = report_format(format, output, "html")
     if slower and format == "html":
         raise click.UsageError("--slower writes text or json, not html")
+    if run or reading["values_a"] or reading["values_b"]:
+        refused = {"--slower": slower, "html": format == "html", "--ignore": ignore}
+        refused |= {"--flatten": reading["flatten"], "--fold-constants": reading["fold_constants"]}
+        for name in filter(refused.get, refused):
+            raise click.UsageError(f"a comparison of numbers does not go with {name}")
+        from irdump.api.run_diffs import compared
+
+        sides = _sides_to_run(a, b, run, inputs, reading)
+        with progress("running both" if run else "comparing"):
+            structure, numbers = compared(sides[0], sides[1], inputs, min_sqnr, by)
+        emit(_runs_report(structure, numbers, format, wants_color(output), each), output)
+        sys.exit(0 if numbers.agree else FAULT_OR_DIFFERENCE)
+    if inputs or min_sqnr is not None:
+        raise click.UsageError("--inputs and --min-sqnr need --run")
     left, right = _read_both(a, b, reading)
     if slower:
         from irdump.analysis.compare.times import diff_times
@@ -112,6 +149,33 @@ def command(
         emit([result.text(each=each)], output, is_listing=True)
     if not result.equal:
         sys.exit(FAULT_OR_DIFFERENCE)
+
+
+def _sides_to_run(
+    a: str, b: str, run: bool, inputs: str | None, reading: dict[str, Any]
+) -> list["Side"]:
+    """Return each model with its values, if it has any and so need not be run."""
+    from irdump.api.run_diffs import Side
+
+    values = [reading[f"values_{side}"] or reading["values"] for side in "ab"]
+    if not (run or all(values)):
+        raise click.UsageError("give --run, or the values of both sides")
+    if inputs and all(values):
+        raise click.UsageError("with the values of both sides, nothing runs on --inputs")
+    reading |= dict.fromkeys(("values", "values_a", "values_b"))
+    return list(map(Side, _read_both(a, b, reading), (a, b), values))
+
+
+def _runs_report(
+    structure: "irdump.Diff", numbers: "irdump.RunDiff", format: str, color: bool, each: bool
+) -> list[str]:
+    from irdump.dumpers.reports.divergence import details
+    from irdump.dumpers.reports.documents import diff_json
+    from irdump.dumpers.reports.tables import render
+
+    if format == "json":
+        return diff_json(structure, numbers=numbers)
+    return render(details(numbers, each), color)
 
 
 def _weights_report(result: "irdump.Diff", format: str, color: bool, each: bool) -> list[str]:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from irdump.analysis.compare.times import TimeChange, TimeDiff, diff_times
     from irdump.analysis.memory.peaks import Memory, memory
     from irdump.analysis.numbers.checkpoints import WeightDiff, diff_weights
+    from irdump.analysis.numbers.divergence import RunDiff, TensorDistance
     from irdump.analysis.numbers.weights import WeightStats, weights
     from irdump.analysis.outline.totals import Outline, outline
     from irdump.analysis.passes.timeline import Pass, Passes
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from irdump.api.checking import check
     from irdump.api.passes import passes
     from irdump.api.reading import load, loads
+    from irdump.api.run_diffs import diff_runs
     from irdump.api.running import run
     from irdump.api.values import with_values
     from irdump.api.writing import dump, dumps
@@ -58,6 +60,7 @@ _HOMES = {
     "analysis.compare.times": "TimeChange TimeDiff diff_times",
     "analysis.memory.peaks": "Memory memory",
     "analysis.numbers.checkpoints": "WeightDiff diff_weights",
+    "analysis.numbers.divergence": "RunDiff TensorDistance",
     "analysis.numbers.weights": "WeightStats weights",
     "analysis.outline.totals": "Outline outline",
     "plugin.frames": "Event Frame",
@@ -66,6 +69,7 @@ _HOMES = {
     "api.checking": "check",
     "api.passes": "passes",
     "api.reading": "load loads",
+    "api.run_diffs": "diff_runs",
     "api.running": "run",
     "api.values": "with_values",
     "api.writing": "dump dumps",
@@ -126,9 +130,11 @@ __all__ = [
     "ProfileReader",
     "ReadError",
     "Ref",
+    "RunDiff",
     "RunError",
     "Source",
     "Summary",
+    "TensorDistance",
     "TimeChange",
     "TimeDiff",
     "Timing",
@@ -141,6 +147,7 @@ __all__ = [
     "canonical",
     "check",
     "diff",
+    "diff_runs",
     "diff_times",
     "diff_weights",
     "dump",

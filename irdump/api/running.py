@@ -126,7 +126,11 @@ class Child:
             if operand.shape != self.inputs[operand.id].shape
         ]
         listed = short_text(" ".join(chosen))
-        return f"\nIt ran with {listed}; --dim or --inputs gives other sizes" if chosen else ""
+        return (
+            f"\nIt ran with {listed}; --dim, --shape or --inputs gives other sizes"
+            if chosen
+            else ""
+        )
 
 
 @contextmanager

@@ -1,10 +1,11 @@
-"""The `ir_regression` fixture. pytest imports this file on every run, so it imports little."""
+"""irdump's fixtures. pytest imports this file on every run, so it imports little."""
 
 from typing import TYPE_CHECKING
 
 import pytest
 
 if TYPE_CHECKING:
+    from irdump.testing.conversions import IrConversion
     from irdump.testing.golden import IrRegression
 
 
@@ -20,3 +21,11 @@ def ir_regression(request: pytest.FixtureRequest) -> "IrRegression":
     if files is None:
         pytest.fail("ir_regression needs the package pytest-regressions", pytrace=False)
     return IrRegression(files)
+
+
+@pytest.fixture
+def ir_conversion() -> "IrConversion":
+    """Holds a model to the numbers of its source: `ir_conversion.check(source, converted)`."""
+    from irdump.testing.conversions import IrConversion
+
+    return IrConversion()

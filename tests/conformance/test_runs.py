@@ -11,6 +11,7 @@ import irdump
 
 from damage import unzipped, zipped
 from support import FIXTURES, corpus, run
+from torch_runs import in_process
 
 pytestmark = pytest.mark.conformance
 FOLDER = FIXTURES / "numbers"
@@ -91,23 +92,6 @@ def test_minilm_has_no_fault_though_it_is_padded(path, tmp_path):
     assert finding["message"].startswith("Mul multiplies by -3.4e+38")
 
 
-def in_process(path):
-    """What the child of `run` would record, without the cost of importing PyTorch again."""
-    import torch
-
-    from irdump.analysis.numbers.inputs import as_stored, completed
-    from irdump.analysis.numbers.recording import Recording
-    from irdump.api.reading import open_source
-    from irdump.formats.pt2.runtime import tensors
-
-    module = irdump.load(path)
-    model = Recording(module, {})
-    inputs = as_stored(model, completed(model, {}))
-    with torch.enable_grad(), torch.random.fork_rng():
-        results = {at: array.copy() for at, array in tensors(open_source(path), module, inputs)}
-    return module.main, inputs, results
-
-
 @pytest.mark.torch
 @pytest.mark.parametrize(
     "name",
@@ -117,8 +101,8 @@ def test_each_node_gives_what_it_does_in_torch_s_own_interpreter(name):
     import torch
 
     path = FIXTURES / f"pt2/{name}.pt2"
-    graph, inputs, results = in_process(path)
-    program, expected = torch.export.load(path), {}
+    module, inputs, results = in_process(path)
+    graph, program, expected = module.main, torch.export.load(path), {}
 
     class Recorder(torch.fx.Interpreter):
         def run_node(self, node):

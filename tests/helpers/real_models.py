@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy
 import onnx
 import onnxruntime
+
 from onnx_runs import Witness
 
 MINILM, KOKORO = "Xenova/all-MiniLM-L6-v2", "onnx-community/Kokoro-82M-v1.0-ONNX"
