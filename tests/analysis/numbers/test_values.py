@@ -1,6 +1,5 @@
 """`--values`, and the inputs that a run is given. No runtime is needed."""
 
-import json
 import sys
 from random import Random
 
@@ -35,9 +34,9 @@ def test_each_tensor_has_its_range(arrays):
         assert operand.range == pytest.approx([array.min(), array.max()], rel=1e-4)
     assert_round_trips(module)
     assert irdump.diff(module, irdump.load(MLP)).equal
-    assert f"[0.0, {arrays['active'].max():.5g}]" in json.dumps(
-        explorer.facts(module, "", [], seconds=0), default=str
-    )
+    (page,) = explorer.facts(module, "", [], seconds=0)["models"]
+    shown = {value["name"]: value["range"] for value in page["values"]}
+    assert shown["active"] == f"0..{arrays['active'].max():.3g}"
 
 
 def test_every_kind_of_file_gives_the_same(arrays, tmp_path):
