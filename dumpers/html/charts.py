@@ -50,7 +50,7 @@ def _plans(numbering: Numbering) -> Iterator[Facts]:
 
 
 def _curves(numbering: Numbering) -> Iterator[Facts]:
-    module, sizes = at_default_sizes(numbering.module)
+    module, sizes = at_default_sizes(numbering.module, numbering.costs.default_sizes)
     dialect = dialect_of(module) if sizes else numbering.costs.dialect
     graphs = {graph.name: graph for graph in module.graphs}
     for name, numbered in numbering.graphs.items():

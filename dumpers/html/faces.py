@@ -76,6 +76,7 @@ def port_face(title: str, note: str) -> Face:
     return Face(title, note, (), ceil(_CODE * len(title) + _NOTE * len(note)) + 34, _PORT_HEIGHT)
 
 
+@lru_cache(maxsize=4096)
 def label_width(label: str) -> int:
     return ceil(_EDGE * len(label)) + 10 if label else 0
 

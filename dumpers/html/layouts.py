@@ -43,8 +43,9 @@ class Layouts:
         if number == len(self._sketches):
             self._sketches.append(sketch)
         shared = self._sketches[number]
-        shared.widths[:] = map(max, shared.widths, sketch.widths)
-        shared.labels[:] = map(max, shared.labels, sketch.labels)
+        if shared != sketch:
+            shared.widths[:] = map(max, shared.widths, sketch.widths)
+            shared.labels[:] = map(max, shared.labels, sketch.labels)
         return number
 
     def facts(self, seconds: float) -> Facts:

@@ -75,7 +75,8 @@ class Scenes:
         while start.scene is not end.scene:
             is_exit = start.scene.depth >= end.scene.depth
             scene, node = start if is_exit else end
-            port = (scene.exits if is_exit else scene.entries).setdefault(operand_id, Port())
+            ports = scene.exits if is_exit else scene.entries
+            port = ports.get(operand_id) or ports.setdefault(operand_id, Port())
             port.nodes.add(node)
             crossed.append((port, is_exit))
             around = scene.part if scene.depth else None
@@ -164,6 +165,8 @@ class Scenes:
 
 def _bundled(ports: dict[int, Port]) -> list[list[int]]:
     """Return the operands of each port to draw, in an order that equal blocks share."""
+    if len(ports) < 2:
+        return [[operand_id] for operand_id in ports]
     ordered = sorted(ports, key=lambda operand_id: sorted(ports[operand_id].nodes))
     if len(ports) <= _MOST_SINGLE_PORTS:
         return [[operand_id] for operand_id in ordered]

@@ -71,12 +71,14 @@ def _solution(size: Size, name: str, value: int, default: int) -> int:
     return next((number for number in (default, *rounded) if at(number) == value), default)
 
 
-def at_default_sizes(module: Module) -> tuple[Module, dict[str, int]]:
+def at_default_sizes(
+    module: Module, known: dict[str, int] | None = None
+) -> tuple[Module, dict[str, int]]:
     """Return the module with numbers in every shape that needs them to have bytes, and the sizes.
 
-    A tensor that a file or its plan gives a size keeps its symbols.
+    A tensor that a file or its plan gives a size keeps its symbols. `known` is `default_sizes`.
     """
-    sizes = default_sizes(module)
+    sizes = default_sizes(module) if known is None else known
     used: set[str] = set()
 
     @cache

@@ -113,17 +113,26 @@ export class Search {
    */
   count(results, targets) {
     const { model } = this;
-    const counts = new Map(targets.map((target) => [target, 0]));
     const inParts = new Uint32Array(model.parts.length);
+    const [operations, values] = [model.operations, model.values].map(
+      ({ length }) => new Uint8Array(length),
+    );
+    const ports = new Set(targets.filter((target) => target[0] === "v").map(indexOf));
     for (const result of results) {
-      inParts[model.partOf(result)]++;
-      const node = result[0] === "v" && !counts.has(result) ? `o${model.anchor(result)}` : result;
-      if (counts.has(node)) counts.set(node, 1);
+      const at = indexOf(result);
+      const isPlain = result[0] === "o" && model.isDrawn(at);
+      inParts[isPlain ? model.operations[at].part : model.partOf(result)]++;
+      if (result[0] === "o") operations[at] = 1;
+      else if (result[0] === "v" && ports.has(at)) values[at] = 1;
+      else if (result[0] === "v") operations[model.anchor(result)] = 1;
     }
-    for (let at = inParts.length - 1; at >= 0; at--) inParts[model.parts[at].parent] += inParts[at];
-    for (const target of targets)
-      if (target[0] === "b") counts.set(target, inParts[indexOf(target)]);
-    return counts;
+    for (let at = inParts.length - 1; at > 0; at--) {
+      const { parent } = model.parts[at];
+      if (parent >= 0) inParts[parent] += inParts[at];
+    }
+    /** @type {Record<string, ArrayLike<number>>} */
+    const counts = { b: inParts, o: operations, v: values };
+    return new Map(targets.map((target) => [target, counts[target[0]][indexOf(target)]]));
   }
 
   /** @param {Target} target */

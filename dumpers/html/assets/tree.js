@@ -73,9 +73,12 @@ export class Tree {
    */
   show(path, colour, isEntered) {
     const keys = path.map(([part, via]) => keyOf(part, via));
+    const { size } = this.unfolded;
     for (const key of isEntered ? keys : keys.slice(0, -1)) this.unfolded.add(key);
     this.colour = colour;
-    this.refresh(keys[keys.length - 1]);
+    const current = keys[keys.length - 1];
+    if (this.unfolded.size > size || !this.list.rows.length) this.refresh(current);
+    else this.list.mark(this.list.rows.findIndex((row) => row.key === current));
   }
 
   /**
