@@ -112,7 +112,7 @@ class _Finder:
         for value in sorted(reach([old.id], self._moved, _FURTHEST)):
             for call, meaning in self._readers(value):
                 part = _with_tokens(call, meaning, value)
-                if part is None:
+                if part is None or self._adds_nothing(call, meaning, value):
                     continue
                 later = reach([part.operand.id], self._moved, _FURTHEST)
                 is_kept = old.role == "state" or not self.outputs.isdisjoint(later)
@@ -129,9 +129,17 @@ class _Finder:
         for call, meaning in self._readers(value):
             data = meaning.data if isinstance(meaning, Rearrangement | Gather) else 0
             is_moved = isinstance(meaning, Rearrangement | Gather | Conversion)
+            is_moved = is_moved and value in call.operation.inputs[data:][:1]
             is_scaled = may_scale and isinstance(meaning, Elementwise | Concatenate)
-            if is_scaled or (is_moved and value in call.operation.inputs[data:][:1]):
+            if is_moved or is_scaled or self._adds_nothing(call, meaning, value):
                 yield from present(call.operation.outputs[:_MOST_READERS])
+
+    def _adds_nothing(self, call: Call, meaning: object, value: int) -> bool:
+        """Return whether it joins the value to no more than constants, such as an empty tensor."""
+        if not isinstance(meaning, Concatenate) or len(call.operation.inputs) > _MOST_READERS:
+            return False
+        others = set(present(call.operation.inputs)) - {value}
+        return all(self.constants.is_constant(self.graph, other) for other in others)
 
     def _is_attended(self, operand: Operand) -> bool:
         """Return whether it is multiplied by something that is no weight."""

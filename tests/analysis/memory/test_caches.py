@@ -31,6 +31,13 @@ def test_cache_that_grows(batch, seq, past):
     assert figures == ([10], batch * (seq + past) * 128, 128)
 
 
+@pytest.mark.parametrize("parts", ["%1", "%7, %1"])
+def test_cache_that_an_exporter_first_joins_to_nothing(parts):
+    copied = "constant %7: f32[1,4,0,8]", f"%8 = Concat({parts}) {{axis=2}}"
+    joined = "%10 = Concat(%8, %2) {axis=2}"
+    assert cache("%10, %12", *copied, joined, ATTENDED, batch=1, seq=1, past=2) == ([10], 384, 128)
+
+
 def test_cache_that_attention_grows_by_itself():
     present = "f32[batch,4,past+seq,8]"
     fused = f"%10, %11: {present}, %12: {present} = Attention(%2, %2, %2, %?, %1, %3)"
