@@ -12,7 +12,8 @@ def weight_ranges(dialect: Dialect) -> dict[int, Operand] | None:
     stored = [
         (graph, operand)
         for graph in dialect.module.graphs
-        for operand in graph.operands
+        # A checkpoint has no picture to show them in.
+        for operand in (graph.operands if graph.operations else ())
         if operand.contents and operand.value is None and operand.range is None
     ]
     size = sum(max(byte_size(at) or 0, element_count(at.shape) or 0) for _, at in stored)
