@@ -6,8 +6,8 @@ computes. So it judges every rewrite of the normal form too.
 
 import numpy as np
 
-import irdump
 from irdump.model.walks import postorder
+from irdump.transforms.normal.calls import inlined
 from irdump.transforms.normal.evaluation import Evaluator
 from irdump.transforms.normal.graphs import Fed, Normal
 from irdump.transforms.normal.nodes import INPUT, UNKNOWN
@@ -32,7 +32,7 @@ def outputs_of(module, arrays, constants=()):
 
     The inputs at the positions in `constants` are known beforehand, as shapes and axes must be.
     """
-    module = irdump.flatten(module)
+    module = inlined(module)
     inputs = {
         operand_id: array if position in constants else Fed(position, array.shape)
         for position, (operand_id, array) in enumerate(zip(module.main.inputs, arrays, strict=True))

@@ -319,6 +319,20 @@ _ATEN: dict[str, Rule] = {
     "tril": _triangle(is_upper=False),
     "triu": _triangle(is_upper=True),
     "topk": takes("self k dim largest sorted", _top_k),
+    "diff": takes(
+        "self n dim prepend append",
+        lambda given: Other(
+            "difference",
+            (
+                given.integer("n", 1),
+                given.axis("dim", -1),
+                given.scalar("prepend"),
+                given.scalar("append"),
+            ),
+        ),
+    ),
+    "outer": Other("outer"),
+    "glu": takes("self dim", lambda given: Other("glu", (given.axis("dim", -1),))),
     "nonzero": Other("nonzero"),
 }
 

@@ -75,6 +75,22 @@ def _swap(first: str, second: str) -> Rule:
     return takes(f"self {first} {second}", read)
 
 
+def _moved(given: Arguments) -> Meaning:
+    rank = len(given.call.stated_shape(0))
+    sources, places = given.spatial("source", 1), given.spatial("destination", 1)
+    if not (rank and sources and places) or len(sources) != len(places):
+        return Transpose()
+    order = [axis for axis in range(rank) if axis not in [source % rank for source in sources]]
+    for place, source in sorted(zip([place % rank for place in places], sources, strict=True)):
+        order.insert(place, source % rank)
+    return Transpose(tuple(order))
+
+
+def _repeated(given: Arguments) -> Meaning:
+    count, axis = given.axis("repeats"), given.axis()
+    return Other() if count is None or axis is None else Other("repeat_each", (count, axis))
+
+
 def _sliced(given: Arguments, **bounds: int | Input | None) -> Slice:
     """Return a slice along the axis `dim`, with those fields of the record."""
     listed = {"axes": given.axis("dim", 0), **bounds}
@@ -187,7 +203,7 @@ _VIEWS: dict[str, Rule] = {
     "mT": Transpose(swapped=(-2, -1)),
     "transpose swapdims": _swap("dim0", "dim1"),
     "swapaxes": _swap("axis0", "axis1"),
-    "moveaxis movedim": Transpose(),
+    "moveaxis movedim": takes("self source destination", _moved),
     "slice": takes("self dim start end step", _slice),
     "select": takes("self dim index", _select),
     "narrow": takes("self dim start length", _narrow),
@@ -241,7 +257,24 @@ _OTHERS: dict[str, Rule] = {
     "index_copy": takes("self dim index source", lambda given: Scatter("slices", given.axis())),
     "scatter": takes("self dim index src reduce value", partial(_scatter, "replace")),
     "scatter_add": takes("self dim index src", partial(_scatter, "sum")),
-    "slice_scatter select_scatter copy": Other("like_first"),
+    "repeat_interleave": takes("self repeats dim", _repeated),
+    "copy": Other("overwrite", (0, 0, OPEN_END, 1)),
+    "slice_scatter": takes(
+        "self src dim start end step",
+        lambda given: Other(
+            "overwrite",
+            (
+                given.axis("dim", 0),
+                given.integer("start", 0),
+                given.integer("end", OPEN_END),
+                given.integer("step", 1),
+            ),
+        ),
+    ),
+    "select_scatter": takes(
+        "self src dim index",
+        lambda given: Other("overwrite", (given.axis(), given.integer("index"))),
+    ),
     **{f"upsample_nearest{rank}d": _resize("nearest", rank) for rank in (1, 2, 3)},
     **{f"_upsample_nearest_exact{rank}d": _resize("nearest", rank, True) for rank in (1, 2, 3)},
     "upsample_linear1d": _resize("linear", 1),

@@ -166,7 +166,7 @@ def _shape_of(meaning: ShapeOf, site: Site) -> Results:
 
 def _other(meaning: Other, site: Site) -> Results:
     function, dtype, stated = meaning.function, site.type(0).dtype, site.type(0).shape
-    if function in ("like_first", "cumsum", "cumprod", "rotary", "triangle"):
+    if function in ("like_first", "cumsum", "cumprod", "rotary", "triangle", "overwrite"):
         return [Type(None, stated)]
     if function == "top_k":
         count, axis = (

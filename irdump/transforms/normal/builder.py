@@ -99,9 +99,10 @@ class Builder:
         if array.size == 1:
             return self.broadcast(self.scalar(array.item(), dtype), array.shape)
         flat = array.astype(numpy_type(dtype)).reshape(-1)
-        return self.whole(
-            Node(LITERAL, flat.size, dtype, is_constant=True, array=flat), array.shape
-        )
+        node = Node(LITERAL, flat.size, dtype, is_constant=True, array=flat)
+        if flat.size <= SMALL:
+            node = self._nodes.setdefault((dtype, flat.tobytes()), node)
+        return self.whole(node, array.shape)
 
     def scalar(self, value: float, dtype: str = "f32") -> View:
         kind = family(dtype)

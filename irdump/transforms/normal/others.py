@@ -5,9 +5,10 @@ from functools import partial
 from typing import Any
 
 from irdump.operators.meanings import Other
-from irdump.transforms.normal.arithmetic import standardized
+from irdump.transforms.normal.arithmetic import along_axis, standardized
 from irdump.transforms.normal.nodes import NoNormalForm, View
 from irdump.transforms.normal.steps import Step
+from irdump.transforms.normal.strides import merged
 
 
 def other(step: Step, meaning: Other) -> list[View]:
@@ -103,10 +104,66 @@ def _embedded(step: Step, *arguments: Any) -> list[View]:
     return [*results, terms.joined(terms.reduce("sum", step.value(mask), [1]), [0]), total]
 
 
+def _difference(step: Step, order: Any, given_axis: Any, *ends: Any) -> list[View]:
+    """`ends` are what is first put before the tensor, and after it."""
+    terms, x = step.terms, step.tensor(0)
+    axis = step.axis(given_axis, x.rank)
+    before, after = ([] if end is None else [step.value(end)] for end in ends)
+    x = terms.concatenate([*before, x, *after], axis)
+    for _ in range(min(step.integer(order), x.shape[axis])):
+        places = range(x.shape[axis])
+        later, earlier = (terms.slice(x, {axis: cut}) for cut in (places[1:], places[:-1]))
+        x = terms.apply("xor" if x.dtype == "bool" else "sub", later, earlier)
+    return [x]
+
+
+def _repeat_each(step: Step, count: int, given_axis: int) -> list[View]:
+    x = step.tensor(0)
+    axis = step.axis(given_axis, x.rank)
+    runs = merged([*x.axes[axis], (count, 0)])
+    return [x._replace(axes=(*x.axes[:axis], runs, *x.axes[axis + 1 :]))]
+
+
+def _overwrite(step: Step, given_axis: Any, *bounds: Any) -> list[View]:
+    """Return the first input with the second in place of a slice, or of one index."""
+    terms, x = step.terms, step.tensor(0)
+    update, axis = terms.cast(step.tensor(1), x.dtype), step.axis(given_axis, x.rank)
+    if not x.rank:
+        return [terms.reshape(update, ())]
+    places, numbers = range(x.shape[axis]), step.integers(bounds)
+    cut = places[slice(*numbers)] if numbers[1:] else places[numbers[0] :][:1]
+    if cut.step != 1:
+        raise NoNormalForm("irdump does not know all that it computes")
+    if not numbers[1:]:
+        update = update._replace(axes=(*update.axes[:axis], (), *update.axes[axis:]))
+    before, old, after = (
+        terms.slice(x, {axis: at})
+        for at in (places[: cut.start], cut, places[cut.start + len(cut) :])
+    )
+    return [terms.concatenate([before, terms.broadcast(update, old.shape), after], axis)]
+
+
+def _outer(step: Step) -> list[View]:
+    return [step.terms.mul(along_axis(step.tensor(0), 0, 2), step.tensor(1))]
+
+
+def _glu(step: Step, given_axis: Any) -> list[View]:
+    terms, x = step.terms, step.tensor(0)
+    axis = step.axis(given_axis, x.rank)
+    places, half = range(x.shape[axis]), x.shape[axis] // 2
+    value, gate = (terms.slice(x, {axis: cut}) for cut in (places[:half], places[half:]))
+    return [terms.mul(value, terms.apply("sigmoid", gate))]
+
+
 _FUNCTIONS: dict[str | None, Callable[..., list[View]]] = {
     "cumprod": partial(_running, "cumprod"),
     "cumsum": partial(_running, "cumsum"),
     "embed_and_normalize": _embedded,
+    "difference": _difference,
+    "glu": _glu,
+    "outer": _outer,
+    "overwrite": _overwrite,
+    "repeat_each": _repeat_each,
     "rotary": _rotary,
     "top_k": _top_k,
     "triangle": _triangle,

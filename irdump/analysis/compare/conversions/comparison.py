@@ -19,8 +19,8 @@ from irdump.model import Module
 from irdump.model.nesting import Nesting
 from irdump.notation.literals import counted, format_type
 from irdump.operators.meanings import Convolution, Normalization
-from irdump.transforms.flattening import flatten
 from irdump.transforms.inference import with_shapes
+from irdump.transforms.normal.calls import inlined
 from irdump.transforms.normal.graphs import Normal
 from irdump.transforms.normal.nodes import INPUT, UNKNOWN, family
 
@@ -38,7 +38,7 @@ class Comparison(NamedTuple):
 
 
 def by_meaning(a: Module, b: Module, ignored: set[str]) -> Comparison:
-    a, b = flatten(a), flatten(b)
+    a, b = inlined(a), inlined(b)
     fed_a, fed_b = feedings(a, b)
     one, other = _normal(fed_a), _normal(fed_b)
     ends = listed(a.main, a.main.outputs), listed(b.main, b.main.outputs)
