@@ -108,6 +108,12 @@ def _narrow(array: Array, to: str) -> Any:
     return ((bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000).view(np.float32)
 
 
+def _contract(left: Array, right: Array) -> Any:
+    """The operands are `[batch, rows, summed]` and `[batch, summed, columns]`."""
+    # For one row, BLAS would keep every core spinning for work that waits on memory.
+    return np.einsum("bms,bsn->bmn", left, right) if left.shape[1] == 1 else left @ right
+
+
 def _softmax(rows: Array) -> Any:
     powers = np.exp(rows - rows.max(1, keepdims=True))
     return powers / powers.sum(1, keepdims=True)
@@ -206,8 +212,7 @@ _KINDS: dict[str, Callable[..., Any]] = {
     "copy": lambda array: array,
     "power": lambda array, exponent: array**exponent,
     "narrow": _narrow,
-    # The operands are `[batch, rows, summed]` and `[batch, summed, columns]`.
-    "contract": np.matmul,
+    "contract": _contract,
     "convolve": _convolve,
     "max_pool": lambda rows, **window: _pool(np.maximum, rows, _lowest(rows), **window),
     "sum_pool": lambda rows, **window: _pool(np.add, rows, 0, **window),

@@ -132,8 +132,8 @@ def _ratio(a: Array, b: Array, ratios: Sequence[float], coarse: float) -> float:
     a, b = a[is_finite], b[is_finite]
     if coarse:
         # Rounding is noise on every number, which a least-squares fit averages out.
-        fitted = float(a @ b / (a @ a))
-        is_fit = bool(np.linalg.norm(b - fitted * a) < np.linalg.norm(b) / 2)
+        fitted = float((a * b).sum() / (a * a).sum())
+        is_fit = bool(np.square(b - fitted * a).sum() < np.square(b).sum() / 4)
     else:
         # A median is not moved by one changed number.
         is_large = np.abs(a) > np.abs(a).max(initial=0) / 8
