@@ -277,7 +277,11 @@ def quantized(step: Step, x: View, scale: View, zero_point: View, dtype: str) ->
     low = 0 if dtype[0] == "u" else -span // 2
     if x.is_constant:
         steps = terms.add(terms.apply("round", terms.apply("div", x, scale)), zero_point)
-        return terms.apply("clip", steps, float(low), float(low + span - 1))
+        codes = terms.pointwise(
+            "clip", [steps, terms.scalar(low), terms.scalar(low + span - 1)], "f32"
+        )
+        codes.node.precision = dtype
+        return codes
     parameters = [
         terms.known(at).reshape(-1).tolist() for at in (scale, zero_point) if at.is_constant
     ]

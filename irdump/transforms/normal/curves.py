@@ -91,8 +91,10 @@ def _candidates(root: View, values: Array) -> Iterator[tuple[Curve, Array]]:
 
 
 def _error(values: Array, known: Array, curve: Curve) -> float:
+    # A function that grows with its input multiplies the rounding of its constants by that.
+    sizes = np.abs(_POINTS if known[0] > 1.5 else known) + 1
     with np.errstate(all="ignore"):
-        error = float((np.abs(values / curve.factor - known) / (np.abs(known) + 1)).max())
+        error = float((np.abs(values / curve.factor - known) / sizes).max())
     return error if isfinite(error) else 1.0
 
 

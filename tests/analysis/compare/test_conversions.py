@@ -117,6 +117,7 @@ def test_json_has_the_pairs():
         ("depthwise", "half.mlpackage", "f16", 1e-4, 1e-3),
         ("vit", "half.mlpackage", "f16", 1e-4, 1e-3),
         ("cnn", "static.onnx", "int8", 1e-3, 1e-2),
+        ("vit", "static.onnx", "int8", 1e-3, 1e-2),
         ("cnn", "static.tflite", "int8", 1e-3, 1e-2),
         ("depthwise", "static.tflite", "int8", 1e-3, 1e-2),
         ("decoder", "dynamic.onnx", "int8", 1e-3, 1e-2),
