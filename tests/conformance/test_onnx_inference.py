@@ -226,6 +226,17 @@ OPERATIONS = {
         count = Shape<end = 1>(boxes) of = ConstantOfShape<value = int64[1] {0}>(count)
         r = RoiAlign<output_height = 2, output_width = 3>(x, boxes, of)""",
     ),
+    "a window that overhangs": (
+        "float[b,s,5,1] x",
+        "y = AveragePool<kernel_shape = [7, 2], strides = [7, 2]>(x)",
+    ),
+    "sizes by way of floats": (
+        "float[b,s,k] x, float[49,7] table",
+        """sizes = Shape(x) real = Cast<to = 1>(sizes) half = Mul(real, scale) up = Ceil(half)
+        whole = Cast<to = 7>(up) y = ConstantOfShape(whole)
+        fixed = Shape(table) area = Cast<to = 1>(fixed) root = Pow(area, scale) near = Round(root)
+        sides = Cast<to = 7>(near) z = ConstantOfShape(sides)""",
+    ),
     "one-hot and einsum": (
         "int64[b,s] ids, float[k,k] m",
         'y = OneHot<axis = 1>(ids, four, ends) d = Einsum<equation = "ii->i">(m) t = Det(m)',

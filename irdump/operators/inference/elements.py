@@ -1,10 +1,10 @@
 """Arithmetic on the elements of small tensors, which is how models work out their sizes."""
 
+import math
 import operator
 from collections.abc import Callable, Sequence
 from functools import reduce
 from itertools import product as combinations
-from math import isfinite, prod, sqrt
 from struct import pack, unpack
 from typing import Any
 
@@ -37,7 +37,7 @@ def moved(
 def small(shape: Sequence[Size | None] | None) -> Index | None:
     """Return the shape if it is all numbers and small enough for its values to be followed."""
     sizes = tuple([size for size in shape or () if isinstance(size, int)])
-    is_small = shape is not None and len(sizes) == len(shape) and prod(sizes) <= MOST_ELEMENTS
+    is_small = shape is not None and len(sizes) == len(shape) and math.prod(sizes) <= MOST_ELEMENTS
     return sizes if is_small and max(sizes, default=0) <= MOST_ELEMENTS else None
 
 
@@ -63,12 +63,12 @@ def computed(function: str, arguments: Sequence[Element], dtype: str | None) -> 
             return None
         if function in _DECIDING and _DECIDING[function] in arguments:
             return _DECIDING[function]
-        if None in arguments or function not in _FUNCTIONS:
+        if None in arguments:
             return None
-        if function == "sqrt" or (is_float(dtype) and all(map(_is_number, arguments))):
+        if is_float(dtype) and all(map(_is_number, arguments)):
             return cast(_on_floats(function, *arguments), dtype)
         return cast(_FUNCTIONS[function](*map(_exact, arguments)), dtype)
-    except (ArithmeticError, TypeError, ValueError):
+    except (ArithmeticError, KeyError, TypeError, ValueError):
         return None
 
 
@@ -103,7 +103,7 @@ def _is_number(element: Element) -> bool:
 
 def _exact(element: Element) -> Ratio:
     if isinstance(element, float):
-        numerator, denominator = element.as_integer_ratio() if isfinite(element) else (0, 0)
+        numerator, denominator = element.as_integer_ratio() if math.isfinite(element) else (0, 0)
         if denominator > _FINEST_FRACTION:
             raise ValueError("no exact fraction")
         return Ratio(numerator, denominator)
@@ -120,8 +120,8 @@ def _plain(ratio: Ratio) -> Element:
 
 def _on_floats(function: str, *arguments: Any) -> Element:
     simple = {"add": operator.add, "sub": operator.sub, "mul": operator.mul}
-    if function == "sqrt":
-        return sqrt(*arguments)
+    if function in _ON_FLOATS:
+        return _ON_FLOATS[function](*arguments)
     if function == "div" or function in simple:
         number: float = reduce(simple.get(function, operator.truediv), map(float, arguments))
         return number
@@ -164,6 +164,7 @@ def _power(base: Ratio, exponent: Ratio) -> Ratio:
     return reduce(operator.mul, [base] * power, Ratio(1))
 
 
+_ON_FLOATS: dict[str, Callable[..., float]] = {"sqrt": math.sqrt, "pow": math.pow, "round": round}
 _least, _most = _extreme(least), _extreme(most)
 _FUNCTIONS: dict[str, Callable[..., Element]] = {
     "identity": lambda x: x,
@@ -175,7 +176,6 @@ _FUNCTIONS: dict[str, Callable[..., Element]] = {
     "abs": lambda x: _most(x, Ratio(0) - x),
     "relu": lambda x: _most(x, Ratio(0)),
     "reciprocal": lambda x: Ratio(1) / x,
-    "sqrt": lambda x: None,
     "pow": _power,
     "floor": lambda x: rounded(x, "floor"),
     "ceil": lambda x: rounded(x, "ceil"),

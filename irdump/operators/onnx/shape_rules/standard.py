@@ -20,6 +20,7 @@ from irdump.operators.meanings import (
     Einsum,
     Meaning,
     Normalization,
+    Pooling,
     Recurrence,
     Reduction,
     Reshape,
@@ -94,6 +95,21 @@ def _resize(meaning: Resize, site: Site) -> Results:
             over, under = pick(known, key=lambda pair: pair[0] / pair[1])
             sizes = tuple((2 * size * over + under) // (2 * under) for _, size in known)
             meaning = replace(meaning, sizes=sizes)
+    return by_meaning(meaning, site)
+
+
+def _pooling(meaning: Pooling, site: Site) -> Results:
+    """A window that overhangs a small image by less than its stride still gives one element."""
+    window, image = meaning.window, site.shape()[2:]
+    is_plain = window and not (window.dilations or window.padding or window.rounds_up)
+    if window and is_plain and len(window.size or ()) == len(window.strides or ()) == len(image):
+        sizes = [
+            length if isinstance(length, int) and 0 < size - length < min(stride, size) else size
+            for length, size, stride in zip(
+                image, window.size or (), window.strides or (), strict=True
+            )
+        ]
+        meaning = replace(meaning, window=window._replace(size=tuple(sizes)))
     return by_meaning(meaning, site)
 
 
@@ -334,6 +350,7 @@ RULES: dict[str, ShapeRule] = rules(
         "Constant": _constant,
         "Squeeze": _squeeze,
         "Resize": _resize,
+        "AveragePool LpPool MaxPool": _pooling,
         "Einsum": _einsum,
         "ConvTranspose": _conv_transpose,
         "DeformConv": _deformable_convolution,
