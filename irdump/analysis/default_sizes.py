@@ -132,7 +132,7 @@ def at_sizes(size: Size, sizes: dict[str, int]) -> int:
     if isinstance(size, int):
         return size
     try:
-        number = substituted(size, dict.fromkeys(symbols_of(size) - sizes.keys(), _OTHER) | sizes)
+        number = substituted(size, {name: sizes.get(name, _OTHER) for name in symbols_of(size)})
     except ZeroDivisionError:
         return 0
     return max(number, 0) if isinstance(number, int) else 0

@@ -101,15 +101,14 @@ def _resize(meaning: Resize, site: Site) -> Results:
 def _pooling(meaning: Pooling, site: Site) -> Results:
     """A window that overhangs a small image by less than its stride still gives one element."""
     window, image = meaning.window, site.shape()[2:]
-    is_plain = window and not (window.dilations or window.padding or window.rounds_up)
-    if window and is_plain and len(window.size or ()) == len(window.strides or ()) == len(image):
-        sizes = [
+    if window and not (window.dilations or window.padding or window.rounds_up):
+        sizes, strides = window.size or (), window.strides or ()
+        fitted = tuple(
             length if isinstance(length, int) and 0 < size - length < min(stride, size) else size
-            for length, size, stride in zip(
-                image, window.size or (), window.strides or (), strict=True
-            )
-        ]
-        meaning = replace(meaning, window=window._replace(size=tuple(sizes)))
+            for length, size, stride in zip(image, sizes, strides, strict=False)
+        )
+        if len(fitted) == len(sizes):
+            meaning = replace(meaning, window=window._replace(size=fitted))
     return by_meaning(meaning, site)
 
 
