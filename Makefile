@@ -33,7 +33,7 @@ lint-page:
 	scripts/lint_page.sh
 
 test-browser: $(VENV)/.has-browser
-	$(BIN)/pytest -q -m browser
+	$(BIN)/python $(PYTEST) -m browser
 
 test-oldest:
 	$(PYTHON) -m venv .venv-oldest

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -105,7 +106,7 @@ def command(
     if slower and format == "html":
         raise click.UsageError("--slower writes text or json, not html")
     if run or reading["values_a"] or reading["values_b"]:
-        refused = {"--slower": slower, "html": format == "html", "--ignore": ignore}
+        refused = {"--slower": slower, "--ignore": ignore}
         refused |= {"--flatten": reading["flatten"], "--fold-constants": reading["fold_constants"]}
         for name in filter(refused.get, refused):
             raise click.UsageError(f"a comparison of numbers does not go with {name}")
@@ -114,7 +115,10 @@ def command(
         sides = _sides_to_run(a, b, run, inputs, reading)
         with progress("running both" if run else "comparing"):
             structure, numbers = compared(sides[0], sides[1], inputs, min_sqnr, by)
-        emit(_runs_report(structure, numbers, format, wants_color(output), each), output)
+        if format == "html":
+            emit(_page(a, b, structure, numbers), output)
+        else:
+            emit(_runs_report(structure, numbers, format, wants_color(output), each), output)
         sys.exit(0 if numbers.agree else FAULT_OR_DIFFERENCE)
     if inputs or min_sqnr is not None:
         raise click.UsageError("--inputs and --min-sqnr need --run")
@@ -140,15 +144,21 @@ def command(
     elif format == "json":
         emit(diff_json(result), output)
     elif format == "html":
-        from irdump.dumpers.html import diff_page
-
-        # Two files of one name are told apart by their folders.
-        names = os.path.basename(a), os.path.basename(b)  # noqa: PTH119
-        emit(diff_page(result, names if all(names) and names[0] != names[1] else (a, b)), output)
+        emit(_page(a, b, result), output)
     else:
         emit([result.text(each=each)], output, is_listing=True)
     if not result.equal:
         sys.exit(FAULT_OR_DIFFERENCE)
+
+
+def _page(
+    a: str, b: str, result: "irdump.Diff", numbers: "irdump.RunDiff | None" = None
+) -> Iterator[str]:
+    from irdump.dumpers.html import diff_page
+
+    # Two files of one name are told apart by their folders.
+    names = os.path.basename(a), os.path.basename(b)  # noqa: PTH119
+    return diff_page(result, names if all(names) and names[0] != names[1] else (a, b), numbers)
 
 
 def _sides_to_run(

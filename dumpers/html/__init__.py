@@ -12,6 +12,7 @@ from irdump.plugin.interfaces import DumpOptions, Emitter
 
 if TYPE_CHECKING:
     from irdump.analysis.compare.diff import Diff
+    from irdump.analysis.numbers.divergence import RunDiff
 
 
 def write(module: Module, options: DumpOptions) -> Iterator[str]:
@@ -21,11 +22,19 @@ def write(module: Module, options: DumpOptions) -> Iterator[str]:
     yield document.page(title, explorer.facts(module, title, options.findings))
 
 
-def diff_page(result: "Diff", titles: tuple[str, str] = ("A", "B")) -> Iterator[str]:
-    """Yield the page of a diff. The titles name its two sides."""
+def diff_page(
+    result: "Diff", titles: tuple[str, str] = ("A", "B"), numbers: "RunDiff | None" = None
+) -> Iterator[str]:
+    """Yield the page of a diff, with the `numbers` of two runs. The titles name its sides."""
     from irdump.dumpers.html import comparison, document
 
-    yield document.page(" → ".join(titles), comparison.facts(result, titles))
+    sides = comparison.sides_of(result)
+    facts = comparison.facts(result, sides, titles)
+    if numbers:
+        from irdump.dumpers.html.errors import add_errors
+
+        add_errors(facts, sides, numbers)
+    yield document.page(" → ".join(titles), facts)
 
 
 def notebook_frame(module: Module, options: DumpOptions) -> str:

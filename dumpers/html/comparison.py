@@ -24,10 +24,13 @@ _MOST_NEIGHBOURS = 6
 Partners = Mapping[tuple[str, int], tuple[str, int]]
 
 
-def facts(result: Diff, titles: tuple[str, str]) -> Facts:
-    """Return both modules, and where each change lies in them."""
+def sides_of(result: Diff) -> tuple["Side", "Side"]:
     backwards = {partner: operation for operation, partner in result.paired.items()}
-    sides = Side(result.modules[0], result.paired), Side(result.modules[1], backwards)
+    return Side(result.modules[0], result.paired), Side(result.modules[1], backwards)
+
+
+def facts(result: Diff, sides: tuple["Side", "Side"], titles: tuple[str, str]) -> Facts:
+    """Return both modules, and where each change lies in them."""
     models = [
         Records(side.numbering, {}).facts(title) for side, title in zip(sides, titles, strict=True)
     ]

@@ -13,14 +13,14 @@ _LONGEST_PLACE = 56
 
 def details(result: RunDiff, each: bool = False) -> Iterator[Table | str]:
     """Yield the verdict, where the error enters and why, and the operations that add most."""
-    yield "\n".join([*_verdict(result), *_entry(result.first)])
+    yield "\n".join([*verdict(result), *_entry(result.first)])
     ranked = result.ranked()
     rows = [
         (
-            short_middle(_place(tensor), _LONGEST_PLACE),
+            short_middle(place_text(tensor), _LONGEST_PLACE),
             _ids(tensor),
-            _decibels(tensor.in_db),
-            _decibels(tensor.sqnr_db),
+            decibel_text(tensor.in_db),
+            decibel_text(tensor.sqnr_db),
             f"{tensor.added_db:.1f} dB",
             short_number(tensor.max_abs),
         )
@@ -32,14 +32,14 @@ def details(result: RunDiff, each: bool = False) -> Iterator[Table | str]:
     yield f"{counted(len(result.tensors), 'pair')} of tensors; {bar}"
 
 
-def _verdict(result: RunDiff) -> Iterator[str]:
+def verdict(result: RunDiff) -> Iterator[str]:
     outputs = sorted(
         (each for each in result.tensors if each.is_output), key=lambda each: each.sqnr_db
     )
     wrong = [each for each in outputs if _label(each) in result.differing_outputs]
     if outputs:
         listed = short_list(
-            wrong or outputs, lambda each: f"{_label(each)} {_decibels(each.sqnr_db)}"
+            wrong or outputs, lambda each: f"{_label(each)} {decibel_text(each.sqnr_db)}"
         )
         caveat = ", but a tensor on the way does not" if result.first and not wrong else ""
         yield f"outputs {'differ' if wrong else 'agree'}: {listed}{caveat}"
@@ -50,8 +50,8 @@ def _verdict(result: RunDiff) -> Iterator[str]:
 
 def _entry(first: TensorDistance | None) -> Iterator[str]:
     if first:
-        levels = f"{_decibels(first.in_db)} in, {_decibels(first.sqnr_db)} out"
-        yield f"the error enters at {_place(first)}: {levels}"
+        levels = f"{decibel_text(first.in_db)} in, {decibel_text(first.sqnr_db)} out"
+        yield f"the error enters at {place_text(first)}: {levels}"
         yield from (f"  {cause}" for cause in first.causes)
         if first.location:
             yield f"  at {first.location}"
@@ -61,7 +61,7 @@ def _label(tensor: TensorDistance) -> str:
     return tensor.b_name or f"%{tensor.b}"
 
 
-def _place(tensor: TensorDistance) -> str:
+def place_text(tensor: TensorDistance) -> str:
     if tensor.type is None:
         return f"the input {_label(tensor)}"
     return (
@@ -76,7 +76,7 @@ def _ids(tensor: TensorDistance) -> str:
     return ", ".join("-" if number is None else f"@{number}" for number in numbers)
 
 
-def _decibels(level: float) -> str:
+def decibel_text(level: float) -> str:
     if abs(level) < EXACT_DB:
         return f"{level:.1f} dB"
     return "exact" if level > 0 else "lost"

@@ -85,7 +85,7 @@ def test_no_report_has_the_folder_and_a_saved_module_keeps_it(folder, tmp_path):
     reports.append(irdump.diff(*modules).text())
     for page in (
         explorer.facts(modules[0], "", [], seconds=0),
-        comparison.facts(irdump.diff(*modules), ("a", "b")),
+        comparison.facts(result := irdump.diff(*modules), comparison.sides_of(result), ("a", "b")),
     ):
         reports.append(json.dumps(page, default=str))
         assert "torch/linear.py:134" in reports[-1]

@@ -147,7 +147,8 @@ function byRange(model, isOfWeights, targets) {
       for (const end of isOfWeights ? inputs.map(([value]) => value) : outputs) {
         const value = model.values[end];
         const counts = value?.range && Boolean(value.isConstant) === isOfWeights;
-        if (counts && size(value) >= size(widest.get(target))) widest.set(target, value);
+        const isWider = !widest.has(target) || size(value) > size(widest.get(target));
+        if (counts && isWider) widest.set(target, value);
       }
     }
   }

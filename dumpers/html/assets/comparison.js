@@ -201,7 +201,7 @@ export class Comparison {
     this.selected = this.models[this.side].has(view.select ?? "") ? view.select : "";
     this.showHeading(change, occurrence);
     const isSmall = sides.every((side) => side.targets.length <= MOST_IN_A_SMALL_CHANGE);
-    for (const side of [0, 1]) this.showSide(side, sides[side], isSmall ? 2 : 1);
+    for (const side of [0, 1]) this.showSide(side, sides[side], isSmall ? 2 : 1, occurrence.isPair);
     this.panels[this.side].show(this.selected || (sides[this.side].targets.at(-1) ?? "b0"));
   }
 
@@ -235,20 +235,22 @@ export class Comparison {
    * @param {number} side
    * @param {Occurrence["sides"][0]} place
    */
-  showSide(side, { targets, context, lines, where }, radius = 1) {
+  showSide(side, { targets, context, lines, where }, radius = 1, isPair = false) {
     const [model, picture] = [this.models[side], this.pictures[side]];
     fill(
       byId(`${SIDES[side]}-title`),
       html("b", {}, `${SIGNS[side]} ${model.facts.title}`),
       span("faint", where),
     );
-    const rows = lines.map((line) => html("div", {}, `${SIGNS[side]} `, ...highlighted(line)));
+    const rows = lines.map((line) =>
+      html("div", {}, !isPair && `${SIGNS[side]} `, ...highlighted(line)),
+    );
     fill(byId(`${SIDES[side]}-lines`), ...rows);
     const key = `${this.change} ${this.occurrence}`;
     if (key !== picture.key) {
       const changed = new Set(targets);
-      const paint = (/** @type {Target} */ target) =>
-        changed.has(target) ? { tint: `var(--${SIDES[side]})`, badge: SIGNS[side] } : {};
+      const marking = { tint: `var(--${SIDES[side]})`, badge: isPair ? "" : SIGNS[side] };
+      const paint = (/** @type {Target} */ target) => (changed.has(target) ? marking : {});
       const scene = targets.length
         ? surroundings(model, targets, radius)
         : surroundings(model, context, radius - 1);

@@ -184,7 +184,14 @@
  * @property {string} where
  */
 
-/** @typedef {{ sides: [Side, Side], values?: [string, string], remarks?: string[] }} Occurrence */
+/**
+ * @typedef {object} Occurrence
+ * @property {[Side, Side]} sides
+ * @property {[string, string]} [values]
+ * @property {string[]} [remarks]
+ * @property {boolean} [isPair] Whether it is a tensor of two runs, and nothing removed or added.
+ */
+
 /** @typedef {{ kind: string, heading: string, occurrences: Occurrence[] }} Change */
 /** @typedef {{ models: ModelFacts[], changes?: Change[], conclusion?: string }} Facts */
 

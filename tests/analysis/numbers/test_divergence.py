@@ -166,7 +166,6 @@ def test_json_and_status():
         ["--values-a", FOLDER / "mlp.npz"],
         ["--min-sqnr", "3"],
         ["--run", "--flatten"],
-        ["--run", "-f", "html"],
     ],
 )
 def test_options_that_do_not_go_together(options):

@@ -13,7 +13,7 @@ from irdump import Arena, Graph, Module, Operand, Operation, Placement
 from irdump.dumpers.html import diff_page, notebook_frame
 from irdump.plugin.interfaces import DumpOptions
 
-from support import FIXTURES, parsed
+from support import FIXTURES, parsed, run
 
 pytestmark = pytest.mark.browser
 
@@ -395,6 +395,21 @@ def test_diff_filters_by_layer_and_keys_stay_in_the_picture(visit, expect):
     expect(page.locator("#panel h2")).to_have_text("Reshape @19")
     page.fill("#search", "layer.7")
     expect(page.locator("#no-changes")).to_be_visible()
+
+
+def test_diff_of_two_runs_shows_the_error_of_each_pair(visit, expect):
+    a, b = (FIXTURES / "numbers" / name for name in ("mlp", "mlp_int8"))
+    values = {"values_a": f"{a}.npz", "values_b": f"{b}.npz"}
+    numbers = irdump.diff_runs(f"{a}.onnx", f"{b}.onnx", **values)
+    flags = ["--values-a", values["values_a"], "--values-b", values["values_b"], "-f", "html"]
+    page = visit(run("diff", f"{a}.onnx", f"{b}.onnx", *flags).stdout)
+    level = f"{numbers.first.sqnr_db:.1f} dB"
+    expect(page.locator("#changes .row").first).to_contain_text(f"{level} out")
+    expect(page.locator("#change")).to_contain_text(numbers.first.causes[0])
+    for side in ("#before", "#after"):
+        expect(page.locator(f"{side} .edge text", has_text=level).first).to_be_visible()
+    page.fill("#search", "paired")
+    expect(page.locator("#change .pager")).to_contain_text(f"1 of {len(numbers.tensors)}")
 
 
 def nasty_module():
