@@ -81,7 +81,7 @@ class Onert(Kernels):
         """A copy of an image into or out of the model may change its layout. No log says so."""
         operation, graph = site.call.operation, site.call.graph
         if operation.type == "Permute" and len(site.shape()) == 4:
-            ends = {*graph.inputs, *graph.outputs} if graph is self.module.main else set()
+            ends = {*graph.inputs, *graph.outputs} if graph.name not in self.callers else set()
             if ends.intersection(operation.inputs + operation.outputs):
                 return []
         return super().result_types(site)

@@ -2,6 +2,8 @@
 
 import json
 import random
+from collections.abc import Generator
+from contextlib import suppress
 
 import pytest
 
@@ -10,7 +12,9 @@ from irdump import Graph, Module, Operand, Operation, Ref
 from irdump.operators import dialect_of
 from irdump.operators.calls import Unknown, calls
 from irdump.operators.dialect import dialects
+from irdump.operators.inference.sites import Mismatch, Site, Type, Undecided
 from irdump.operators.meanings import FUNCTIONS, Elementwise, Product
+from irdump.transforms.inference.symbols import stated_type
 
 from support import errors
 
@@ -65,6 +69,20 @@ def test_a_senseless_operation_has_a_meaning_or_none_and_nothing_worse(name):
                 assert not str(meaning.macs(call)).startswith("-")
             except Unknown as unknown:
                 assert unknown.reason
+
+
+@pytest.mark.parametrize("name", dialects.built_in)
+def test_a_senseless_operation_has_result_types_or_none_and_nothing_worse(name):
+    dialect, draw = dialect_of(Module("json", dialect=name)), random.Random(0)
+    for operator in sorted({*dialect.table, *dialect.shape_rules}) * 12:
+        [call] = calls(senseless(operator, draw))
+        operands = [call.input(at) for at in range(len(call.operation.inputs))]
+        inputs = [stated_type(operand) if operand else Type() for operand in operands]
+        inputs = [Type() if None in (type.shape or ()) else type for type in inputs]
+        site = Site(call, inputs, [None] * len(call.operation.outputs))
+        with suppress(Undecided, Mismatch, ZeroDivisionError):
+            results = dialect.result_types(site)
+            assert isinstance(results, Generator) or all(type(at) is Type for at in results)
 
 
 def lowered(dialect, operator="MatMul"):
