@@ -70,6 +70,20 @@ def reading(build, path):
     return partial(irdump.load, path)
 
 
+def refusing(build, path):
+    text = irdump.dumps(build())
+    path.write_text(text[: -len(text) // 100])
+
+    def refuse():
+        try:
+            irdump.load(path)
+        except irdump.ReadError as error:
+            return error
+        raise AssertionError("a listing that is cut short was read")
+
+    return refuse
+
+
 def writing(format, build, path):
     return partial(irdump.dump, build(), os.devnull, format)
 
@@ -152,6 +166,7 @@ def cases():
         for shape in SHAPES:
             if shape != shapes.subgraphs or format not in WITHOUT_SUBGRAPHS:
                 yield Case(f"read {format}", shape, reading, format)
+    yield from (Case("refuse text that is cut short", shape, refusing) for shape in SHAPES)
     for format in ("text", "brief", "json", "msgpack", "tree", "dot", "compact", "html"):
         for shape in (*SHAPES, shapes.layers):
             yield Case(f"write {format}", shape, partial(writing, format))
@@ -159,6 +174,8 @@ def cases():
             yield Case("write html", shapes.nested, partial(writing, format))
     for subject, prepare in ANALYSES.items():
         yield from (Case(subject, shape, prepare) for shape in ANALYSIS_SHAPES)
+        if subject == "canonical":
+            yield Case(subject, shapes.regions, prepare)
         if subject == "fold_constants":
             yield Case(subject, shapes.weights_alone, prepare)
     yield Case("diff by meaning", shapes.weighted_layers, partial(converting, False))

@@ -77,6 +77,25 @@ def nested(count):
     return Module("onnx", attrs={"opsets": {"ai.onnx": 17}}, graphs=graphs)
 
 
+def regions(count):
+    """Return graphs that each lie inside the one before, and capture a result of it."""
+    graphs = [Graph()]
+    last = _operand(graphs[0], "input")
+    for depth in range(1, count // 2 + 1):
+        outer, inner = graphs[-1], Graph(f"g{depth}")
+        taken = _apply(outer, "Relu", [last])
+        outer.outputs = [
+            _apply(outer, "If", [last], subgraphs={"then": inner.name}, dependencies=[taken])
+        ]
+        last = _operand(inner, "capture")
+        inner.operands[last].outer, inner.outputs = taken, [last]
+        graphs.append(inner)
+    for graph in graphs:
+        for operand in graph.operands:
+            operand.name = operand.name if operand.role == "input" else None
+    return Module(graphs=graphs)
+
+
 def no_outputs(count):
     """Return a chain with a dead end at each step."""
     graph = Graph()

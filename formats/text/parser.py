@@ -17,6 +17,8 @@ from irdump.model.migration import FIELDS_VERSION, migrate
 from irdump.notation.excerpts import error_at, skipped_lines
 from irdump.plugin.source import Source
 
+_BEGUN = re.compile(r'(?m)^[ \t]*(\w+ )?graph "')
+
 _TOKEN_NOUNS = {
     "ASSIGNED": '"="',
     "BYTES": "a value",
@@ -63,6 +65,9 @@ def parse(source: Source, opening: re.Pattern[str]) -> Module:
     if version := re.compile(r"irdump ([0-9]{1,20})").match(text, start):
         check_version(int(version[1]))
     end = _end_of_dump(text, start, opening)
+    # Finding this out by parsing would take the slow parser through the whole text.
+    if end == len(text) and _is_left_open(text, start):
+        raise _cut_short(text)
     part = f"{text[start:end]}\n"
     try:
         module, stated_count = cast(Any, _quick_parser().parse(part, "start"))
@@ -82,13 +87,26 @@ def _end_of_dump(text: str, start: int, opening: re.Pattern[str]) -> int:
     end = start
     for closing in re.compile(r"(?m)^[ \t]*\}[ \t]*$").finditer(text, start):
         end = closing.end()
-    begun = re.compile(r'(?m)^[ \t]*(\w+ )?graph "').search(text, end)
+    begun = _BEGUN.search(text, end)
     return len(text) if end == start or begun or opening.search(text, end) else end
+
+
+def _is_left_open(text: str, start: int) -> bool:
+    """Return whether the text has a graph, and nothing that could close its last one."""
+    begun = [graph.end() for graph in _BEGUN.finditer(text, start)]
+    if not begun or re.compile(r"\n[ \t]*\}").search(text, begun[-1]):
+        return False
+    last_line = text.rstrip().rpartition("\n")[2]
+    return last_line.count("}") <= last_line.count("{")
+
+
+def _cut_short(text: str) -> ReadError:
+    return error_at(text, len(text.rstrip()), "the text is cut short")
 
 
 def _unexpected(text: str, start: int, token: Token, expected: set[str]) -> ReadError:
     if token.type == "$END":
-        return error_at(text, len(text.rstrip()), "the text is cut short")
+        return _cut_short(text)
     position = start + (token.start_pos or 0)
     if text.startswith("irdump ", position):
         return error_at(text, position, "a second dump begins here; save each to a file of its own")

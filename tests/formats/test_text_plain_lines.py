@@ -71,3 +71,11 @@ def test_clauses(rest, monkeypatch):
     assert quick == defined is not None
     first, second = quick.main.operations
     assert first.attrs is not second.attrs
+
+
+def test_listing_that_is_cut_short_is_refused_without_parsing(monkeypatch):
+    text = irdump.dumps(irdump.load(FIXTURES / "onnx/encoder.onnx"))
+    monkeypatch.setattr(parser, "_quick_parser", None)
+    for end in range(text.index("{\n") + 2, len(text) - 2, 7):
+        with pytest.raises(irdump.ReadError, match="the text is cut short"):
+            irdump.loads(text[:end])

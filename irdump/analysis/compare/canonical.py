@@ -29,6 +29,8 @@ from irdump.transforms.comparable import comparable, top_level_names
 from irdump.transforms.digests import with_digests
 from irdump.transforms.editing import renumber_steps
 
+_BORDERS_IN_A_NAME = 4
+
 
 def canonical(module: Module, *, ignore: str | Iterable[str] = ()) -> Module:
     """Return the module with ids, unstated order and temporaries' names made from its structure.
@@ -68,6 +70,12 @@ def _dropped(kind: type) -> dict[str, Any]:
 def _later_blanks(kind: type) -> dict[str, Any]:
     fields = later_fields(kind).values()
     return {field.name: field.blank() for field in fields if field.about.compared == "never"}
+
+
+def _shortened(name: str) -> str:
+    """Return a capture's name without all but its first few borders, so that depth adds nothing."""
+    border = f"{MARK}outer"
+    return border.join(name.split(border, _BORDERS_IN_A_NAME)[:_BORDERS_IN_A_NAME])
 
 
 class Anchor(NamedTuple):
@@ -113,7 +121,7 @@ class Form:
                 if name := net.given_name(operand, node):
                     self.names[operand.id] = anchors[node] = self._take_real(name)
                 elif self.caller and operand.outer in self.caller.names:
-                    outer = self.caller.names[operand.outer]
+                    outer = _shortened(self.caller.names[operand.outer])
                     self.names[operand.id] = anchors[node] = self._make_up(outer, "outer")
         for position, value in enumerate(net.inputs[net.inputs_node]):
             if (operand := net.operand(value)) and operand.id not in self.names:

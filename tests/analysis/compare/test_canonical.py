@@ -105,3 +105,18 @@ def test_rings_of_different_sizes_are_told_apart():
     ]
     module = parsed("input %0", *lines, signature="(%0) -> ()")
     assert len({text(disguised(module, Random(seed))) for seed in range(20)}) == 1
+
+
+def nested_regions(depth):
+    lines = ['graph "g0" (%0) -> (%2) {', '  input %0 "x"']
+    for level in range(1, depth + 1):
+        lines += ["  %1 = @0_Relu(%0)", f"  %2 = @1_If(%0) graphs(then=g{level}) needs(%1)", "}"]
+        lines += [f'graph "g{level}" () -> (%{2 * (level < depth)}) {{', "  capture %0 outer %1"]
+    return irdump.loads("\n".join([*lines, "}"]))
+
+
+def test_names_do_not_grow_with_the_depth_of_regions():
+    texts = [irdump.dumps(irdump.canonical(nested_regions(depth))) for depth in (20, 200)]
+    assert len(texts[1]) < 11 * len(texts[0])
+    assert "%x~Relu~outer~Relu~outer " in texts[0]
+    assert irdump.diff(irdump.loads(texts[1]), nested_regions(200)).equal
