@@ -4,6 +4,7 @@ A field is declared once, in records.py. The readers check it by its type, the w
 JSON Schema follow from that too, and `About` tells comparisons what to do with it.
 """
 
+from collections.abc import Callable, Iterable
 from dataclasses import MISSING, fields, is_dataclass
 from functools import cache
 from operator import attrgetter
@@ -94,3 +95,18 @@ def _form(kind: Any) -> str:
 def later_fields(record: type) -> dict[str, Field]:
     """Return the fields that came after format version 1."""
     return {name: field for name, field in fields_of(record).items() if field.about.since > 1}
+
+
+@cache
+def sieve(record: type, names: tuple[str, ...]) -> Callable[[Iterable[Any]], list[Any]]:
+    """Return a function that keeps those records which set any of the fields.
+
+    A pass over a large graph costs more for its reach through memory than for what it reads, so
+    this is compiled, as a dataclass's methods are, to test all the fields in one.
+    """
+    declared = fields_of(record)
+    tests = [f"at.{name}{' is not None' * (declared[name].default is None)}" for name in names]
+    kept: Callable[[Iterable[Any]], list[Any]] = eval(
+        f"lambda records: [at for at in records if {' or '.join(tests) or False}]"
+    )
+    return kept

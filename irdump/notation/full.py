@@ -5,17 +5,16 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import chain
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 from irdump.errors import UsageError
 from irdump.model import UNKNOWN_TYPE, Graph, Operand, Operation, Placement, Shape, Value
-from irdump.model.fields import NOTES, PLAIN, SHORT, Field
+from irdump.model.fields import NOTES, PLAIN, SHORT, Field, fields_of, sieve
 from irdump.model.index import present
 from irdump.model.versions import later_fields_used
-from irdump.notation.brief import format_operand_brief
 from irdump.notation.literals import (
     format_entries,
     format_float,
@@ -29,6 +28,7 @@ from irdump.notation.short import MOST_ITEMS, short_entries, short_list, short_t
 _LONGEST_SHORT_TYPE = 48
 # Later versions write equal values differently, by how many references they have.
 _MARSHAL_VERSION = 2
+_USUAL_FIELDS = "id name dtype shape role type inputs outputs attrs step".split()
 
 _is_bare_label = re.compile(r"[A-Za-z_/~][\w./#~]*", re.ASCII).fullmatch
 
@@ -37,7 +37,9 @@ class Labels(dict[int | None, str]):
     """How each operand is referred to. An id that names no operand is marked with `!`."""
 
     def __init__(self, graph: Graph, by_name: bool) -> None:
-        super().__init__({operand.id: f"%{operand.id}" for operand in graph.operands})
+        self.operands: dict[int | None, Operand] = {
+            operand.id: operand for operand in graph.operands
+        }
         self[None] = "%?"
         if by_name:
             uses = Counter(operand.name for operand in graph.operands)
@@ -46,10 +48,45 @@ class Labels(dict[int | None, str]):
                     self[operand.id] = f"%{name if _is_bare_label(name) else quote(name)}"
 
     def __missing__(self, operand_id: int | None) -> str:
-        return f"%{operand_id}!"
+        label = self[operand_id] = f"%{operand_id}{'' if operand_id in self.operands else '!'}"
+        return label
 
     def join(self, operand_ids: Iterable[int | None]) -> str:
         return ", ".join(map(self.__getitem__, operand_ids))
+
+
+class Unusual(NamedTuple):
+    """The records of a graph that have more to say than most, and the later fields among it."""
+
+    operands: set[int]
+    operations: set[int]
+    operand_fields: list[Field]
+    operation_fields: list[Field]
+
+
+def unusual_records(graph: Graph, detail: int, *, is_sifted: bool = False) -> Unusual:
+    """Return the ids of the records whose text may go beyond a type, a name and attributes.
+
+    Those are all, unless they are sifted, which pays for a large module.
+    """
+    operands, operations = graph.operands, graph.operations
+    if is_sifted:
+        operands, operations = (
+            _sieve(Operand, detail)(operands),
+            _sieve(Operation, detail)(operations),
+        )
+    return Unusual(
+        {operand.id for operand in operands},
+        {operation.id for operation in operations},
+        later_fields_used(Operand, operands, detail),
+        later_fields_used(Operation, operations, detail),
+    )
+
+
+@cache
+def _sieve(kind: type, detail: int) -> Callable[[Iterable[Any]], list[Any]]:
+    shown = (name for name, field in fields_of(kind).items() if field.about.detail <= detail)
+    return sieve(kind, tuple(name for name in shown if name not in _USUAL_FIELDS))
 
 
 class GraphText:
@@ -57,7 +94,7 @@ class GraphText:
 
     With `ids=False`, names stand for operands everywhere and operations have no number. `outer`
     then gives the labels of the enclosing graph, for captures. `short` cuts long lists and types,
-    for reports; such lines do not read back.
+    for reports; such lines do not read back. `unusual` saves a caller that has it a second pass.
     """
 
     def __init__(
@@ -69,6 +106,7 @@ class GraphText:
         ids: bool = True,
         outer: Labels | None = None,
         short: bool = False,
+        unusual: Unusual | None = None,
     ) -> None:
         self.graph = graph
         self.notes = notes
@@ -77,15 +115,13 @@ class GraphText:
         self.outer = outer
         self.short = short
         self.entries = short_entries if short else format_entries
-        self.operands: dict[int | None, Operand] = {
-            operand.id: operand for operand in graph.operands
-        }
         self.by_name = names or not ids
         self.labels = Labels(graph, self.by_name)
+        self.operands = self.labels.operands
         self.label = self.labels.__getitem__
         self.attrs: dict[bytes | str, str] = {}
-        self.operand_extras = later_fields_used(Operand, graph.operands, self.detail)
-        self.operation_extras = later_fields_used(Operation, graph.operations, self.detail)
+        self.unusual = unusual or unusual_records(graph, self.detail)
+        self.operand_extras, self.operation_extras = self.unusual[2:]
         self.scheduled = any(operation.step is not None for operation in graph.operations)
         self.odd_steps = _odd_steps(graph) if self.scheduled else {}
 
@@ -113,30 +149,51 @@ class GraphText:
             yield "\n"
 
     def _operation_lines(self) -> Iterator[str]:
-        """Yield what `operation` returns, with fewer calls where there is a single result."""
-        operands, labels, details, clauses = self.operands, self.labels, self.details, self.clauses
+        """Yield what `operation` returns, with few calls where there is a single result."""
         is_by_id = not (self.by_name or self.short)
+        operands = self.operands
+        detailed, with_clauses = self.unusual.operands, self.unusual.operations | {*self.odd_steps}
+        dtype: object = None
+        shape: object = None
+        typed = ""
         for operation in self.graph.operations:
             inputs, outputs = operation.inputs, operation.outputs
             result = operands.get(outputs[0]) if len(outputs) == 1 and is_by_id else None
             if result is None:
                 yield f"  {self.operation(operation)}\n"
                 continue
-            label = labels[result.id]
-            start = f"  {result.role} " if result.role else "  "
-            name = "" if result.name is None else quote(result.name)
-            if len(inputs) == 1:
-                arguments = labels[inputs[0]]
-            elif len(inputs) == 2:
-                arguments = f"{labels[inputs[0]]}, {labels[inputs[1]]}"
+            if result.shape is not shape or result.dtype is not dtype:
+                dtype, shape = result.dtype, result.shape
+                typed = _annotation(result.dtype, result.shape)
+            name = result.name
+            if len(inputs) == 1 and inputs[0] in operands:
+                arguments = f"%{inputs[0]}"
+            elif len(inputs) == 2 and inputs[0] in operands and inputs[1] in operands:
+                arguments = f"%{inputs[0]}, %{inputs[1]}"
             else:
                 arguments = ", ".join(map(self.label, inputs))
-            about = details(result)
-            yield (
-                f"{start}{label}{_annotation(result.dtype, result.shape)}{name and ' '}{name}"
-                f" = @{operation.id}_{_type_name(operation.type)}({arguments})"
-                f"{clauses(operation, result)}{about and f', {label}{about}'}\n"
-            )
+            if with_clauses and operation.id in with_clauses:
+                rest = self.clauses(operation, result)
+            else:
+                rest = self._attributes(operation.attrs) if operation.attrs else ""
+                if operation.name is not None:
+                    is_alike = operation.name == name
+                    rest += " named alike" if is_alike else f" named {quote(operation.name)}"
+            if detailed and result.id in detailed and (about := self.details(result)):
+                rest = f"{rest}, %{result.id}{about}"
+            call = f"@{operation.id}_{_type_name(operation.type)}({arguments}){rest}"
+            if (
+                name
+                and not result.role
+                and name.isprintable()
+                and '"' not in name
+                and "\\" not in name
+            ):
+                yield f'  %{result.id}{typed} "{name}" = {call}\n'
+            else:
+                role = f"{result.role} " if result.role else ""
+                name = "" if name is None else f" {quote(name)}"
+                yield f"  {role}%{result.id}{typed}{name} = {call}\n"
 
     def operand(self, operand: Operand) -> str:
         """Return text like `parameter %1: i8[16,8] "fc1/weight" 128 bytes`."""
@@ -216,16 +273,7 @@ class GraphText:
 
     def clauses(self, operation: Operation, first: Operand | None) -> str:
         """Return what follows the inputs. `first` is the first result, whose name it may share."""
-        text = ""
-        if operation.attrs:
-            # Few distinct sets of attributes recur. Both keys tell 1, 1.0 and True apart.
-            try:
-                key: bytes | str = marshal.dumps(operation.attrs, _MARSHAL_VERSION)
-            except ValueError:  # It holds a `Ref`.
-                key = repr(operation.attrs)
-            if key not in self.attrs:
-                self.attrs[key] = f" {{{self.entries(operation.attrs)}}}"
-            text = self.attrs[key]
+        text = self._attributes(operation.attrs) if operation.attrs else ""
         if operation.subgraphs:
             text += f" graphs({self.entries(operation.subgraphs)})"
         if operation.dependencies:
@@ -252,6 +300,14 @@ class GraphText:
         if self.notes and operation.notes:
             text += f" notes({self.entries(operation.notes)})"
         return text
+
+    def _attributes(self, attrs: dict[str, Value]) -> str:
+        # Few distinct sets of attributes recur. Both keys tell 1, 1.0 and True apart.
+        try:
+            key: bytes | str = marshal.dumps(attrs, _MARSHAL_VERSION)
+        except ValueError:  # It holds a `Ref`.
+            key = repr(attrs)
+        return self.attrs.get(key) or self.attrs.setdefault(key, f" {{{self.entries(attrs)}}}")
 
     def _joined(self, items: Sequence[Any], show: Callable[[Any], str], separator: str) -> str:
         return (
@@ -339,10 +395,8 @@ def format_placement(placement: Placement) -> str:
 
 def format_operand(graph: Graph, operand_id: int | None) -> str:
     """Return text like `%3: f32[1,16] "fc1"`: the operand's id, type and name."""
-    if operand_id is None:
-        return format_operand_brief(None)
     text = graph.derived(GraphText)
-    operand = graph.operand(operand_id)
+    operand = None if operand_id is None else graph.operand(operand_id)
     return text.labels[operand_id] if operand is None else text.head(operand)
 
 
