@@ -1,5 +1,6 @@
 """The `irdump` command: finds the subcommand, and turns errors into messages and exit statuses."""
 
+import atexit
 import errno
 import gc
 import os
@@ -128,6 +129,9 @@ def run() -> None:
     # outlives the run in a cycle that the collector is told to pass over.
     kept: list[object] = [None]
     kept.append(kept)
+    status: list[int] = []
+    # Being the first that is registered, it runs after those of plugins and libraries.
+    atexit.register(_leave_at_once, status)
     try:
         if sys.stdout is None and {"--help", "-h", "--version"}.intersection(sys.argv):
             raise OSError(errno.EBADF, "standard output is closed")
@@ -135,9 +139,19 @@ def run() -> None:
     except OSError as error:  # From click's own output: help, and usage errors.
         say("error", describe(error))
         sys.exit(TROUBLE)
+    except SystemExit as ending:
+        status += [ending.code] if isinstance(ending.code, int) else []
+        raise
     finally:
         gc.freeze()
         _discard_unwritable()
+
+
+def _leave_at_once(status: list[int]) -> None:
+    """End with that status, if any. Python's own clearing up is a twentieth of a short run."""
+    if status:
+        _discard_unwritable()
+        os._exit(status[0])
 
 
 def _discard_unwritable() -> None:

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from irdump.formats.atb.empty_tensors import empty_permissions, empty_tensor, note_permissions
 from irdump.formats.atb.rules import RULES
 from irdump.model import Module
 from irdump.plugin.interfaces import Adapter
@@ -27,6 +26,7 @@ def detect(source: Source) -> bool:
 def read(source: Source) -> Module:
     if _is_graph(source.json):
         from irdump.formats.atb.documents import read_document
+        from irdump.formats.atb.empty_tensors import note_permissions
 
         return note_permissions(Module("atb", graphs=read_document(source.read_json(), source)))
     from irdump.formats.atb.log_graphs import read_log
@@ -47,6 +47,6 @@ ADAPTER = Adapter(
     "ATB graphs: raw, layer and model JSON, and logs",
     detect,
     read,
-    rules=RULES | {"empty_tensor": empty_tensor, "empty_permissions": empty_permissions},
+    rules=RULES,
     explain=explain,
 )

@@ -81,6 +81,13 @@ def wrong_count(kind: str, module: Module) -> Iterator[Finding]:
                 yield Finding(f"{kind}_count", "error", message, graph.name, operation.id)
 
 
+def _on_empty_tensors(rule: str, module: Module) -> Iterator[Finding]:
+    # Detection imports this file for every JSON and log.
+    from irdump.formats.atb import empty_tensors
+
+    yield from getattr(empty_tensors, rule)(module)
+
+
 RULES: dict[str, Callable[[Module], Iterator[Finding]]] = {
     "bad_name": bad_name,
     "too_many_tensors": too_many_tensors,
@@ -88,4 +95,5 @@ RULES: dict[str, Callable[[Module], Iterator[Finding]]] = {
     "null_operation": null_operation,
     "input_count": partial(wrong_count, "input"),
     "output_count": partial(wrong_count, "output"),
+    **{rule: partial(_on_empty_tensors, rule) for rule in ("empty_tensor", "empty_permissions")},
 }

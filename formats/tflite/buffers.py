@@ -3,15 +3,17 @@
 import struct
 from collections import defaultdict
 from itertools import pairwise
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from irdump.decoding.flatbuffer import MAX_KEPT_BYTES, File, Range, Tables
 from irdump.decoding.stored import Recoded, Stored, stored_in
 from irdump.decoding.weight_files import WeightFiles
 from irdump.decoding.weights import MAX_KEPT_ELEMENTS, as_text, set_contents, set_unread
 from irdump.formats.tflite.slots import BUFFER, EXTERNAL_BUFFER, EXTERNAL_GROUP, MODEL
-from irdump.formats.tflite.sparsity import Sparsity
 from irdump.model import Operand, Value, element_count
+
+if TYPE_CHECKING:
+    from irdump.formats.tflite.sparsity import Sparsity
 
 
 class ExternalBuffer(NamedTuple):
@@ -35,7 +37,7 @@ class Buffers:
         self._holders: dict[str, list[Operand]] = defaultdict(list)
         self._elsewhere: list[tuple[Operand, ExternalBuffer]] = []
 
-    def attach(self, operand: Operand, index: int, sparsity: Sparsity | None) -> None:
+    def attach(self, operand: Operand, index: int, sparsity: "Sparsity | None") -> None:
         """Make the tensor a parameter, if the buffer with that index holds any bytes."""
         if index >= len(self.ranges):
             if index:
@@ -88,7 +90,7 @@ class Buffers:
             else:
                 set_unread(operand, self.file.source, file.data, offset, length)
 
-    def _set_packed(self, operand: Operand, values: Stored, sparsity: Sparsity | None) -> None:
+    def _set_packed(self, operand: Operand, values: Stored, sparsity: "Sparsity | None") -> None:
         """Fill in a tensor that has a layout. Of those, irdump decodes the sparse ones."""
         is_compressed = not str(operand.layout).endswith(")")
         parts = [values, *sparsity.parts()] if sparsity else [values]

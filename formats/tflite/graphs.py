@@ -5,7 +5,6 @@ from irdump.formats.tflite.buffers import Buffers
 from irdump.formats.tflite.operators import OperatorReader, tensor_lists
 from irdump.formats.tflite.quantization import wire_scales
 from irdump.formats.tflite.schema import Schema
-from irdump.formats.tflite.scopes import set_scopes
 from irdump.formats.tflite.slots import (
     CIRCLE_MODEL,
     CIRCLE_SUBGRAPH,
@@ -73,6 +72,8 @@ def read_model(source: Source, format: str) -> Module:
         _set_roles(graph, file)
         wire_scales(graph)
         if source.origins:
+            from irdump.formats.tflite.scopes import set_scopes
+
             set_scopes(graph)
     buffers.finish()
     if schema.is_circle:

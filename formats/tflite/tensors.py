@@ -1,5 +1,7 @@
 """The tensors of a subgraph, as operands."""
 
+from typing import TYPE_CHECKING
+
 from irdump.decoding.flatbuffer import Tables
 from irdump.decoding.stored import Stored
 from irdump.formats.tflite.buffers import Buffers
@@ -13,8 +15,10 @@ from irdump.formats.tflite.slots import (
     TENSOR,
     VARIANT,
 )
-from irdump.formats.tflite.sparsity import Level, Sparsity
 from irdump.model import Contents, Operand, dtype_name
+
+if TYPE_CHECKING:
+    from irdump.formats.tflite.sparsity import Sparsity
 
 # By the tag of a sparse index vector.
 _INDEX_TYPES = {1: ("i32", 4), 2: ("u16", 2), 3: ("u8", 1)}
@@ -82,6 +86,8 @@ class TensorReader:
 
     def _set_sparsity(self, operands: list[Operand], tensors: Tables) -> None:
         """Set a layout such as `sparse(8,1,csr)`, and keep where the indices lie."""
+        from irdump.formats.tflite.sparsity import Level, Sparsity
+
         sparsity = tensors.tables(TENSOR.sparsity).expect(SPARSITY)
         for operand, order, block_map, dimensions in zip(
             operands,

@@ -195,7 +195,7 @@ _BUILT_IN = {
     "aten": "aten:Aten",
     "chainerx": "chainerx:ChainerX",
     "circle": "tflite:Circle",
-    "hlo": "hlo:Hlo",
+    "hlo": "hlo.dialect:Hlo",
     "inductor": "aten.inductor:Inductor",
     "inductor_schedule": "aten.inductor:Schedule",
     "jaxpr": "jaxpr:Jaxpr",

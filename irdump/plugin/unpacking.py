@@ -22,7 +22,7 @@ def unpacked(data: Content) -> Content:
     """Return the content without its gzip and in UTF-8, or else the same object."""
     if data[:3] == _GZIP:
         data = _gunzipped(data)
-    if b"\0" in data[:2] or data[:1] >= b"\xfe":
+    if data[:2].count(0) == 1 == data[2:4].count(0) or data[:1] >= b"\xfe":
         for opening, encoding in _UTF_16.items():
             if re.match(opening, data[:16]):
                 if len(data) > MAX_TEXT_BYTES:

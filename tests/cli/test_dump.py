@@ -202,3 +202,26 @@ def test_shell_completion(typed, offered):
     words = {"COMP_WORDS": f"irdump {typed}", "COMP_CWORD": str(len(typed.split()))}
     environment = os.environ | words | {"_IRDUMP_COMPLETE": "bash_complete"}
     assert subprocess.check_output(COMMAND, env=environment, text=True).split() == [offered]
+
+
+@pytest.mark.parametrize(
+    "name", ["lowered.json", "onnx/encoder.onnx", "tflite/torch_cnn.tflite", "xla/accelerator.hlo"]
+)
+def test_listing_imports_no_meanings_and_leaves_after_other_exit_handlers(name):
+    program = """
+import atexit, sys
+from irdump.cli import dump
+from irdump.cli.main import run
+listing = dump.emit
+def emit(*arguments, **options):
+    atexit.register(lambda: print(*sys.modules))
+    listing(*arguments, **options)
+dump.emit = emit
+run()
+"""
+    command = [sys.executable, "-c", program, FIXTURES / name]
+    listed = subprocess.run(command, capture_output=True, check=True, text=True).stdout
+    imported = listed.splitlines()[-1].split()
+    unwanted = ("irdump.operators.meanings", "irdump.analysis", "irdump.transforms", "numpy")
+    assert "irdump.dumpers.text" in imported
+    assert [module for module in imported if module.startswith(unwanted)] == []
