@@ -100,7 +100,9 @@ class Dialect(Sharing):
         from irdump.operators.inference import shape_rule
 
         meaning = self.meaning(site.call)
-        rule = self.shape_rules.get(self.operator(site.call.operation)) or shape_rule(meaning)
+        # A graph that is called may have the name of an operator.
+        own = self.shape_rules if meaning is not _INVOCATION else {}
+        rule = own.get(self.operator(site.call.operation)) or shape_rule(meaning)
         return rule(meaning, site) if rule else []
 
     def title(self, operation: Operation) -> str:

@@ -219,3 +219,9 @@ def test_logged_permissions_are_held_to_the_nodes():
     assert [(at.rule, at.graph) for at in faults(irdump.loads(log))] == [
         ("empty_permissions", "Mlp")
     ]
+
+
+def test_nested_graph_may_have_the_name_of_an_operation():
+    module = typed_layer()
+    module.main.operations[4].type = "SplitOperation"
+    assert type_of(with_shapes(module).main.operand(12)) == "f16[128,512]"

@@ -16,10 +16,10 @@ def _like(position: int) -> ShapeRule:
     return lambda _, site: [Type(None, site.shape(position))] * len(site.dtypes)
 
 
-def _layer_norm(meaning: Normalization, site: Site) -> Results:
+def _layer_norm(meaning: Meaning, site: Site) -> Results:
     """The mean and the inverse deviation follow the result."""
     shape = site.shape()
-    axis = site.axis(meaning.axis, len(shape))
+    axis = site.axis(meaning.axis if isinstance(meaning, Normalization) else None, len(shape))
     statistic = Type(None, (*shape[:axis], *[1] * (len(shape) - axis)))
     return [Type(site.type(0).dtype, shape), statistic, statistic]
 
