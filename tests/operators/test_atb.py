@@ -174,7 +174,7 @@ def test_result_types(name, inputs, parameters, results):
 def test_runner_text_is_what_inference_gives():
     folder = FIXTURES / "atb"
     block = (folder / "log_flat.log").read_text()
-    runner = (folder / "log_runner_graph_constructed.log").read_text()
+    runner = (folder / "log_runner_graph_constructed.log").read_text().replace("4242", "13851")
     addresses = iter(re.findall(r"operation:(\w+)", block))
     runner = re.sub(r"opeation:\w+", lambda _: f"opeation:{next(addresses)}", runner)
     module = irdump.loads(block + runner)

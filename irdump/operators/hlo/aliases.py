@@ -1,8 +1,12 @@
 """The text of `input_output_alias`, `buffer_donor` and `output_to_operand_aliasing`."""
 
-import re
+from __future__ import annotations
 
-from irdump.operators.sharing import Path
+import re
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from irdump.operators.sharing import Path
 
 _ALIAS = re.compile(r"\{([0-9,\s]*+)\}\s*+:\s*+\(\s*+([0-9]{1,18})\s*+,\s*+\{([0-9,\s]*+)\}")
 _DONOR = re.compile(r"\(\s*+([0-9]{1,18})\s*+,\s*+\{([0-9,\s]*+)\}")

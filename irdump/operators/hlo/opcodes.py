@@ -1,8 +1,12 @@
 """HLO's opcodes by kind, after xla/hlo/ir/hlo_opcode.h of August 2026."""
 
-from irdump.operators.dialect import words
 
-ELEMENTWISE = words("""
+def _words(text: str) -> frozenset[str]:
+    """As `dialect.words`, whose import would bring every meaning into a plain listing."""
+    return frozenset(text.split())
+
+
+ELEMENTWISE = _words("""
     abs acos acosh add and asin asinh atan2 atanh cbrt ceil clamp compare complex cosh cosine
     count-leading-zeros divide erf exponential exponential-minus-one floor imag is-finite log
     log-plus-one logistic maximum minimum mulhi multiply negate not or popcnt power real
@@ -14,7 +18,7 @@ ELEMENTWISE = words("""
 FORWARDING = frozenset(("bitcast", "get-tuple-element", "opt-barrier", "add-dependency", "domain"))
 """The result is the memory of the first operand, or of a part of it."""
 
-OTHERS = words("""
+OTHERS = _words("""
     after-all all-gather all-reduce all-to-all async batch-norm-grad batch-norm-inference
     batch-norm-training bitcast-convert broadcast call cholesky collective-broadcast
     collective-permute concatenate conditional constant convert copy dynamic-reshape
@@ -26,7 +30,7 @@ OTHERS = words("""
 """)
 """The rest, but for products and `custom-call`. Any opcode may also have a `-start` form."""
 
-PLAIN_TARGETS = words("""
+PLAIN_TARGETS = _words("""
     AllocateBuffer AssumeGatherIndicesInBound AsyncCollectiveDone AsyncCollectiveStart
     ApproxTopK ConcatBitcast CreateBuffer LayoutConstraint MoveToDevice MoveToHost PadToStatic
     PartialReduce Pin SPMDFullToShardShape SPMDShardToFullShape Sharding SliceToDynamic TopK
