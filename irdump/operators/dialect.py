@@ -202,7 +202,7 @@ _BUILT_IN = {
     "inductor_schedule": "aten.inductor:Schedule",
     "jaxpr": "jaxpr:Jaxpr",
     "megengine": "megengine:MegEngine",
-    "mil": "mil:Mil",
+    "mil": "mil.dialect:Mil",
     "mlir": "mlir:Mlir",
     "onert": "onert:Onert",
     "onnx": "onnx.dialect:Onnx",

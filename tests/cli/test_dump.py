@@ -205,7 +205,14 @@ def test_shell_completion(typed, offered):
 
 
 @pytest.mark.parametrize(
-    "name", ["lowered.json", "onnx/encoder.onnx", "tflite/torch_cnn.tflite", "xla/accelerator.hlo"]
+    "name",
+    [
+        "lowered.json",
+        "onnx/encoder.onnx",
+        "tflite/torch_cnn.tflite",
+        "xla/accelerator.hlo",
+        "coreml/attention_enumerated.mlpackage",
+    ],
 )
 def test_listing_imports_no_meanings_and_leaves_after_other_exit_handlers(name):
     program = """

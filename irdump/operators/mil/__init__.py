@@ -1,85 +1,17 @@
-"""The operators of MIL, the language of Core ML's programs."""
+"""The arguments of MIL's operators. The adapter imports this file, and needs no meanings."""
 
-from collections.abc import Collection, Mapping
-from functools import cache, cached_property
-from typing import TYPE_CHECKING
-
-from irdump.model import Module, Operation, Value
-from irdump.operators.calls import Call
-from irdump.operators.codings import Codings
-from irdump.operators.dialect import Rule, neutral_lists
-from irdump.operators.meanings import Other
-from irdump.operators.mil.codings import shown_codings
-from irdump.operators.schemas import SchemaDialect
-
-if TYPE_CHECKING:
-    from irdump.operators.inference.sites import ShapeRule
+from functools import cache
 
 
 def argument_names(operator: str) -> tuple[str, ...]:
     """Return an operator's arguments in the order of its declaration, which inputs follow."""
-    return _operators().get(operator, ())
+    return operators().get(operator, ())
 
 
 @cache
-def _operators() -> dict[str, tuple[str, ...]]:
+def operators() -> dict[str, tuple[str, ...]]:
+    """Return the arguments of every operator."""
     from importlib.resources import files
 
     lines = files(__name__).joinpath("arguments.txt").read_text(encoding="ascii").splitlines()
     return {operator: tuple(arguments) for operator, *arguments in map(str.split, lines)}
-
-
-# An option of one of these names has this default for every operator that lets it be left out.
-_DEFAULTS: dict[str, Value] = {
-    **dict.fromkeys(("ceil_mode", "exclude_padding_from_average", "interleave"), False),
-    **dict.fromkeys(("keep_dims", "validate_indices"), False),
-    "batch_dims": 0,
-    "groups": 1,
-}
-# The same, for options with a value for each axis.
-_DEFAULT_ELEMENTS = {
-    **dict.fromkeys(("begin_mask", "end_mask", "squeeze_mask"), False),
-    "dilations": 1,
-    "stride": 1,
-    "strides": 1,
-    "pad": 0,
-}
-
-
-class Mil(SchemaDialect):
-    description = "the operators of Core ML's programs"
-    is_exact = True
-
-    def __init__(self, module: Module) -> None:
-        # The adapter imports this file for the names of arguments, and needs no meanings.
-        from irdump.operators.mil.meanings import mil_meanings
-
-        super().__init__(module)
-        self.table = mil_meanings(_operators())
-
-    def operator_names(self) -> Collection[str]:
-        return _operators()
-
-    def rule(self, operation: Operation) -> Rule | None:
-        return self.table.get(operation.type, Other() if operation.type in _operators() else None)
-
-    def packed(self, call: Call) -> Mapping[int, str]:
-        """Before iOS 18, the indices into a table of 2^N entries take N bits each of some bytes."""
-        is_packed = call.operation.type == "constexpr_lut_to_dense" and call.peek("shape")
-        bits = next((bits for bits in (1, 2, 4, 6) if call.stated_shape(1) == (1 << bits,)), None)
-        return {0: f"u{bits}"} if is_packed and bits else {}
-
-    @cached_property
-    def shape_rules(self) -> Mapping[str, "ShapeRule"]:
-        from irdump.operators.mil.shape_rules import RULES
-
-        return RULES
-
-    def codings(self, call: Call) -> Codings:
-        return shown_codings(call)
-
-    def defaults(self, call: Call) -> Mapping[str, Value]:
-        if call.operation.type == "cast":
-            return {"dtype": call.peek("dtype")}
-        is_pad = call.operation.type == "pad"
-        return _DEFAULTS | ({} if is_pad else neutral_lists(call, _DEFAULT_ELEMENTS))
