@@ -26,8 +26,11 @@ def numbers(operand: Operand) -> NDArray[Any]:
     Quantised integers stay integers, but blocks that hold their own scales give `float32`.
     It raises `IrdumpError` where the numbers are not at hand.
     """
-    # The pieces are gathered first, since a damaged file may claim any size.
-    flat = np.concatenate(list(pieces(operand)))
+    # It grows piece by piece, since a damaged file may claim any size, and a list would double it.
+    gathered = bytearray()
+    for piece in pieces(operand):
+        gathered += np.ascontiguousarray(piece).view(np.uint8).data
+    flat = np.frombuffer(gathered, piece.dtype)
     return flat.reshape([size for size in operand.shape or () if type(size) is int])
 
 

@@ -142,7 +142,8 @@ def _convolution(is_transposed: bool, given: Arguments) -> Meaning:
 
 
 def _matmul(given: Arguments) -> Meaning:
-    axes = matrix_axes(given.call, given.flag("transpose_x"), given.flag("transpose_y"))
+    call = given.call
+    axes = matrix_axes(call, call.flag("transpose_x"), call.flag("transpose_y"))
     return Contraction(contracted=axes)
 
 

@@ -11,6 +11,8 @@ from irdump.model import Operand
 from irdump.model.walks import postorder
 from irdump.transforms.normal.nodes import Node, View
 
+_MOST_TRIED = 4
+
 
 def value_pairs(verification: Verification) -> list[Pair]:
     """Return a pair for each node that both files have a whole value of, in A's order."""
@@ -38,9 +40,6 @@ def value_pairs(verification: Verification) -> list[Pair]:
                 scale = 1.0 if _is_one(scale) else scale
                 pairs.append(Pair(a.id, b.id, a.name, b.name, view_a.shape, *layout, scale))
     return pairs
-
-
-_MOST_TRIED = 4
 
 
 def _is_one(scale: float) -> bool:
