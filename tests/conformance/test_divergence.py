@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from conversions import path_of
+from conversions import recorded as recorded_run
 
 import irdump
 
@@ -192,3 +193,24 @@ def test_live_program_agrees_on_outputs_whose_names_have_shifted(ir_conversion):
 
     result = ir_conversion.check(torch.export.export(*build("zoo")), path_of("zoo", "model.onnx"))
     assert sum(each.is_output for each in result.tensors) > 50
+
+
+def test_quantised_operators_agree_with_another_format(ir_conversion, tmp_path):
+    from onnxruntime import quantization
+
+    model = cnn("traced.onnx")
+    images = np.random.default_rng(0).standard_normal((8, *recorded_run("cnn")[0].shape), "f4")
+
+    class Calibration(quantization.CalibrationDataReader):
+        rows = iter([{model.graph.input[0].name: image} for image in images])
+
+        def get_next(self):
+            return next(self.rows, None)
+
+    form, unsigned = quantization.QuantFormat.QOperator, quantization.QuantType.QUInt8
+    path = tmp_path / "operators.onnx"
+    quantization.quantize_static(
+        model, path, Calibration(), form, per_channel=True, activation_type=unsigned
+    )
+    result = ir_conversion.check(path_of("cnn", "model.tflite"), path)
+    assert min(each.sqnr_db for each in result.tensors) > 15

@@ -117,6 +117,11 @@ def _seeded(
     is_named_mask = re.search("(?i)(?<![a-z])mask(?![a-z])", operand.name or "")
     if use.fill is not None or is_named_mask:
         return np.full(shape, 1 if use.fill is None else use.fill)
+    if use.limits and use.limits[0] < 0 and not use.must_be_positive:
+        # Centred data seldom reach their extremes. Even numbers would overdrive the later ranges.
+        low, high = use.limits
+        centred = random.normal((low + high) / 2, (high - low) / 7, shape)
+        return np.array(np.clip(centred, low, high), np.float32)
     if use.limits or use.must_be_positive:
         return np.array(random.uniform(*use.limits or (0.5, 1.5), shape), np.float32)
     if operand.dtype in ("u8", "i8"):

@@ -240,14 +240,19 @@ class Pairing:
         left, right = self._real[0](one), self._real[1](other)
         if left is None or right is None:
             return None
-        # A converter may move a factor past a tensor, though not past an output.
-        if not is_output and (relation := self._relations.get((one, other))):
-            if left.shape == relation.shape and left.size == right.size:
-                return left, relation.aligned(right)
-            right = right if relation.scale == 1 else right / relation.scale
         # An output that is only turned is a wrong one, unless it is an image in another format.
         turned = aligned(left, right, self.is_foreign and (right.ndim > 3 or not is_output))
-        return None if turned is None else (turned, right)
+        if turned is None:
+            return None
+        # A converter may move a factor past a tensor, though not past an output. The factor of a
+        # quantised one may be between its codes, so the numbers say whether it applies.
+        ways = [(turned, right)]
+        if not is_output and (relation := self._relations.get((one, other))):
+            if relation.scale != 1:
+                ways.append((turned, right / relation.scale))
+            if relation.split and left.shape == relation.shape:
+                ways.append((left, relation.aligned(right)))
+        return max(ways, key=lambda way: Distance().add(*way).sqnr_db) if ways[1:] else ways[0]
 
     def _measured(self, one: int, other: int, is_output: bool) -> Pair | None:
         is_recorded = one in self.a.keys and other in self.b.keys
