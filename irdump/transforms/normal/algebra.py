@@ -159,10 +159,9 @@ class Algebra(Builder):
     def _as_power(self, view: View) -> tuple[View, float]:
         """Return the base and the exponent, without the view's factor."""
         parts = self.parts(view, "power")
-        is_plain = not parts or parts[0].factor != 1
-        return (
-            (parts[0], view.node.attr("exponent")) if parts and not is_plain else (view.unit(), 1)
-        )
+        if parts and parts[0].factor == 1:
+            return parts[0], view.node.attr("exponent")
+        return view.unit(), 1
 
     def power(self, x: View, exponent: float) -> View:
         if exponent == 1:

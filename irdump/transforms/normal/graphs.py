@@ -16,9 +16,9 @@ from irdump.model.walks import postorder
 from irdump.operators import dialect_of
 from irdump.operators.calls import Call, Unknown
 from irdump.operators.meanings import Contraction, Meaning, Other, ShapeOf
-from irdump.transforms.normal.arithmetic import dequantized, saturated, spread_over
 from irdump.transforms.normal.lowering import lowered
 from irdump.transforms.normal.nodes import INPUT, UNKNOWN, Array, Node, NoNormalForm, View, family
+from irdump.transforms.normal.quantization import dequantized, saturated, spread_over
 from irdump.transforms.normal.steps import Step, Terms
 
 # What an operation that makes no sense leads to, somewhere in the arithmetic of its shapes.

@@ -6,9 +6,18 @@ from typing import Any
 from irdump.model.dtypes import is_float
 from irdump.operators import meanings
 from irdump.operators.meanings import Meaning
-from irdump.transforms.normal import arithmetic, movements, others, products, recurrences
-from irdump.transforms.normal.arithmetic import dequantized, quantized, spread_over
+from irdump.transforms.normal import (
+    arithmetic,
+    indexing,
+    movements,
+    others,
+    products,
+    quantization,
+    recurrences,
+    resizing,
+)
 from irdump.transforms.normal.nodes import NoNormalForm, View
+from irdump.transforms.normal.quantization import dequantized, quantized, spread_over
 from irdump.transforms.normal.steps import UNSTATED, Step
 
 _LOWERINGS: dict[type[Meaning], Callable[[Step, Any], View | Sequence[View | None]]] = {
@@ -19,21 +28,21 @@ _LOWERINGS: dict[type[Meaning], Callable[[Step, Any], View | Sequence[View | Non
     meanings.Constant: arithmetic.constant,
     meanings.Contraction: products.contraction,
     meanings.Convolution: products.convolution,
-    meanings.Dequantize: arithmetic.quantization,
+    meanings.Dequantize: quantization.quantization,
     meanings.Einsum: products.einsum,
     meanings.Elementwise: arithmetic.elementwise,
-    meanings.Gather: movements.gather,
+    meanings.Gather: indexing.gather,
     meanings.Normalization: arithmetic.normalization,
     meanings.Other: others.other,
     meanings.Pad: movements.pad,
     meanings.Pooling: arithmetic.pooling,
-    meanings.Quantize: arithmetic.quantization,
+    meanings.Quantize: quantization.quantization,
     meanings.Range: arithmetic.counted,
     meanings.Recurrence: recurrences.recurrence,
     meanings.Reduction: arithmetic.reduction,
     meanings.Reshape: movements.reshape,
-    meanings.Resize: movements.resize,
-    meanings.Scatter: movements.scatter,
+    meanings.Resize: resizing.resize,
+    meanings.Scatter: indexing.scatter,
     meanings.ShapeOf: arithmetic.shape_of,
     meanings.Shuffle: movements.shuffle,
     meanings.Slice: movements.sliced,

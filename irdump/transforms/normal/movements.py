@@ -1,15 +1,12 @@
-"""Lowers the records that move elements."""
+"""Lowers the records that move elements in a fixed way."""
 
 from collections.abc import Sequence
-from itertools import accumulate, product
+from itertools import accumulate
 from math import prod
-from typing import NamedTuple
 
 import numpy as np
 
 from irdump.operators import meanings
-from irdump.operators.meanings import Addressing
-from irdump.transforms.normal.arithmetic import along_axis, mixed
 from irdump.transforms.normal.evaluation import check_size
 from irdump.transforms.normal.nodes import Array, NoNormalForm, View
 from irdump.transforms.normal.steps import UNSTATED, Step, Terms
@@ -57,9 +54,10 @@ def transpose(step: Step, meaning: meanings.Transpose) -> View:
     if meaning.swapped:
         one, other = meaning.swapped
         order[one], order[other] = order[other], order[one]
+    elif isinstance(meaning.permutation, str):
+        order.reverse()
     else:
-        is_reversed = meaning.permutation == "reversed"
-        order = order[::-1] if is_reversed else step.integers(meaning.permutation)  # type: ignore[arg-type]
+        order = step.integers(meaning.permutation)
     return step.terms.transpose(x, order)
 
 
@@ -201,221 +199,10 @@ def pad(step: Step, meaning: meanings.Pad) -> View:
         raise NoNormalForm(UNSTATED)
     for axis in sorted(at for at in ends if any(ends[at])):
         check_size(x.shape[axis] + sum(map(abs, ends[axis])))
-        x = _taken(terms, x, axis, np.pad(np.arange(x.shape[axis]), ends[axis], meaning.mode))  # type: ignore[call-overload]
+        x = taken(terms, x, axis, np.pad(np.arange(x.shape[axis]), ends[axis], meaning.mode))  # type: ignore[call-overload]
     return x
 
 
-def _taken(terms: Terms, x: View, axis: int, positions: Array) -> View:
+def taken(terms: Terms, x: View, axis: int, positions: Array) -> View:
     rows = terms.gather(x, [axis], [terms.literal(positions, "i64")])
     return terms.transpose(rows, [*range(1, axis + 1), 0, *range(axis + 1, x.rank)])
-
-
-class Addresses(NamedTuple):
-    """The arguments of `Arrangements.gather`, and the permutation that its result needs."""
-
-    axes: list[int]
-    coordinates: list[View]
-    order: list[int]
-
-
-def _addresses(
-    step: Step, meaning: meanings.Gather | meanings.Scatter, data: View, sizes: Sequence[int]
-) -> Addresses:
-    """`sizes` are those of a window, for the kinds of indexing that have one."""
-    terms, kind = step.terms, meaning.indexing
-    given = {
-        at: step.tensor(position)
-        for at, position in enumerate(meaning.indices)
-        if position is not None
-    }
-    if any(index.dtype == "bool" for index in given.values()):
-        raise NoNormalForm("its sizes or axes depend on the data")
-    index = given[min(given)]
-    if kind == "offsets":
-        starts = [terms.reshape(start, [start.size]) for start in given.values()]
-        axes = tuple(range(data.rank))
-        return _windows(
-            terms, Addressing(axes, (), axes, 0), data, terms.concatenate(starts, 0), sizes
-        )
-    if isinstance(kind, Addressing):
-        return _windows(terms, kind, data, index, sizes)
-    shared = step.integer(meaning.batch_axes) if isinstance(meaning, meanings.Gather) else 0
-    shared += index.rank if shared < 0 else 0
-    if kind == "tuples":
-        parts = _columns(terms, index, index.rank - 1)
-        coordinates = [*[terms.iota(index.shape[:-1], at) for at in range(shared)], *parts]
-        rank = index.rank - 1 + data.rank - len(coordinates)
-        return Addresses(list(range(len(coordinates))), coordinates, list(range(rank)))
-    axis = min(given) if kind == "broadcast" else step.axis(meaning.axis, data.rank)
-    if kind == "elements":
-        coordinates = [
-            index if at == axis else terms.iota(index.shape, at) for at in range(data.rank)
-        ]
-        return Addresses(list(range(data.rank)), coordinates, list(range(data.rank)))
-    axes_taken, coordinates = list(given), terms.alike(list(given.values()))
-    if kind == "slices":
-        axes_taken = [*range(shared), axis]
-        coordinates = [*[terms.iota(index.shape, at) for at in range(shared)], index]
-    elif max(given) - axis >= len(given):
-        axis = 0  # Indices that are apart put their axes first.
-    rank = coordinates[0].rank
-    rest = range(rank, rank + data.rank - len(axes_taken))
-    order = [*range(shared), *rest[: axis - shared], *range(shared, rank), *rest[axis - shared :]]
-    return Addresses(axes_taken, coordinates, order)
-
-
-def _columns(terms: Terms, index: View, axis: int) -> list[View]:
-    """Return each coordinate of the tuples that lie along that axis."""
-    shape = index.shape[:axis] + index.shape[axis + 1 :]
-    cuts = (terms.slice(index, {axis: range(at, at + 1)}) for at in range(index.shape[axis]))
-    return [terms.reshape(cut, shape) for cut in cuts]
-
-
-def _windows(
-    terms: Terms, how: Addressing, data: View, index: View, sizes: Sequence[int]
-) -> Addresses:
-    if None in how:
-        raise NoNormalForm(UNSTATED)
-    window_axes, collapsed, index_map, batch, index_batch = (
-        axes or () for axes in (*how[:3], *how[4:])
-    )
-    index_axis = how.index_axis or 0
-    columns = [index] if index_axis == index.rank else _columns(terms, index, index_axis)
-    starts, shape = dict(zip(index_map, columns, strict=True)), list(columns[0].shape)
-    spanned = [at for at in range(data.rank) if at not in (*collapsed, *batch)]
-    partial = [at for at in spanned if sizes[at] < data.shape[at]]
-    whole = [at for at in spanned if at not in partial]
-    lead, shape = len(shape), shape + [sizes[at] for at in partial]
-    coordinates = {}
-    for axis in sorted({*range(data.rank)} - {*whole}):
-        start = starts.get(axis, terms.scalar(0, "i64"))
-        if start.is_constant or axis in partial:
-            start = terms.apply("clip", start, 0, data.shape[axis] - sizes[axis])
-        start = start._replace(axes=start.axes + ((),) * len(partial))
-        if axis in batch:
-            paired = index_batch[batch.index(axis)]
-            start = terms.iota(shape, paired - (paired > index_axis))
-        elif axis in partial:
-            start = terms.add(start, terms.iota(shape, lead + partial.index(axis)))
-        coordinates[axis] = terms.broadcast(start, shape)
-    places, windows = (
-        iter(range(lead)),
-        iter([lead + (partial + whole).index(at) for at in spanned]),
-    )
-    order = [
-        next(windows if at in window_axes else places, -1) for at in range(lead + len(spanned))
-    ]
-    return Addresses(list(coordinates), list(coordinates.values()), order)
-
-
-def gather(step: Step, meaning: meanings.Gather) -> View:
-    data = step.tensor(meaning.data)
-    sizes = () if meaning.sizes is None else step.integers(meaning.sizes)
-    axes, coordinates, order = _addresses(step, meaning, data, sizes)
-    return step.terms.transpose(step.terms.gather(data, axes, coordinates), order) if axes else data
-
-
-def scatter(step: Step, meaning: meanings.Scatter) -> View:
-    terms, data, updates = step.terms, step.tensor(0), step.value(meaning.updates)
-    sizes, how = updates.shape, meaning.indexing
-    if isinstance(how, Addressing):
-        lengths = iter([updates.shape[at] for at in how.window_axes or ()])
-        absent = (*(how.collapsed_axes or ()), *(how.data_batch_axes or ()))
-        sizes = tuple(1 if at in absent else next(lengths, 0) for at in range(data.rank))
-    axes, coordinates, order = _addresses(step, meaning, data, sizes)
-    if meaning.reduction not in ("replace", "sum", "prod", "max", "min") or not axes:
-        raise NoNormalForm("it combines elements by a function of its own")
-    shape = [*coordinates[0].shape, *[size for at, size in enumerate(data.shape) if at not in axes]]
-    updates = terms.broadcast(updates, [shape[at] for at in order])
-    updates = terms.transpose(updates, [order.index(at) for at in range(len(order))])
-    return terms.scatter(data, axes, coordinates, updates, meaning.reduction)
-
-
-def resize(step: Step, meaning: meanings.Resize) -> View:
-    terms, x = step.terms, step.tensor(0)
-    axes = step.axes(meaning.axes, x.rank) or range(x.rank)
-    sizes = [] if meaning.sizes is None else step.integers(meaning.sizes)
-    scales = [] if sizes else step.numbers(meaning.scales)
-    is_known = meaning.mode in ("nearest", "linear", "cubic") and not meaning.antialiases
-    if not is_known or len(axes) != len(sizes or scales):
-        raise NoNormalForm("irdump does not know how it samples")
-    step.facts["mode"], step.facts["coordinates"] = meaning.mode, meaning.coordinates
-    places = {}
-    for at, axis in sorted(enumerate(axes), key=lambda pair: pair[1]):
-        length = x.shape[axis]
-        size = sizes[at] if sizes else int(length * scales[at] + 1e-4)
-        scale = size / length if sizes else scales[at]
-        check_size(size * length)
-        if scale != 1:
-            places[axis] = _places(meaning.coordinates, length, size, scale)
-    if meaning.mode == "linear":
-        return _interpolated(terms, x, places) if places else x
-    for axis, along in places.items():
-        length = x.shape[axis]
-        if meaning.mode == "nearest":
-            x = _taken(terms, x, axis, _nearest(meaning.rounding, along).clip(0, length - 1))
-        else:
-            matrix = _cubic(along, length, step.number(meaning.cubic_coefficient))
-            x = mixed(terms, x, axis, terms.literal(matrix, x.dtype))
-    return x
-
-
-def _interpolated(terms: Terms, x: View, places: dict[int, Array]) -> View:
-    """Gather the corners around each place and blend them, as converters without a resize do."""
-    check_size(prod(map(len, places.values())))
-    neighbours, shares = [], []
-    for at, (axis, along) in enumerate(places.items()):
-        inside = along.clip(0, None)
-        low = inside.astype(np.int64).clip(0, x.shape[axis] - 1)
-        ends = (low, (low + 1).clip(0, x.shape[axis] - 1))
-        neighbours.append([along_axis(terms.literal(end, "i64"), at, len(places)) for end in ends])
-        shares.append(along_axis(terms.literal(inside - low, x.dtype), at, x.rank))
-    corners = [terms.gather(x, list(places), corner) for corner in product(*neighbours)]
-    for share in reversed(shares):
-        corners = [
-            terms.add(low, terms.mul(terms.add(high, low.times(-1)), share))
-            for low, high in zip(corners[::2], corners[1::2], strict=True)
-        ]
-    order = [*places, *[axis for axis in range(x.rank) if axis not in places]]
-    return terms.transpose(corners[0], [order.index(axis) for axis in range(x.rank)])
-
-
-def _places(coordinates: str | None, length: int, size: int, scale: float) -> Array:
-    """Return where in the image each element of the result lies, rounded as runtimes round it."""
-    steps = np.arange(size, dtype=np.float32)
-    centred = (steps + 0.5) * (1 / scale) - 0.5
-    places: dict[str | None, Array] = {
-        "half_pixel": centred,
-        "half_pixel_symmetric": centred + (length - size / scale) / 2,
-        "pytorch_half_pixel": centred * (size > 1),
-        "tf_half_pixel_for_nn": centred + 0.5,
-        "asymmetric": steps * (1 / scale),
-        "align_corners": steps * ((length - 1) / max(size - 1, 1)),
-    }
-    if coordinates not in places:
-        raise NoNormalForm("irdump does not know how it samples")
-    return places[coordinates]
-
-
-def _nearest(rounding: str | None, places: Array) -> Array:
-    places = places.round(4)
-    rounded: Array = {
-        "floor": np.floor(places),
-        "ceil": np.ceil(places),
-        "round_prefer_floor": np.ceil(places - 0.5),
-        "round_prefer_ceil": np.floor(places + 0.5),
-    }[rounding or ""]
-    return rounded.astype(np.int64)
-
-
-def _cubic(places: Array, length: int, a: float) -> Array:
-    """Return the weight of each element of the image in each element of the result."""
-    taps = np.floor(places)[:, None] + np.arange(-1, 3)
-    far = np.abs(taps - places[:, None])
-    near = ((a + 2) * far - (a + 3)) * far**2 + 1
-    weights = np.where(far <= 1, near, a * (((far - 5) * far + 8) * far - 4))
-    matrix = np.zeros((len(places), length), np.float32)
-    np.add.at(
-        matrix, (np.arange(len(places))[:, None], taps.clip(0, length - 1).astype(int)), weights
-    )
-    return matrix

@@ -8,9 +8,10 @@ import numpy as np
 
 from irdump.operators import meanings
 from irdump.operators.meanings.windows import labelled
-from irdump.transforms.normal.arithmetic import along_axis, dequantized, slides, spread_over
+from irdump.transforms.normal.arithmetic import along_axis, slides
 from irdump.transforms.normal.arrangements import Slide
 from irdump.transforms.normal.nodes import NoNormalForm, View
+from irdump.transforms.normal.quantization import dequantized, spread_over
 from irdump.transforms.normal.steps import UNSTATED, Step, Terms
 
 Labelled = tuple[View, Sequence[Hashable]]
@@ -25,7 +26,7 @@ def product(terms: Terms, left: Labelled, right: Labelled, result: Sequence[Hash
         if len(axes) < view.rank:
             raise NoNormalForm("it takes a diagonal")
         views.append(view._replace(axes=tuple(axes.get(label, ()) for label in labels)))
-    total = terms.contract(*views, range(len(result), len(labels)))  # type: ignore[call-arg,arg-type]
+    total = terms.contract(views[0], views[1], range(len(result), len(labels)))
     return total._replace(axes=total.axes[: len(result)])
 
 
@@ -151,6 +152,7 @@ def convolution(step: Step, meaning: meanings.Convolution) -> View:
         groups = (
             stated_groups if "g" in layout.weight else meaning.groups or image.shape[1] // inputs
         )
+        # The weight is flipped, and within each group its inputs and outputs change places.
         weight = terms.slice(weight, {at: range(size)[::-1] for at, size in enumerate(sizes, 3)})
         weight = terms.joined(weight, [0, 2], [1], *spatial)
         weight = terms.reshape(weight, (groups, image.shape[1] // groups, outputs, *sizes))
@@ -163,9 +165,8 @@ def convolution(step: Step, meaning: meanings.Convolution) -> View:
     if meaning.bias is not None:
         bias = step.tensor(meaning.bias)
         result = terms.add(result, along_axis(terms.reshape(bias, [bias.size]), 1, result.rank))
-    result = terms.transpose(
-        result, [{"b": 0, "f": 1}.get(at) or (at != "b") * (2 + int(at, 36)) for at in order]
-    )
+    own = ["b", "f", *map(str, range(len(sizes)))]
+    result = terms.transpose(result, list(map(own.index, order)))
     result = result._replace(axes=result.axes[is_single:])
     return result if meaning.residual is None else terms.add(result, step.tensor(meaning.residual))
 
