@@ -25,7 +25,8 @@ needs_graphviz = pytest.mark.skipif(not graphviz.is_installed(), reason="Graphvi
 
 
 def model_of(module, seconds=0):
-    facts = explorer.facts(module, "title", irdump.check(module), seconds)
+    typed = irdump.with_shapes(module, for_costs=True)
+    facts = explorer.facts(typed, "title", irdump.check(module), seconds)
     return orjson.loads(orjson.dumps(facts))["models"][0]
 
 
