@@ -42,7 +42,8 @@ def test_the_report_is_the_fault_and_little_else(name, fault, words, scope):
 
     network, inputs = build(name, fault)
     output = network(*inputs).numpy()
-    assert (output != recorded(name)[1][0]).any()
+    # Nothing reaches 6 on this input, so running the models would miss that fault.
+    assert (output != recorded(name)[1][0]).any() or fault == "relu6"
     a = irdump.load(torch.export.export(network, inputs))
     for file in FILES:
         result = irdump.diff(a, converted(name, file), by="meaning")
