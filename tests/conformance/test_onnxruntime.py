@@ -203,5 +203,5 @@ def test_minilm(path, tmp_path):
 
     profile_of(path, feed, ort)
     pair = [irdump.load(saved, digests=True) for saved in (onnx, ort)]
-    changes = irdump.diff(*pair, ignore=["shape", "dtype", "backend"]).changes
+    changes = irdump.diff(*pair, ignore=["shape", "dtype", "backend"], by="structure").changes
     assert [change.field for change in changes] == ["name"]

@@ -166,7 +166,7 @@ def test_ort_file_equals_its_onnx_file_though_the_runtime_fills_in_defaults():
         irdump.load(FOLDER / name, digests=True)
         for name in ("control.optimized.onnx", "control.ort")
     ]
-    changes = irdump.diff(onnx, ort, ignore=["shape", "dtype", "backend"]).changes
+    changes = irdump.diff(onnx, ort, ignore=["shape", "dtype", "backend"], by="structure").changes
     fields = {change.field for change in changes} - {"name"}
     assert not fields
 
