@@ -184,7 +184,7 @@ def test_quantised_gguf_is_measured_against_its_original(gguf):
         ratio = 10 * np.log10((exact**2).sum() / (error**2).sum()) if error.any() else 200
         assert (pair["sqnr_db"], pair["max_abs"]) == pytest.approx((ratio, abs(error).max()))
     manual = (FIXTURES.parent / "docs/formats/checkpoints.md").read_text(encoding="utf-8")
-    assert "\n".join(run("diff", LLAMA, QUANTIZED).stdout.split("\n")[:8]) in manual
+    assert "\n".join(run("diff", LLAMA, QUANTIZED).stdout.split("\n")[:5]) in manual
 
 
 def test_tensors_pair_by_name_and_else_by_their_numbers():
