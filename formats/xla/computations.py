@@ -109,6 +109,8 @@ class Computations:
                 inputs = []
             elif "[" in text or "/" in text:
                 inputs = list(map(find, printed.operand_names(text)))
+            elif "," not in text:
+                inputs = [ids[text.removeprefix("%")]]
             else:
                 inputs = list(map(find, text.replace("%", "").split(", ")))
             notes, phase, scope, location, stack = origin
