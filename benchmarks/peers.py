@@ -63,8 +63,8 @@ Comparator.compare_accuracy(Comparator.run(runners, [feed]))
 
 REAL_DUMPS = {
     "megengine": ("MegEngine profile", "json.load alone", 1.0, 1638),
-    "hlo": ("HLO dump", "jaxlib's HLO parser", 2.0),
-    "mlir": ("MLIR dump", "jaxlib's MLIR parser", 1.5),
+    "hlo": ("HLO dump", "jaxlib's HLO parser", 1.0),
+    "mlir": ("MLIR dump", "jaxlib's MLIR parser", 1.0),
 }
 
 LOAD = "import irdump, sys; irdump.load(sys.argv[1])"
@@ -105,11 +105,11 @@ def rows(corpus, dumps, scratch):
     yield against("lowered.json", lowered, "imports alone", 1.5)
     yield against("MiniLM, 90 MB", corpus / "minilm.onnx", "printable_graph", 0.5, 64)
     yield against("1.5 GiB of weights", corpus / "heavy.onnx", "printable_graph", 0.1, 64)
-    yield against("ONNX, 100,000 nodes", chain, "to_text", 1.2, 0.6)
-    yield against("ONNX, 1,000,000 nodes", corpus / "chain_1m.onnx", "to_text", 1.2, 0.6)
+    yield against("ONNX, 100,000 nodes", chain, "to_text", 1.0, 0.6)
+    yield against("ONNX, 1,000,000 nodes", corpus / "chain_1m.onnx", "to_text", 1.0, 0.6)
     yield against("ONNX, 100,000 nodes", chain, "onnx-ir", 0.2)
     tflite = corpus / "chain_100k.tflite"
-    yield against("TFLite, 100,000 operators", tflite, "LiteRT's analyzer", 1.8)
+    yield against("TFLite, 100,000 operators", tflite, "LiteRT's analyzer", 1.5)
     weights = against("weights, 1.5 GiB", corpus / "heavy.safetensors", "a numpy loop", 1.5, 300)
     yield weights._replace(ours=[IRDUMP, "weights", corpus / "heavy.safetensors"])
     log, graph = scratch / "torch.log", scratch / "graph.py"

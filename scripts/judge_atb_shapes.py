@@ -51,7 +51,9 @@ def module_of(case: Case) -> irdump.Module:
     # A dump lists every parameter, so it never has none.
     parameters = {"rsv": 0} | {key: stated[key] for key in stated if key not in _NEVER_DUMPED}
     inputs = types(case, "In")
-    counts = {"inTensorNum": len(inputs), "outTensorNum": int(case["OutNum"])}
+    # Generated cases leave the results' columns `reserved`.
+    outputs = int(case["OutNum"]) if case["OutNum"].isdigit() else 1
+    counts = {"inTensorNum": len(inputs), "outTensorNum": outputs}
     module = irdump.loads(json.dumps({"opType": case["OpName"], "param": parameters, **counts}))
     for operand, (dtype, shape) in zip(module.main.operands, inputs, strict=False):
         operand.dtype, operand.shape = dtype, shape
