@@ -50,7 +50,7 @@ def test_litert_on_conversions(network):
         FIXTURES / "tflite" / "tf_cnn_dynamic.tflite",
         FIXTURES / "tflite" / "tf_cnn_int8.tflite",
     ],
-    ids=lambda path: path.name,
+    ids=lambda path: path and path.name,
 )
 def test_litert_on_tensorflow_s_models(path):
     arrays, expected = in_litert(path.read_bytes())

@@ -73,7 +73,7 @@ def without(module, **blanks):
 
 
 def page_figures(module):
-    """All that the page holds, but the tables of details, in which it shows the notes."""
+    """All that the page holds, but the tables of details and of notes."""
     [model] = explorer.facts(module, "", [])["models"]
     tables = model.pop("tables")
     for record in (
@@ -84,6 +84,7 @@ def page_figures(module):
         *model["parts"],
     ):
         record.pop("details", None)
+        record.pop("notes", None)
         for key in record.keys() & {"attributes", "source"}:
             record[key] = tables[record[key]]
     return orjson.loads(orjson.dumps(model))

@@ -87,7 +87,7 @@ EDITS = {
         "view_of": 0, "updates": 0, "outer": 0, "size": 81, "digest": "bb",
         "external": {"offset": 1}, "notes": {"a": 1}, "value": [1.0, -2.0], "storage": "w",
         "strides": (2,), "inferred_shape": (3,), "faults": {"a": 1}, "incidental": ("position",),
-        "printed_name": "0",
+        "printed_name": "0", "range": [0.0, 1.0], "not_finite": {"nan": 1}, "made_from": "w",
     },
 }  # fmt: skip
 

@@ -7,13 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from irdump.transforms.normal.evaluation import Evaluator
-from irdump.transforms.normal.nodes import Array, View, significant_bits
+from irdump.transforms.normal.nodes import Array, NoNormalForm, View, significant_bits
 from irdump.transforms.normal.strides import loops, misfit
 
 EXACT = 1e-6
 """How far folding in f32 may move a number, as a share of it and of its tensor's largest."""
 
 _SUMMED = 2e-5
+# No file holds more, though a damaged one may claim to.
+_MOST_ELEMENTS = 1 << 36
 _BLOCK = 1 << 17
 _SAMPLE = 1024
 # Numbers beyond this are masks, and say nothing of how large a tensor's own are.
@@ -85,6 +87,8 @@ def likeness(one: View, other: View, ratios: Sequence[float], may_fit: bool) -> 
 
     With `may_fit`, the ratio may be any other too.
     """
+    if max(one.distinct, other.distinct) > _MOST_ELEMENTS:
+        raise NoNormalForm("a constant is too large to compare")
     evaluator, ratio = Evaluator(), None
     is_exact = not (one.is_float or other.is_float)
     rounding = _SUMMED if one.node.is_summed or other.node.is_summed else EXACT
