@@ -42,7 +42,7 @@ Examples:
 # Options of reading that each side can have for itself.
 SIDED = {
     "stage": ("before|after", "onert: the stage of {}."),
-    "dump": ("N|PASS", "mlir: the dump of {}, if it is a pass log."),
+    "dump": ("N|PASS", "mlir, fx: the dump of {}, if it is a pass log."),
     "profile": ("FILE", "The profile of {}."),
     "values": ("PATH", "Compare numbers, with this record of a run of {}."),
     "runs": ("N", "The group of runs in the profile of {}."),

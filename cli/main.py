@@ -109,8 +109,8 @@ def _catch_slip(ctx: click.Context, args: list[str]) -> None:
 def main() -> None:
     """objdump for machine-learning graphs.
 
-    Reads model files, compiler dumps and runtime logs, with no framework installed and no weight
-    loaded. `irdump dump --help` lists the options of `irdump FILE`.
+    Reads model files, compiler dumps and runtime logs, with no framework installed.
+    `irdump dump --help` lists the options of `irdump FILE`.
     """
 
 

@@ -19,6 +19,7 @@ from irdump.transforms.inference import with_shapes
 # A subgraph that is small, or holds no product, counts as part of the operation that calls it.
 _FEWEST_IN_A_SUBGRAPH = 16
 _DEEPEST_SUBGRAPH = 40
+_NEARLY_ALL = 0.999
 
 
 @dataclass(slots=True, repr=False)
@@ -251,8 +252,9 @@ def _collapsed(row: Outline) -> Outline:
     """Return `encoder/layer.{0..5}` as one row where `encoder` holds no other operation."""
     while len(row.blocks) == 1:
         (inner,) = row.blocks
-        # The weights that copies share lie in none of them.
-        has_shared = inner.repeats > 1 and row.weight_bytes != inner.weight_bytes * inner.repeats
+        # The weights that copies share lie in none of them. A few scalars are not worth a row.
+        own = inner.weight_bytes * inner.repeats
+        has_shared = inner.repeats > 1 and own < _NEARLY_ALL * row.weight_bytes
         if has_shared or row.operations != inner.operations * inner.repeats:
             break
         joint = "/" if row.operations else "."
