@@ -21,7 +21,7 @@ demo: $(VENV)/.has-golden
 	$(BIN)/irdump diff fixtures/onnx/encoder.onnx fixtures/onnx/encoder_optimized.onnx || test $$? = 1
 
 test: $(VENV)/.has-test
-	$(BIN)/python $(PYTEST)
+	$(BIN)/python $(PYTEST) $(ARGS)
 
 lint: $(VENV)/.has-lint
 	$(BIN)/ruff format --check .
@@ -35,10 +35,8 @@ lint-page:
 test-browser: $(VENV)/.has-browser
 	$(BIN)/python $(PYTEST) -m browser
 
-test-oldest:
-	$(PYTHON) -m venv .venv-oldest
-	$(PYTHON) scripts/lowest_versions.py > .venv-oldest/constraints.txt
-	$(MAKE) test VENV=.venv-oldest PIP_FLAGS="--constraint .venv-oldest/constraints.txt"
+test-oldest: .venv-oldest/.has-test
+	.venv-oldest/bin/python $(PYTEST) $(ARGS)
 
 test-install: $(VENV)/.has-test
 	$(BIN)/pytest -q -m install
@@ -74,10 +72,16 @@ fuzz: $(VENV)/.has-fuzz
 clean:
 	rm -rf .venv .venv-* .corpus build dist *.egg-info
 
+.venv-oldest/.has-test: pyproject.toml
+	$(PYTHON) -m venv .venv-oldest
+	$(PYTHON) scripts/lowest_versions.py > .venv-oldest/constraints.txt
+	.venv-oldest/bin/python -m pip install --quiet --constraint .venv-oldest/constraints.txt --editable '.[test]'
+	touch $@
+
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 .PRECIOUS: $(VENV)/.has-%
 $(VENV)/.has-%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet $(PIP_FLAGS) --editable '.[$*]'
+	$(BIN)/python -m pip install --quiet --editable '.[$*]'
 	touch $@
