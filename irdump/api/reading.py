@@ -152,15 +152,18 @@ def _check_dialect(name: str, source: Source) -> None:
 
 
 def _forgiving(read: Callable[[Source], Module], source: Source) -> Module:
-    """Return what is read from the source or, failing that, from it without a logger's marks.
+    """Return what is read from the source or, failing that, from it without stray marks.
 
     They stay at first, since some formats are logs and take their meaning from them.
     """
     try:
         return read(source)
     except ReadError as error:
-        from irdump.decoding.logs import unlogged
+        from irdump.decoding.logs import trimmed, unlogged
 
+        if bare := trimmed(source):
+            with suppress(ReadError):
+                return read(bare)
         if plain := not error.is_final and unlogged(source):
             with suppress(NotAGraphError):
                 return read(plain)

@@ -322,11 +322,11 @@ class Tables:
 
     def unions(self, slot: int, read: Callable[[int, "Tables"], Sequence[T]]) -> list[T | None]:
         """Return what `read(tag, members)` makes of each table's member, or None for no member."""
-        found: list[T | None] = [None] * len(self)
+        decoded: list[T | None] = [None] * len(self)
         for tag, indices, members in self.members(slot):
             for index, member in zip(indices, read(tag, members), strict=True):
-                found[index] = member
-        return found
+                decoded[index] = member
+        return decoded
 
     def column(self, field: Field) -> list[Any]:
         """Return that field of each table."""

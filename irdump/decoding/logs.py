@@ -26,3 +26,10 @@ def unlogged(source: Source) -> Source | None:
     if not re.search(f"(?m){COLOUR}|^{PREFIX}", source.opening):
         return None
     return source.with_text(re.sub(f"(?m)^{PREFIX}", "", without_colours(source.text)))
+
+
+def trimmed(source: Source) -> Source | None:
+    """Return the source without blanks at the ends of its lines, or None if the first has none."""
+    if not source.opening.partition("\n")[0].endswith((" ", "\t")):
+        return None
+    return source.with_text("\n".join(line.rstrip(" \t") for line in source.text.split("\n")))

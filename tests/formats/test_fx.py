@@ -336,3 +336,9 @@ def test_broken_graph_prints():
     with pytest.warns(irdump.IrdumpWarning, match='uses "z"'):
         module = graph_of('y: "f32[4, 8]" = torch.ops.aten.add.Tensor(x, z)', "return (y,)")
     assert errors(module)
+
+
+@pytest.mark.parametrize("name", ["step.log", "exported.txt"])
+def test_lines_that_a_terminal_has_padded_read_the_same(name):
+    text = (FX / name).read_text(encoding="utf-8")
+    assert irdump.loads(text.replace("\n", "  \n")) == irdump.loads(text)

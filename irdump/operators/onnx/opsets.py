@@ -44,9 +44,9 @@ def look_up(operator: str, opsets: Mapping[str, int]) -> Lookup:
         return Lookup(None, _unknown(domain, name))
     version = version_at(operator, opset)
     later = [
-        found.since
-        for found in history
-        if found.since > opset and found.schema and found.is_runtime_only != _is_onnx(domain)
+        entry.since
+        for entry in history
+        if entry.since > opset and entry.schema and entry.is_runtime_only != _is_onnx(domain)
     ]
     imported = f"this model imports {opset}"
     if version is None:
