@@ -1,6 +1,5 @@
 """The shapes that are inferred for TFLite, against LiteRT's after it has resized the inputs."""
 
-import flatbuffers
 import numpy as np
 import pytest
 
@@ -123,6 +122,7 @@ CASES = [
 
 def one_operator(name, inputs, options=None, values=None, results=("f4",)):
     """A model whose results state no shapes, and the shape of each input, with its symbols."""
+    import flatbuffers
     from ai_edge_litert import schema_py_generated as schema
 
     codes = {"f4": 0, "i4": 2, "b1": 6, "c8": 8}
