@@ -2,6 +2,7 @@
 
 import argparse
 import lzma
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -90,7 +91,9 @@ class Row(NamedTuple):
 def unpacked(file, scratch):
     if file.suffix != ".xz":
         return file
-    (scratch / file.stem).write_bytes(lzma.decompress(file.read_bytes()))
+    # In pieces, since a child's peak memory starts from that of this process.
+    with lzma.open(file) as packed, (scratch / file.stem).open("wb") as plain:
+        shutil.copyfileobj(packed, plain)
     return scratch / file.stem
 
 
