@@ -24,6 +24,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Keep bytes out of a test's id. Archives hold the time, and all workers need the same ids."""
+    return argname if isinstance(val, bytes) else None
+
+
 def refuse_skip(report):
     """Turn a skip into a failure where `CI` is set, since there every test is meant to run."""
     if report.skipped and os.environ.get("CI") and not hasattr(report, "wasxfail"):
