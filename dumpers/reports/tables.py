@@ -1,8 +1,11 @@
 """Lays out the headings and tables of a report."""
 
-import io
 from collections.abc import Iterable, Iterator, Sequence
+from operator import add
 from typing import NamedTuple
+
+import click
+from rich.cells import cell_len
 
 from irdump.model import Module
 from irdump.notation.literals import counted, printable
@@ -29,28 +32,20 @@ def render(parts: Iterable[Table | str], color: bool) -> list[str]:
 
 
 def _table(part: Table, color: bool) -> str:
-    import rich.console
-    import rich.table
-    import rich.text
-
-    table = rich.table.Table(box=None, pad_edge=False, header_style="bold")
+    columns = []
     for at, title in enumerate(part.header):
         is_numeric = title.endswith(" ") or any(type(row[at]) is int for row in part.rows)
-        heading = rich.text.Text(printable(title.strip()))
-        table.add_column(heading, justify="right" if is_numeric else "left", no_wrap=True)
-    for row in part.rows:
-        # Text, not str: rich would take the brackets in a name for markup.
-        table.add_row(*(rich.text.Text(_cell(value)) for value in row))
-    buffer = io.StringIO()
-    rich.console.Console(
-        file=buffer,
-        width=1_000_000,
-        force_terminal=color,
-        color_system="standard" if color else None,
-        no_color=False,
-        _environ={},
-    ).print(table)
-    return "\n".join(line.rstrip() for line in buffer.getvalue().rstrip("\n").split("\n"))
+        cells = [printable(title.strip()), *(_cell(row[at]) for row in part.rows)]
+        columns.append(_aligned(cells, to_right=is_numeric))
+    header, *rows = ("  ".join(cells).rstrip() for cells in zip(*columns, strict=True))
+    return "\n".join([click.style(header, bold=True) if color else header, *rows])
+
+
+def _aligned(cells: list[str], to_right: bool) -> list[str]:
+    """Return the cells, padded to one width on a terminal, where some letters take two columns."""
+    width = max(map(cell_len, cells))
+    gaps = [" " * (width - cell_len(cell)) for cell in cells]
+    return list(map(add, gaps, cells) if to_right else map(add, cells, gaps))
 
 
 def _cell(value: object) -> str:

@@ -106,7 +106,8 @@ def sieve(record: type, names: tuple[str, ...]) -> Callable[[Iterable[Any]], lis
     """
     declared = fields_of(record)
     tests = [f"at.{name}{' is not None' * (declared[name].default is None)}" for name in names]
-    kept: Callable[[Iterable[Any]], list[Any]] = eval(
-        f"lambda records: [at for at in records if {' or '.join(tests) or False}]"
-    )
-    return kept
+    # Python 3.11 would not speed up a comprehension until its test had passed several times.
+    loop = f"for at in records:\n  if {' or '.join(tests) or False}: kept.append(at)\n  continue"
+    compiled: dict[str, Callable[[Iterable[Any]], list[Any]]] = {}
+    exec(f"def sift(records):\n kept = []\n {loop}\n return kept", compiled)
+    return compiled["sift"]
