@@ -9,8 +9,8 @@ from irdump.formats.xla.computations import Built, Computations, tuple_element
 from irdump.formats.xla.metadata import Frames
 from irdump.formats.xla.parser import parse
 from irdump.formats.xla.plan import add_plan
+from irdump.formats.xla.program import INLINE, Computation, Program
 from irdump.formats.xla.shapes import Type, parse_type
-from irdump.formats.xla.syntax import INLINE, Computation, Program
 from irdump.formats.xla.values import attribute_value
 from irdump.model import Graph, Module, UniqueNames
 from irdump.model.walks import postorder

@@ -8,8 +8,8 @@ from irdump.errors import ReadError
 from irdump.formats.xla import printed
 from irdump.formats.xla.constants import set_literal
 from irdump.formats.xla.metadata import Frames, Origin
+from irdump.formats.xla.program import Computation, Instruction, Pairs
 from irdump.formats.xla.shapes import UNKNOWN, Type, parse_type
-from irdump.formats.xla.syntax import Computation, Instruction, Pairs
 from irdump.formats.xla.values import attribute_value
 from irdump.model import CALL, Graph, GraphBuilder, Operand, Operation, Value
 from irdump.notation.excerpts import error_at

@@ -1,4 +1,4 @@
-"""What the grammar finds, before names are resolved and values are read."""
+"""Makes a `Program` of what the grammar finds."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -8,38 +8,9 @@ from lark import Token, Transformer
 from irdump.decoding.grammars import Fault
 from irdump.errors import ReadError
 from irdump.formats.xla import printed
+from irdump.formats.xla.program import INLINE, Computation, Instruction, Pairs, Program
 from irdump.formats.xla.shapes import parse_type
 from irdump.limits import MAX_VALUE_DEPTH
-
-Pairs = tuple[tuple[str, str], ...]
-"""Attributes: each key with the text of its value."""
-
-Instruction = tuple[str, str, str, str, str, str | Pairs]
-"""Its root mark, name, shape, opcode, arguments and attributes. What is left out is empty.
-
-The arguments are the text in the parentheses. The attributes of a printed line are its text too,
-so that equal ones are cut up once.
-"""
-
-INLINE = "@"
-"""In the name of a computation that is written inline, it precedes a number that is unique."""
-
-
-class Computation(NamedTuple):
-    name: str
-    instructions: list[Instruction] | str
-    """Printed lines stay text until they are needed, which takes far less memory."""
-    inline: Sequence["Computation"]
-    """The computations that are written inside its attributes."""
-    is_entry: bool = False
-    attributes: Pairs = ()
-
-
-class Program(NamedTuple):
-    name: str | None
-    attributes: Pairs
-    tables: list[str]
-    computations: list[Computation]
 
 
 class _Expression(NamedTuple):
@@ -68,15 +39,7 @@ class Syntax(Transformer[Token, Program]):
     def start(self, children: list[Any]) -> Program:
         if not isinstance(children[0], tuple):
             children.insert(0, (None, ()))
-        (name, attributes), tables, *parts = children
-        computations: list[Computation] = []
-        for part in parts:
-            if isinstance(part, Token):
-                computations += [
-                    Computation(*computation, ()) for computation in printed.computations(part)
-                ]
-            else:
-                computations.append(part)
+        (name, attributes), tables, *computations = children
         return Program(name, attributes, tables, computations)
 
     def header(self, children: list[Any]) -> tuple[str, Pairs]:
