@@ -10,7 +10,7 @@ from irdump.decoding.protobuf.schema import Message, text, texts
 from irdump.formats.frameworks.onnx_values import decoded_name, qualified, role_of
 from irdump.formats.onnx.attributes import Attribute, Attributes
 from irdump.formats.onnx.declarations import Declarations
-from irdump.formats.onnx.rules import DUPLICATE, note_duplicates, note_shadows
+from irdump.formats.onnx.rules import DUPLICATE, note_shadows
 from irdump.formats.onnx.schema import entries, notes_of, take_notes
 from irdump.formats.onnx.tensors import Tensors
 from irdump.formats.onnx.value_types import types_in
@@ -141,7 +141,6 @@ class GraphReader:
     def read_graph(self, body: Body) -> None:
         """Finish an opened graph, and read all those inside it."""
         self._finish(body)
-        note_duplicates(body.scope.graph.operations)
         self._read_nested()
 
     def read_function(self, message: Message, name: str) -> Graph:
@@ -182,7 +181,6 @@ class GraphReader:
             nested.names[nested.role] = body.scope.graph.name
             note_shadows(body.scope)
             self._finish(body)
-            note_duplicates(body.scope.graph.operations)
 
     def _define(
         self,

@@ -9,7 +9,7 @@ from irdump.decoding.protobuf.schema import Message, text
 from irdump.errors import ReadError
 from irdump.formats.onnx.external import mark_shared
 from irdump.formats.onnx.graphs import GraphReader, Scope
-from irdump.formats.onnx.rules import note_imports, note_untyped_inputs
+from irdump.formats.onnx.rules import note_duplicates, note_imports, note_untyped_inputs
 from irdump.formats.onnx.schema import SCHEMA, entries, notes_of
 from irdump.model import Module, Value
 from irdump.operators.onnx import STANDARD_DOMAIN
@@ -33,19 +33,11 @@ def read_module(source: Source) -> Module:
         source.warn("its multi-device configurations are left out")
 
     reader = GraphReader(messages)
-    main = reader.open_graph(model.graph, "main")
-    functions = [messages.decode("Function", lazy) for lazy in model.functions]
-    function_names = list(map(reader.declare_function, functions))
-    reader.read_graph(main)
-    note_untyped_inputs(main.scope.graph)
-    for function, name in zip(functions, function_names, strict=True):
-        first, own = len(reader.graphs), _opsets(function)
-        graph = reader.read_function(function, name)
-        note_imports(reader.graphs[first:], own)
-        if not own.items() <= opsets.items():
-            graph.attrs["opsets"] = own
-    for training in model.training_info:
-        _read_training(reader, training, main.scope)
+    functions = _read_graphs(reader, model, opsets)
+    # Only now that the tables of names are freed, since this is the peak of memory.
+    for graph in reader.graphs:
+        if graph.name not in functions:
+            note_duplicates(graph.operations)
 
     producer = text(b" ".join(filter(None, (model.producer_name, model.producer_version))))
     attrs = _stated(ir_version=model.ir_version, opsets=opsets)
@@ -58,6 +50,24 @@ def read_module(source: Source) -> Module:
 
         set_origins(module)
     return module
+
+
+def _read_graphs(reader: GraphReader, model: Message, opsets: dict[str, int]) -> set[str]:
+    """Read all the graphs of the model, and return the names of its functions."""
+    main = reader.open_graph(model.graph, "main")
+    functions = [reader.messages.decode("Function", lazy) for lazy in model.functions]
+    names = list(map(reader.declare_function, functions))
+    reader.read_graph(main)
+    note_untyped_inputs(main.scope.graph)
+    for function, name in zip(functions, names, strict=True):
+        first, own = len(reader.graphs), _opsets(function)
+        graph = reader.read_function(function, name)
+        note_imports(reader.graphs[first:], own)
+        if not own.items() <= opsets.items():
+            graph.attrs["opsets"] = own
+    for training in model.training_info:
+        _read_training(reader, training, main.scope)
+    return set(names)
 
 
 def _encoded(model: Any) -> bytes:

@@ -116,6 +116,8 @@ class GraphText:
         self.short = short
         self.entries = short_entries if short else format_entries
         self.by_name = names or not ids
+        # Before the labels, so that the two tables are not in memory at once.
+        self.declared = declared_operands(graph)
         self.labels = Labels(graph, self.by_name)
         self.operands = self.labels.operands
         self.label = self.labels.__getitem__
@@ -142,10 +144,9 @@ class GraphText:
         yield from entry_lines("  attr", graph.attrs)
         if self.notes:
             yield from entry_lines("  note", graph.notes)
-        declared = declared_operands(graph)
-        for operand in declared:
+        for operand in self.declared:
             yield f"  {self.operand(operand)}\n"
-        if declared and graph.operations:
+        if self.declared and graph.operations:
             yield "\n"
 
     def _operation_lines(self) -> Iterator[str]:
@@ -162,7 +163,7 @@ class GraphText:
             if result is None:
                 yield f"  {self.operation(operation)}\n"
                 continue
-            if result.shape is not shape or result.dtype is not dtype:
+            if result.shape != shape or result.dtype != dtype:
                 dtype, shape = result.dtype, result.shape
                 typed = _annotation(result.dtype, result.shape)
             name = result.name
