@@ -20,7 +20,8 @@ from irdump.model.nesting import Nesting
 from irdump.model.walks import inverted, postorder
 from irdump.operators.made_up import is_made_up
 from irdump.structure.fields import BY_VALUE, real_name
-from irdump.structure.symmetry import distinguish, mix
+from irdump.structure.hashes import mix
+from irdump.structure.symmetry import distinguish
 
 # A value is one output of a node: the node's number, with the output's position in the high bits.
 SLOT_SHIFT = 32
@@ -254,13 +255,6 @@ class Net:
         rank = self.rank
         return [rank[value & NODE_MASK] | value & ~NODE_MASK for value in self.edges[node]]
 
-    def with_upstream(self, hashes: list[int], nodes: list[int]) -> list[int]:
-        """Return `hashes`, after each of the nodes in turn has taken in those of what it reads."""
-        upstream = self.upstream
-        for node in nodes:
-            hashes[node] = hash((hashes[node], *[hashes[other] for other in upstream[node]]))
-        return hashes
-
     def run_order(self) -> list[int]:
         """Return the operations in their stated order, and elsewhere in the order of the net."""
         operations = self.operations
@@ -325,10 +319,9 @@ class Net:
     def _colours(
         self, nodes: list[int], cones: dict[int, int], rank: dict[int, int]
     ) -> dict[int, int]:
-        neighbours: dict[int, list[tuple[int, int]]] = {node: [] for node in nodes}
         steps = sorted(set(present(operation.step for operation in self.operations)))
         step_rank: dict[int | None, int] = {step: at for at, step in enumerate(steps)}
-        colours = {}
+        colours, edges = {}, []
         for node in nodes:
             placed = []
             for slot, value in enumerate(self.edges[node], 1):
@@ -336,12 +329,11 @@ class Net:
                 if other in rank:
                     placed.append((tag, rank[other]))
                 else:
-                    neighbours[node].append((tag, other))
-                    neighbours[other].append((-tag, node))
+                    edges.append((node, tag, other))
             operation = self.operation(node)
             steps_of = operation and (step_rank.get(operation.step), operation.backward_step)
             colours[node] = mix(cones[node], placed, steps_of)
-        return distinguish(colours, neighbours)
+        return distinguish(colours, edges)
 
 
 def nets(module: Module) -> dict[str, Net]:

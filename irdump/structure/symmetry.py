@@ -13,8 +13,7 @@ Where it stalls, the nodes still tied are taken to be interchangeable, and one i
 is wrong only for rare regular structures (graph isomorphism in general has no fast answer).
 """
 
-from collections.abc import Mapping
-from hashlib import blake2b
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from irdump.model.walks import components
@@ -23,13 +22,12 @@ Neighbours = dict[int, list[tuple[int, int]]]
 """For each node, its edges in both directions: a tag for the kind of edge, and the other node."""
 
 
-def mix(*parts: object) -> int:
-    """Return a hash that is the same in every process. Orders and digests in files rest on it."""
-    return int.from_bytes(blake2b(ascii(parts).encode(), digest_size=8).digest())
-
-
-def distinguish(colours: dict[int, int], neighbours: Neighbours) -> dict[int, int]:
-    """Return a colour of its own for each node."""
+def distinguish(colours: dict[int, int], edges: Iterable[tuple[int, int, int]]) -> dict[int, int]:
+    """Return a colour of its own for each node. An edge is a node, a tag and the node it reads."""
+    neighbours: Neighbours = {node: [] for node in colours}
+    for node, tag, other in edges:
+        neighbours[node].append((tag, other))
+        neighbours[other].append((-tag, node))
     partition = _Partition(colours, neighbours)
     partition.refine(list(colours))
     # Refinement cannot count: it takes one ring of six for two rings of three.

@@ -19,8 +19,8 @@ from irdump.structure.fields import (
     folded_parts,
     is_weight,
 )
+from irdump.structure.hashes import mix
 from irdump.structure.net import NODE_MASK, SLOT_SHIFT, Net, nets
-from irdump.structure.symmetry import mix
 from irdump.transforms.comparable import comparable
 from irdump.transforms.digests import absences, with_digests, with_former_digests
 

@@ -22,6 +22,7 @@ from itertools import product, takewhile
 from irdump.model import exact
 from irdump.model.names import Numbers
 from irdump.operators.made_up import lasting_attrs
+from irdump.structure.hashes import with_upstream
 from irdump.structure.net import NODE_MASK, SLOT_SHIFT, Net
 
 UNPAIRED = -1
@@ -70,7 +71,7 @@ class Side:
 
     def pasts(self) -> list[int]:
         """Return, for each node, a hash of it and of all that lies upstream."""
-        return self.net.with_upstream(self.labels.copy(), self.net.order)
+        return with_upstream(self.labels, self.net.upstream, self.net.order)
 
     def surroundings(self, pair_numbers: Iterable[int]) -> list[int]:
         """Return, for each unpaired node, a hash of all around it, up to the nearest pairs."""
@@ -80,7 +81,7 @@ class Side:
         for node in reversed(unpaired):
             readers = sorted([hashes[reader] for reader in self.readers[node]])
             hashes[node] = hash((hashes[node], *readers))
-        return self.net.with_upstream(hashes, unpaired)
+        return with_upstream(hashes, self.net.upstream, unpaired)
 
 
 def match(a: Net, b: Net) -> "Matching":

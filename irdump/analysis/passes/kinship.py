@@ -23,6 +23,7 @@ from irdump.model import Module, Operand, exact
 from irdump.model.nesting import Nesting, Use
 from irdump.model.walks import reach
 from irdump.operators.made_up import has_lasting_names, lasting_attrs
+from irdump.structure.hashes import with_upstream
 from irdump.structure.net import NODE_MASK, nets
 
 Node = tuple[str, int]
@@ -86,16 +87,17 @@ class State:
     @cached_property
     def looks(self) -> list[dict[Node, int]]:
         """For 0, 1, 2 and so on steps, a hash of each node with what lies that far upstream."""
-        arguments = {
-            node: [self._source(node, value) for value in self.nets[node[0]].inputs[node[1]]]
-            for node in self.nodes
-        }
-        own = {node: hash(self._look(node)) for node in self.nodes}
-        looks = [own]
+        numbers = {node: number for number, node in enumerate(self.nodes)}
+        # One more number stands for an argument that is left out.
+        hashes = [*(hash(self._look(node)) for node in numbers), 0]
+        upstream = [
+            [numbers.get(self._source(node, at), -1) for at in self.nets[node[0]].inputs[node[1]]]
+            for node in numbers
+        ]
+        levels = [hashes]
         for _ in range(_STEPS_UPSTREAM):
-            last = looks[-1].get
-            looks.append({node: hash((own[node], *map(last, arguments[node]))) for node in own})
-        return looks
+            levels.append(with_upstream(levels[-1], upstream, numbers.values(), is_one_step=True))
+        return [dict(zip(numbers, level, strict=False)) for level in levels]
 
     def _look(self, node: Node) -> object:
         net = self.nets[node[0]]

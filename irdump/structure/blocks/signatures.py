@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from irdump.model.names import Numbers
 from irdump.structure.blocks.wiring import Edge
-from irdump.structure.symmetry import Neighbours, distinguish
+from irdump.structure.symmetry import distinguish
 
 _MOST_SORTED_NODES = 5000
 
@@ -94,15 +94,14 @@ def _written(nodes: list[Node]) -> tuple[Text, list[Edge]]:
 
 def _sorted_nodes(text: Text) -> list[int]:
     """Return the nodes in an order that only their labels and their edges decide."""
-    neighbours: Neighbours = {at: [] for at in range(len(text))}
-    for at, (_, references) in enumerate(text):
-        for slot, (node, *result) in enumerate(references):
-            if node >= 0:
-                tag = hash((slot, *result))
-                neighbours[at].append((tag, node))
-                neighbours[node].append((~tag, at))
-    colours = distinguish({at: label for at, (label, _) in enumerate(text)}, neighbours)
-    return sorted(neighbours, key=colours.__getitem__)
+    edges = (
+        (at, hash((slot, *result)), node)
+        for at, (_, references) in enumerate(text)
+        for slot, (node, *result) in enumerate(references)
+        if node >= 0
+    )
+    colours = distinguish({at: label for at, (label, _) in enumerate(text)}, edges)
+    return sorted(colours, key=colours.__getitem__)
 
 
 def _reordered(text: Text, order: list[int]) -> Text:
