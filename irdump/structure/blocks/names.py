@@ -52,6 +52,16 @@ def block_name(graph: Graph, dialect: Dialect, path: Sequence[int]) -> str:
 
     Where no word fits, it is the first few operators that compute something: `Sin+Mul`.
     """
+    if words := block_words(graph, dialect, path):
+        return "-".join(words[:_MOST_WORDS])
+    meanings, minor = dialect.meanings(graph), Rearrangement | ShapeOf | Conversion
+    ranked = sorted(path, key=lambda position: isinstance(meanings[position], minor))
+    operators = (dialect.operator(graph.operations[at]).rpartition(".")[2] for at in ranked)
+    return "+".join(list(dict.fromkeys(operators))[:_MOST_OPERATORS])
+
+
+def block_words(graph: Graph, dialect: Dialect, path: Sequence[int]) -> list[str]:
+    """Return the words for what the path runs through, such as `conv` and `act`."""
     meanings = dialect.meanings(graph)
     said: list[str] = []
     for position in path:
@@ -63,13 +73,8 @@ def block_name(graph: Graph, dialect: Dialect, path: Sequence[int]) -> str:
         text = text.replace(phrase, word)
     words = [word for word in dict.fromkeys(text.split()) if word != "exp"]
     if "attention" in words or "mlp" in words:
-        words = [word for word in words if word not in _MINOR]
-    if words:
-        return "-".join(words[:_MOST_WORDS])
-    minor = Rearrangement | ShapeOf | Conversion
-    ranked = sorted(path, key=lambda position: isinstance(meanings[position], minor))
-    operators = (dialect.operator(graph.operations[at]).rpartition(".")[2] for at in ranked)
-    return "+".join(list(dict.fromkeys(operators))[:_MOST_OPERATORS])
+        return [word for word in words if word not in _MINOR]
+    return words
 
 
 def _words(graph: Graph, position: int, meaning: Meaning | None) -> Iterator[str]:

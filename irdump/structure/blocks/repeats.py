@@ -11,6 +11,7 @@ join the layer that uses them, and what several layers use stays outside:
 """
 
 from collections import Counter
+from collections.abc import Callable, Hashable
 from heapq import heapify, heappop, heappush
 from itertools import accumulate
 from typing import NamedTuple
@@ -22,6 +23,7 @@ _FEWEST_COVERED = 4
 # Layers that differ in their sizes are found by their types alone, where equal ones cover less.
 _EQUAL_LABELS_BONUS = 1.5
 _SHARED = -1
+_STEP = 1 << 12
 
 
 class Part(NamedTuple):
@@ -62,8 +64,11 @@ def layered(wiring: Wiring, positions: list[int]) -> tuple[list[Part], list[int]
 
 
 def _longest_path(wiring: Wiring, positions: list[int]) -> tuple[list[int], dict[int, int]]:
-    """Return the path and, for each operation, how many of the path's it is or comes after."""
-    producers, labels = wiring.producers, wiring.labels
+    """Return the path and, for each operation, how many of the path's it is or comes after.
+
+    Of equally long ones it is that with the most arguments: the convolutions, not the shortcut.
+    """
+    producers, labels, operations = wiring.producers, wiring.labels, wiring.graph.operations
     lengths: dict[int, int] = {}
     before: dict[int, int | None] = {}
     for position in positions:
@@ -71,7 +76,8 @@ def _longest_path(wiring: Wiring, positions: list[int]) -> tuple[list[int], dict
         for producer in producers[position]:
             if lengths.get(producer, 0) > length:
                 length, best = lengths[producer], producer
-        lengths[position], before[position] = length + 1, best
+        lengths[position] = length + _STEP + len(operations[position].inputs)
+        before[position] = best
     longest = max(lengths.values())
     last: int | None = max(
         (at for at in positions if lengths[at] == longest), key=labels.__getitem__
@@ -172,7 +178,7 @@ def _homes(
 
 def _trim(wiring: Wiring, parts: list[Part]) -> list[int]:
     """Take out and return the side branches that a layer has more than most of its series."""
-    labels = wiring.labels
+    operations = wiring.graph.operations
     series: dict[int | None, list[Part]] = {}
     for part in parts:
         series.setdefault(part.series, []).append(part)
@@ -180,20 +186,30 @@ def _trim(wiring: Wiring, parts: list[Part]) -> list[int]:
     removed = []
     for layers in series.values():
         usual = sorted(layers, key=lambda layer: len(layer.positions))[(len(layers) - 1) // 2]
-        expected = Counter(labels[at] for at in usual.positions)
         for layer in layers:
-            if len(layer.positions) <= len(usual.positions):
-                continue
-            surplus = Counter(labels[at] for at in layer.positions)
-            if not surplus >= expected:
-                continue
-            surplus -= expected
-            kept, on_path = set(layer.positions), set(layer.path)
-            for position in reversed(layer.positions):
-                is_needed = position in on_path or not kept.isdisjoint(wiring.consumers[position])
-                if surplus[labels[position]] > 0 and not is_needed:
-                    surplus[labels[position]] -= 1
-                    kept.remove(position)
-                    removed.append(position)
-            layer.positions[:] = [position for position in layer.positions if position in kept]
+            if len(layer.positions) > len(usual.positions):
+                # Layers that differ in their sizes have only their types in common.
+                extra = _extra(wiring, layer, usual, wiring.labels.__getitem__)
+                if extra is None:
+                    extra = _extra(wiring, layer, usual, lambda at: operations[at].type)
+                removed += extra or ()
+    return removed
+
+
+def _extra(
+    wiring: Wiring, layer: Part, usual: Part, label: Callable[[int], Hashable]
+) -> list[int] | None:
+    """Take out and return the dead ends that the usual layer lacks. None if it is not all there."""
+    surplus, expected = (Counter(map(label, part.positions)) for part in (layer, usual))
+    if not surplus >= expected:
+        return None
+    surplus -= expected
+    kept, on_path = set(layer.positions), set(layer.path)
+    for position in reversed(layer.positions):
+        is_needed = position in on_path or not kept.isdisjoint(wiring.consumers[position])
+        if surplus[label(position)] > 0 and not is_needed:
+            surplus[label(position)] -= 1
+            kept.remove(position)
+    removed = [position for position in layer.positions if position not in kept]
+    layer.positions[:] = [position for position in layer.positions if position in kept]
     return removed

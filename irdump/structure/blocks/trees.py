@@ -1,7 +1,7 @@
 """The tree of blocks in each graph. Scopes give it where they can, and structure elsewhere."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -12,8 +12,8 @@ from irdump.model.scopes import Scope, folded_names, shared_scope
 from irdump.operators import dialect_of
 from irdump.operators.dialect import Dialect
 from irdump.structure.blocks.calls import with_calls
-from irdump.structure.blocks.names import block_name
-from irdump.structure.blocks.repeats import layered
+from irdump.structure.blocks.names import block_name, block_words
+from irdump.structure.blocks.repeats import Part, layered
 from irdump.structure.blocks.signatures import Node, Signatures
 from irdump.structure.blocks.wiring import Wiring
 
@@ -165,30 +165,43 @@ class _Builder:
         edges, positions = self.wiring.edges, block.walk()
         return min(block.operations or positions, key=lambda at: (not edges[at], at))
 
+    def _is_small(self, positions: list[int]) -> bool:
+        """Return whether the scope has next to no operations, beside those that unpack weights."""
+        if not _SMALL_SCOPE <= len(positions) <= 3 * _SMALL_SCOPE:
+            return len(positions) < _SMALL_SCOPE
+        edges, on_weights = self.wiring.edges, set[int]()
+        for position in positions:
+            if all(producer in on_weights for producer, _ in edges[position]):
+                on_weights.add(position)
+        return len(positions) - len(on_weights) < _SMALL_SCOPE
+
     def _find_layers(
         self, block: Block, inner: dict[str, list[int]], positions: list[int], is_bare: bool
     ) -> None:
         """Where scopes tell little, put layers in the place of the loose operations."""
-        small = [name for name in inner if len(inner[name]) < _SMALL_SCOPE]
-        loose = {*block.operations, *(at for name in small for at in inner[name])}
+        small = {at: name for name in inner if self._is_small(inner[name]) for at in inner[name]}
+        loose = {*block.operations, *small}
         if not is_bare and len(loose) < max(_FEWEST_LOOSE, len(positions) // 2):
             return
         parts, outside = layered(self.wiring, [at for at in positions if at in loose])
-        covered = sum(len(part.positions) for part in parts if part.series is not None)
-        if not parts or (not is_bare and 2 * covered < len(loose)):
+        series: dict[int | None, list[Part]] = {}
+        for part in parts:
+            series.setdefault(part.series, []).append(part)
+        series.pop(None, None)
+        if not parts or (not is_bare and 2 * self._covered(series.values(), small) < len(loose)):
             return
-        for name in small:
+        for name in set(small.values()):
             del inner[name]
         block.operations = sorted(outside)
+        names = {at: block_name(self.graph, self.dialect, series[at][0].path) for at in series}
         named = []
-        of_series: dict[int | None, str] = {}
         for part in parts:
-            if part.series is None and len(part.positions) < _SMALL_SCOPE:
+            if part.series is not None:
+                named.append((names[part.series], part))
+            elif len(part.positions) >= _SMALL_SCOPE:
+                named.append((block_name(self.graph, self.dialect, part.path), part))
+            else:
                 block.operations += part.positions
-                continue
-            if part.series is None or part.series not in of_series:
-                of_series[part.series] = block_name(self.graph, self.dialect, part.path)
-            named.append((of_series[part.series], part))
         counts = Counter([*inner, *(name for name, _ in named)])
         numbers: Counter[str] = Counter()
         for name, part in named:
@@ -196,6 +209,19 @@ class _Builder:
             numbers[name] += 1
             block.blocks.append(Block(numbered, part.positions, is_scope=False))
             self.starts[block.blocks[-1]] = part.path[0]
+
+    def _covered(self, series: Iterable[list[Part]], small: dict[int, str]) -> int:
+        """Return how many operations lie in layers that say more than the small scopes do.
+
+        Reshapes that come twice do not, nor do layers that are those very scopes.
+        """
+        covered = 0
+        for layers in series:
+            path = layers[0].path
+            is_scope = path[0] in small and len(set(map(small.get, path))) == 1
+            if not is_scope and (layers[2:] or block_words(self.graph, self.dialect, path)):
+                covered += sum(len(layer.positions) for layer in layers)
+        return covered
 
 
 def _scopes(wiring: Wiring) -> list[Scope]:

@@ -1,5 +1,5 @@
 import json
-from itertools import groupby
+from itertools import count, groupby
 from random import Random
 
 import pytest
@@ -239,3 +239,37 @@ def test_layer_that_is_called_again_with_the_same_weights_folds():
     chosen = irdump.select(traced(True), scope="layer/call.1").main.operations
     assert [operation.id for operation in chosen] == [4, 5, 6, 7]
     assert "call" not in str([row.name for row in irdump.outline(traced(False)).blocks[0].blocks])
+
+
+def mobile(is_scoped):
+    """Residual blocks that grow, each third with a shortcut as long as its two convolutions."""
+    lines, ids = ["irdump 3 from onnx", 'graph "g" (%0) -> () {', "input %0"], count(1)
+
+    def layer(type, *reads, width=None):
+        scope, reads = f" scope [layer_{len(lines)}]" * is_scoped, list(reads)
+        for _ in range(2 * bool(width)):
+            lines.append(f"parameter %{(stored := next(ids))}: f16[{width},1,1,1]")
+            lines.append(f"%{(packed := next(ids))} = Neg(%{stored}){scope}")
+            lines.append(f"%{(weight := next(ids))} = Cast(%{packed}){scope}")
+            reads.append(weight)
+        lines.append(f"%{(result := next(ids))} = {type}(%{', %'.join(map(str, reads))}){scope}")
+        return result
+
+    last = layer("Relu", layer("Abs", layer("Abs", 0)))
+    for block in range(9):
+        main = layer("Conv", layer("Conv", last, width=block + 1), width=block + 1)
+        shortcut = last if block % 3 else layer("Pad", layer("MaxPool", last))
+        last = layer("Relu", layer("Add", shortcut, main))
+    return irdump.loads("\n".join([*lines, "}"]))
+
+
+@pytest.mark.parametrize("is_scoped", [False, True])
+def test_residual_blocks_are_found_past_shortcuts_and_a_scope_for_each_layer(is_scoped):
+    assert rows(mobile(is_scoped)) == [(f"conv-act.{block}", 1) for block in range(9)]
+
+
+def test_small_scopes_that_are_the_layers_keep_their_names():
+    module = chain("MatMul/w", "Relu", times=40)
+    for at, operation in enumerate(module.main.operations):
+        operation.scope = (f"dense.{at // 2}",)
+    assert rows(module) == [("dense.{0..39}", 40)]
