@@ -2,27 +2,25 @@
 
 import re
 from collections.abc import Callable
-from functools import cached_property, lru_cache
+from functools import cached_property
 
+from irdump.dumpers.compact.names import LONGEST_NAME, is_telling, name_by_use, short_name
 from irdump.dumpers.compact.values import Values
 from irdump.model import Graph, Operand, Operation, Ref, Value, true_shape
 from irdump.model.index import Index, present
 from irdump.model.names import Numbers
+from irdump.model.scopes import Scope
 from irdump.notation.literals import format_type, printable, word
 from irdump.notation.short import short_list, short_text, short_value
 from irdump.operators.calls import Call
 from irdump.operators.dialect import Dialect
 from irdump.operators.meanings import Conversion, Meaning, Reshape, ShapeOf, Shuffle, Transpose
 
-_LONGEST_NAME = 32
 _LONGEST_TYPE = 72
 _LONGEST_INLINE = 40
 _LONGEST_EXPRESSION = 76
 _LONGEST_ATTRIBUTE = 48
-# An exporter's counter, such as `onnx::MatMul_812` or `val_7`, tells a reader nothing.
-_NUMBERED_ONLY = re.compile(r".*::.*|[A-Za-z_%]*[_.]?[0-9]+")
-_NAME_PART = re.compile(r"[^./_]+[./_]*")
-_MODULE_NAME = re.compile(r"[^./]+[./]*")
+_RECASTS = (Conversion, Shuffle, Transpose)
 
 
 class CompactText:
@@ -44,17 +42,19 @@ class CompactText:
         self._values: dict[int, str] = {}
         """For such a value, what it comes to, where that is known."""
         self._recast: dict[int, tuple[int, str]] = {}
-        """For a weight that is only converted or transposed, the stored one and what was done."""
+        """For a weight that is only copied, converted or transposed: the stored one, and how."""
         self._telling: dict[int, dict[str, Value]] = {}
         self._plain_settings: dict[int, str] = {}
-        self._spellings: dict[int, tuple[str | None, str]] = {}
-        for position, meaning in enumerate(dialect.meanings(graph)):
+        self._spellings: dict[int, tuple[str, str | None, str]] = {}
+        """For a constant: its name, its value if that is short, and its type."""
+        self._meanings = dialect.meanings(graph)
+        for position, meaning in enumerate(self._meanings):
             operation = graph.operations[position]
             if values and self._note_value(operation, meaning, values):
                 continue
             if self._expressions or isinstance(meaning, ShapeOf):
                 self._note_shape_arithmetic(position, meaning)
-            if isinstance(meaning, Conversion | Transpose):
+            if isinstance(meaning, _RECASTS):
                 self._note_recast(operation, meaning)
         self._inlinable = {*self._constants, *self._expressions, *self._recast}
 
@@ -108,7 +108,7 @@ class CompactText:
         results = self.graph.operations[position].outputs
         return not self.is_listed(position) and self._recast.keys().isdisjoint(results)
 
-    def line(self, position: int, implied: tuple[str, ...] | None = None) -> str:
+    def line(self, position: int, implied: Scope | None = None) -> str:
         """Return `%136 = MatMul(%135, query.weight f32[384,384])`.
 
         Weights lose the start of their name that the scope `implied` already says. The default is
@@ -121,7 +121,7 @@ class CompactText:
         scope = operation.scope if implied is None else implied
         # An operation that only holds a constant shows it as its argument.
         reads = operation.inputs or [out for out in operation.outputs if out in self._constants]
-        call = self._call(position, reads, lambda read: self.argument(read, scope))
+        call = self.call(position, reads, lambda read: self.argument(read, scope))
         return f"{results} = {call}" if results else call
 
     def types(self, position: int) -> str:
@@ -135,29 +135,47 @@ class CompactText:
             return "_"
         return f"%{operand_id}" if operand_id in self.index.operands else f"%{operand_id}!"
 
-    def argument(self, operand_id: int | None, scope: tuple[str, ...] = ()) -> str:
+    def argument(self, operand_id: int | None, scope: Scope = ()) -> str:
         """Return `%7`, a small constant's value, or a weight's short name and type."""
         if operand_id in self._values and operand_id not in self._needed:
             return self._values[operand_id]
         if operand_id in self._recast and operand_id not in self._needed:
             stored, change = self._recast[operand_id]
-            return f"{self.argument(stored, scope)} {change}"
+            weight, copy = self._constants[stored], self.index.operands[operand_id]
+            # An exporter stores equal weights once, and each copy keeps its own name.
+            is_twin = not change and weight.role == "parameter" and "." in (copy.name or "")
+            if is_twin and not self.graph.operations[self.index.writers[copy.id][0]].scope:
+                return f"{short_name(copy.name or '', scope)} {type_text(weight)}"
+            return f"{self.argument(stored, scope)} {change}".rstrip()
         operand = self._constants.get(operand_id)
         if operand is None:
             return self.label(operand_id)
-        name = operand.made_from or operand.name or ""
-        name = _short_name(name, scope) if operand.role == "parameter" else ""
-        is_named_weight = name and operand.shape and operand.dtype not in ("i32", "i64")
         if operand.id not in self._spellings:
-            self._spellings[operand.id] = _inline_value(operand), type_text(operand)
-        value, typed = self._spellings[operand.id]
+            spelling = self._name(operand), _inline_value(operand), type_text(operand)
+            self._spellings[operand.id] = spelling
+        name, value, typed = self._spellings[operand.id]
+        name = name and short_name(name, scope)
+        is_named_weight = name and operand.shape and operand.dtype not in ("i32", "i64")
         if value and operand_id not in self.varying and not is_named_weight:
             return value
         return f"{name} {typed}".strip() or self.label(operand_id)
 
-    def _call(
+    def _name(self, constant: Operand) -> str:
+        """Return the name of a weight or, for one that an exporter only numbered, its use."""
+        if constant.role != "parameter":
+            return ""
+        if is_telling(name := constant.made_from or constant.name or ""):
+            return name
+        readers = self.index.readers.get(constant.id, [])
+        if len(readers) != 1 or not (reader := self.graph.operations[readers[0]]).scope:
+            return ""
+        slot = reader.inputs.index(constant.id) if constant.id in reader.inputs else -1
+        return name_by_use(self._meanings[readers[0]], slot, reader.scope)
+
+    def call(
         self, position: int, reads: list[int | None], show: Callable[[int | None], str]
     ) -> str:
+        """Return `Softmax(%7, axis=3)`, with each input as `show` writes it."""
         operation, like = self.graph.operations[position], self.likes[position]
         if (settings := self._plain_settings.get(like)) is None:
             settings, referred = self._settings(position, reads, show)
@@ -199,7 +217,7 @@ class CompactText:
         ]
         return short_list(attrs, str), referred
 
-    def _note_recast(self, operation: Operation, meaning: Conversion | Transpose) -> None:
+    def _note_recast(self, operation: Operation, meaning: Conversion | Shuffle | Transpose) -> None:
         match operation.inputs, operation.outputs:
             case [int(read), *others], [int(result)] if (
                 (read in self._constants or read in self._recast)
@@ -212,11 +230,13 @@ class CompactText:
                 if isinstance(meaning, Conversion):
                     is_plain = old.shape and new.dtype and not others
                     change = f"as {format_type(new.dtype, None)}"
+                elif isinstance(meaning, Shuffle):
+                    is_plain, change = meaning.function == "copy" and meaning.is_view, ""
                 else:
                     is_plain = len(old.shape or ()) == 2 and _swaps_two(meaning)
                     change = "transposed"
-                if is_plain and len(earlier) < _LONGEST_NAME:
-                    self._recast[result] = stored, f"{earlier} {change}".lstrip()
+                if is_plain and len(earlier) < LONGEST_NAME:
+                    self._recast[result] = stored, f"{earlier} {change}".strip()
 
     def _note_value(self, operation: Operation, meaning: Meaning | None, values: Values) -> bool:
         """Return whether it is shape arithmetic whose results are known."""
@@ -256,7 +276,7 @@ class CompactText:
         if isinstance(meaning, Reshape | Shuffle) and meaning.is_view and inputs[0] in known:
             text = known[inputs[0]]
         else:
-            text = self._call(position, operation.inputs, self._inlined)
+            text = self.call(position, operation.inputs, self._inlined)
         if len(text) > _LONGEST_EXPRESSION:
             text = f"{printable(operation.type)}(...sizes of {self.label(source)})"
         known[results[0]], self._sources[results[0]] = text, source
@@ -303,22 +323,3 @@ def _swaps_two(meaning: Transpose) -> bool:
 def _number_text(text: str) -> str:
     """Return the text without the `f` that marks a 32-bit float, which only a reader needs."""
     return text if '"' in text else re.sub(r"(?<![\w.])(-?[0-9][0-9.e+-]*)f\b", r"\1", text)
-
-
-def _short_name(name: str, scope: tuple[str, ...]) -> str:
-    """Return `query.weight` for `encoder.layer.0.query.weight` in the scope `encoder/layer.0`."""
-    if _NUMBERED_ONLY.fullmatch(name) and "." not in name:
-        return ""
-    # Underscores part modules only where a converter has put them for the dots.
-    parts = (_MODULE_NAME if "." in name else _NAME_PART).findall(name)
-    while parts[1:] and (parts[0].rstrip("./_") in _words(scope) or parts[0] == "p_"):
-        del parts[0]
-    short = printable("".join(parts))
-    return short if len(short) <= _LONGEST_NAME else f"...{short[3 - _LONGEST_NAME :]}"
-
-
-@lru_cache(maxsize=1024)
-def _words(scope: tuple[str, ...]) -> frozenset[str]:
-    path = "/".join(scope)
-    parts = _NAME_PART.findall(path) + _MODULE_NAME.findall(path)
-    return frozenset(part.rstrip("./_") for part in parts)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+from irdump.dumpers.compact.arithmetic import Arithmetic
 from irdump.dumpers.compact.lines import CompactText, type_text
 from irdump.dumpers.compact.values import small_values
 from irdump.model import Graph, Module, exact
@@ -16,9 +17,9 @@ from irdump.notation.ranges import range_text
 from irdump.notation.short import short_list, short_text
 from irdump.operators import dialect_of
 from irdump.operators.constants import Constants, Fixed
-from irdump.structure.blocks.trees import Block, block_trees, folded
+from irdump.structure.blocks.trees import Block, Group, block_trees, folded
 
-_TYPE_COLUMN = 72
+_TYPE_COLUMN, _WIDTH = 72, 120
 # A smaller block gets no heading. Its name follows its first line.
 _FEWEST_UNDER_A_HEADING = 3
 _MOST_INPUT_LINES = 12
@@ -67,6 +68,9 @@ class _GraphListing:
     def __init__(self, graph: Graph, text: CompactText, tree: Block, fixed: Fixed) -> None:
         self.graph, self.text, self.tree, self.fixed = graph, text, tree, fixed
         self.listed = list(map(text.is_listed, range(len(graph.operations))))
+        self.arithmetic = Arithmetic(text, tree)
+        for position in self.arithmetic.nested.values():
+            self.listed[position] = False
         self.has_ranges = any(operand.range is not None for operand in graph.operands)
         self.homes: dict[int, Heading] = {}
         self.tags: dict[int, str] = {}
@@ -80,10 +84,10 @@ class _GraphListing:
         operations = self.graph.operations
         locations = (operations[at].location for at in block.operations if self.listed[at])
         heading.location = next(filter(None, locations), None)
+        places = {inner: at for at, inner in enumerate(block.blocks)}
         for group in folded(block.blocks):
             shown = sorted(at for at in group.blocks[0].walk() if self.listed[at])
-            # Equal blocks with different names, such as a query and a key, have different jobs.
-            is_series = not group.name.startswith("{") and len(shown) >= _FEWEST_UNDER_A_HEADING
+            is_series = len(shown) >= _FEWEST_UNDER_A_HEADING and _is_series(group, places)
             for inner in group.blocks[: 1 if is_series else None]:
                 if len(shown) < _FEWEST_UNDER_A_HEADING:
                     self.homes.update(dict.fromkeys(inner.walk(), heading))
@@ -135,14 +139,15 @@ class _GraphListing:
                     last_location = entered.location
                     yield _columns(title, "", _place(entered.location, None))
             current = path
-            remarks = [printable(self.tags[position])] if position in self.tags else []
-            if operation.location != last_location and not remarks:
-                beside = heading.location if path else last_location
-                remarks.append(_place(operation.location, beside))
+            line = "  " * (len(path) + 1) + self.arithmetic.line(position, heading.scope)
+            remark = printable(self.tags.get(position, ""))
+            if operation.location != last_location and not remark:
+                remark = _place(operation.location, heading.location if path else last_location)
                 last_location = operation.location
-            line = "  " * (len(path) + 1) + text.line(position, heading.scope)
+            elif any(f"{before}{remark}." in line for before in "( "):
+                remark = ""  # A weight's name says it.
             about = f"{text.types(position)}  {self._range(position)}".strip()
-            yield _columns(line, about, " ".join(remarks))
+            yield _columns(line, about, remark)
             for series in reversed(path):
                 if closing.get(series) == position:
                     results = short_list(handed_on[series], text.label)
@@ -239,6 +244,16 @@ class _GraphListing:
         return handed
 
 
+def _is_series(group: Group, places: dict[Block, int]) -> bool:
+    """Return whether one of the equal blocks can stand for all.
+
+    A query and a key have different jobs, and so have `norm1` and `norm2` with a block between.
+    """
+    first, *others = map(places.__getitem__, group.blocks)
+    is_pair_apart = len(others) == 1 and others[0] > first + 1
+    return not (group.name.startswith("{") or is_pair_apart)
+
+
 def _by_block(block: Block) -> list[int]:
     """Return the positions block by block, with the blocks in the order of their ends."""
     members = [[position] for position in block.operations] + list(map(_by_block, block.blocks))
@@ -257,5 +272,15 @@ def _place(location: str | None, beside: str | None) -> str:
 
 
 def _columns(line: str, types: str, remark: str) -> str:
+    """Return the line with the rest in a column beside it. A long one breaks between arguments."""
     right = "  ".join(filter(None, (types, remark and f"// {remark}")))
-    return f"{line:<{_TYPE_COLUMN - 2}}  {right}\n" if right else f"{line}\n"
+    room = _WIDTH - 2 - len(right)
+    first, *pieces = line.split(", ") if len(line) > max(room, _TYPE_COLUMN) else [line]
+    rows, indent = [first], " " * (len(line) - len(line.lstrip()) + 4)
+    for piece in pieces:
+        if len(rows[-1]) + 2 + len(piece) > max(room, _TYPE_COLUMN):
+            rows[-1:] = f"{rows[-1]},", indent + piece
+        else:
+            rows[-1] += f", {piece}"
+    rows[-1] = f"{rows[-1].ljust(min(room, _TYPE_COLUMN - 2))}  {right}" if right else rows[-1]
+    return "\n".join(rows) + "\n"

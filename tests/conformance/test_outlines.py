@@ -37,8 +37,8 @@ def test_minilm_on_one_screen(path):
     assert len(lines) < 60
     assert any(line.split()[:3] == ["encoder/layer.{0..5}", "x", "6"] for line in lines)
     listing = irdump.dumps(irdump.load(path), "compact").splitlines()
-    assert len(listing) <= 130
-    assert sum(len(line) <= 120 for line in listing) >= 0.9 * len(listing)
+    assert len(listing) <= 70
+    assert max(map(len, listing)) <= 120
 
 
 @pytest.mark.parametrize("path", samples("*/large/smollm2_6_layers*.xz"))

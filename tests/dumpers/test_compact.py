@@ -1,4 +1,7 @@
+from random import Random
+
 import click
+import pytest
 
 import irdump
 
@@ -27,9 +30,9 @@ def test_repeated_block_is_shown_once_with_short_names_and_source_lines():
         "layers.{0..3} x 4: // net.py:1",
         "%4 = Sigmoid(%3) f32[1,8]",
         "%5 = Mul(%4, %1) f32[1,8]",
-        "%7 = MatMul(%3, up.weight f32[8,16]) f32[1,16] // up",
+        "%7 = MatMul(%3, up.weight f32[8,16]) f32[1,16]",
         "%8 = Relu(%7) f32[1,16] // :11",
-        "%10 = MatMul(%8, down.weight f32[16,8]) f32[1,8] // down",
+        "%10 = MatMul(%8, down.weight f32[16,8]) f32[1,8]",
         "%11 = Sub(%10, %5) f32[1,8] // :1",
         "%12 = Add(%11, %3) f32[1,8]",
     ]
@@ -94,7 +97,7 @@ def test_weight_that_is_only_transposed_keeps_its_name():
     assert len(listed([0, 1])) == 2
     # This exporter stored the transposed weight as `val_0`.
     exported = compact(irdump.load(FIXTURES / "examples/net.onnx"))
-    assert "%25 = MatMul(%24, query.weight f32[16,16]) f32[1,32,16] // query" in exported
+    assert "%25 = MatMul(%24, query.weight f32[16,16]) f32[1,32,16]" in exported
 
 
 def test_branches_that_the_file_interleaves_are_listed_one_after_another():
@@ -166,3 +169,84 @@ def test_slice_of_a_shape_stays_in_its_expression():
         "%9 = Reshape(%0, %5)",
     )
     assert compact(module)[4] == "%5 = Slice(Shape(%0), [1], [3]) i64[?]"
+
+
+def test_layer_norm_that_is_spelled_out_takes_three_lines():
+    module = onnx(
+        "input %0: f32[1,8]",
+        "constant %20: f32[] = 2.0",
+        "constant %21: f32[] = 1e-05",
+        'parameter %22: f32[8] "norm.weight"',
+        'parameter %23: f32[8] "norm.bias"',
+        "%1 = ReduceMean(%0) {axes=[-1]}",
+        "%2 = Sub(%0, %1)",
+        "%3 = Pow(%2, %20)",
+        "%4 = ReduceMean(%3) {axes=[-1]}",
+        "%5 = Add(%4, %21)",
+        "%6 = Sqrt(%5)",
+        "%7 = Div(%2, %6)",
+        "%8 = Mul(%7, %22)",
+        "%9 = Add(%8, %23)",
+    )
+    assert compact(module)[4:] == [
+        "%2 = %0 - ReduceMean(%0, axes=[-1]) f32[1,8]",
+        "%7 = %2 / Sqrt(ReduceMean(%2 ** 2.0, axes=[-1]) + 1e-05) f32[1,8]",
+        "%9 = %7 * norm.weight f32[8] + norm.bias f32[8] f32[1,8]",
+    ]
+    module.main.outputs.append(6)
+    assert "%9 = %2 / %6 * norm.weight f32[8] + norm.bias f32[8] f32[1,8]" in compact(module)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_formulas_compute_what_the_graph_does(seed):
+    random, values = Random(seed), {0: 0.7, 1: -1.3, 2: 1.9}
+    functions = {"Add": float.__add__, "Sub": float.__sub__, "Mul": float.__mul__}
+    functions |= {"Div": float.__truediv__, "Pow": lambda base, _: base**2}
+    lines = ["input %0: f32[]", "constant %1: f32[] = -1.3", "constant %2: f32[] = 1.9"]
+    for result in range(3, 10):
+        type = random.choice(list(functions))
+        last, other = result - 1 if result > 3 else 0, random.randrange(max(result - 2, 1))
+        reads = [last, 20] if type == "Pow" else random.sample([last, other or 2], 2)
+        values[result] = functions[type](*[values.get(read) or 2.0 for read in reads])
+        lines.append(f"%{result} = {type}(%{reads[0]}, %{reads[1]}) scope [f]")
+    listed = compact(onnx("constant %20: f32[] = 2.0", *lines))
+    formulas = [line.partition(" f32[]")[0] for line in listed if line.startswith("%")]
+    names = {"v0": 0.7}
+    exec("\n".join(formulas).replace("%", "v"), names)
+    assert len(formulas) < 7
+    assert names["v9"] == pytest.approx(values[9])
+
+
+def test_weight_that_is_only_numbered_or_copied_has_the_name_of_its_module():
+    module = onnx(
+        "input %0: f32[8,8]",
+        'parameter %1: f32[8,8] "onnx::MatMul_7"',
+        'parameter %2: f32[8] "h.0.up.bias"',
+        '%3 "h.1.up.bias" = Identity(%2)',
+        "%4 = MatMul(%0, %1) scope [h.1, up]",
+        "%5 = Add(%4, %3) scope [h.1, up]",
+        "%9 = Add(%5, %2) scope [h.1]",
+    )
+    assert compact(module)[4:] == [
+        "h.1:",
+        "%4 = MatMul(%0, up.weight f32[8,8]) f32[8,8]",
+        "%5 = Add(%4, up.bias f32[8]) f32[8,8]",
+        "%9 = Add(%5, h.0.up.bias f32[8]) f32[8,8]",
+    ]
+
+
+def test_long_line_breaks_between_arguments():
+    weights = [f'parameter %{at}: f32[8,8] "some.long.name.of.weight{at}"' for at in range(1, 6)]
+    module = onnx("input %0: f32[8,8]", *weights, "%9 = Sum(%0, %1, %2, %3, %4, %5)")
+    rows = irdump.dumps(module, "compact").splitlines()[4:]
+    assert max(map(len, rows)) <= 120
+    assert " ".join(compact(module)[4:]).count(" f32[8,8], some.long") == 4
+
+
+def test_two_equal_blocks_with_another_between_are_both_listed():
+    lines = [
+        f"%{at + 1} = {'Exp' if scope == 'mix' else 'Neg'}(%{at}) scope [{scope}]"
+        for at, scope in enumerate(["norm1"] * 3 + ["mix"] * 3 + ["norm2"] * 3)
+    ]
+    headings = [line for line in compact(onnx("input %0", *lines)) if line.endswith(":")]
+    assert headings == ["norm1:", "mix:", "norm2:"]
