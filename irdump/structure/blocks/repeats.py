@@ -183,7 +183,7 @@ def _trim(wiring: Wiring, parts: list[Part]) -> list[int]:
     for part in parts:
         series.setdefault(part.series, []).append(part)
     series.pop(None, None)
-    removed = []
+    removed: list[int] = []
     for layers in series.values():
         usual = sorted(layers, key=lambda layer: len(layer.positions))[(len(layers) - 1) // 2]
         for layer in layers:
