@@ -1,6 +1,7 @@
 """The operations, values and parts of a module, as the page holds them."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 from operator import attrgetter
 
 from irdump.analysis.timing import unplaced_seconds
@@ -78,6 +79,9 @@ class Records:
         self.graphs = graphs = list(numbering.graphs.values())
         self.formulas = Formulas(numbering.costs)
         self._formula_facts: dict[Size, Facts] = {}
+        self._details = cache(lambda fields: self.tables[_set(_OPERATION_FIELDS, fields)])
+        self._sources = cache(lambda location, stack: self.tables[_source(location, stack)])
+        self._noted: dict[str, int] = {}
         self._number_symbols()
         self.operations = [facts for graph in graphs for facts in self._operations(graph)]
         self.values = [facts for graph in graphs for facts in self._values(graph)]
@@ -111,6 +115,12 @@ class Records:
         for name in self.numbering.costs.default_sizes:
             self.formulas.number(symbol(name))
 
+    def _notes(self, notes: Mapping[str, Value]) -> int:
+        """Return the number of their table. All that one source line made have the same."""
+        if (key := repr(notes)) not in self._noted:
+            self._noted[key] = self.tables[_note_rows(notes)]
+        return self._noted[key]
+
     def _graph(self, numbered: Numbered) -> Facts:
         graph, caller = numbered.graph, self.numbering.callers.get(numbered.graph.name)
         runs = self.numbering.costs.runs[graph.name]
@@ -126,7 +136,7 @@ class Records:
             if caller
             else -1,
             "details": self.tables[_rows(about) + _rows(graph.attrs) + _remarks(graph)],
-            "notes": self.tables[_notes(graph.notes)],
+            "notes": self._notes(graph.notes),
         }
 
     def _parts(self, numbered: Numbered) -> Iterator[Facts]:
@@ -174,11 +184,14 @@ class Records:
                 results = map(flow.index.operands.get, present(operation.outputs[:1]))
                 note = operation.name or next((out.name for out in results if out), "") or note
             constants = tuple([rows[read] for read in operation.inputs if read in rows])
-            fields, place = _operation_fields(operation), (operation.location, operation.stack)
-            key = text.likes[position], traits[position], costs[position], note, constants, fields
-            if (shared := alike.get((key, place))) is None:
-                shared = alike[key, place] = self._shared(numbered, position, note, constants)
+            phased = operation.phase, operation.backward_step
+            key = text.likes[position], traits[position], costs[position], note, constants, phased
+            if (shared := alike.get(key)) is None:
+                shared = alike[key] = self._shared(numbered, position, note, constants)
+            fields = _operation_fields(operation)
             facts = shared | {
+                "details": self._details(fields),
+                "source": self._sources(operation.location, operation.stack),
                 "id": identifier(operation.id),
                 "part": numbered.parts[home],
                 "inputs": _reads(numbered, operation.inputs, position),
@@ -195,7 +208,7 @@ class Records:
                     _set(_OPERATION_FIELDS, fields) + _remarks(operation)
                 ]
             if operation.notes:
-                facts["notes"] = self.tables[_notes(operation.notes)]
+                facts["notes"] = self._notes(operation.notes)
             if operation.scope != numbered.paths[home] and operation.scope:
                 facts["scope"] = shortened("/".join(operation.scope), _LONGEST_NAME)
             yield facts
@@ -211,8 +224,6 @@ class Records:
             type=shortened(operation.type, _LONGEST_NAME),
             face=self.faces[face] if numbered.flow.is_drawn[position] else None,
             attributes=tables[_rows(operation.attrs)],
-            details=tables[_set(_OPERATION_FIELDS, _operation_fields(operation))],
-            source=tables[_source(operation)],
             calls=self._calls(operation) or None,
             kind=traits.kind,
             backend=traits.backend,
@@ -247,7 +258,7 @@ class Records:
             if operand.name:
                 facts["name"] = shortened(operand.name, _LONGEST_NAME)
             if operand.notes:
-                facts["notes"] = self.tables[_notes(operand.notes)]
+                facts["notes"] = self._notes(operand.notes)
             yield facts
 
     def _value(
@@ -301,7 +312,7 @@ def _reads(numbered: Numbered, reads: Iterable[int | None], reader: int) -> list
     ]
 
 
-def _notes(notes: Mapping[str, Value]) -> Rows:
+def _note_rows(notes: Mapping[str, Value]) -> Rows:
     """Return a row for each note, or for each entry of one that is a table itself."""
     entries: dict[str, Value] = {}
     for key, note in notes.items():
@@ -360,9 +371,9 @@ def _operand_rows(operand: Operand) -> Rows:
     )
 
 
-def _source(operation: Operation) -> Rows:
+def _source(location: str | None, stack: tuple[str, ...]) -> Rows:
     """Return the user's own line and then the stack, innermost frame first."""
-    rows = [("line", operation.location)]
-    frames = [frame for frame in reversed(operation.stack) if frame != operation.location]
+    rows = [("line", location)]
+    frames = [frame for frame in reversed(stack) if frame != location]
     rows += [("" if at else "stack", frame) for at, frame in enumerate(frames[:_MOST_ROWS])]
     return tuple((key, shortened(text, _LONGEST_NAME)) for key, text in rows if text)

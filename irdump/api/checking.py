@@ -12,7 +12,8 @@ from irdump.notation.excerpts import suggestion
 from irdump.notation.literals import quote
 from irdump.operators import dialect_of
 from irdump.plugin.interfaces import Finding
-from irdump.transforms.inference.modules import inferred
+from irdump.transforms.inference import with_shapes
+from irdump.transforms.inference.modules import Inference, inferred
 
 
 def check(
@@ -25,27 +26,48 @@ def check(
     skipped = {skip} if isinstance(skip, str) else set(skip)
     _check_rule_names(skipped)
     with paused_collector():
-        graphs = module.graphs_by_name()
-        for graph in module.graphs:
-            graph.forget()
-        by_graph: dict[str, list[Finding]] = {name: [] for name in graphs}
-        for finding in _findings(module, allow_ops):
-            if finding.rule not in skipped:
-                by_graph.setdefault(finding.graph, []).append(_located(finding, graphs))
+        findings = _in_order(module, _inference(module), allow_ops)
+    return [finding for finding in findings if finding.rule not in skipped]
+
+
+def checked_with_shapes(module: Module) -> tuple[Module, list[Finding]]:
+    """Return what `with_shapes` gives for costs, and what `check` finds, from one inference."""
+    with paused_collector():
+        inference = _inference(module)
+        findings = _in_order(module, inference, None)
+        if inference and inference.dialect.restates_shapes:
+            return inference.module(with_copies=True), findings
+        return with_shapes(module, for_costs=True), findings
+
+
+def _inference(module: Module) -> Inference | None:
+    for graph in module.graphs:
+        graph.forget()
+    dialect = dialect_of(module)
+    # The canonical form may have had its attributes or types left out.
+    return inferred(module, dialect) if dialect.table and not module.canonical else None
+
+
+def _in_order(
+    module: Module, inference: Inference | None, allow_ops: Iterable[str] | None
+) -> list[Finding]:
+    graphs = module.graphs_by_name()
+    by_graph: dict[str, list[Finding]] = {name: [] for name in graphs}
+    for finding in _findings(module, inference, allow_ops):
+        by_graph.setdefault(finding.graph, []).append(_located(finding, graphs))
     return [finding for findings in by_graph.values() for finding in findings]
 
 
-def _findings(module: Module, allow_ops: Iterable[str] | None) -> Iterator[Finding]:
+def _findings(
+    module: Module, inference: Inference | None, allow_ops: Iterable[str] | None
+) -> Iterator[Finding]:
     # A producer's rules say what it accepts, and the canonical form has names of irdump's making.
     if module.format and not module.canonical and module.format in adapters:
         for rule in adapters[module.format].rules.values():
             yield from rule(module)
     yield from wiring.findings(module)
     yield from links.findings(module)
-    dialect = dialect_of(module)
-    # The canonical form may have had its attributes or types left out.
-    inference = inferred(module, dialect) if dialect.table and not module.canonical else None
-    typed = inference.module() if inference and dialect.restates_shapes else module
+    typed = inference.module() if inference and inference.dialect.restates_shapes else module
     faults = list(operators.findings(typed))
     refused = {(fault.graph, fault.operation) for fault in faults if fault.severity == "error"}
     sized = shapes.findings(inference) if inference else ()

@@ -76,10 +76,14 @@ def emitted(
 ) -> Iterable[str] | Iterable[bytes]:
     """Return the emitter's output, piece by piece."""
     if emitter.wants_findings:
-        from irdump.api.checking import check
+        from irdump.api.checking import checked_with_shapes
 
-        options = options._replace(findings=check(module))
-    if emitter.wants_shapes:
+        typed, findings = checked_with_shapes(module)
+        module, options = (
+            typed if emitter.wants_shapes else module,
+            options._replace(findings=findings),
+        )
+    elif emitter.wants_shapes:
         from irdump.transforms.inference import with_shapes
 
         module = with_shapes(module, for_costs=True)
@@ -88,11 +92,11 @@ def emitted(
 
 def notebook_html(module: Module) -> str:
     """Return the module's page in a frame of its own."""
-    from irdump.api.checking import check
+    from irdump.api.checking import checked_with_shapes
     from irdump.dumpers.html import notebook_frame
-    from irdump.transforms.inference import with_shapes
 
-    return notebook_frame(with_shapes(module, for_costs=True), DumpOptions(findings=check(module)))
+    typed, findings = checked_with_shapes(module)
+    return notebook_frame(typed, DumpOptions(findings=findings))
 
 
 def format_of(path: str) -> str:

@@ -39,6 +39,8 @@ class ShortPaths:
         self._graphs = module.graphs
         self.text: Callable[[str], str] = cache(self._text)
         """Returns the text with each absolute path in it shortened."""
+        self._texts = cache(lambda texts: list(map(self.text, texts)))
+        self._frames = cache(lambda frames: tuple(map(self.frame, frames)))
 
     @cached_property
     def _projects(self) -> dict[str, str]:
@@ -86,7 +88,7 @@ class ShortPaths:
                 fields[name] = new
         if isinstance(record, Operation) and (record.location or record.stack):
             fields["location"] = self.location(record.location)
-            fields["stack"] = tuple(map(self.frame, record.stack))
+            fields["stack"] = self._frames(record.stack)
         return replace(record, **fields) if fields else record
 
     def _value(self, value: Any) -> Any:
@@ -95,6 +97,8 @@ class ShortPaths:
             return value if (text := self.text(value)) == value else text
         if type(value) not in (list, dict):
             return value
+        if type(value) is list and set(map(type, value)) == {str}:  # A stack, which many share.
+            return value if (texts := self._texts(tuple(value))) == value else texts
         old = list(value.values()) if type(value) is dict else value
         new = list(map(self._value, old))
         if all(one is other for one, other in zip(old, new, strict=True)):
