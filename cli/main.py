@@ -19,19 +19,20 @@ from irdump.cli.console import TROUBLE, describe, reporting, say
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
-COMMANDS = (
-    "dump",
-    "outline",
-    "check",
-    "diff",
-    "passes",
-    "summary",
-    "memory",
-    "weights",
-    "run",
-    "formats",
-    "git-weights",
-)
+# With its line here, `--help` need not import a command and all its analyses.
+COMMANDS = {
+    "dump": "Print or convert graphs.",
+    "outline": "Show how a model is built, block by block.",
+    "check": "List every fault.",
+    "diff": "Explain how B differs from A.",
+    "passes": "Tell what each pass of a compiler did.",
+    "summary": "Count operations, weights, MACs and times.",
+    "memory": "Find the peak of tensor memory, and what is live there.",
+    "weights": "Show what the weights hold, and what is odd in them.",
+    "run": "Run the model with its runtime, and save every tensor.",
+    "formats": "List the formats and the dialects.",
+    "git-weights": "Name the changed weights of a side file, for `git diff`.",
+}
 
 EXAMPLES = """\b
 Examples:
@@ -59,6 +60,10 @@ class Commands(click.Group):
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:

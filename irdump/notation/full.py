@@ -30,7 +30,7 @@ _LONGEST_SHORT_TYPE = 48
 _MARSHAL_VERSION = 2
 _USUAL_FIELDS = "id name dtype shape role type inputs outputs attrs step".split()
 
-_is_bare_label = re.compile(r"[A-Za-z_/~][\w./#~]*", re.ASCII).fullmatch
+_BARE_LABEL = r"(?a)[A-Za-z_/~][\w./#~]*"
 
 
 class Labels(dict[int | None, str]):
@@ -42,10 +42,11 @@ class Labels(dict[int | None, str]):
         }
         self[None] = "%?"
         if by_name:
+            is_bare = re.compile(_BARE_LABEL).fullmatch
             uses = Counter(operand.name for operand in graph.operands)
             for operand in graph.operands:
                 if (name := operand.name) and uses[name] == 1:
-                    self[operand.id] = f"%{name if _is_bare_label(name) else quote(name)}"
+                    self[operand.id] = f"%{name if is_bare(name) else quote(name)}"
 
     def __missing__(self, operand_id: int | None) -> str:
         label = self[operand_id] = f"%{operand_id}{'' if operand_id in self.operands else '!'}"

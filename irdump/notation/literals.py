@@ -9,8 +9,9 @@ from functools import lru_cache
 from irdump.model import Dimension, Ref, Shape, Value
 
 _is_word = re.compile(r"[A-Za-z_][\w.:/-]*", re.ASCII).fullmatch
-_is_dtype = re.compile(r"[A-Za-z_]\w*(<[!#-~]*>)?", re.ASCII).fullmatch
-_is_symbol = re.compile(r"(?!-?\d+$)[\w.+*/()-]+", re.ASCII).fullmatch
+# Most listings need neither, and compiling them is a fiftieth of a short run.
+_DTYPE = r"(?a)[A-Za-z_]\w*<[!#-~]*>"
+_SYMBOL = r"(?a)(?!-?\d+$)[\w.+*/()-]+"
 
 KEYWORD_VALUES: dict[str, Value] = {
     "true": True,
@@ -50,15 +51,20 @@ def word(text: str) -> str:
 
 def format_type(dtype: str | None, shape: Shape | None) -> str:
     """Return `f32[batch,8]`, with whichever half is known."""
-    element = "" if dtype is None else dtype if _is_dtype(dtype) else quote(dtype)
+    element = "" if dtype is None else _format_dtype(dtype)
     if shape is None:
         return element
     return f"{element}[{','.join(map(_format_dimension, shape))}]"
 
 
+def _format_dtype(dtype: str) -> str:
+    is_bare = (dtype.isascii() and dtype.isidentifier()) or re.fullmatch(_DTYPE, dtype)
+    return dtype if is_bare else quote(dtype)
+
+
 def _format_dimension(dimension: Dimension) -> str:
     if isinstance(dimension, str):
-        return dimension if _is_symbol(dimension) else quote(dimension)
+        return dimension if re.fullmatch(_SYMBOL, dimension) else quote(dimension)
     return "?" if dimension is None else str(dimension)
 
 
