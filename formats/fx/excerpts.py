@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from irdump.decoding.logs import without_colours
 from irdump.errors import ReadError
 from irdump.notation.literals import printable
+from irdump.notation.short import short_text
 from irdump.plugin.source import Source
 
 _SHOWN = 120
@@ -49,7 +50,7 @@ class Excerpt:
     def error(self, cause: str, line: int, shown: str = "") -> ReadError:
         """Return an error at that line of `text`, counted from 0."""
         number = self.open().text.count("\n", 0, self.start) + line + 1
-        shown = printable(shown.strip()[:_SHOWN]) + "..." * (len(shown.strip()) > _SHOWN)
+        shown = printable(short_text(shown.strip(), _SHOWN))
         place = f"{printable(self.file)}: line {number}" if self.file else f"line {number}"
         error = ReadError(cause, place, f"  {shown}" if shown else None)
         error.is_final = bool(self.prefix)

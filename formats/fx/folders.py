@@ -52,7 +52,8 @@ def _in_run(source: Source, root: Path, run: Path, models: list[Path]) -> Iterat
     waiting = _by_graph(records(opened(log), str(log))) if (root / log).is_file() else []
     places = {model: _MODEL.fullmatch((root / model).resolve().name) for model in models}
     seen = set()
-    for model in sorted(models, key=lambda model: int((places[model] or "000")[2])):
+    numbers = {model: int(place[2]) if place else 0 for model, place in places.items()}
+    for model in sorted(models, key=numbers.__getitem__):
         frame = place[1] if (place := places[model]) else model.name or "model"
         files = [
             Record(kind, Excerpt(cache(partial(opened, model / name)), file=str(model / name)))

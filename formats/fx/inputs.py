@@ -34,11 +34,13 @@ def name_dynamo_inputs(graph: Graph) -> None:
     stored = {
         operand.id: parts for operand in inputs if (parts := _STORED.fullmatch(operand.name or ""))
     }
+    # `self` goes without saying, unless weights come from other objects too.
     has_one_root = len({parts[1] for parts in stored.values()}) == 1
     for operand in inputs:
         if parts := stored.get(operand.id):
-            path = [*[parts[1]] * (not has_one_root), *parts[2].split("_modules_")[1:], parts[4]]
-            _rename(operand, ".".join(path), _ROLES[parts[3]])
+            root, modules, kind, name = parts.groups()
+            path = [root, *modules.split("_modules_")[1:], name]
+            _rename(operand, ".".join(path[1:] if has_one_root else path), _ROLES[kind])
         elif local := _LOCAL.fullmatch(operand.name or ""):
             _rename(operand, local[1], "input")
 
@@ -66,7 +68,7 @@ def name_lowered_inputs(graph: Graph, frame: Compilation, source: Source) -> Non
 
 
 def _static_positions(forward: Excerpt) -> list[int]:
-    """The notes come just before the graph, after any earlier graph."""
+    """Return the positions of the module's own inputs, from the notes just before the graph."""
     text = forward.open().text
     at = text.rfind("static_input_indices=", 0, forward.start)
     if at < 0 or text.find("def forward(", at, forward.start) >= 0:
@@ -125,7 +127,7 @@ def set_ends_apart(graph: Graph) -> None:
 
 
 def _mark_sizes_as_needed(graph: Graph) -> None:
-    """An input such as `s0` may be read by no node, and yet the shapes rest on it."""
+    """Make the first node need each size such as `s0` that none reads, as shapes rest on it."""
     sizes = [operand.id for operand in _inputs(graph) if "equals" in operand.notes]
     if sizes and graph.operations:
         read = {given for operation in graph.operations for given in operation.inputs}

@@ -9,7 +9,7 @@ from irdump.formats.frameworks.torch_traces import Origin
 from irdump.formats.fx import literals
 from irdump.formats.fx.excerpts import Malformed
 from irdump.formats.fx.signatures import Bound, bind, bind_method, named
-from irdump.formats.fx.tensors import NUMBER, UNTYPED, Type, annotated
+from irdump.formats.fx.tensors import NUMBER, UNTYPED, annotated
 from irdump.limits import RECORD_BYTES
 from irdump.model import CALL, Graph, Operand, Operation
 from irdump.model.index import present
@@ -54,30 +54,34 @@ class Nodes:
         self.origin: Origin = (None, ())
         self.values: dict[str, Use | Nested] = {}
         self._several: dict[str, Operation] = {}
+        """The nodes that may have several results, by name."""
         self._keyword_tensors: dict[int, dict[str, Any]] = {}
 
     def arguments(self, text: str) -> tuple[list[Any], dict[str, Any]]:
         return literals.arguments(text, self.values, self._undefined)
 
     def _undefined(self, word: str) -> Use | str:
+        """Return the value for a name that has none yet, or the word itself if it is no name."""
         name = word.removeprefix(self.marker)
         if not word.startswith(self.marker) or not name.isidentifier():
             return word
         if operation := self._several.get(name):
-            use = self._define(name, NUMBER if operation.type.startswith(_SIZES) else UNTYPED)
+            use = self._define(name, "", operation.type.startswith(_SIZES))
             operation.outputs.append(use.key)
             return use
         self.source.warn_once("undefined", f"uses {quote(name)}, which no node defines")
-        return self._define(name, UNTYPED)
+        return self._define(name)
 
-    def _define(self, name: str, type: Type) -> Use:
+    def _define(self, name: str, annotation: str = "", is_number: bool = False) -> Use:
+        """Add an operand. `is_number` counts only where there is no annotation."""
+        type = annotated(annotation) if annotation else NUMBER if is_number else UNTYPED
         operands = self.graph.operands
         use = self.values[self.marker + name] = Use(len(operands), type.is_number)
         operands.append(type.operand(use.key, name))
         return use
 
     def placeholder(self, name: str, annotation: str) -> None:
-        use = self._define(name, annotated(annotation) if annotation else UNTYPED)
+        use = self._define(name, annotation)
         self.graph.operands[use.key].role = "input"
         self.graph.inputs.append(use.key)
 
@@ -94,7 +98,7 @@ class Nodes:
         if path in self.nested:
             self.values[self.marker + name] = Nested(self.nested[path])
             return
-        use = self._define(name, annotated(annotation) if annotation else UNTYPED)
+        use = self._define(name, annotation)
         operand = self.graph.operands[use.key]
         operand.role = "constant" if path.startswith("_tensor_constant") else "parameter"
         if path != name:
@@ -109,9 +113,8 @@ class Nodes:
         outputs += [None] * (index + 1 - len(outputs))
         if (earlier := outputs[index]) is not None:
             self.values[self.marker + name] = Use(earlier, annotation.startswith("Sym("))
-            return True
-        unstated = NUMBER if operation.type.startswith(_SIZES) else UNTYPED
-        outputs[index] = self._define(name, annotated(annotation) if annotation else unstated).key
+        else:
+            outputs[index] = self._define(name, annotation, operation.type.startswith(_SIZES)).key
         return True
 
     def knows(self, name: str) -> bool:
@@ -172,13 +175,13 @@ class Nodes:
             self._keyword_tensors[operation.id] = arguments.keyword_tensors
         self.graph.operations.append(operation)
         if annotation and results != 0:
-            operation.outputs.append(self._define(name, annotated(annotation)).key)
+            operation.outputs.append(self._define(name, annotation).key)
         elif not self.is_typed and results in (1, None):
             is_number = operator.startswith(_SIZES) or (
                 operator.startswith("_operator.")
                 and all(use.is_number for use in literals.uses(positional))
             )
-            operation.outputs.append(self._define(name, NUMBER if is_number else UNTYPED).key)
+            operation.outputs.append(self._define(name, "", is_number).key)
         else:
             self.values.pop(self.marker + name, None)
             self._several[name] = operation

@@ -141,7 +141,7 @@ def _origin(comment: str) -> Origin:
 
 
 class _Listed:
-    """Reads a list of nodes."""
+    """Reads a list of nodes. `at` is the line that it has come to, for errors."""
 
     def __init__(self, nodes: Nodes, text: str) -> None:
         self.nodes, self.lines, self.at = nodes, text.split("\n"), 0

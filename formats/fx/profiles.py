@@ -10,7 +10,6 @@ A trace holds every graph that ran, so the runs of one are known by their kernel
 """
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
@@ -47,6 +46,10 @@ class _Call:
     sequence: int | None
     is_backward: bool
     events: list[_Event] = field(default_factory=list)
+
+
+_Run = list[tuple[Operation | None, _Event]]
+"""The events of one run of a graph, each with its kernel if it has one."""
 
 
 def is_trace(source: Source) -> bool:
@@ -137,16 +140,15 @@ def _profiles(calls: list[_Call], module: Module) -> list[Profile]:
         is_backward: [kernel for kernel in kernels if (kernel.phase == "backward") == is_backward]
         for is_backward in (False, True)
     }
-    runs: dict[object, list[tuple[Operation | None, _Event]]] = {}
+    runs: dict[object, _Run] = {}
     frames = set()
     for at, call in enumerate(calls):
         if "/" in frame and call.frame not in (None, frame):
             continue
         pairs = _aligned(halves[call.is_backward], call.events, has_control)
         if pairs and all(_has_shapes(module, *pair) for pair in pairs):
-            runs.setdefault(("call", at) if call.sequence is None else call.sequence, []).extend(
-                pairs
-            )
+            step = ("call", at) if call.sequence is None else call.sequence
+            runs.setdefault(step, []).extend(pairs)
             frames |= {call.frame} - {None}
     if not runs:
         raise ReadError(
@@ -157,7 +159,7 @@ def _profiles(calls: list[_Call], module: Module) -> list[Profile]:
         raise ReadError(
             f"has the same kernels in the frames {listed}; give a log, which names them"
         )
-    by_size: dict[object, list[list[tuple[Operation | None, _Event]]]] = {}
+    by_size: dict[object, list[_Run]] = {}
     for pairs in runs.values():
         sizes = tuple(
             event.shapes for kernel, event in pairs if kernel and kernel.phase != "backward"
@@ -171,16 +173,14 @@ def _traced_name(kernel: Operation) -> str:
     return str(kernel.name) if is_generated else "::".join(kernel.type.split(".")[:2])
 
 
-def _aligned(
-    kernels: list[Operation], events: list[_Event], has_control: bool
-) -> list[tuple[Operation | None, _Event]]:
+def _aligned(kernels: list[Operation], events: list[_Event], has_control: bool) -> _Run:
     """Return each event with its kernel or None, or nothing if this was a run of another graph."""
     if not any("_fused" in event.name for event in events):
         kernels = [kernel for kernel in kernels if not str(kernel.name).startswith("cpp_")]
     if has_control:  # Nothing tells a library call of this graph from one in a branch or a loop.
         kernels = [kernel for kernel in kernels if kernel.backend == "generated"]
     names = list(map(_traced_name, kernels))
-    known, pairs, taken = set(names), list[tuple[Operation | None, _Event]](), 0
+    known, pairs, taken = set(names), _Run(), 0
     for event in events:
         if taken < len(names) and event.name == names[taken]:
             pairs.append((kernels[taken], event))
@@ -205,15 +205,15 @@ def _has_shapes(module: Module, kernel: Operation | None, event: _Event) -> bool
     )
 
 
-def _profile(module: Module, runs: list[list[tuple[Operation | None, _Event]]]) -> Profile:
+def _profile(module: Module, runs: list[_Run]) -> Profile:
     positions = {operation.id: at for at, operation in enumerate(module.main.operations)}
-    seconds: dict[object, Counter[int]] = {}
+    seconds: dict[object, dict[int, float]] = {}
     timings: dict[object, Timing] = {}
     for run, pairs in enumerate(runs):
         for kernel, event in pairs:
             key = kernel.id if kernel else event.name
-            times: Any = seconds.setdefault(key, Counter())
-            times[run] += event.device_seconds or event.seconds
+            times = seconds.setdefault(key, {})
+            times[run] = times.get(run, 0) + (event.device_seconds or event.seconds)
             if key not in timings and kernel:
                 is_library = kernel.backend != "generated"
                 shapes = event.shapes[: len(present(kernel.inputs))] if is_library else ()

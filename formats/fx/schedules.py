@@ -95,9 +95,8 @@ def _kernels(excerpt: Excerpt, text: str) -> Iterator[_Node]:
                 "this node is not whole; the text may be cut short", line, header[0]
             )
         if header[2] not in _SINGLE:
-            kernel = (
-                kernel if kernel and is_member else _Node(header[1], "fused", GENERATED, [], [])
-            )
+            if not (kernel and is_member):
+                kernel = _Node(header[1], "fused", GENERATED, [], [])
         elif kernel and is_member:
             kernel.members.append(_node(header, body))
         else:
@@ -135,6 +134,7 @@ def _node(header: re.Match[str], body: str) -> _Node:
 
 
 def _whole(kernel: _Node) -> _Node:
+    """Return the kernel with what its members read, write and compute."""
     if members := kernel.members:
         written = dict.fromkeys(name for member in members for name in member.writes)
         read = dict.fromkeys(name for member in members for name in member.reads)
@@ -144,6 +144,7 @@ def _whole(kernel: _Node) -> _Node:
 
 
 def _inside(kernel: _Node, name: str, buffers: "_Buffers") -> Graph:
+    """Return the graph of a fused kernel's members."""
     builder = GraphBuilder[str](Graph(name))
     for buffer in kernel.reads:
         buffers.add_input(builder, buffer)
@@ -177,6 +178,7 @@ class _Buffers:
                 (self.aliases if fact == "aliases" else self.mutations)[name] = others[0]
 
     def lasts(self, name: str) -> bool:
+        """Return whether the buffer matters even if no kernel reads it."""
         return name in self.outputs or name in self.mutations or name in self.aliases
 
     def _define(self, builder: GraphBuilder[str], name: str) -> int:

@@ -8,6 +8,7 @@ integer, `f` number, `b` flag, `d` dtype, `s` any other word, and `x` anything.
 
 import json
 import re
+from collections.abc import Container
 from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any, NamedTuple
@@ -137,7 +138,7 @@ def _functional(name: str, arguments: list[Any], keywords: dict[str, Any]) -> Bo
 
 
 def _resolved(
-    operator: str, arguments: list[Any], keywords: dict[str, Any], idle: Any = ()
+    operator: str, arguments: list[Any], keywords: dict[str, Any], idle: Container[str] = ()
 ) -> Bound | None:
     """Return the call of the first overload that fits. `idle` keywords need not be in it."""
     overloads = [f"{operator}.{overload}" for overload in table().get(operator, ())]
@@ -146,7 +147,7 @@ def _resolved(
             return bound
     # In `x.view(2, 3)` and `einsum("i,i", a, b)`, the last arguments are one list.
     for overload in overloads:
-        lists = (at for at, p in enumerate(_signature(overload).parameters) if p.kind[0] in "IL")
+        lists = (at for at, p in enumerate(_signature(overload).parameters) if p.kind in "IL")
         if (at := next(lists, len(arguments))) < len(arguments) and (
             bound := _fitted(overload, [*arguments[:at], arguments[at:]], keywords, idle)
         ):
@@ -155,7 +156,7 @@ def _resolved(
 
 
 def _fitted(
-    overload: str, arguments: list[Any], keywords: dict[str, Any], idle: Any
+    overload: str, arguments: list[Any], keywords: dict[str, Any], idle: Container[str]
 ) -> Bound | None:
     results, parameters, names = _signature(overload)
     if len(arguments) > len(names):

@@ -105,7 +105,7 @@ def _could_be_one(one: Operand, other: Operand) -> bool:
 
 
 def _link_gradients(graph: Graph, primals: list[int], gradients: list[int | None]) -> None:
-    """The gradients are the graph's last outputs. Those that are None go."""
+    """Mark the graph's last outputs as the gradients of the primals, and drop those of None."""
     del graph.outputs[len(graph.outputs) - len(gradients) :]
     for primal, gradient in zip(primals, gradients, strict=True):
         if gradient is None:

@@ -20,6 +20,7 @@ from irdump.formats.frameworks import jax_names
 from irdump.formats.jaxpr.values import parameter, scalar, typed
 from irdump.limits import MAX_GRAPH_DEPTH
 from irdump.model import CALL, Graph, Module, Operation, UniqueNames
+from irdump.model.index import present
 from irdump.notation.excerpts import error_at, skipped_lines
 from irdump.notation.literals import quote
 from irdump.plugin.source import Source
@@ -91,6 +92,7 @@ class _Parser:
         self._line = self._scanned = 0
 
     def _set_aside(self, comment: re.Match[str]) -> str:
+        """Keep the comment, and return the spaces that take its place."""
         line = comment.string.rfind("\n", 0, comment.start()) + 1
         if comment.string[line : comment.start()].strip():
             self._commented = line
@@ -139,7 +141,7 @@ class _Parser:
             graph.operations.append(operation)
             binders = self.take(results)
             if self.comments:
-                self._origin(operation, has_location=bool(binders))
+                self._origin(operation, has_results=bool(binders))
             if not binders and self._access(scope, operation):
                 continue
             primitive = self.expect(_PRIMITIVE, "an equation, or `in (`")
@@ -151,16 +153,15 @@ class _Parser:
         footer = self.expect(_FOOTER, "`in (RESULTS) }`")
         graph.outputs = [scope.use(*atom) for atom in _ATOM.findall(footer[1])]
         # The printer counts names out, so they say nothing of a result.
-        for operand in map(graph.operands.__getitem__, filter(None, graph.outputs)):
+        for operand in map(graph.operands.__getitem__, present(graph.outputs)):
             operand.role = operand.role or "temporary"
 
-    def _origin(self, operation: Operation, has_location: bool) -> None:
+    def _origin(self, operation: Operation, has_results: bool) -> None:
+        """Give the operation the location and the name stack in the comments on its line."""
         comments = self.comments.get(self.line(), [])
         if comments and not comments[0].startswith("["):
-            if (
-                not has_location
-                and " <- " not in self.text[self.at : self.at + 200].partition("\n")[0]
-            ):
+            rest_of_line = self.text[self.at : self.at + 200].partition("\n")[0]
+            if not has_results and " <- " not in rest_of_line:
                 return
             location = _LOCATION.fullmatch(comments.pop(0))
             operation.location = location[1] if location else None

@@ -9,6 +9,7 @@ from irdump.model import Operand, Shape, Value, dtype_name, element_bits
 
 _ARRAY = re.compile(r"(Ref(?:<\w++>)?\{)?~?([\w<>]++)\[([^\]]*+)\](\{.*)?\}?")
 _SIZE = re.compile(r"(?:[^,()]|\((?:[^()]|\([^()]*+\))*+\))++")
+_DIVISION = re.compile(r"floordiv\(([^(),]+),([^(),]+)\)")
 _INTEGER = re.compile(r"-?[0-9]{1,20}").fullmatch
 _FLOAT = re.compile(r"-?(?:[0-9]++(?:\.[0-9]*+(?:e[-+]?[0-9]++)?|e[-+]?[0-9]++)|inf|nan)").fullmatch
 _TOKENS = re.compile(
@@ -39,9 +40,8 @@ def _type(spelled: str) -> tuple[str | None, Shape | None, bool]:
 
 
 def _symbolic(size: str) -> str | None:
-    return (
-        re.sub(r"floordiv\(([^(),]+),([^(),]+)\)", r"((\1)//(\2))", size).replace("^", "**") or None
-    )
+    """Return the size in Python's arithmetic."""
+    return _DIVISION.sub(r"((\1)//(\2))", size).replace("^", "**") or None
 
 
 def scalar(word: str) -> Value:
@@ -73,9 +73,8 @@ def parameter(text: str) -> Value:
             is_number = opening.startswith("np.") and len(inner) == 1
             if inner and not is_number and (fields or opening[1:]):
                 return text
-            value = (
-                inner[0] if is_number else fields or (opening[:-1] + "()" if opening[1:] else inner)
-            )
+            unnamed = f"{opening[:-1]}()" if opening[1:] else inner
+            value = inner[0] if is_number else fields or unnamed
         if key:
             named[key] = value
         else:

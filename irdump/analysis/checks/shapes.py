@@ -9,7 +9,7 @@ from irdump.notation.literals import quote
 from irdump.notation.short import short_text
 from irdump.operators.inference.sites import UNKNOWN, Unexplained, shape_text
 from irdump.plugin.interfaces import Finding
-from irdump.transforms.inference.fixed import Fixed, fixed_sizes
+from irdump.transforms.inference.fixed import FixedSize, fixed_sizes
 from irdump.transforms.inference.modules import Inference
 from irdump.transforms.inference.walks import Walk
 
@@ -38,7 +38,7 @@ def _mismatch(walk: Walk, position: int) -> Finding:
     return Finding(rule, severity, message, walk.graph.name, operation.id)
 
 
-def _fixed(fixed: Fixed) -> Finding:
+def _fixed(fixed: FixedSize) -> Finding:
     size, value, tie, walk, position = fixed
     operation = walk.graph.operations[position]
     culprit = quote(operation.name) if operation.name else f"this {operation.type}"

@@ -16,7 +16,7 @@ from irdump.transforms.inference.modules import Inference
 from irdump.transforms.inference.walks import Walk
 
 
-class Fixed(NamedTuple):
+class FixedSize(NamedTuple):
     """`size` can only be `value`, for a tie of the operation at that position in the walk."""
 
     size: Expression
@@ -26,7 +26,7 @@ class Fixed(NamedTuple):
     position: int
 
 
-def fixed_sizes(inference: Inference) -> Iterator[Fixed]:
+def fixed_sizes(inference: Inference) -> Iterator[FixedSize]:
     """Yield the first place that fixes each symbol of the inputs, where it is sure to run."""
     dynamic = set(inference.symbols.given)
     for walk in inference.walks:
@@ -35,7 +35,7 @@ def fixed_sizes(inference: Inference) -> Iterator[Fixed]:
                 solved = _solved(tie)
                 if solved and symbols_of(solved[0]) <= dynamic:
                     dynamic -= symbols_of(solved[0])
-                    yield Fixed(*solved, tie, walk, position)
+                    yield FixedSize(*solved, tie, walk, position)
 
 
 @lru_cache(maxsize=1 << 10)

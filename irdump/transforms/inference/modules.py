@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from functools import reduce
 
-from irdump.model import Graph, Module, Shape, true_shape
+from irdump.model import Graph, Module, Shape, UniqueNames, true_shape
 from irdump.model.index import CONSTANT_ROLES
 from irdump.model.nesting import Nesting
 from irdump.model.walks import postorder
@@ -28,6 +28,7 @@ def inferred(module: Module, dialect: Dialect) -> "Inference":
     if not dialect.restates_shapes:
         return Inference(module, dialect, {})
     labels = compound_labels(module.main)
+    # The first walk shows what a label such as `past + 1` has to be, and a second one uses that.
     trial = Inference(module, dialect, labels)
     ties = [tie for walk in trial.walks for ties in walk.ties.values() for tie in ties]
     solved = mask_labels(trial.symbols, trial.walks[0].outputs)
@@ -36,6 +37,8 @@ def inferred(module: Module, dialect: Dialect) -> "Inference":
 
 
 class Inference:
+    """The types of all operands, for each way in which their graph is run."""
+
     def __init__(self, module: Module, dialect: Dialect, labels: Mapping[str, Size]) -> None:
         self.source, self.dialect = module, dialect
         self.symbols = Symbols(module.main, labels)
@@ -47,16 +50,14 @@ class Inference:
         self.walks: list[Walk] = []
         """Those that hold in the end, each after its caller. A graph may have several."""
 
-        inputs = tuple(self.symbols.inputs.get(at or 0, UNKNOWN) for at in module.main.inputs)
+        inputs = tuple(self.symbols.inputs.get(at, UNKNOWN) for at in module.main.inputs)
         reached: set[str] = set()
         seen: set[Walk] = set()
         # A graph that no rule leads into is walked from its stated types.
         for graph in [module.main, *reversed(Nesting(module).callees_first)]:
             if graph.name not in reached:
-                is_main = graph is module.main
-                request = Request(
-                    graph.name, inputs if is_main else (), (), {}, False, is_main or None
-                )
+                given, is_taken = (inputs, True) if graph is module.main else ((), None)
+                request = Request(graph.name, given, (), {}, False, is_taken)
                 root = self._walk(request)
                 walks = list(postorder([root], lambda walk: walk.callees.values(), seen))[::-1]
                 self.walks += walks
@@ -95,23 +96,19 @@ class Inference:
         if not with_copies:
             graphs = [_typed(graph, by_graph.get(graph.name, [])) for graph in self.source.graphs]
             return replace(self.source, graphs=graphs)
-        is_each_once = len(by_graph) == len(self.walks)
-        names = (
-            {walk: walk.graph.name for walk in self.walks}
-            if is_each_once
-            else self._names_of_copies(by_graph)
-        )
+        names = self._names_of_copies(by_graph)
         copies: dict[str, Graph] = {}
         for graph in self.source.graphs:
-            for walk in by_graph.get(graph.name, []):
+            walks = by_graph.get(graph.name, [])
+            for walk in walks:
                 if names[walk] not in copies:
-                    copies[names[walk]] = _copy(
-                        walk, names, is_shared=bool(by_graph[graph.name][1:])
-                    )
+                    copies[names[walk]] = _copy(walk, names, is_shared=len(walks) > 1)
         return replace(self.source, graphs=list(copies.values()))
 
     def _names_of_copies(self, by_graph: dict[str, list[Walk]]) -> dict[Walk, str]:
         """Return a name for each walk. Those with the same shapes throughout share one."""
+        if len(by_graph) == len(self.walks):
+            return {walk: walk.graph.name for walk in self.walks}
         kinds: dict[Hashable, int] = {}
         kind: dict[Walk, int] = {}
         for walk in postorder(self.walks, lambda walk: walk.callees.values()):
@@ -119,20 +116,19 @@ class Inference:
             callees = tuple(map(kind.get, walk.callees.values()))
             key = walk.graph.name, shapes, callees, repr(walk.operations)
             kind[walk] = kinds.setdefault(key, len(kinds))
-        names: dict[int, str] = {}
-        taken = set(self._graphs)
-        for name, walks in by_graph.items():
-            names[kind[walks[0]]] = name
-            for walk in walks:
-                while kind[walk] not in names:
-                    if (copy := f"{name}#{len(taken)}") not in taken:
-                        names[kind[walk]] = copy
-                    taken.add(copy if copy not in taken else f"{copy}#")
+        unique = UniqueNames()
+        for name in self._graphs:
+            unique.take(name)
+        names = {kind[walks[0]]: name for name, walks in by_graph.items()}
+        for walk in self.walks:
+            if kind[walk] not in names:
+                names[kind[walk]] = unique.take(walk.graph.name)
         return {walk: names[kind[walk]] for walk in self.walks}
 
 
 def _key(request: Request) -> Hashable:
-    return *request[:3], *request[4:], repr(request.attrs)
+    graph, inputs, captures, attrs, is_repeated, is_taken = request
+    return graph, inputs, captures, repr(attrs), is_repeated, is_taken
 
 
 def _copy(walk: Walk, names: Mapping[Walk, str], is_shared: bool) -> Graph:

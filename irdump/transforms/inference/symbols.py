@@ -32,7 +32,7 @@ class Symbols:
     def __init__(self, main: Graph, labels: Mapping[str, Size]) -> None:
         """`labels` gives the sizes that some texts in the inputs' shapes stand for."""
         self.labels = labels
-        self.inputs = {
+        self.inputs: dict[int | None, Type] = {
             operand.id: self._input_type(operand)
             for operand in filter(None, map(main.operand, present(main.inputs)))
         }
@@ -86,6 +86,7 @@ class Symbols:
 
 
 def is_passing(size: Element) -> bool:
+    """Return whether it rests on a size that stays unknown, whose symbol no report shows."""
     return isinstance(size, Expression) and _PASSING in size.text
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from irdump.limits import MAX_RANK
 from irdump.model import CALL, Graph, Operand, Operation, Ref, Shape, Value
-from irdump.model.index import Index, present
+from irdump.model.index import Index, reads
 from irdump.model.walks import postorder
 from irdump.operators.calls import Call
 from irdump.operators.dialect import Dialect
@@ -37,11 +37,13 @@ class Request(NamedTuple):
     attrs: Mapping[str, Value]
     """What the call gives the attributes that the graph's operations refer to."""
     is_repeated: bool
+    """Whether it lies in a loop."""
     is_taken: bool | None
+    """Whether every branch on the way to it is taken. None where the data decide."""
 
     @property
     def is_sure(self) -> bool:
-        """A branch may be written for other shapes and never run, and a loop may make no trip."""
+        """Whether it is sure to run. A branch may be for other shapes, and a loop make no trip."""
         return bool(self.is_taken) and not self.is_repeated
 
 
@@ -70,6 +72,8 @@ Steps = Generator[Request, Walk | None, None]
 
 
 class Outcome(NamedTuple):
+    """What an operation's rule gives for the types of its inputs."""
+
     results: Sequence[Type]
     mismatch: Mismatch | None
     ties: list[Tie]
@@ -207,6 +211,7 @@ class Walker:
     def _note(
         self, walk: Walk, position: int, outcome: Outcome, operands: Mapping[int | None, Operand]
     ) -> None:
+        """Record an outcome that is not plain, with a symbol for each size that is still open."""
         graph, operation = walk.graph, walk.graph.operations[position]
         if outcome.mismatch:
             walk.mismatches[position] = outcome.mismatch
@@ -335,9 +340,7 @@ def _order(graph: Graph) -> tuple[Sequence[int], set[int | None]]:
     for operation in reversed(graph.operations):
         written.update(operation.outputs)
         written.discard(None)
-        if not written.isdisjoint(operation.inputs) or not written.isdisjoint(
-            operation.dependencies
-        ):
+        if not written.isdisjoint(operation.inputs + operation.dependencies):
             is_sorted = False
     positions = range(len(graph.operations))
     if is_sorted or not graph.single_assignment:
@@ -345,8 +348,6 @@ def _order(graph: Graph) -> tuple[Sequence[int], set[int | None]]:
     writers = graph.derived(Index).writers
 
     def before(position: int) -> list[int]:
-        operation = graph.operations[position]
-        reads = present(operation.inputs) + operation.dependencies
-        return [writer for read in reads for writer in writers.get(read, ())]
+        return [at for read in reads(graph.operations[position]) for at in writers.get(read, ())]
 
     return list(postorder(positions, before)), written
