@@ -114,9 +114,9 @@ def _history(result: Passes) -> Iterator[str]:
         doubt = "" if event.is_sure else " (not sure)"
         yield f"{event.dump:>6}  {event.name:<{width}}  {event.what:<7}  {subject}{detail}{doubt}"
     if result.frames:
-        kernels = [str(event.operation) for event in result.history if event.what == "runs"]
-        if kernels:
-            yield f"{'' if result.is_sure else 'probably '}runs in {', '.join(kernels)}"
+        runs = (str(event.operation) for event in result.history if event.what == "runs")
+        if kernels := ", ".join(dict.fromkeys(runs)):
+            yield f"{'' if result.is_sure else 'probably '}runs in {kernels}"
         return
     is_made = any(event.what == "made" for event in result.history)
     verdict = f"made by {result.origin}" if is_made else f"there in the first dump, {result.origin}"

@@ -34,7 +34,11 @@ def details(summary: Summary, module: Module, caveats: list[str]) -> Iterator[Ta
     totals = f"{counted(summary.operations, 'operation')} in {counted(summary.graphs, 'graph')}"
     totals = "weights, with no graph" if is_checkpoint(module) else totals
     yield f"{origin}: {totals}" if origin else totals
-    ends = [*_ends("input ", summary.inputs, module), *_ends("output", summary.outputs, module)]
+    gradients = {at.id for at in module.main.operands if at.gradient_of is not None}
+    outputs = [output for output in summary.outputs if output not in gradients]
+    ends = [*_ends("input ", summary.inputs, module), *_ends("output", outputs, module)]
+    if folded := len(summary.outputs) - len(outputs):
+        ends.append(f"output {counted(folded, 'gradient')}")
     if ends:
         yield "\n".join(ends)
     yield Table(("type", "operations"), list(summary.types.items()))

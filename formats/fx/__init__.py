@@ -22,6 +22,8 @@ def read(source: Source, dump: str | int | None = None) -> Module:
     from irdump.formats.fx.frames import chosen
 
     stage = chosen(source, None if dump is None else str(dump))
+    if stage.lacks_backward:
+        source.warn(f"has {stage.name} for the forward pass only; backward() had not run yet")
 
     from irdump.formats.fx.assembly import read_stage
 

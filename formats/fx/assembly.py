@@ -13,6 +13,7 @@ _EXPORTED = "ExportedProgram:"
 
 
 def read_stage(stage: Stage, source: Source) -> Module:
+    """Return the stage as a module, with its forward and backward graphs joined."""
     names = UniqueNames()
     halves = [_read_half(stage, at, source, names) for at in range(len(stage.parts))]
     main = halves[0].graphs[0]

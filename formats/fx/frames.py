@@ -21,6 +21,8 @@ from irdump.notation.literals import counted, quote
 from irdump.plugin.frames import Frame, frame_lines
 from irdump.plugin.source import Source
 
+IN_PYTHON = ("dynamo", "before_pre_grad", "pre_grad")
+"""The stages that still have the calls of the user's code."""
 SCHEDULES = ("pre_fusion", "post_fusion")
 # Where no stage is asked for. The first of these has the backward pass, and source lines.
 _PREFERRED = ("aot", "post_grad", "joint", "dynamo", "kernels", "post_fusion")
@@ -39,6 +41,13 @@ class Stage:
     @property
     def title(self) -> str:
         return f"{self.name}.{self.aside}" if self.aside else self.name
+
+    @property
+    def lacks_backward(self) -> bool:
+        """Whether Inductor has yet to compile a backward pass that AOTAutograd made."""
+        aot = self.frame.only("aot")
+        is_later = self.title in ("post_grad", *SCHEDULES, "kernels")
+        return is_later and aot is not None and len(self.parts) < len(aot.parts)
 
 
 @dataclass(slots=True)
@@ -65,6 +74,7 @@ class Compilation:
         return stages[0] if len(stages) == 1 else None
 
     def said(self, kind: str) -> list[Excerpt]:
+        """Return the messages of that kind."""
         return [record.excerpt for record in self.messages if record.kind == kind]
 
     def add(self, record: Record) -> None:
@@ -92,6 +102,7 @@ class Compilation:
             waiting.append(self.stages[-1])
 
     def listed(self) -> Frame:
+        """Return what the list of frames says of it."""
         comment = self.stages[0].parts[0].line_from("# File: ") if self.stages else ""
         location = re.match(r".*?:[0-9]+", comment)
         recompiled = (
@@ -107,6 +118,7 @@ class Compilation:
 
 
 def _subgraph(schedule: Excerpt) -> str:
+    """Return `true_graph_0` where the first node is `true_graph_0_op0`, and "" for `op0`."""
     first = re.search(r"(?m)^(\w+): ", schedule.text(1000))
     return re.split(r"(?:^|_)(?:op|buf)[0-9]", first[1], maxsplit=1)[0] if first else ""
 

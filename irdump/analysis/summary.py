@@ -191,10 +191,17 @@ def _fallbacks(graph: Graph, dialect: Dialect, backends: set[str]) -> list[Opera
     delegates = {
         operation.backend
         for operation in graph.operations
-        if operation.backend and (CALL in operation.subgraphs or "payload" in operation.attrs)
+        if operation.backend and _is_delegated(operation, dialect)
     }
     others = backends - delegates if delegates else ()
     return [operation for operation in graph.operations if operation.backend in others]
+
+
+def _is_delegated(operation: Operation, dialect: Dialect) -> bool:
+    if CALL not in operation.subgraphs:
+        return "payload" in operation.attrs
+    callee = dialect.module.graph(operation.subgraphs[CALL])
+    return not (callee and dialect.is_kernel(callee))
 
 
 def _is_transfer(meaning: Rule | None) -> bool:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from irdump.model import Module
+from irdump.model.paths import ShortPaths
 from irdump.notation.literals import printable
 
 
@@ -44,9 +46,13 @@ class Event:
 
 def frame_lines(frames: Iterable[Frame]) -> Iterator[str]:
     """Yield the list of the frames, as it is shown."""
+    short, first = ShortPaths(Module()).text, dict[str, str]()
     for frame in frames:
         lines = [f"frame {frame.name}{f'  {frame.location}' if frame.location else ''}"]
         lines += [f"  recompiled: {reason}" for reason in frame.recompiled]
-        lines += [f"  graph break: {reason}" for reason in frame.breaks]
+        # A break is logged again for each function that the call passes through.
+        for reason in frame.breaks:
+            is_new = first.setdefault(reason, frame.name) == frame.name
+            lines.append(f"  graph break: {reason if is_new else f'as in frame {first[reason]}'}")
         stages = ", ".join(f"{number} {name}" for number, name in frame.stages.items())
-        yield from map(printable, [*lines, f"  {stages or 'no graph'}"])
+        yield from (printable(short(line)) for line in [*lines, f"  {stages or 'no graph'}"])

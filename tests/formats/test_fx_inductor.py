@@ -235,3 +235,46 @@ def test_damaged_profile():
     for seed in range(ROUNDS):
         with suppress(irdump.ReadError):
             load_quietly(FX / "output_code.txt", profile=damaged(data, Random(seed)))
+
+
+def test_library_call_does_not_run_the_nodes_that_only_made_its_arguments():
+    # Inductor names in a call's comment what it was computed from through views.
+    log = unpacked("training.log.gz")
+    edited = log.replace(b"Source Nodes: [linear_1]", b"Source Nodes: [active, linear_1]")
+    assert edited != log
+    assert irdump.passes(edited, trace="gelu").history[-1].operation == "cpp_fused_gelu_1"
+
+
+def test_log_that_ends_before_the_backward_pass_is_compiled():
+    log = unpacked("training.log.gz")
+    log = log[: log.rindex(b"\n", 0, log.rindex(b"TRACED GRAPH\n")) + 1]
+    [post_grad] = [entry for entry in irdump.passes(log).passes if entry.name == "post_grad"]
+    assert [change.partition(":")[0] for change in post_grad.changes] == ["only the forward pass"]
+    with pytest.warns(irdump.IrdumpWarning, match="forward pass only"):
+        irdump.loads(log, dump="kernels")
+
+
+def test_fusion_leaves_fewer_nodes_and_nothing_falls_back():
+    log = FX / "decoder.log.gz"
+    counts = {entry.name: entry.operations for entry in irdump.passes(log).passes}
+    assert counts["post_fusion"] < counts["pre_fusion"]
+    assert not irdump.summarize(irdump.load(log, dump="post_fusion")).fallbacks
+
+
+def test_list_of_frames_has_short_paths_and_each_break_once():
+    log = unpacked("frames.log.gz").replace(b" compiled_networks.py", b" /home/me/net/net.py")
+    report = run("passes", "-", input=log).stdout
+    assert "frame 0/0  net.py:79" in report and "/home" not in report
+    assert report.count("graph break: as in frame 0/0") == 1
+
+
+def test_summary_counts_the_gradients_among_the_outputs():
+    module = load_quietly(FX / "training.log.gz")
+    count = sum(operand.gradient_of is not None for operand in module.main.operands)
+    assert f"\noutput {count} gradients\n" in run("summary", FX / "training.log.gz").stdout
+
+
+def test_trace_follows_a_line_that_also_makes_what_the_backward_pass_saves():
+    history = irdump.passes(FX / "decoder.log.gz", trace="layer_norm").history
+    assert [event.what for event in history] == ["present", *["lowered"] * 3, "runs"]
+    assert "native_layer_norm" in history[-1].operation
