@@ -92,6 +92,12 @@ def analysing(name, build, path, **options):
     return partial(getattr(irdump, name), build(), **options)
 
 
+def selecting_range(build, path):
+    module = build()
+    scope = f"encoder/layer.{{0..{len(module.main.operations) // 8}}}"
+    return partial(irdump.select, module, scope=scope)
+
+
 def planning(name, build, path):
     return partial(getattr(irdump, name), shapes.with_plan(build()))
 
@@ -178,6 +184,7 @@ def cases():
             yield Case(subject, shapes.regions, prepare)
         if subject == "fold_constants":
             yield Case(subject, shapes.weights_alone, prepare)
+    yield Case("select, a range of scopes", shapes.layers, selecting_range)
     yield Case("diff by meaning", shapes.weighted_layers, partial(converting, False))
     yield Case("diff by meaning, one fault", shapes.weighted_layers, partial(converting, True))
     for name in ("with_shapes", "summarize", "check"):
