@@ -49,7 +49,7 @@ conformance: $(VENV)/.has-conformance
 	IRDUMP_CORPUS=$(CORPUS) $(BIN)/python $(PYTEST) -m "conformance and not torch $(SAMPLES)"
 
 bench: bench-install
-	$(BENCH)/python benchmarks/corpus.py $(CORPUS) minilm minilm_exported chains untyped million heavy checkpoint
+	$(BENCH)/python benchmarks/corpus.py $(CORPUS) minilm exported_minilm chains untyped million heavy checkpoint
 	$(BENCH)/python benchmarks/peers.py $(CORPUS) $(ARGS)
 
 bench-page: bench-install

@@ -27,7 +27,7 @@ def minilm(folder):
     onnxruntime.InferenceSession(folder / "minilm.onnx", settings, ["CPUExecutionProvider"])
 
 
-def minilm_exported(folder):
+def exported_minilm(folder):
     """Write MiniLM as torch.export saves it, and that program converted to ONNX."""
     import torch
     from transformers import AutoModel
@@ -35,9 +35,9 @@ def minilm_exported(folder):
     model = AutoModel.from_pretrained("sentence-transformers/all-MiniLM-L6-v2").eval()
     tokens = torch.ones(2, 128, dtype=torch.int64)
     program = torch.export.export(model, (tokens, tokens.clone()))
-    torch.export.save(program, folder / "minilm_exported.pt2")
+    torch.export.save(program, folder / "exported_minilm.pt2")
     converted = torch.onnx.export(program, verbose=False)
-    converted.save(folder / "minilm_exported.onnx", external_data=False)
+    converted.save(folder / "exported_minilm.onnx", external_data=False)
 
 
 def onnx_suite(folder):
@@ -94,7 +94,7 @@ def _from_wheel(requirement, inside, suffix, target):
 
 _PARTS = (
     minilm,
-    minilm_exported,
+    exported_minilm,
     onnx_suite,
     mediapipe,
     chains,

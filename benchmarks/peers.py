@@ -146,7 +146,7 @@ def rows(corpus, dumps, scratch):
     yield minilm._replace(ours=[IRDUMP, "summary", corpus / "minilm.onnx"])
     ours, typed = ([IRDUMP, "summary", file] for file in (corpus / "untyped_100k.onnx", chain))
     yield Row("summary, 100,000 nodes with no types", ours, "summary of the typed file", typed, 2)
-    files = [corpus / f"minilm_exported.{extension}" for extension in ("pt2", "onnx")]
+    files = [corpus / f"exported_minilm.{extension}" for extension in ("pt2", "onnx")]
     theirs = [sys.executable, "-c", DIGESTS, *files]
     # The two largest tensors are the word embeddings, of 45 MiB on each side.
     work, beside = "diff by meaning, MiniLM's .pt2 and .onnx", "reading both with digests"
