@@ -1,6 +1,6 @@
 """Fractions of sizes, which arise where a model works a size out in floating point."""
 
-from irdump.operators.expressions import Size, at_least
+from irdump.operators.expressions import Size, at_least, most
 
 
 class Ratio:
@@ -41,13 +41,15 @@ class Ratio:
 
 
 def rounded(ratio: Ratio, direction: str) -> Size:
-    """Return its `floor`, `ceil` or `trunc`. The last raises `ValueError` for an unknown sign."""
+    """Return its `floor`, `ceil` or `trunc`. The last may raise `ValueError` for want of a sign."""
     numerator, denominator = ratio.numerator, ratio.denominator
     if direction == "trunc" and denominator != 1:
         signed = numerator if at_least(denominator, 0) else numerator * denominator
         # What lies between -1 and 0 is cut to 0 too, so only the sign matters.
         if not at_least(signed, 0) and not at_least(0, signed):
-            raise ValueError("its sign is unknown")
+            if not at_least(denominator, 1):
+                raise ValueError("its sign is unknown")
+            return most(numerator, 0) // denominator - most(-numerator, 0) // denominator
         direction = "floor" if at_least(signed, 0) else "ceil"
     if direction != "ceil":
         return numerator // denominator

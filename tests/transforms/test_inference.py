@@ -344,3 +344,62 @@ def test_no_rule_fails_on_an_operation_that_makes_no_sense(seed):
     sizes = [size for shape in shapes for size in shape or ()]
     assert len(sizes) > 1000 and all(0 <= size < 2**63 for size in sizes if isinstance(size, int))
     assert irdump.summarize(module).macs_unknown and irdump.check(module)
+
+
+def length_worked_out_again(*lines):
+    """Returns a model with `Range(0, (n - 3) / 2 + 1)`, whose division rounds towards zero."""
+    return onnx(
+        "(%0) -> (%9)",
+        'input %0: f32[1,1,n] "x"',
+        "parameter %1: f32[1,1,3] 12 bytes",
+        *(f"parameter %{10 + at}: i64[] = {at}" for at in range(4)),
+        *lines,
+        "%3 = @1_Shape(%0)",
+        "%4 = @2_Gather(%3, %12)",
+        "%5 = @3_Sub(%4, %13)",
+        "%6 = @4_Div(%5, %12)",
+        "%7 = @5_Add(%6, %11)",
+        "%9 = @6_Range(%10, %7, %11)",
+    )
+
+
+def test_length_of_a_convolution_that_the_model_works_out_again():
+    known = types(length_worked_out_again("%2 = @0_Conv(%0, %1) {strides=[2]}"))
+    assert (known[2], known[9]) == ("f32[1,1,(n+1)//2-1]", "i64[(n+1)//2-1]")
+
+
+@pytest.mark.parametrize(("n", "length"), [(1, 0), (2, 1), (3, 1), (4, 1), (5, 2), (10, 4)])
+def test_division_of_what_may_be_negative_rounds_towards_zero(n, length):
+    typed = irdump.with_shapes(length_worked_out_again())
+    assert irdump.bind_dimensions(typed, {"n": n}).main.operand(9).shape == (length,)
+
+
+def test_one_unknown_size_of_a_reshape_takes_the_rest():
+    module = onnx(
+        "(%0, %1) -> (%4)",
+        'input %0: f32[n,6] "x"',
+        'input %1: i64[1] "rows"',
+        "parameter %2: i64[1] = [3]",
+        "%3 = @0_Concat(%1, %2) {axis=0}",
+        "%4 = @1_Reshape(%0, %3)",
+    )
+    assert types(module)[4] == "f32[2*n,3]"
+
+
+def test_places_of_ones_are_a_range_and_those_of_data_are_not():
+    module = onnx(
+        "(%0) -> (%3, %4, %6)",
+        'input %0: i64[n] "x"',
+        "%1 = @0_Shape(%0)",
+        "%2 = @1_ConstantOfShape(%1) {value={dtype=i64, shape=[1], value=[1]}}",
+        "%3 = @2_NonZero(%2)",
+        "%4 = @3_NonZero(%0)",
+        "%5 = @4_ConstantOfShape(%1) {value={dtype=i64, shape=[1], value=[0]}}",
+        "%6 = @5_NonZero(%5)",
+    )
+    known = types(module)
+    assert [known[at] for at in (3, 4, 6)] == [
+        "i64[1,n]",
+        "i64[1,n_nonzero_4]",
+        "i64[1,n_nonzero_6]",
+    ]

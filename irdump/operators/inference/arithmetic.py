@@ -2,8 +2,9 @@
 
 from math import ceil, inf, prod
 
+from irdump.model.dtypes import is_float
 from irdump.operators.calls import Input
-from irdump.operators.expressions import Size, most, product
+from irdump.operators.expressions import Expression, Size, product
 from irdump.operators.inference.elements import cast, computed, element_at, indices, small
 from irdump.operators.inference.sites import (
     Element,
@@ -63,10 +64,15 @@ def _elementwise(meaning: Elementwise, site: Site) -> Results:
     if sizes is None or meaning.activation or not any(argument.elements for argument in arguments):
         return [Type(dtype, shape)]
     rows = ([element_at(argument, index) for argument in arguments] for index in indices(sizes))
-    return [Type(dtype, shape, tuple(_element(function, row, dtype) for row in rows))]
+    return [Type(dtype, shape, tuple(_element(site, function, row, dtype) for row in rows))]
 
 
-def _element(function: str, arguments: list[Element], dtype: str | None) -> Element:
+def _element(site: Site, function: str, arguments: list[Element], dtype: str | None) -> Element:
+    # Exporters work a convolution's length out again, with a division that rounds towards zero.
+    if function == "trunc_div" or (function == "div" and not is_float(dtype)):
+        floor = computed("floor_div", arguments, dtype)
+        if isinstance(floor, Expression) and site.not_negative(floor) == floor:
+            return floor
     if function != "clip" or len(arguments) != 3:
         return computed(function, arguments, dtype)
     value, low, high = arguments
@@ -136,7 +142,7 @@ def _range(meaning: Range, site: Site) -> Results:
     first, last, stride = map(as_size, bounds)
     count: Size | None = None
     if first is not None and last is not None and stride is not None and stride != 0:
-        count = most(rounded(Ratio(last - first, stride), "ceil"), 0)
+        count = site.not_negative(rounded(Ratio(last - first, stride), "ceil"))
     elif (
         isinstance(start, int | float) and isinstance(stop, int | float) and isinstance(step, float)
     ):

@@ -83,6 +83,10 @@ def _new_sizes(meaning: Reshape, site: Site) -> Open:
     new: Open = [*stated]
     if meaning.copies_zeros:
         new = [old[at] if size == 0 and at < len(old) else size for at, size in enumerate(new)]
+    # One size that is not known must take up what the others leave.
+    others = [size for size in new if size is not None]
+    if len(others) == len(new) - 1 and all(at_least(size, 1) for size in others):
+        new[new.index(None)] = -1
     if None not in new and new.count(-1) < 2:
         count = product(old[first : last + 1])
         fixed = product(size for size in new if size is not None and size != -1)

@@ -148,6 +148,7 @@ def _each_axis(numbers: tuple[int, ...] | None, rank: int, neutral: int) -> tupl
 
 
 def _slid(
+    site: Site,
     window: Window | None,
     image: Sequence[Size],
     kernel: Sequence[Size],
@@ -187,6 +188,7 @@ def _slid(
         elif isinstance(room, int) and room < 0 and image[axis] != 0:
             raise Mismatch(f"has a window of {reach} on a size of {room + reach}, padding included")
         else:
+            site.never_negative.add(room // stride)
             sizes.append(room // stride + 1)
     return sizes
 
@@ -220,7 +222,9 @@ def _convolution(meaning: Convolution, site: Site) -> Results:
         sizes["b"] = None  # The groups may divide the batch.
     is_open = meaning.is_transposed and meaning.output_padding is None
     extent = meaning.output_padding if meaning.is_transposed else None
-    slid = _slid(None if is_open else meaning.window, _spatial(image), _spatial(weight), extent)
+    slid = _slid(
+        site, None if is_open else meaning.window, _spatial(image), _spatial(weight), extent
+    )
     sizes |= {str(axis): size for axis, size in enumerate(slid)}
     return [Type(dtype, _in_order(layout.result, sizes))]
 
@@ -231,7 +235,7 @@ def _pooling(meaning: Pooling, site: Site) -> Results:
     if meaning.window is None:
         slid = [*site.sizes(meaning.fitted_size)] or [1] * len(spatial)
     else:
-        slid = _slid(meaning.window, spatial, meaning.window.size or ())
+        slid = _slid(site, meaning.window, spatial, meaning.window.size or ())
     if len(slid) != len(spatial):
         raise Undecided
     shape = _in_order(meaning.layout, image | {str(axis): size for axis, size in enumerate(slid)})

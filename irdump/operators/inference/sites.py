@@ -96,12 +96,22 @@ class Tie(NamedTuple):
 class Site:
     """An operation with the types of its inputs."""
 
-    def __init__(self, call: Call, inputs: Sequence[Type], dtypes: Sequence[str | None]) -> None:
+    def __init__(
+        self,
+        call: Call,
+        inputs: Sequence[Type],
+        dtypes: Sequence[str | None],
+        never_negative: set[Size] | None = None,
+    ) -> None:
         self.call = call
         self.inputs = inputs
         self.dtypes = dtypes
         """For each result, the element type that the file or the operator's schema gives."""
         self.ties: list[Tie] = []
+        self.never_negative = set() if never_negative is None else never_negative
+        """The steps that the graph's windows have taken so far. Each window fits its image."""
+        self.is_typical = True
+        """Whether any operation with the same attributes and input types has the same results."""
 
     def type(self, position: int | None) -> Type:
         """Return that input's type, of which nothing is known if it is left out."""
@@ -155,6 +165,11 @@ class Site:
 
     def axis(self, field: Integer, rank: int) -> int:
         return self.axes(None if field is None else (field,), rank)[0]
+
+    def not_negative(self, size: Size) -> Size:
+        """Return `max(size, 0)`, which is the size itself for a window's steps or its places."""
+        is_known = not isinstance(size, int) and {size, size - 1} & self.never_negative
+        return size if is_known else most(size, 0)
 
     def equal(self, one: Size, other: Size, cause: str) -> Size:
         """Return the size that two must both be, or raise `Mismatch` with that cause."""

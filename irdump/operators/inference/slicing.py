@@ -20,7 +20,7 @@ from irdump.operators.meanings import Addressing, Gather, Scatter, Slice, Split
 _OPEN = 2**31 - 2
 
 
-def _place(index: Size | None, length: Size, lowest: int) -> Size | None:
+def _place(site: Site, index: Size | None, length: Size, lowest: int) -> Size | None:
     """Return where an index points, kept within `lowest` and `length + lowest`."""
     if index is None:
         return None
@@ -28,7 +28,9 @@ def _place(index: Size | None, length: Size, lowest: int) -> Size | None:
         return length + lowest if index > 0 else lowest
     if at_least(index, 0):
         return least(index, length + lowest)
-    return most(index + length, lowest) if at_least(-1, index) else None
+    if not at_least(-1, index):
+        return None
+    return most(index + length, lowest) if lowest else site.not_negative(index + length)
 
 
 def _span(
@@ -42,11 +44,11 @@ def _span(
     index = site.sizes(meaning.starts)[at]
     if meaning.sizes is not None:
         count = site.sizes(meaning.sizes)[at]
-        start = _place(index, length, 0)
+        start = _place(site, index, length, 0)
         if count == -1:
             return start, None if start is None else length - start
         return None if start is None or count is None else least(start, length - count), count
-    start = _place(index, length, lowest)
+    start = _place(site, index, length, lowest)
     if axis in (meaning.open_starts or ()):
         start = 0 if step > 0 else length - 1
     if axis in (meaning.dropped or ()):
@@ -54,7 +56,7 @@ def _span(
     bound = site.sizes(meaning.ends)[at]
     # Going backwards, some runtimes take the largest number for an open end too.
     is_unclear = step < 0 and isinstance(bound, int) and bound >= _OPEN
-    end = None if is_unclear else _place(bound, length, lowest)
+    end = None if is_unclear else _place(site, bound, length, lowest)
     if axis in (meaning.open_ends or ()):
         end = length if step > 0 else -1
     if start is None or end is None:
@@ -62,7 +64,7 @@ def _span(
     if step < 0 and index is not None and index != -1 and not at_least(index + length, 0):
         return None, None  # Runtimes differ on a start that lies before the first element.
     distance = end - start if step > 0 else start - end
-    return start, most((distance + abs(step) - 1) // abs(step), 0)
+    return start, site.not_negative((distance + abs(step) - 1) // abs(step))
 
 
 def _slice(meaning: Slice, site: Site) -> Results:

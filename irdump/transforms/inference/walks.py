@@ -11,6 +11,7 @@ from irdump.model.index import Index, reads
 from irdump.model.walks import postorder
 from irdump.operators.calls import Call
 from irdump.operators.dialect import Dialect
+from irdump.operators.expressions import Size
 from irdump.operators.inference.sites import (
     UNKNOWN,
     Mismatch,
@@ -58,6 +59,7 @@ class Walk:
     """The operands whose stated shape is not the one that is computed."""
     mismatches: dict[int, Mismatch] = field(default_factory=dict)
     ties: dict[int, list[Tie]] = field(default_factory=dict)
+    never_negative: set[Size] = field(default_factory=set)
     callees: dict[tuple[int, str], "Walk"] = field(default_factory=dict)
     operations: dict[int, Operation] = field(default_factory=dict)
     """Those that are known better: with the call's attributes in place, or with their `runs`."""
@@ -81,6 +83,7 @@ class Outcome(NamedTuple):
     """Whether the results need no new symbol, and nothing is wrong or worth noting."""
     by_data: Sequence[bool] = ()
     """For each result, whether a size that is still open depends on the data."""
+    is_typical: bool = True
 
 
 class Walker:
@@ -107,7 +110,8 @@ class Walker:
             key = (operation.type, attrs, *inputs, len(outputs), *map(stated.get, outputs))
             if operation.subgraphs or (outcome := outcomes.get(key)) is None:
                 outcome = yield from self._outcome(walk, position, operation, inputs, operands)
-                outcomes[key] = outcome
+                if outcome.is_typical:
+                    outcomes[key] = outcome
             if outcome.is_plain:
                 types.update(zip(outputs, outcome.results, strict=True))
                 types.pop(None, None)
@@ -147,7 +151,7 @@ class Walker:
         inputs = [type or UNKNOWN for type in known]
         stated = [walk.graph.derived(_stated_types).get(at, UNKNOWN) for at in operation.outputs]
         call = Call(walk.graph, operation, _Typed(operands, walk.types))
-        site = Site(call, inputs, self._dtypes(call, inputs, stated))
+        site = Site(call, inputs, self._dtypes(call, inputs, stated), walk.never_negative)
         mismatch = None
         results: Sequence[Type] = ()
         try:
@@ -170,7 +174,7 @@ class Walker:
             for type in filter(None, known)
         )
         by_data = [is_informed and type.shape is not None for type in results]
-        return Outcome(merged, mismatch, site.ties, is_plain, by_data)
+        return Outcome(merged, mismatch, site.ties, is_plain, by_data, site.is_typical)
 
     def _dtypes(
         self, call: Call, inputs: Sequence[Type], stated: Sequence[Type]

@@ -200,6 +200,18 @@ def _along_axis(site: Site) -> tuple[tuple[Size, ...], int]:
     return shape, site.axis(site.call.integer("axis"), len(shape))
 
 
+def _nonzero(meaning: Meaning, site: Site) -> Results:
+    """PyTorch's first exporter writes a range as the places of a tensor of ones."""
+    site.is_typical = False
+    source = site.call.input(0)
+    producer = source and site.call.graph.producer(source.id)
+    if producer and producer.type == "ConstantOfShape" and site.type(0).shape:
+        tensor = producer.attrs.get("value")
+        if isinstance(tensor, dict) and tensor.get("value") in (1, [1]):
+            return [shaped(len(site.shape()), product(site.shape()))]
+    return by_meaning(meaning, site)
+
+
 def _compress(meaning: object, site: Site) -> Results:
     if "axis" not in site.call.operation.attrs and site.type(0).shape is None:
         return [shaped(None)]
@@ -363,6 +375,7 @@ RULES: dict[str, ShapeRule] = rules(
         "Det": lambda meaning, site: [shaped(*site.shape(0, 2)[:-2])],
         "OneHot": _one_hot,
         "Compress": _compress,
+        "NonZero": _nonzero,
         "Unique": _unique,
         "NonMaxSuppression": lambda meaning, site: [shaped(None, 3)],
         "Pack": _pack,
