@@ -1,4 +1,4 @@
-"""Loops that have both a number of trips and a condition, as ONNX's and OpenVINO's do."""
+"""The meanings of the kinds of loop that several dialects have."""
 
 from collections.abc import Container
 
@@ -10,11 +10,17 @@ from irdump.operators.meanings import Cast, Loop, Reshape, Shuffle
 _MOST_COPIES = 8
 
 
-def bounded_loop(trips: Integer, is_exact: bool) -> Loop:
+def while_loop(call: Call, trips: int | None = None) -> Loop:
+    """Return a loop that carries an input for each result. Any further inputs stay as they are."""
+    carried = "c" * len(call.operation.outputs)
+    return Loop(trips, inputs=carried.ljust(len(call.operation.inputs), "f"))
+
+
+def bounded_loop(trips: Integer, is_exact: bool, inputs: str | None = None) -> Loop:
     """Return a loop of that many trips, or of at most so many."""
     # Exporters write a `while` with the largest count that their integers hold.
     is_stated = isinstance(trips, int) and 0 <= trips < 2**31 - 1
-    return Loop(trips if is_stated and isinstance(trips, int) else None, may_stop=not is_exact)
+    return Loop(trips if is_stated and isinstance(trips, int) else None, not is_exact, inputs)
 
 
 def is_true(

@@ -105,14 +105,37 @@ def jax_zoo(x, i):
     )
 
 
-@pytest.mark.parametrize("dialect", ["stablehlo", "hlo"])
-def test_jax(dialect):
+def jax_control(x, i):
+    import jax
+    from jax import lax
+
+    def step(state, row):
+        return jax.nn.silu(state * row + x[1, 0]), state.sum(0)
+
+    return (
+        *lax.scan(step, x[0, 0], x[1]),
+        *lax.scan(jax.checkpoint(step), x[0, 0], x[1], reverse=True),
+        lax.fori_loop(0, 3, lambda at, y: y * x[0, at] + at, x[1, 1]),
+        lax.while_loop(lambda s: s[0] < 9, lambda s: (s[0] * 2, s[1] * x), (1, x + 1))[1],
+        *lax.cond(i[0] > 2, lambda: (x * x, x[0]), lambda: (lax.sin(x), x[1])),
+        *[lax.switch(i[at], [lax.sin, lax.cos, lax.exp], x) for at in (0, 1)],
+        lax.switch(i[2] - 2, [lax.sin, lax.cos, lax.exp], x),
+    )
+
+
+@pytest.mark.parametrize("function", [jax_zoo, jax_control])
+def test_jax(function):
     import jax
 
     arrays = np.random.default_rng(0).normal(size=(2, 6, 8, 4)).astype("f4"), np.int32([5, 0, 3])
-    compiled = jax.jit(jax_zoo)
-    module = irdump.loads(compiled.lower(*arrays).as_text(dialect))
-    assert_agreement(outputs_of(module, arrays), compiled(*arrays))
+    compiled = jax.jit(function)
+    texts = [*map(compiled.lower(*arrays).as_text, ("stablehlo", "hlo"))]
+    modules = [irdump.loads(text) for text in (*texts, str(jax.make_jaxpr(function)(*arrays)))]
+    for module in modules:
+        assert_agreement(outputs_of(module, arrays), compiled(*arrays))
+    for module in modules[1:]:
+        result = irdump.diff(modules[0], module)
+        assert result.equal, result.text()
 
 
 def floats(*shape):
@@ -126,7 +149,32 @@ def codes(dtype, *shape):
 X, ROW, KEPT = floats(2, 3, 8), floats(8), np.int32([[1, 1, 0], [1, 1, 1]])
 SCALED = [np.float32(0.02), np.uint8(40)]
 ANGLES = [np.int64([[0, 2, 1], [3, 4, 0]]), floats(5, 2), floats(5, 2)[::-1].copy()]
+PAST = floats(2, 2, 5, 4)
+WIDE, TURNS = floats(2, 1, 5, 16), [floats(9, 8), floats(9, 8)[::-1].copy()]
 MICROSOFT = [
+    (
+        "Attention",
+        [X, floats(8, 24), floats(24), None, floats(2, 2, 2, 5, 4)],
+        {"num_heads": 2, "unidirectional": 1},
+    ),
+    (
+        "MultiHeadAttention",
+        [X, X * X, -X, floats(24), None, None, PAST, -PAST],
+        {"num_heads": 2, "unidirectional": 1},
+    ),
+    ("MultiHeadAttention", [X, PAST, -PAST], {"num_heads": 2}),
+    *[
+        (
+            "GroupQueryAttention",
+            [floats(*shape), None, None, past, -past, np.int32(last), np.int32(total), *TURNS],
+            {"num_heads": 2, "kv_num_heads": 1, "do_rotary": 1, "rotary_interleaved": total % 2},
+        )
+        for shape, past, last, total in [
+            ((1, 3, 64), WIDE[:1], [7], 8),
+            ((2, 1, 64), WIDE, [5, 2], 6),
+            ((2, 3, 64), WIDE[:, :, :0], [2, 2], 3),
+        ]
+    ],
     ("FusedMatMul", [X, floats(2, 5, 8)], {"transB": 1, "alpha": 0.5}),
     ("FusedGemm", [X[0], floats(8, 8), ROW], {"activation": "LeakyRelu", "activation_alpha": 0.3}),
     ("FusedConv", [X[None], floats(1, 2, 1, 1), ROW[:1], X[None, :1]], {"activation": "Relu"}),
@@ -175,7 +223,7 @@ def test_onnxruntime_s_own_operators(operator, arrays, attrs):
     import onnxruntime
     from onnx import helper
 
-    feeds = {f"x{at}": np.asarray(array) for at, array in enumerate(arrays)}
+    feeds = {f"x{at}": np.asarray(array) for at, array in enumerate(arrays) if array is not None}
     inputs = [
         helper.make_tensor_value_info(
             name, helper.np_dtype_to_tensor_dtype(array.dtype), array.shape
@@ -183,15 +231,24 @@ def test_onnxruntime_s_own_operators(operator, arrays, attrs):
         for name, array in feeds.items()
     ]
     results = ["y", "count"] if operator.startswith("Embed") else ["y"]
-    node = helper.make_node(operator, list(feeds), results, domain="com.microsoft", **attrs)
-    graph = helper.make_graph([node], "one", inputs, [helper.make_empty_tensor_value_info("y")])
+    has_cache = any(np.ndim(array) > 3 for array in arrays[3:5] + arrays[6:])
+    results += ["keys", "values"][: 1 if operator == "Attention" else 2] * has_cache
+    names = ["" if array is None else f"x{at}" for at, array in enumerate(arrays)]
+    node = helper.make_node(operator, names, results, domain="com.microsoft", **attrs)
+    # A grouped attention leaves what lies behind a shorter item's last key undefined.
+    is_ragged = "do_rotary" in attrs and len(set(arrays[5])) > 1
+    ends = results if has_cache and not is_ragged else ["y"]
+    graph = helper.make_graph(
+        [node], "one", inputs, [*map(helper.make_empty_tensor_value_info, ends)]
+    )
     opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
     model = helper.make_model(graph, opset_imports=opsets, ir_version=8).SerializeToString()
     expected = onnxruntime.InferenceSession(model).run(None, feeds)
     known = range(0 if operator.startswith("Q") else 1, len(feeds))
-    assert_agreement(
-        outputs_of(irdump.loads(model), list(feeds.values()), known), expected, 0, 1e-3
-    )
+    # A grouped attention needs only its total length beforehand.
+    for constants in (known, [4]) if "do_rotary" in attrs else (known,):
+        ours = outputs_of(irdump.loads(model), list(feeds.values()), constants)
+        assert_agreement(ours, expected, 0, 1e-3)
 
 
 @pytest.mark.parametrize("path", corpus("minilm.onnx"))

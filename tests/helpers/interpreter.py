@@ -9,7 +9,7 @@ import numpy as np
 from irdump.model.walks import postorder
 from irdump.transforms.normal.calls import inlined
 from irdump.transforms.normal.evaluation import Evaluator
-from irdump.transforms.normal.graphs import Fed, Normal
+from irdump.transforms.normal.graphs import Fed, normal_form
 from irdump.transforms.normal.nodes import INPUT, UNKNOWN
 
 
@@ -37,7 +37,7 @@ def outputs_of(module, arrays, constants=()):
         operand_id: array if position in constants else Fed(position, array.shape)
         for position, (operand_id, array) in enumerate(zip(module.main.inputs, arrays, strict=True))
     }
-    normal = Normal(module, inputs)
+    normal = normal_form(module, inputs)
     nodes = postorder(
         [end.node for end in normal.outputs], lambda node: [at.node for at in node.operands]
     )

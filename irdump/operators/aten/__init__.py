@@ -16,6 +16,7 @@ from irdump.operators.aten.products import PRODUCTS
 from irdump.operators.aten.xnnpack import NODE_MEANINGS, clamped
 from irdump.operators.calls import Call
 from irdump.operators.dialect import Rule, rows
+from irdump.operators.loops import while_loop
 from irdump.operators.meanings import Branch, Invocation, Loop, Meaning, Other
 from irdump.operators.schemas import SchemaDialect
 
@@ -60,7 +61,7 @@ def _loop_over_rows(call: Call) -> Meaning:
 
 _CONTROL_FLOW: dict[str, Rule] = {
     "cond": Branch(),
-    "while_loop": Loop(),
+    "while_loop": while_loop,
     "map_impl scan": _loop_over_rows,
     "wrap wrap_with_autocast wrap_with_set_grad_enabled wrap_activation_checkpoint": Invocation(),
 }

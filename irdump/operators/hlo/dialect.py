@@ -10,11 +10,11 @@ from irdump.operators.hlo.buffers import Buffers
 from irdump.operators.hlo.libraries import LIBRARY_CALLS, result_port
 from irdump.operators.hlo.loops import trip_count
 from irdump.operators.hlo.meanings import hlo_meanings
+from irdump.operators.loops import while_loop
 from irdump.operators.meanings import (
     Contraction,
     Convolution,
     Invocation,
-    Loop,
     Meaning,
     Other,
     Reshape,
@@ -55,7 +55,7 @@ class Hlo(Buffers):
             "bitcast-convert": Shuffle("bitcast"),
             "tuple": Other("tuple"),
             "get-tuple-element": lambda call: Other("element", (call.integer("index"),)),
-            "while": lambda call: Loop(trip_count(call, self.graphs)),
+            "while": lambda call: while_loop(call, trip_count(call, self.graphs)),
         }
 
     def operator(self, operation: Operation) -> str:

@@ -12,6 +12,7 @@ from typing import Any
 
 from irdump.operators.calls import Call, Input, Port, Unknown, integers
 from irdump.operators.dialect import Dialect, Rule, functions, rows
+from irdump.operators.loops import while_loop
 from irdump.operators.meanings import (
     Addressing,
     Branch,
@@ -27,7 +28,6 @@ from irdump.operators.meanings import (
     Formula,
     Gather,
     Layout,
-    Loop,
     Meaning,
     Normalization,
     Other,
@@ -229,10 +229,10 @@ def _scatter(dialect: Dialect, call: Call) -> Meaning:
         _numbers(call, "input_batching_dims"),
         _numbers(call, "scatter_indices_batching_dims"),
     )
-    return Scatter(addressing, reduction=_reducer(dialect, call))
+    return Scatter(addressing, reduction=reducer(dialect, call))
 
 
-def _reducer(dialect: Dialect, call: Call) -> str | None:
+def reducer(dialect: Dialect, call: Call) -> str | None:
     """Return the function of `Reduction` that the operation's subgraph is, or None."""
     body = dialect.module.graph(next(iter(call.operation.subgraphs.values()), None))
     if not body or len(body.outputs) != 1 or len(body.inputs) != 2:
@@ -245,12 +245,12 @@ def _reducer(dialect: Dialect, call: Call) -> str | None:
 
 
 def _reduce(dialect: Dialect, call: Call) -> Meaning:
-    return Reduction(_reducer(dialect, call), _numbers(call, "dimensions"), initial=Input(1))
+    return Reduction(reducer(dialect, call), _numbers(call, "dimensions"), initial=Input(1))
 
 
 def _reduce_window(dialect: Dialect, call: Call) -> Meaning:
     slid = _window(call, _numbers(call, "window_dimensions size"))
-    return Pooling(_reducer(dialect, call), slid, "*", initial=Input(1))
+    return Pooling(reducer(dialect, call), slid, "*", initial=Input(1))
 
 
 def _offsets(call: Call, first: int) -> tuple[int, ...]:
@@ -310,8 +310,9 @@ _GROUPS: dict[str, Rule] = {
         "offsets", indices=_offsets(call, 2), updates=Input(1)
     ),
     "top_k topk": lambda call: Other("top_k", (call.integer("k"), -1, call.flag("largest", True))),
+    "optimization_barrier": Other("barrier"),
     "case if conditional": Branch(),
-    "while": Loop(),
+    "while": while_loop,
 }
 
 

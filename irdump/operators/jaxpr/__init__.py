@@ -1,24 +1,32 @@
 """JAX's primitives."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
-from irdump.model import Graph, Operation
+from irdump.model import Graph, Module
 from irdump.operators.calls import Call
-from irdump.operators.dialect import Dialect, Rule
+from irdump.operators.dialect import Dialect, Rule, rows
 from irdump.operators.jaxpr.liveness import needed
-from irdump.operators.jaxpr.primitives import PRIMITIVES
+from irdump.operators.jaxpr.primitives import PRIMITIVES, letters, own_reduction
 from irdump.operators.meanings import Loop, Meaning, Other, Product, Runs
 
 
 class Jaxpr(Dialect):
     description = "JAX's primitives"
-    table = PRIMITIVES
+    is_exact = True
     allows_unused = True
     stated_defaults = dict.fromkeys(
         "dimensions fill_value out_sharding policy precision preferred_element_type sharding"
         " strides".split()
     ) | dict.fromkeys("indices_are_sorted reverse unique_indices weak_type".split(), False)
     implied = ("new_dtype", "new_sizes", "shape")
+
+    def __init__(self, module: Module) -> None:
+        super().__init__(module)
+        own: dict[str, Rule] = {
+            "while": self._while,
+            "reduce reduce_window": partial(own_reduction, self),
+        }
+        self.table = PRIMITIVES | rows(own)
 
     @cached_property
     def _needed(self) -> set[tuple[str, int]]:
@@ -29,9 +37,6 @@ class Jaxpr(Dialect):
         is_own = self.module.graph(call.graph.name) is call.graph
         return is_own and (call.graph.name, call.operation.id) not in self._needed
 
-    def rule(self, operation: Operation) -> Rule | None:
-        return self._while if operation.type == "while" else super().rule(operation)
-
     def meaning(self, call: Call) -> Meaning | None:
         meaning = super().meaning(call)
         return Other() if isinstance(meaning, Product) and self._is_dropped(call) else meaning
@@ -40,17 +45,21 @@ class Jaxpr(Dialect):
         return Runs(0) if self._is_dropped(call) else super().runs(call, meaning, role)
 
     def _while(self, call: Call) -> Meaning:
-        """Return a loop with its trips, if it counts `i < N` from a literal by a literal."""
+        inputs = letters(call, "c", t="cond_nconsts", b="body_nconsts")
+        return Loop(self._trips(call), inputs=inputs)
+
+    def _trips(self, call: Call) -> int | None:
+        """Return those of a `while` that counts `i < N` from a literal by a literal, or None."""
         cond, body = (
             self.module.graph(call.operation.subgraphs.get(at)) for at in ("cond", "body")
         )
         shared = call.integer("cond_nconsts"), call.integer("body_nconsts")
         if not cond or not body or shared[0] is None or shared[1] is None:
-            return Loop()
+            return None
         counter, stop = _stepped(cond, 0, "lt")
         carried = cond.inputs[shared[0] :]
         if counter is None or counter not in carried:
-            return Loop()
+            return None
         position = carried.index(counter)
         same, step = _stepped(body, position, "add")
         first = call.input(shared[0] + shared[1] + position)
@@ -63,8 +72,8 @@ class Jaxpr(Dialect):
             and type(step) is int
             and step > 0
         ):
-            return Loop(max(0, -((start - stop) // step)))
-        return Loop()
+            return max(0, -((start - stop) // step))
+        return None
 
 
 def _stepped(graph: Graph, output: int, primitive: str) -> tuple[int | None, object]:

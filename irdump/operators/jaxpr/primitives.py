@@ -1,11 +1,12 @@
 """The meanings of JAX's primitives. Most mirror an operation of StableHLO."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from irdump.operators.calls import Call, Input, Unknown, integers
-from irdump.operators.dialect import Rule, functions, rows
-from irdump.operators.hlo.meanings import labels_of, ragged_product
+from irdump.operators.dialect import Dialect, Rule, functions, rows
+from irdump.operators.hlo.meanings import labels_of, ragged_product, reducer
 from irdump.operators.meanings import (
     Addressing,
     Branch,
@@ -93,10 +94,11 @@ def _convolution(call: Call) -> Meaning:
         ),
         None if is_batched else call.integer("feature_group_count", 1),
         may_spread=True,
+        is_partial=is_batched,
     )
 
 
-def _pooling(function: str | None, call: Call) -> Meaning:
+def _pooling(function: str | None, call: Call) -> Pooling:
     slid = window(
         call.integers("window_strides", ()),
         call.integers("window_dilation", ()),
@@ -108,7 +110,15 @@ def _pooling(function: str | None, call: Call) -> Meaning:
 
 
 def _reduction(function: str | None, call: Call) -> Meaning:
-    return Reduction(function, call.integers("axes" if function else "dimensions"))
+    return Reduction(function, call.integers("axes"))
+
+
+def own_reduction(dialect: Dialect, call: Call) -> Meaning:
+    """Return the meaning of `reduce` or `reduce_window`, whose subgraph combines the elements."""
+    function = reducer(dialect, call)
+    if call.operation.type == "reduce":
+        return Reduction(function, call.integers("dimensions"), initial=Input(1))
+    return replace(_pooling(function, call), initial=Input(1))
 
 
 def _select(call: Call) -> Meaning:
@@ -168,6 +178,18 @@ def _cumulative(call: Call) -> Meaning:
     return Other(call.operation.type, (call.integer("axis"), False, call.flag("reverse")))
 
 
+def letters(call: Call, rest: str, **counts: str) -> str:
+    """Return a loop's `inputs`: of each letter as many as its attribute says, and then `rest`."""
+    total = len(call.operation.inputs)
+    runs = (letter * min(call.integer(name) or 0, total) for letter, name in counts.items())
+    return "".join(runs).ljust(total, rest)
+
+
+def _scan(call: Call) -> Meaning:
+    inputs = letters(call, "r", f="num_consts", c="num_carry")
+    return Loop(call.integer("length"), inputs=inputs, is_reversed=call.flag("reverse"))
+
+
 _FUNCTIONS = """abs acos acosh add add_any=add and asin asinh atan atan2 atanh cbrt ceil complex cos
     cosh div eq=equal erf erfc exp expm1 floor ge=greater_equal gt=greater imag is_finite
     le=less_equal log log1p logistic=sigmoid lt=less max min mul ne=not_equal neg not or pow real
@@ -176,7 +198,7 @@ _FUNCTIONS = """abs acos acosh add add_any=add and asin asinh atan atan2 atanh c
 _WITHOUT_PRODUCTS = """addupdate after_all all_gather all_gather_invariant all_to_all approx_top_k
     axis_index bessel_i0e bessel_i1e clz conj create_token cumlogsumexp cummax cummin debug_callback
     debug_print digamma dim_as_value empty eq_to erf_inv exp2 fft freeze get igamma igamma_grad_a
-    igammac iota_2x32_shape le_to lgamma lt_to mulhi new_ref nextafter optimization_barrier
+    igammac iota_2x32_shape le_to lgamma lt_to mulhi new_ref nextafter
     pbroadcast platform_index pmax pmin polygamma population_count ppermute psum psum_invariant
     pvary ragged_all_to_all random_bits random_clone random_fold_in random_gamma random_seed
     random_split random_unwrap random_wrap reduce_precision reduce_scatter reduce_xor
@@ -230,13 +252,12 @@ _GROUPS: dict[str, Rule] = {
     ),
     **{f"reduce_{name}": partial(_reduction, function) for name, function in _REDUCERS.items()},
     **{name: partial(_reduction, name) for name in ("argmax", "argmin")},
-    "reduce": partial(_reduction, None),
     **{f"reduce_window_{name}": partial(_pooling, name) for name in ("max", "min", "sum")},
-    "reduce_window": partial(_pooling, None),
     "cumsum cumprod": _cumulative,
     "top_k": lambda call: Other("top_k", (call.integer("k"), call.integer("axis", -1), True)),
+    "optimization_barrier": Other("barrier"),
     "cond": Branch(),
-    "scan": lambda call: Loop(call.integer("length")),
+    "scan": _scan,
     "shard_map xla_pmap composite": Invocation(),
 }
 PRIMITIVES = rows(_GROUPS)

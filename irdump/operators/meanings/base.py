@@ -96,7 +96,7 @@ class Invocation(Meaning):
 
 
 class Branch(Meaning):
-    """Runs one of its subgraphs."""
+    """Runs the subgraph that its first input picks: `then` or `else`, or `branch0` and so on."""
 
 
 class Loop(Meaning):
@@ -105,6 +105,16 @@ class Loop(Meaning):
     trips: int | None = None
     may_stop: bool = False
     """Whether a condition that it computes can end it sooner."""
+    inputs: str | None = None
+    """A letter for each input, in the order in which its subgraphs take them. None if not known.
+
+    `c` is carried from trip to trip, and `r` gives each trip a row. `f` is the same on every trip,
+    as are `b`, which only the body takes, and `t`, which only `cond` does. `n` is the most trips,
+    and stands for their counter. `g` is carried too, says whether to go on, and is no result.
+    The body gives what is carried, and then the rows of any further results.
+    """
+    is_reversed: bool = False
+    """Whether it takes and gives the last rows first."""
 
     def runs(self, role: str) -> Runs:
         if self.trips is None:

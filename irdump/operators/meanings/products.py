@@ -8,7 +8,7 @@ from collections.abc import Callable
 from operator import itemgetter
 from typing import NamedTuple
 
-from irdump.operators.calls import Call, Port, Unknown
+from irdump.operators.calls import Call, Integer, Port, Unknown
 from irdump.operators.expressions import Size, least, product, simplest
 from irdump.operators.meanings.base import Meaning
 from irdump.operators.meanings.einsum import einsum_macs
@@ -166,7 +166,20 @@ class Attention(Product):
     key_axis: int = -2
     """The axis along which the keys follow one another."""
     past: int | None = None
-    """A cache of earlier keys, `[..., length, width]`, which the new ones are added to."""
+    """A cache of earlier keys, `[..., length, width]`, which the new ones are added to.
+
+    That of the values is the next input or, with a `projection`, the other half of this one.
+    """
+    gives_cache: bool = False
+    """Whether the further results are the next step's cache."""
+    last_keys: int | None = None
+    """For each item of the batch, where its last new key goes. Without it, after all the cache."""
+    total_keys: Integer = None
+    """With `last_keys`, the length that the cache grows to if it is shorter."""
+    angles: int | None = None
+    """The cosines of each place, by which queries and new keys are turned. The sines follow."""
+    interleaves: bool = False
+    """Whether neighbours are turned together, and not the two halves of a head."""
     keys: int | None = None
     """How many keys each query meets, where the operation states it."""
     projection: int | None = None

@@ -9,6 +9,7 @@ from irdump.model.dtypes import dtype_name
 from irdump.operators.arguments import Arguments, takes
 from irdump.operators.calls import Input, Integers, integers
 from irdump.operators.dialect import Rule, functions, rows
+from irdump.operators.loops import while_loop
 from irdump.operators.meanings import (
     Attention,
     Branch,
@@ -23,7 +24,6 @@ from irdump.operators.meanings import (
     Elementwise,
     Gather,
     Layout,
-    Loop,
     Meaning,
     Normalization,
     Other,
@@ -277,7 +277,7 @@ _PLAIN: dict[str, Rule] = {
     "shape": ShapeOf(),
     "non_zero": Other("nonzero"),
     "cond": Branch(),
-    "while_loop": Loop(),
+    "while_loop": while_loop,
     # A stage that pipelines end with.
     "nonMaximumSuppression": Other(),
 }

@@ -10,6 +10,7 @@ from irdump.model import Module, Operation, Value
 from irdump.operators.calls import Call
 from irdump.operators.dialect import Dialect, Rule, rows, words
 from irdump.operators.hlo.meanings import hlo_meanings
+from irdump.operators.loops import while_loop
 from irdump.operators.meanings import (
     Branch,
     Broadcast,
@@ -98,7 +99,8 @@ _TABLE = {
     **_named(Quantize(), quant="qcast"),
     **_named(Dequantize(), quant="dcast"),
     **_named(ShapeOf(None), tensor="dim rank", memref="dim rank", shape="shape_of"),
-    **_named(Branch(), scf="if index_switch", affine="if", tosa="cond_if", torch="prim.If"),
+    **_named(Branch(), scf="if", tosa="cond_if", torch="prim.If"),
+    **_named(Branch(is_partial=True), scf="index_switch", affine="if"),
     **_named(Loop(), tosa="while_loop", torch="prim.Loop"),
     **_LOOPS,
 }
@@ -167,7 +169,9 @@ class Mlir(Dialect):
         return super().result_types(site)
 
     def _loop(self, call: Call) -> Meaning:
-        return Loop(loops.trip_count(call, self.operator(call.operation), self.values))
+        name = self.operator(call.operation)
+        trips = loops.trip_count(call, name, self.values)
+        return while_loop(call, trips) if name == "stablehlo.while" else Loop(trips)
 
     def _generic(self, call: Call) -> Meaning:
         body = self.module.graph(call.operation.subgraphs.get("body"))

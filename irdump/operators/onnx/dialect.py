@@ -90,7 +90,8 @@ class Onnx(SchemaDialect):
         body = self.module.graph(call.operation.subgraphs.get("body"))
         starts = call.input(1) is None or is_true(self, call.graph, call.operation.inputs[1])
         goes_on = body and body.outputs and is_true(self, body, body.outputs[0], body.inputs[1:2])
-        return bounded_loop(call.input_integer(0), is_exact=bool(starts and goes_on))
+        inputs = "ng".ljust(len(call.operation.inputs), "c")
+        return bounded_loop(call.input_integer(0), bool(starts and goes_on), inputs)
 
     def packed(self, call: Call) -> Mapping[int, str]:
         positions, name = _PACKED.get(self.operator(call.operation).removeprefix(MS), ((), ""))

@@ -235,12 +235,18 @@ def scan(call: Call, opset: int) -> Meaning:
     """Return a loop over an axis of the first scanned input, and before opset 9 over a batch."""
     try:
         [axis, *_] = call.integers("scan_input_axes", (0,)) or [None]
-        shape = call.input_shape(-call.attr("num_scan_inputs", 1), 1)
+        scanned = min(call.attr("num_scan_inputs", 1), len(call.operation.inputs))
+        shape = call.input_shape(-scanned, 1)
     except Unknown:
         return Loop()
     if axis is None or not -len(shape) <= axis < len(shape):
         return Loop()
-    return Loop(shape[axis] * (shape[1] if opset < 9 and shape[1:] else 1))
+    # Axes and directions other than the first are lists with an entry that is not zero.
+    lists = (value for value in call.operation.attrs.values() if isinstance(value, list))
+    inputs = ("r" * scanned).rjust(len(call.operation.inputs), "c")
+    is_plain = opset >= 9 and not any(map(any, lists))
+    trips = shape[axis] * (shape[1] if opset < 9 and shape[1:] else 1)
+    return Loop(trips, inputs=inputs if is_plain else None)
 
 
 def _of(function: str, *positions: int) -> Meaning:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
+from irdump.model import Shape
 from irdump.operators.calls import Call, floats, integers
 from irdump.operators.dialect import Rule, rows
 from irdump.operators.expressions import Size, product
@@ -33,6 +34,12 @@ MS, NHWC = "com.microsoft.", "com.ms.internal.nhwc."
 _ACTIVATIONS = {"leakyrelu": "leaky_relu", "hardsigmoid": "hard_sigmoid", "hardswish": "hard_swish"}
 _TRANSPOSED = Layout(weight="io*")
 _ANY_WEIGHT_ORDER = ((-1,), None)
+_USUAL_GROUPED_QUERY = {
+    "causal": 1,
+    "local_window_size": -1,
+    "sliding_window_cache": 0,
+    "softcap": 0,
+}
 
 
 def window_of(call: Call, size: tuple[int, ...] | None = ()) -> Window:
@@ -157,6 +164,7 @@ def _attention(call: Call) -> Meaning:
     windows = [call.peek(f"{side}_window_size", -1) for side in ("left", "right")]
     return Attention(
         past=call.given(4),
+        gives_cache=True,
         mask=call.given(3),
         is_causal=call.flag("is_causal"),
         scale=call.number("scale"),
@@ -166,37 +174,59 @@ def _attention(call: Call) -> Meaning:
 
 
 def _fused_attention(
-    call: Call, past: int, mask: int | None, projection: int | None = None
-) -> Meaning:
+    call: Call, past: int, padding: int | None, projection: int | None = None
+) -> Attention:
     """onnxruntime's attentions, whose queries are `[batch, length, heads * width]`."""
     key = 0 if projection or call.input(1) is None else 1
     # A cache that is updated in place has room for the new keys already.
     is_in_place = call.peek("past_present_share_buffer") and call.input(past) is not None
-    room = call.stated_shape(past)[-2:-1] if is_in_place else ()
-    if mask is None:
-        # For GroupQueryAttention that shows only in the shape of the cache's next state.
-        present = call.output(1)
-        room = (present.shape or ())[-2:-1] if present else ()
     heads = call.integer("num_heads")
     # The others may rotate, cap or window, or are for one step of a search.
     is_usual = call.operation.type.rpartition(".")[2] in ("Attention", "MultiHeadAttention")
-    is_usual = is_usual and not call.peek("do_rotary")
     is_usual = is_usual and len(set(integers(call.peek("qkv_hidden_sizes", 0)) or ())) == 1
+    is_usual = is_usual and not call.peek("do_rotary")
     return Attention(
         key=key,
         value=2 if key and call.input(2) else key,
         key_axis=2 if key and len(call.stated_shape(key)) == 4 else 1,
         past=call.given(past),
-        keys=room[0] if room and isinstance(room[0], int) and room[0] > 0 else None,
+        gives_cache=True,
+        keys=_length(call.stated_shape(past)) if is_in_place else None,
         projection=projection,
         bias=call.given(2 if projection else 3) if is_usual else None,
         mask=call.given(5) if is_usual else None,
-        padding=mask and call.given(mask),
+        padding=padding and call.given(padding),
         padding_score=call.number("mask_filter_value", -10000.0),
-        is_causal=mask is None or call.flag("unidirectional"),
+        is_causal=call.flag("unidirectional"),
         scale=call.number("scale") or None,
-        heads=(heads, call.integer("kv_num_heads") if mask is None else heads),
-        is_partial=not is_usual,
+        heads=(heads, heads),
+        # Inputs from the ninth on are the lengths and the beams of a search.
+        is_partial=not is_usual or any(map(call.input, (8, 9))),
+    )
+
+
+def _length(cache: Shape) -> int | None:
+    length = cache[-2] if cache[1:] else None
+    return length if isinstance(length, int) and length > 0 else None
+
+
+def _grouped_query(call: Call) -> Meaning:
+    present, is_rotary = call.output(1), call.flag("do_rotary")
+    further = [at for at in range(9, len(call.operation.inputs)) if at != 10]
+    is_usual = all(call.peek(name, usual) == usual for name, usual in _USUAL_GROUPED_QUERY.items())
+    is_usual = is_usual and call.peek("smooth_softmax") != 1
+    return replace(
+        _fused_attention(call, past=3, padding=None),
+        # Whether its cache is updated in place shows only in the shape of the next one.
+        keys=_length((present and present.shape) or ()),
+        last_keys=5,
+        total_keys=call.input_integer(6),
+        angles=7 if is_rotary else None,
+        interleaves=call.flag("rotary_interleaved"),
+        mask=call.given(10),
+        is_causal=True,
+        heads=(call.integer("num_heads"), call.integer("kv_num_heads")),
+        is_partial=not is_usual or any(map(call.input, further)),
     )
 
 
@@ -271,11 +301,13 @@ _MICROSOFT: dict[str, Rule] = {
     "QLinearConv": with_scales(_quantized_convolution, *LINEARLY),
     "ConvTransposeWithDynamicPads": Convolution(_TRANSPOSED, is_transposed=True),
     "DynamicQuantizeLSTM": partial(_recurrence, "lstm"),
-    "Attention DecoderMaskedSelfAttention": partial(_fused_attention, past=4, mask=3, projection=1),
-    "QAttention": partial(_fused_attention, past=8, mask=5, projection=1),
-    "MultiHeadAttention": partial(_fused_attention, past=6, mask=4),
-    "DecoderMaskedMultiHeadAttention": partial(_fused_attention, past=5, mask=3),
-    "GroupQueryAttention": partial(_fused_attention, past=3, mask=None),
+    "Attention DecoderMaskedSelfAttention": partial(
+        _fused_attention, past=4, padding=3, projection=1
+    ),
+    "QAttention": partial(_fused_attention, past=8, padding=5, projection=1),
+    "MultiHeadAttention": partial(_fused_attention, past=6, padding=4),
+    "DecoderMaskedMultiHeadAttention": partial(_fused_attention, past=5, padding=3),
+    "GroupQueryAttention": _grouped_query,
 }
 _IMAGES_LAST, _TRANSPOSED_LAST = Layout("b*f", "oi*", "b*f"), Layout("b*f", "io*", "b*f")
 _CHANNELS_LAST: dict[str, Rule] = {

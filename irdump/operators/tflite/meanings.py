@@ -6,6 +6,7 @@ from typing import TypeGuard
 
 from irdump.operators.calls import Call, Input, integers
 from irdump.operators.dialect import Rule, functions, rows
+from irdump.operators.loops import while_loop
 from irdump.operators.meanings import (
     CHANNELS_LAST,
     NAMED_PADDINGS,
@@ -22,7 +23,6 @@ from irdump.operators.meanings import (
     Formula,
     Gather,
     Invocation,
-    Loop,
     Meaning,
     Normalization,
     Other,
@@ -247,7 +247,7 @@ _GROUPS: dict[str, Rule] = {
     "TOPK_V2": lambda call: Other("top_k", (call.input_integer(1), -1, True)),
     "WHERE": Other("nonzero"),
     "IF": Branch(),
-    "WHILE": Loop(),
+    "WHILE": while_loop,
     "CALL_ONCE": Invocation(),
     # Circle's own.
     "GRU": partial(_recurrence, "gru", (1, 3)),

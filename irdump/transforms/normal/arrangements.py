@@ -1,6 +1,8 @@
 """The nodes that move elements or slide windows, each in its one spelling."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
+from itertools import accumulate
 from math import inf, isnan, prod
 from typing import NamedTuple
 
@@ -69,14 +71,20 @@ class Arrangements(Algebra):
 
     def _part(self, view: View) -> View:
         """Return a view of a part of a node, by way of what only that part comes from."""
-        if view.node.kind == "concatenate" and not view.is_constant:
-            low, high = reach(view.runs)
-            offset = view.offset
-            for part in view.node.operands:
-                if offset + low >= 0 and offset + high < part.size:
-                    inner = through(view._replace(offset=offset), part)
-                    return inner.times(view.factor).typed(view.dtype) if inner else view
-                offset -= part.size
+        node = view.node
+        if node.kind == "concatenate" and not view.is_constant:
+            starts = [0, *accumulate(part.size for part in node.operands)]
+            first, last = (bisect_right(starts, view.offset + at) - 1 for at in reach(view.runs))
+            parts = node.operands[first : last + 1]
+            moved = view._replace(offset=view.offset - starts[first])
+            if len(parts) == 1:
+                inner = through(moved, parts[0])
+                return inner.times(view.factor).typed(view.dtype) if inner else view
+            if len(parts) < len(node.operands):
+                count = starts[last + 1] - starts[first]
+                return moved._replace(
+                    node=self.node(node.kind, parts, count, node.dtype, (), [node])
+                )
         return self.narrowed(view) if view.distinct < view.node.count else view
 
     def joined(self, view: View, *groups: Sequence[int]) -> View:
@@ -95,9 +103,11 @@ class Arrangements(Algebra):
         ]
         if len({rest.shape for rest in rests}) > 1:
             raise NoNormalForm("its shapes do not fit")
-        if len(set(parts)) == 1:
-            repeated = merged([(len(parts), 0), *first.axes[axis]])
-            return first._replace(axes=(*first.axes[:axis], repeated, *first.axes[axis + 1 :]))
+        units = {_unrepeated(part, axis) for part in parts}
+        if len(units) == 1:
+            unit = units.pop()
+            repeated = merged([(total // unit.shape[axis], 0), *unit.axes[axis]])
+            return unit._replace(axes=(*unit.axes[:axis], repeated, *unit.axes[axis + 1 :]))
         # Parts of one length are a stack, however the source has merged its axes.
         is_stack = all(part.shape == first.shape for part in parts)
         rests = list(parts) if is_stack else rests
@@ -288,12 +298,16 @@ class Arrangements(Algebra):
     def where(self, mask: View, x: View, y: View) -> View:
         """JAX gives NaN for an index that is out of range, where others refuse it."""
         fill, node = self.uniform(y), x.node
-        if node.kind == "gather" and len(node.operands) == 2 and fill is not None and isnan(fill):
-            size, limits = node.operands[0].shape[0], []
+        may_guard = node.kind == "gather" and fill is not None and isnan(fill)
+        coordinates = (
+            zip(node.operands[0].shape, node.operands[1:], strict=False) if may_guard else ()
+        )
+        for size, index in coordinates:
+            limits = []
             for bound in self.parts(mask, "and") or ():
                 for less in self.parts(bound, "not") or ():
                     for at, side in enumerate(self.parts(less, "less") or ()):
-                        is_index = self._unwrapped(side, size).node is node.operands[1].node
+                        is_index = self._unwrapped(side, size).node is index.node
                         limits.append((at, "index" if is_index else self.uniform(side)))
             if set(limits) == {(0, "index"), (1, 0), (0, size - 1), (1, "index")}:
                 return x
@@ -328,6 +342,21 @@ class Arrangements(Algebra):
             [self.slice(data, {0: at}) for at in (rows[start:], rows[:start])], 0
         )
 
+    def _consecutive(self, index: View) -> range | None:
+        """Return the positions in a constant, if each is one more than the last."""
+        if not index.is_constant or index.node.absence or not index.size:
+            return None
+        positions = self.known(index).reshape(-1)
+        is_run = positions[0] >= 0 and (np.diff(positions) == 1).all()
+        return range(positions[0], positions[-1] + 1) if is_run else None
+
+    def overwritten(self, x: View, axis: int, cut: range, update: View) -> View:
+        """Return the tensor with the update in place of those consecutive positions."""
+        ends = range(cut.start), cut, range(cut.start + len(cut), x.shape[axis])
+        before, old, after = (self.slice(x, {axis: at}) for at in ends)
+        update = self.broadcast(update.typed(x.dtype), old.shape)
+        return self.concatenate([before, update, after], axis)
+
     def scatter(
         self, data: View, axes: Sequence[int], coordinates: Sequence[View], updates: View, how: str
     ) -> View:
@@ -336,6 +365,10 @@ class Arrangements(Algebra):
             list(map(self._unwrapped, coordinates, map(data.shape.__getitem__, axes)))
         )
         rank, others = views[0].rank, [at for at in range(data.rank) if at not in axes]
+        if how == "replace" and len(axes) == 1 and (cut := self._consecutive(views[0])):
+            rows = self.joined(updates, range(rank), *[[at] for at in range(rank, updates.rank)])
+            order = [*range(1, axes[0] + 1), 0, *range(axes[0] + 1, data.rank)]
+            return self.overwritten(data, axes[0], cut, self.transpose(rows, order))
         operands = [
             self.joined(data, *[[at] for at in axes], others),
             self.joined(updates.typed(data.dtype), range(rank), range(rank, updates.rank)),
@@ -345,6 +378,13 @@ class Arrangements(Algebra):
         order = [*axes, *others]
         result = self.whole(node, [data.shape[at] for at in order])
         return self.transpose(result, [order.index(at) for at in range(data.rank)])
+
+
+def _unrepeated(view: View, axis: int) -> View:
+    """Return the part that the view repeats along that axis, which may be all of it."""
+    runs = view.axes[axis]
+    once = runs[1:] if runs and not runs[0][1] else runs
+    return view._replace(axes=(*view.axes[:axis], once, *view.axes[axis + 1 :]))
 
 
 def _window(slides: Sequence[Slide]) -> Attrs:

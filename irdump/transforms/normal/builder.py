@@ -78,6 +78,9 @@ class Builder:
 
     def stored(self, operand: Operand, shape: Sequence[int], dtype: str) -> View:
         """Return a weight. Only a small one is read now."""
+        # Each trip of a loop asks for the weights of its body again.
+        if node := self._nodes.get(id(operand)):
+            return self.whole(node, shape)
         node = Node(STORED, prod(shape), dtype, is_constant=True, weights=(operand,))
         is_coarse = dtype != "bool" and (code_bits(dtype) or 64) < 32
         node.precision = dtype if is_coarse or operand.quantization else None
@@ -91,6 +94,7 @@ class Builder:
                 node.array = Evaluator().flat(node)
             except IrdumpError as error:
                 node.absence = str(error)
+        self._nodes[id(operand)] = node
         return self.whole(node, shape)
 
     def literal(self, array: Any, dtype: str) -> View:

@@ -1,29 +1,33 @@
 """Walks a graph, and keeps what each of its operands has become."""
 
 from collections import ChainMap
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import count
+from itertools import count, zip_longest
 from math import prod
 from typing import Any, NamedTuple
 
 from irdump.errors import IrdumpError
-from irdump.model import Module, Operand, Operation, true_shape
+from irdump.model import Graph, Module, Operand, Operation, true_shape
 from irdump.model.dtypes import code_bits, is_float
 from irdump.model.index import Index, present
 from irdump.model.walks import postorder
 from irdump.operators import dialect_of
 from irdump.operators.calls import Call, Unknown
-from irdump.operators.meanings import Contraction, Meaning, Other, ShapeOf
+from irdump.operators.dialect import Dialect
+from irdump.operators.meanings import Branch, Contraction, Loop, Meaning, Other, ShapeOf
+from irdump.transforms.inference import with_shapes
+from irdump.transforms.normal.control import TOO_LONG, TUPLE, Value, branched, unrolled
 from irdump.transforms.normal.lowering import lowered
 from irdump.transforms.normal.nodes import INPUT, UNKNOWN, Array, Node, NoNormalForm, View, family
 from irdump.transforms.normal.quantization import dequantized, saturated, spread_over
-from irdump.transforms.normal.steps import Step, Terms
+from irdump.transforms.normal.steps import PARTLY_KNOWN, UNSTATED, Step, Terms
 
 # What an operation that makes no sense leads to, somewhere in the arithmetic of its shapes.
 _NONSENSE = (ArithmeticError, LookupError, TypeError, ValueError, MemoryError, Unknown)
 _MOST_SHOWN = 64
+_MOST_UNROLLED, _DEEPEST = 50_000, 16
 
 
 class Rounding(NamedTuple):
@@ -36,47 +40,69 @@ class Rounding(NamedTuple):
     """None for an input."""
 
 
+@dataclass(slots=True)
+class Shared:
+    """What a graph has in common with each run of a subgraph under it."""
+
+    dialect: Dialect
+    terms: Terms = field(default_factory=Terms)
+    roundings: list[Rounding] = field(default_factory=list)
+    effects: list[View] = field(default_factory=list)
+    """An unknown node for each change that the graph makes to its inputs or its state."""
+    shapeless: set[Node] = field(default_factory=set)
+    """The unknown nodes whose shape is unknown too, so that nothing behind them is lowered."""
+    serials: Iterator[int] = field(default_factory=count)
+    unrolled: int = 0
+    """How many operations the runs of subgraphs have had."""
+
+
+def normal_form(module: Module, inputs: Mapping[int, "Fed | Array"]) -> "Normal":
+    """Return that of the main graph, whose calls must have been inlined.
+
+    `inputs` has, for the id of each input, how it is fed or else its numbers.
+    """
+    normal = _lowered_main(module, inputs)
+    # Shapes come with the normal form. Inference is needed only to get past an unknown node.
+    is_stuck = any(node.attr("reason") != TUPLE for node in normal.shared.shapeless)
+    return _lowered_main(with_shapes(module), inputs) if is_stuck else normal
+
+
+def _lowered_main(module: Module, inputs: Mapping[int, "Fed | Array"]) -> "Normal":
+    normal = Normal(module.main, Shared(dialect_of(module)))
+    for operand_id, fed in inputs.items():
+        normal.feed(operand_id, fed)
+    ends = normal.run()
+    normal.outputs = [view for end in ends for view in (end if isinstance(end, list) else [end])]
+    return normal
+
+
 class Normal:
-    """The normal form of a module's main graph, whose calls must have been inlined.
+    """The normal form of the main graph, or of one run of a subgraph.
 
     What irdump cannot account for becomes a node of the kind `unknown`, with its `reason`.
     """
 
-    def __init__(self, module: Module, inputs: Mapping[int, "Fed | Array"]) -> None:
-        """`inputs` has, for the id of each input, how it is fed or else its numbers."""
-        self.module, self.graph, self.dialect = module, module.main, dialect_of(module)
-        self.terms = Terms()
+    def __init__(self, graph: Graph, shared: Shared, holders: tuple[Operation, ...] = ()) -> None:
+        """`holders` are the operations that it runs inside, from the main graph's on."""
+        self.graph, self.shared, self.terms, self._holders = graph, shared, shared.terms, holders
         self.views: dict[int, View] = {}
+        self.outputs: list[View] = []
+        """A tuple counts as its elements."""
         self.facts: dict[int, dict[str, object]] = {}
         """The settings of each operation, by its id."""
         self.meanings: dict[int, Meaning | None] = {}
-        self.roundings: list[Rounding] = []
-        self.effects: list[View] = []
-        """An unknown node for each change that the graph makes to its inputs or its state."""
-        self._index = self.graph.derived(Index)
+        self._index = graph.derived(Index)
         self._known: dict[Any, Operand] = {}
         """The operands with the shapes and values that have been worked out."""
         self._operands = ChainMap(self._known, self._index.operands)
-        self._changed = {operand.updates for operand in self.graph.operands} | {
-            *self._index.writers
-        }
-        self._serials = count()
+        self._changed = {*self._index.writers, *(operand.updates for operand in graph.operands)}
         self._owners: dict[int, int] = {}
         self._sharers: dict[int, list[int]] = {}
         self._tuples: dict[int | None, list[View]] = {}
-        self.shapeless: set[Node] = set()
-        """The unknown nodes whose shape is unknown too, so that nothing behind them is lowered."""
-        for operand_id, fed in inputs.items():
-            self._feed(self._index.operands[operand_id], fed)
-        for position in self._order():
-            self._lower(self.graph.operations[position])
-        self.terms.origins = ()
-        ends = (self._tuples.get(end) or [self._view(end)] for end in self.graph.outputs)
-        self.outputs = [view for views in ends for view in views]
-        """A tuple counts as its elements."""
 
-    def _feed(self, operand: Operand, fed: "Fed | Array") -> None:
-        terms, dtype = self.terms, "f32" if operand.quantization else operand.dtype or "f32"
+    def feed(self, operand_id: int, fed: "Fed | Array") -> None:
+        terms, operand = self.terms, self._index.operands[operand_id]
+        dtype = _real_dtype(operand)
         if not isinstance(fed, Fed):
             view = terms.literal(fed, dtype) if fed.size else terms.empty(fed.shape, dtype)
         elif fed.shape is None:
@@ -87,6 +113,56 @@ class Normal:
             view = terms.transpose(view, fed.order) if fed.order else view
         self._define(operand, view)
         self._note_rounding(None, operand, view, None)
+
+    def run(self) -> list[Value]:
+        """Lower the operations, and return the outputs."""
+        for position in self._order():
+            self._lower(self.graph.operations[position])
+        self.terms.origins = self._holders[:1]
+        return list(map(self._value, self.graph.outputs))
+
+    def _run_inside(self, holder: Operation, role: str, inputs: Sequence[Value]) -> list[Value]:
+        """Return the outputs of a subgraph, whose nodes are put down to the main graph's holder."""
+        graph = self._subgraph(holder, role)
+        self.shared.unrolled += 1 + len(graph.operations)
+        if self.shared.unrolled > _MOST_UNROLLED or len(self._holders) == _DEEPEST:
+            raise NoNormalForm(TOO_LONG)
+        inner = Normal(graph, self.shared, (*self._holders, holder))
+        captures = [(at.id, self._value(at.outer)) for at in graph.operands if at.outer is not None]
+        for operand_id, value in (*zip(present(graph.inputs), inputs, strict=True), *captures):
+            inner._define(inner._index.operands[operand_id], value)
+        return list(map(self._shaped, inner.run()))
+
+    def _subgraph(self, holder: Operation, role: str) -> Graph:
+        if graph := self.shared.dialect.module.graph(holder.subgraphs.get(role)):
+            return graph
+        raise NoNormalForm(UNSTATED)
+
+    def _followed(self, operation: Operation, meaning: Branch | Loop) -> list[Value]:
+        """Return the results of a branch or a loop."""
+        if meaning.is_partial:
+            raise NoNormalForm(PARTLY_KNOWN)
+        inputs = [None if at is None else self._shaped(self._value(at)) for at in operation.inputs]
+        run, roles = partial(self._run_inside, operation), operation.subgraphs
+        if isinstance(meaning, Loop):
+            return unrolled(self.terms, run, meaning, "cond" in roles, inputs)
+        arities = {role: len(self._subgraph(operation, role).inputs) for role in roles}
+        return branched(self.terms, run, arities, inputs)
+
+    def _shaped(self, value: Value) -> Value:
+        """Return the value, or raise `NoNormalForm` with the first reason why it has no shape."""
+        shapeless = self.shared.shapeless
+        views = value if isinstance(value, list) else [value]
+        for node in postorder(
+            [view.node for view in views if view.node in shapeless],
+            lambda node: [view.node for view in node.operands if view.node in shapeless],
+        ):
+            raise NoNormalForm(node.attr("reason") or UNSTATED)
+        return value
+
+    def _value(self, operand_id: int | None) -> Value:
+        origin = operand_id and self._index.origin(operand_id)
+        return self._tuples.get(origin) or self._view(operand_id)
 
     def _order(self) -> list[int]:
         """Return the operations that the outputs need, and those that may have effects."""
@@ -149,17 +225,20 @@ class Normal:
         return dequantized(terms, view, scale, zero_point)
 
     def _unknown(self, operand: Operand, reason: str, operands: Sequence[View] = ()) -> View:
-        shape = _sizes(operand)
-        attrs = ("reason", reason), ("operand", operand.id), ("serial", next(self._serials))
-        dtype = "f32" if operand.quantization else operand.dtype or "f32"
-        node = self.terms.node(UNKNOWN, operands, prod(shape or ()), dtype, attrs)
+        shape, serial = _sizes(operand), next(self.shared.serials)
+        own_id = -1 if self._holders else operand.id
+        attrs = ("reason", reason), ("operand", own_id), ("serial", serial)
+        node = self.terms.node(UNKNOWN, operands, prod(shape or ()), _real_dtype(operand), attrs)
         if shape is None or not node.count:
-            self.shapeless.add(node)
+            self.shared.shapeless.add(node)
         return self.terms.whole(node, shape or ())
 
-    def _define(self, operand: Operand, view: View) -> None:
+    def _define(self, operand: Operand, view: Value) -> None:
+        if isinstance(view, list):
+            self._tuples[operand.id] = view
+            view = self._unknown(operand, TUPLE)
         self.views[operand.id] = view
-        if view.node in self.shapeless:
+        if view.node in self.shared.shapeless:
             return
         known = replace(
             operand, shape=view.shape, inferred_shape=None, dtype=operand.dtype or view.dtype
@@ -171,72 +250,67 @@ class Normal:
         self._known[operand.id] = known
 
     def _lower(self, operation: Operation) -> None:
-        results = [self._operands.get(result) for result in operation.outputs]
+        dialect, results = self.shared.dialect, list(map(self._operands.get, operation.outputs))
         is_given = all(result and result.id in self._index.given for result in results)
-        if (
-            is_given and not operation.inputs and not operation.subgraphs
-        ) or self.dialect.is_return(operation):
+        only_declares = is_given and not operation.inputs and not operation.subgraphs
+        if only_declares or dialect.is_return(operation):
             return
-        self.terms.origins = (operation,)
+        self.terms.origins = self._holders[:1] or (operation,)
         inputs = [None if read is None else self._view(read) for read in operation.inputs]
-        call = Call(self.graph, operation, self._operands)
+        call, read = Call(self.graph, operation, self._operands), [at for at in inputs if at]
         step = Step(self.terms, call, partial(self._read, inputs))
-        meaning = self.dialect.meaning(call) if self.dialect.is_exact else None
-        if isinstance(meaning, Other) and self._passes_tuple(operation, meaning, inputs):
+        meaning = dialect.meaning(call) if dialect.is_exact else None
+        if isinstance(meaning, Other) and self._passes_tuple(operation, meaning, read):
             return
         if not results:
-            self._note_effect(operation, meaning, [view for view in inputs if view])
+            # It stores, jumps or asserts. Checks of sizes do not count.
+            is_check = isinstance(meaning, ShapeOf) or all(view.is_constant for view in read)
+            if operation.subgraphs or not is_check:
+                effect = self._unknown(Operand(-1), "irdump does not follow its effect", read)
+                self.shared.effects.append(effect)
             return
         reason = "irdump does not compute that result"
         try:
-            views = lowered(step, meaning)
-            views = [
-                self._as_stated(view, result, meaning) if view and result else None
-                for view, result in zip(views, results, strict=False)
+            values: Sequence[Value | None] = (
+                self._followed(operation, meaning)
+                if isinstance(meaning, Branch | Loop)
+                else lowered(step, meaning)
+            )
+            values = [
+                self._as_stated(value, at, meaning) if isinstance(value, View) and at else value
+                for value, at in zip(values, results, strict=False)
             ]
         except (NoNormalForm, IrdumpError, *_NONSENSE) as error:
-            views, reason = [], _reason(error)
+            values, reason = [], _reason(error)
+        if reason and self._holders:
+            reason = f"{operation.type} inside it: {reason}"
         self.facts[operation.id], self.meanings[operation.id] = step.facts, meaning
-        for position, result in enumerate(results):
+        for position, (result, value) in enumerate(zip_longest(results, values)):
             if result:
-                view = views[position] if position < len(views) else None
-                view = view or self._unknown(result, reason, [at for at in inputs if at])
+                self._define(result, value or self._unknown(result, reason, read))
+                view = self.views[result.id]
                 self._note_writes(operation, result, view, meaning)
-                self._define(result, view)
                 self._note_rounding(operation, result, view, None if position else step.rounding)
-
-    def _note_effect(
-        self, operation: Operation, meaning: Meaning | None, inputs: list[View]
-    ) -> None:
-        """An operation without results stores, jumps or asserts. Checks of sizes do not count."""
-        is_check = isinstance(meaning, ShapeOf) or all(view.is_constant for view in inputs)
-        if operation.subgraphs or not is_check:
-            self.effects.append(
-                self._unknown(Operand(-1), "irdump does not follow its effect", inputs)
-            )
 
     def _read(self, inputs: list[View | None], position: int) -> View:
         view = inputs[position]
-        if view is None or view.node in self.shapeless:
+        if view is None or view.node in self.shared.shapeless:
             raise NoNormalForm("")  # The reason lies further up.
         return view
 
-    def _passes_tuple(
-        self, operation: Operation, meaning: Other, inputs: list[View | None]
-    ) -> bool:
+    def _passes_tuple(self, operation: Operation, meaning: Other, inputs: list[View]) -> bool:
         """Return whether it only makes a tuple of tensors or takes one out, which is then done."""
         result = self._operands.get(operation.outputs[0]) if operation.outputs else None
-        is_nested = any(read in self._tuples for read in operation.inputs)
-        if result and meaning.function == "tuple" and not is_nested:
-            self._tuples[result.id] = [view for view in inputs if view]
-            self.views[result.id] = self._unknown(result, "irdump does not follow this tuple")
+        if not result or meaning.function not in ("tuple", "element"):
+            return False
+        tuples = [value for value in map(self._value, operation.inputs) if isinstance(value, list)]
+        if meaning.function == "tuple" and not tuples:
+            self._define(result, inputs)
             return True
-        if result and meaning.function == "element" and is_nested:
-            origin = self._index.origin(operation.inputs[0] or 0)
-            elements = dict(enumerate(self._tuples.get(origin, ())))
-            if isinstance(at := meaning.arguments[0], int) and at in elements:
-                self._define(result, elements[at])
-                return True
+        at = meaning.arguments[0] if meaning.arguments else None
+        if tuples and isinstance(at, int) and at in range(len(tuples[0])):
+            self._define(result, tuples[0][at])
+            return True
         return False
 
     def _as_stated(self, view: View, result: Operand, meaning: Meaning | None) -> View:
@@ -278,7 +352,8 @@ class Normal:
         elif rounding is None and is_float(view.dtype) and view.dtype != "f32":
             rounding = view.dtype, ()
         if rounding and not view.is_constant:
-            self.roundings.append(Rounding(view.node, *rounding, operation))
+            origin = self._holders[0] if self._holders else operation
+            self.shared.roundings.append(Rounding(view.node, *rounding, origin))
 
     def _note_writes(
         self, operation: Operation, result: Operand, view: View, meaning: Meaning | None
@@ -294,11 +369,11 @@ class Normal:
         if result.updates is not None or source is None:
             held = self._operands.get(owner)
             if held and owner in self._index.given:
-                self.effects.append(
+                self.shared.effects.append(
                     self._unknown(result, "it writes to an input or to state", [view])
                 )
             for sharer in sharers:
-                if stale := self._operands.get(sharer):
+                if sharer != result.id and (stale := self._operands.get(sharer)):
                     self.views[sharer] = self._unknown(stale, "it is changed in place", [view])
             sharers.clear()
         sharers.append(result.id)
@@ -311,6 +386,11 @@ class Fed(NamedTuple):
     shape: tuple[int, ...] | None
     order: tuple[int, ...] = ()
     """For each of its own axes, that of `shape`, where they are in another order."""
+
+
+def _real_dtype(operand: Operand) -> str:
+    """Return the type of the numbers that it stands for."""
+    return "f32" if operand.quantization else operand.dtype or "f32"
 
 
 def _sizes(operand: Operand) -> list[int] | None:

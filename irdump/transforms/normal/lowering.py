@@ -8,6 +8,7 @@ from irdump.operators import meanings
 from irdump.operators.meanings import Meaning
 from irdump.transforms.normal import (
     arithmetic,
+    attention,
     indexing,
     movements,
     others,
@@ -18,10 +19,10 @@ from irdump.transforms.normal import (
 )
 from irdump.transforms.normal.nodes import NoNormalForm, View
 from irdump.transforms.normal.quantization import dequantized, quantized, spread_over
-from irdump.transforms.normal.steps import UNSTATED, Step
+from irdump.transforms.normal.steps import NOT_KNOWN, PARTLY_KNOWN, UNSTATED, Step
 
 _LOWERINGS: dict[type[Meaning], Callable[[Step, Any], View | Sequence[View | None]]] = {
-    meanings.Attention: products.attention,
+    meanings.Attention: attention.attention,
     meanings.Broadcast: movements.broadcast,
     meanings.Cast: arithmetic.cast,
     meanings.Concatenate: movements.concatenate,
@@ -56,12 +57,10 @@ _NEED_NOT_READ = (meanings.Constant, meanings.Rearrangement, meanings.Resize)
 
 def lowered(step: Step, meaning: Meaning | None) -> list[View | None]:
     """Return the views of the operation's first results, or raise `NoNormalForm`."""
-    if isinstance(meaning, meanings.Loop | meanings.Branch | meanings.Invocation):
-        raise NoNormalForm("irdump does not follow control flow")
     if meaning is None or type(meaning) not in _LOWERINGS:
-        raise NoNormalForm("irdump does not know what it computes")
+        raise NoNormalForm(NOT_KNOWN)
     if meaning.is_partial:
-        raise NoNormalForm("irdump does not know all that it computes")
+        raise NoNormalForm(PARTLY_KNOWN)
     _dequantize_inputs(step, meaning)
     given = _LOWERINGS[type(meaning)](step, meaning)
     first, *rest = [given] if isinstance(given, View) else given

@@ -6,14 +6,15 @@ from typing import Any
 
 from irdump.operators.meanings import Other
 from irdump.transforms.normal.arithmetic import along_axis, standardized
+from irdump.transforms.normal.attention import rotated
 from irdump.transforms.normal.nodes import NoNormalForm, View
-from irdump.transforms.normal.steps import Step
+from irdump.transforms.normal.steps import NOT_KNOWN, PARTLY_KNOWN, Step
 from irdump.transforms.normal.strides import merged
 
 
 def other(step: Step, meaning: Other) -> list[View]:
     if meaning.function not in _FUNCTIONS:
-        raise NoNormalForm("irdump does not know what it computes")
+        raise NoNormalForm(NOT_KNOWN)
     return _FUNCTIONS[meaning.function](step, *meaning.arguments)
 
 
@@ -54,33 +55,17 @@ def _running(
 def _rotary(step: Step, is_interleaved: bool, *tensors: Any) -> list[View]:
     """The input is `[batch, heads, length, width]`, or has its heads last and in one axis."""
     if len(tensors) != 4:
-        raise NoNormalForm("irdump does not know all that it computes")
+        raise NoNormalForm(PARTLY_KNOWN)
     terms, x, (*tables, positions, heads) = step.terms, step.tensor(0), tensors
     shape, angles = x.shape, list(map(step.value, tables))
     if positions is not None:
         angles = [terms.gather(table, [0], [step.value(positions)]) for table in angles]
-    half = angles[0].shape[-1]
     if x.rank == 3:
-        count = step.integer(heads) or shape[2] // (2 * half)
+        count = step.integer(heads) or shape[2] // (2 * angles[0].shape[-1])
         x = terms.reshape(x, (*shape[:2], count, shape[2] // count))
     elif x.rank == 4:
         x = terms.transpose(x, (0, 2, 1, 3))
-    if angles[0].shape[:-1] not in (x.shape[:2], (1, x.shape[1])):
-        raise NoNormalForm("irdump does not know all that it computes")
-    turned, rest = (
-        terms.slice(x, {3: cut}) for cut in (range(2 * half), range(2 * half, x.shape[3]))
-    )
-    # Each pair of elements gets an axis of its own, along which the angle repeats.
-    pair, sizes = (4, (half, 2)) if is_interleaved else (3, (2, half))
-    turned = terms.reshape(turned, (*x.shape[:3], *sizes))
-    cos, sin = (
-        terms.joined(at, [0], [1], [], *([[2], []] if is_interleaved else [[], [2]]))
-        for at in angles
-    )
-    first, second = (terms.slice(turned, {pair: range(at, at + 1)}) for at in (0, 1))
-    swapped = terms.concatenate([second.times(-1), first], pair)
-    turned = terms.add(terms.mul(turned, cos), terms.mul(swapped, sin))
-    x = terms.concatenate([terms.joined(turned, [0], [1], [2], [3, 4]), rest], 3)
+    x = rotated(terms, x, angles, is_interleaved)
     return [terms.reshape(x, shape) if len(shape) == 3 else terms.transpose(x, (0, 2, 1, 3))]
 
 
@@ -90,7 +75,7 @@ def _embedded(step: Step, *arguments: Any) -> list[View]:
     A table without indices goes by position. The second result counts the ones of the mask.
     """
     if not arguments:
-        raise NoNormalForm("irdump does not know all that it computes")
+        raise NoNormalForm(PARTLY_KNOWN)
     terms, (epsilon, scale, bias, mask, *lookups) = step.terms, arguments
     shape, total = step.value(lookups[1]).shape, terms.scalar(0)
     for table, indices in zip(lookups[::2], lookups[1::2], strict=True):
@@ -133,14 +118,10 @@ def _overwrite(step: Step, given_axis: Any, *bounds: Any) -> list[View]:
     places, numbers = range(x.shape[axis]), step.integers(bounds)
     cut = places[slice(*numbers)] if numbers[1:] else places[numbers[0] :][:1]
     if cut.step != 1:
-        raise NoNormalForm("irdump does not know all that it computes")
+        raise NoNormalForm(PARTLY_KNOWN)
     if not numbers[1:]:
         update = update._replace(axes=(*update.axes[:axis], (), *update.axes[axis:]))
-    before, old, after = (
-        terms.slice(x, {axis: at})
-        for at in (places[: cut.start], cut, places[cut.start + len(cut) :])
-    )
-    return [terms.concatenate([before, terms.broadcast(update, old.shape), after], axis)]
+    return [terms.overwritten(x, axis, cut, update)]
 
 
 def _outer(step: Step) -> list[View]:
@@ -156,6 +137,7 @@ def _glu(step: Step, given_axis: Any) -> list[View]:
 
 
 _FUNCTIONS: dict[str | None, Callable[..., list[View]]] = {
+    "barrier": Step.every_tensor,
     "cumprod": partial(_running, "cumprod"),
     "cumsum": partial(_running, "cumsum"),
     "embed_and_normalize": _embedded,

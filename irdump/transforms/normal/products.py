@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from math import inf
 
 import numpy as np
 
@@ -194,68 +193,3 @@ def _spread(
         padding = span - before, span - after + extra
         listed.append(Slide(slide.size, 1, slide.dilation, padding, slide.stride))
     return listed
-
-
-def _queries_keys_values(step: Step, meaning: meanings.Attention) -> list[View]:
-    terms, positions = step.terms, (meaning.query, meaning.key, meaning.value)
-    is_packed = meaning.projection is None and len(set(positions)) < 3
-    if is_packed or meaning.is_gradient or not (meaning.past is meaning.keys is None):
-        raise NoNormalForm("irdump does not follow its cache or its packed inputs")
-    views = list(map(step.tensor, positions))
-    if meaning.projection is not None:
-        weight = step.tensor(meaning.projection)
-        width = weight.shape[1] // 3
-        parts = (terms.slice(weight, {1: range(at * width, (at + 1) * width)}) for at in range(3))
-        views = [matmul(terms, views[0], part) for part in parts]
-    start = 0
-    for at, view in enumerate(views if meaning.bias is not None else ()):
-        cut = range(start, start := start + view.shape[-1])
-        views[at] = terms.add(view, terms.slice(step.tensor(meaning.bias), {0: cut}))
-    return views
-
-
-def _padding_scores(step: Step, meaning: meanings.Attention, scores: View) -> View:
-    terms, kept = step.terms, step.tensor(meaning.padding)
-    batch, keys = scores.shape[0], scores.shape[-1]
-    if kept.shape == (batch,):
-        kept = terms.apply("less", terms.iota([keys], 0), terms.reshape(kept, (batch, 1)))
-    elif kept.rank != 2:
-        raise NoNormalForm("irdump does not know its kind of mask")
-    dropped = terms.apply("sub", 1.0, terms.reshape(kept, (batch, 1, 1, keys)).typed(scores.dtype))
-    return terms.mul(dropped, step.value(meaning.padding_score))
-
-
-def attention(step: Step, meaning: meanings.Attention) -> View:
-    terms, views = step.terms, _queries_keys_values(step, meaning)
-    is_merged = meaning.heads is not None and views[0].rank == 3
-    if is_merged and meaning.heads:
-        heads = [step.integer(meaning.heads[at]) for at in (0, 1, 1)]
-        views = [
-            terms.reshape(view, (*view.shape[:2], count, view.shape[2] // count))
-            for view, count in zip(views, heads, strict=True)
-        ]
-    is_swapped = is_merged or (views[1].rank == 4 and meaning.key_axis % 4 == 1)
-    query, key, value = (
-        [terms.transpose(view, (0, 2, 1, 3)) for view in views] if is_swapped else views
-    )
-    if key.rank > 2 and 1 < key.shape[-3] < query.shape[-3]:
-        repeats = (query.shape[-3] // key.shape[-3], 0)
-        key, value = (
-            view._replace(axes=(*view.axes[:-3], (*view.axes[-3], repeats), *view.axes[-2:]))
-            for view in (key, value)
-        )
-    scale = query.shape[-1] ** -0.5 if meaning.scale is None else meaning.scale
-    step.facts["scale"], step.facts["is_causal"] = scale, meaning.is_causal
-    scores = matmul(terms, query, key, (-1, -1)).times(scale)
-    masks = [] if meaning.mask is None else [step.tensor(meaning.mask)]
-    if meaning.padding is not None:
-        masks.append(_padding_scores(step, meaning, scores))
-    if meaning.is_causal:
-        places = [terms.iota(scores.shape[-2:], axis) for axis in (0, 1)]
-        masks.append(terms.apply("greater_equal", *places))
-    for mask in masks:
-        scores = terms.add(scores, mask if mask.is_float else terms.apply("where", mask, 0.0, -inf))
-    result = matmul(terms, terms.softmax(scores, [scores.rank - 1]), value)
-    if is_swapped:
-        return terms.joined(result, [0], [2], *([[1, 3]] if is_merged else [[1], [3]]))
-    return result

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from irdump.operators.meanings import Cells, Recurrence
+from irdump.transforms.normal.control import TOO_LONG
 from irdump.transforms.normal.nodes import NoNormalForm, View
 from irdump.transforms.normal.products import matmul
 from irdump.transforms.normal.steps import Step, Terms
@@ -84,7 +85,7 @@ def recurrence(step: Step, meaning: Recurrence) -> list[View]:
     )
     biases, count = _gates(step, cells.biases, width, 0), len(weights) // len(cells.gates)
     if count * length > _MOST_STEPS:
-        raise NoNormalForm("it is too long to unroll")
+        raise NoNormalForm(TOO_LONG)
     sizes = {"d": count, "b": batch, "h": width}
     initial = [
         terms.filled(0, (count, batch, width), x.dtype)

@@ -14,6 +14,8 @@ from irdump.transforms.normal.functions import FUNCTIONS
 from irdump.transforms.normal.nodes import NoNormalForm, View, family, significant_bits
 
 UNSTATED = "the file does not say all that it does"
+NOT_KNOWN = "irdump does not know what it computes"
+PARTLY_KNOWN = "irdump does not know all that it computes"
 
 _PREDICATES = "equal less is_finite is_inf is_nan".split()
 _COMMUTATIVE = "and or xor equal max min".split()

@@ -271,7 +271,7 @@ def test_ends_that_differ_in_number_or_order():
     "file",
     [
         "pt2/mutation.pt2",
-        "pt2/cond.pt2",
+        "pt2/while.pt2",
         "executorch/nested_cond.pte",
         "executorch/mutation_portable.pte",
         "mlir/cf_blocks.mlir",
@@ -279,10 +279,82 @@ def test_ends_that_differ_in_number_or_order():
         "executorch/two_methods.pte",
     ],
 )
-def test_state_control_flow_and_further_graphs_are_not_called_the_same(file):
+def test_state_jumps_open_loops_and_further_graphs_are_not_called_the_same(file):
     module = load_quietly(FIXTURES / file)
     result = irdump.diff(module, module, by="meaning")
     assert {change.kind for change in result.changes} == {"not_compared"}
+
+
+@pytest.mark.parametrize("program", ["chain", "encoder", "scanned"])
+def test_a_jaxpr_is_the_same_as_its_stablehlo(program):
+    files = (FIXTURES / "jaxpr" / f"{program}.{ending}" for ending in ("txt", "mlir"))
+    result = irdump.diff(*map(load_quietly, files))
+    assert result.conclusion.startswith("same computation"), result.text()
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("", ""),
+        ("lt bm 3:", "lt bm 4:"),
+        ("mul v 2.0", "mul v 3.0"),
+        ("gt n", "lt n"),
+        ("reverse=False", "reverse=True"),
+        ("add bd bc", "sub bd bc"),
+        ("] bj bh", "] bh bj"),
+    ],
+)
+def test_a_fault_in_a_branch_or_a_loop(old, new):
+    text = (FIXTURES / "jaxpr" / "control.txt").read_text().replace("add l f", "add l 1.0:f32[]")
+    lowered = load_quietly(FIXTURES / "jaxpr" / "control.mlir")
+    result = irdump.diff(irdump.loads(text.replace(old, new)), lowered)
+    assert result.equal == (old == new), result.text()
+    assert "not compared" not in result.text()
+
+
+def test_a_loop_without_an_end_is_not_compared():
+    text = (FIXTURES / "jaxpr" / "control.txt").read_text().replace("add bi 1:", "add bi 0:")
+    result = irdump.diff(irdump.loads(text), load_quietly(FIXTURES / "jaxpr" / "control.mlir"))
+    assert "it is too long to unroll" in result.text()
+
+
+@pytest.mark.parametrize("stated", ["", ": f32[4,4]"])
+def test_an_unknown_operator_inside_a_branch_is_not_compared(stated):
+    branches = (
+        f'graph "{name}" () -> (%2) {{\ncapture %0: f32[4,4] outer %0\n'
+        f"%1{stated} = {operator}(%0)\n%2 = Relu(%1)\n}}\n"
+        for name, operator in (("a", "Mine"), ("b", "Tanh"))
+    )
+    module = irdump.loads(
+        'graph "main" (%0, %1) -> (%2) {\ninput %0: f32[4,4]\ninput %1: bool[]\n'
+        "%2: f32[4,4] = If(%1) graphs(then=a, else=b) needs(%0)\n}\n" + "".join(branches)
+    )
+    module.dialect = "onnx"
+    assert {change.detail for change in irdump.diff(module, module, by="meaning").changes} == {
+        "Mine inside it: irdump does not know what it computes"
+    }
+
+
+def test_attention_with_a_cache_is_attention_on_the_joined_keys():
+    def decoder(*lines):
+        shapes = ["1,4,2,8", "1,2,2,8", "1,2,2,8", "1,2,3,8", "1,2,3,8"]
+        inputs = "; ".join(f"%{at}: f32[{shape}]" for at, shape in enumerate(shapes))
+        return onnx(*lines, inputs=inputs, outputs="%9, %7, %8")
+
+    def joined(last_seen):
+        seen = [str(key <= last).lower() for last in last_seen for key in range(5)]
+        return decoder(
+            f"constant %5: bool[2,5] = [{', '.join(seen)}]",
+            "%7 = Concat(%3, %1) {axis=2}",
+            "%8 = Concat(%4, %2) {axis=2}",
+            "%9 = Attention(%0, %7, %8, %5)",
+        )
+
+    fused = decoder("%9, %7, %8 = Attention(%0, %1, %2, %?, %3, %4) {is_causal=1}")
+    assert irdump.diff(fused, joined([3, 4]), by="meaning").equal
+    assert headings(fused, joined([0, 1])) == ["changed 1 x weight value"]
+    scaled = decoder("%9, %7, %8 = Attention(%0, %1, %2, %?, %3, %4) {is_causal=1, scale=0.5}")
+    assert headings(fused, scaled) == ["changed 1 x attention scale: 0.3535534 -> 0.5"]
 
 
 def test_one_number_of_a_weight_that_spans_many_blocks():

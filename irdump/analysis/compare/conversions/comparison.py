@@ -19,9 +19,8 @@ from irdump.model import Module
 from irdump.model.nesting import Nesting
 from irdump.notation.literals import counted, format_type
 from irdump.operators.meanings import Convolution, Normalization
-from irdump.transforms.inference import with_shapes
 from irdump.transforms.normal.calls import inlined
-from irdump.transforms.normal.graphs import Normal
+from irdump.transforms.normal.graphs import normal_form
 from irdump.transforms.normal.nodes import INPUT, UNKNOWN, family
 
 _LAYOUTS = {"bf*": "NCHW", "b*f": "NHWC"}
@@ -40,7 +39,7 @@ class Comparison(NamedTuple):
 def by_meaning(a: Module, b: Module, ignored: set[str]) -> Comparison:
     a, b = inlined(a), inlined(b)
     fed_a, fed_b = feedings(a, b)
-    one, other = _normal(fed_a), _normal(fed_b)
+    one, other = (normal_form(fed.module, fed.inputs) for fed in (fed_a, fed_b))
     ends = listed(a.main, a.main.outputs), listed(b.main, b.main.outputs)
     outputs = other.outputs
     if len(ends[1]) == len(outputs):
@@ -69,12 +68,6 @@ def by_meaning(a: Module, b: Module, ignored: set[str]) -> Comparison:
         value_pairs(verification),
         operations,
     )
-
-
-def _normal(feeding: Feeding) -> Normal:
-    """Shapes come with the normal form. Inference is needed only to get past an unknown node."""
-    normal = Normal(feeding.module, feeding.inputs)
-    return Normal(with_shapes(feeding.module), feeding.inputs) if normal.shapeless else normal
 
 
 def _changes_of_inputs(a: Feeding, b: Feeding) -> Iterator[Change]:

@@ -61,6 +61,7 @@ class Findings:
         subject = terms[0]
         if cause := _cause(field, self.a.facts(pair[0].origins), self.b.facts(pair[1].origins)):
             field, old, new = cause
+            subject = "attention" if field == "scale" else subject
         if "epsilon" in (field, subject):
             subject, field = "normalization", "epsilon" if field == "value" else field
         occurrence = self.places(pair)

@@ -72,7 +72,7 @@ class Precisions:
         sides: list[dict[Hashable, Rounding]] = [
             {
                 (node, _name(rounding.dtype), _rounded(rounding.parameters)): rounding
-                for rounding in side.normal.roundings
+                for rounding in side.normal.shared.roundings
                 for node in [partner(rounding.node)]
             }
             for side, partner in (

@@ -34,7 +34,7 @@ class Side:
             Node(OUTPUT, view.size, view.dtype, (view,), (("position", at),))
             for at, view in enumerate(outputs)
         ]
-        roots = [*self.ends, *(effect.node for effect in normal.effects)]
+        roots = [*self.ends, *(effect.node for effect in normal.shared.effects)]
         self.nodes = list(postorder(roots, _computed_operands))
         """Those that are no constants. The matcher knows each by its position here."""
         self.numbers = {node: number for number, node in enumerate(self.nodes)}
@@ -129,6 +129,8 @@ class Side:
     def place(self, operations: Iterable[Operation], weights: Sequence[Operand] = ()) -> Place:
         """Return where those operations are. With weights, it names those in their place."""
         listed = list({id(operation): operation for operation in operations}.values())
+        # A subgraph's weight has no id in the main graph.
+        weights = [at for at in weights if self.normal.graph.operand(at.id) is at]
         ids = [] if weights else [operation.id for operation in listed]
         scopes = [operation.scope for operation in listed if operation.scope]
         scope = scope_text(shared_scope(scopes) or scopes[-1]) if scopes else None
