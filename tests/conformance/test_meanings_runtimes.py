@@ -231,7 +231,7 @@ def test_onnxruntime_s_own_operators(operator, arrays, attrs):
         for name, array in feeds.items()
     ]
     results = ["y", "count"] if operator.startswith("Embed") else ["y"]
-    has_cache = any(np.ndim(array) > 3 for array in arrays[3:5] + arrays[6:])
+    has_cache = any(np.ndim(array) > 3 for array in arrays[4:5] + arrays[6:])
     results += ["keys", "values"][: 1 if operator == "Attention" else 2] * has_cache
     names = ["" if array is None else f"x{at}" for at, array in enumerate(arrays)]
     node = helper.make_node(operator, names, results, domain="com.microsoft", **attrs)

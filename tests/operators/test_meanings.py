@@ -9,14 +9,13 @@ from irdump.operators import meanings
 from irdump.transforms.normal.functions import FUNCTIONS
 
 # Outputs of the zoo, by their position in EXHIBITS.
-GELU_TANH, POWERS, ARGMAX, TOP_K, GROUP_NORM, TRANSPOSED, GRU, GATHER = 6, 8, 16, 20, 24, 34, 37, 54
+GELU_TANH, POWERS, ARGMAX, TOP_K, GROUP_NORM, TRANSPOSED, GATHER = 6, 8, 16, 20, 24, 34, 54
 _IN_XLA = [ARGMAX, TOP_K, GROUP_NORM, GATHER]
 NOT_UNDERSTOOD = {
     "model.tflite": [TOP_K],
     "tflite.mlir": [TOP_K],
     "model.mlir": _IN_XLA,
     "model.hlo": _IN_XLA,
-    "model.mlpackage": [GRU],
 }
 # The converters' own doing. Core ML adds 1e-4 before it takes a reciprocal.
 UNFAITHFUL = {"xnnpack.pte": [GELU_TANH, TRANSPOSED], "model.mlpackage": [POWERS]}
