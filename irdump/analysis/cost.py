@@ -129,9 +129,10 @@ class Costs:
                 macs[position], dtypes[position] = macs[first], dtypes[first]
                 continue
             call = Call(graph, operation, operands)
-            for at, dtype in dialect.packed(call).items():
-                if (weight := call.input(at)) and (element_bits(weight.dtype) or 0) >= 8:
-                    self.packed[graph.name, weight.id] = dtype
+            for weight_id, coding in dialect.codings(call).items():
+                weight = operands.get(weight_id)
+                if coding.packed and weight and (element_bits(weight.dtype) or 0) >= 8:
+                    self.packed[graph.name, weight.id] = coding.packed
             try:
                 if meaning is None:
                     raise Unknown("operator")
@@ -175,7 +176,7 @@ def precision(
         computed = _widest(quantized)
     else:
         computed = dialect.precision(call, product) or _widest(stated)
-    stored = [*dialect.packed(call).values(), *quantized, *stated]
+    stored = [*(coding.packed for coding in dialect.codings(call).values()), *quantized, *stated]
     narrow = next((dtype for dtype in stored if 0 < (element_bits(dtype) or 8) < 8), computed)
     return computed if narrow == computed else f"{computed or '?'}/{narrow}"
 

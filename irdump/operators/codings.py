@@ -1,5 +1,6 @@
 """How the integers of a quantised tensor stand for real numbers."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -36,6 +37,8 @@ class Coding(NamedTuple):
     """The tensor with its true type and shape, where it is stored as bytes."""
     width: int | None = None
     """How many columns of `codes` count, where the rest are padding."""
+    packed: str | None = None
+    """The narrow type of which each stored integer holds several. It may be all that is known."""
 
     @property
     def is_per_tensor(self) -> bool:
@@ -55,7 +58,9 @@ def codings(graph: Graph, dialect: "Dialect") -> Codings:
     meanings = dialect.meanings(graph)
     # Backwards, since rows may be picked out of a weight before they are dequantised.
     for call, meaning in reversed(list(zip(calls(graph), meanings, strict=True))):
-        known |= dialect.codings(call)
+        for operand_id, shown in dialect.codings(call).items():
+            if shown.scale is not None or shown.table:
+                known[operand_id] = shown
         if isinstance(meaning, Quantization) and meaning.scale is not None:
             coded = call.output() if isinstance(meaning, Quantize) else call.input(0)
             scale, zero = _given(call, meaning.scale), _given(call, meaning.zero_point)
@@ -71,6 +76,11 @@ def codings(graph: Graph, dialect: "Dialect") -> Codings:
             known[operand.id] = coding
     known.pop(None, None)
     return known
+
+
+def packed_in(operands: Iterable[Operand | None], dtype: str | None) -> Codings:
+    """Return codings that say only that those operands pack that type, if there is one."""
+    return {operand.id: Coding(packed=dtype) for operand in operands if operand} if dtype else {}
 
 
 def unpacked(operand: Operand, dtype: str, shape: tuple[int, ...]) -> Operand:

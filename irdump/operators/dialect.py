@@ -46,6 +46,8 @@ class Dialect(Sharing):
     """The defaults of attributes that no meaning holds."""
     implied: Container[str] = ()
     """The attributes that repeat what the operands and their types say."""
+    optional_attrs: Container[str] = ()
+    """The attributes of a module that only some of its formats state."""
     is_exact = False
     """Whether its records say all that the numbers rest on, unless they are marked as partial."""
     allows_unused = False
@@ -128,10 +130,6 @@ class Dialect(Sharing):
         """Return the dtype that a product is computed in, where its factors do not tell it."""
         return None
 
-    def packed(self, call: Call) -> Mapping[int, str]:
-        """Return the narrow type of the weights that an input packs into wider integers."""
-        return {}
-
     def is_variant(self, graph: Graph) -> bool:
         """Return whether the graph is the main one again, built for other sizes."""
         return False
@@ -151,7 +149,7 @@ class Dialect(Sharing):
         return weights
 
     def codings(self, call: Call) -> "Codings":
-        """Return how its quantised tensors stand for numbers, where no meaning says so."""
+        """Return how its quantised tensors are packed and scaled, where no meaning says so."""
         return {}
 
     def is_fallback_backend(self, backend: str) -> bool:

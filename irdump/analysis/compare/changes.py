@@ -36,6 +36,11 @@ class Occurrence:
     old: str | None = None
     new: str | None = None
 
+    @staticmethod
+    def on_one_side(side: int, place: Place) -> "Occurrence":
+        """Return an occurrence in A for the side 0, and in B for 1."""
+        return Occurrence(Place(), place) if side else Occurrence(place, Place())
+
     @property
     def origin(self) -> Place:
         """The side that tells where this is in the source: the new one, unless the old is surer."""

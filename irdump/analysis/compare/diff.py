@@ -111,8 +111,7 @@ def _by_meaning(a: Module, b: Module, ignored: set[str]) -> Diff:
         raise UsageError("a comparison by meaning needs a graph on each side")
     with paused_collector():
         modules, changes, uncompared, agreement, pairs, paired = by_meaning(a, b, ignored)
-    occurrences = (occurrence for change in changes for occurrence in change.occurrences)
-    shorten_locations(((occurrence.a, occurrence.b) for occurrence in occurrences), *modules)
+    shorten_locations(_places(changes), *modules)
     return Diff(not changes, uncompared, changes, modules, paired, pairs, agreement)
 
 
@@ -130,17 +129,25 @@ def diff_of_readable(a: Module, b: Module, ignored: set[str]) -> Diff:
             uncompared += 0 if "weights" in ignored else pair.weights_not_compared
             paired.update(pair.operation_pairs())
     for difference in differences(left, right):
-        # A printed graph does not say which version of its operators a saved one would name.
-        is_unsaid = a.format != b.format and ("opsets" in a.attrs) != ("opsets" in b.attrs)
-        if not (is_unsaid and a.dialect == b.dialect and difference.field == "attrs.opsets"):
+        if not _is_unsaid(a, b, difference.field):
             _note(changes, "module", difference)
     sizes = ({arena.name: arena.size for arena in side.arenas} for side in (left, right))
     for name, old, new, _ in entry_differences("", *sizes):
         _note(changes, f"arena {quote(name[1:])}", Difference("arenas", old, new))
     listed = changes.listed()
-    occurrences = (occurrence for change in listed for occurrence in change.occurrences)
-    shorten_locations(((occurrence.a, occurrence.b) for occurrence in occurrences), a, b)
+    shorten_locations(_places(listed), a, b)
     return Diff(not listed, uncompared, listed, (a, b), paired)
+
+
+def _places(changes: list[Change]) -> Iterator[tuple[Place, Place]]:
+    return ((at.a, at.b) for change in changes for at in change.occurrences)
+
+
+def _is_unsaid(a: Module, b: Module, field: str) -> bool:
+    """Return whether it is an attribute of the module that one of two formats does not state."""
+    name = field.removeprefix("attrs.")
+    is_one_sided = a.format != b.format and (name in a.attrs) != (name in b.attrs)
+    return is_one_sided and a.dialect == b.dialect and name in dialect_of(a).optional_attrs
 
 
 def _note(

@@ -210,10 +210,8 @@ class GraphPair:
     def _compare_constants(self, value_a: int, value_b: int) -> None:
         """Report what differs between two constants that the graphs give in different ways."""
         one, other = self.a.operand(value_a), self.b.operand(value_b)
-        are_constants = is_constant(self.matching.a, value_a) and is_constant(
-            self.matching.b, value_b
-        )
-        if one and other and are_constants:
+        a, b = self.matching.a, self.matching.b
+        if one and other and is_constant(a, value_a) and is_constant(b, value_b):
             for difference in operand_differences(one, other):
                 self.changed((value_a & NODE_MASK, value_b & NODE_MASK), difference, (one, other))
 
@@ -278,10 +276,8 @@ class GraphPair:
         operands: tuple[Operand, Operand] | None = None,
     ) -> None:
         field, old, new, is_one_sided = difference
-        (place_a, before), (place_b, after) = (
-            _located(self.a, [pair[0]]),
-            _located(self.b, [pair[1]]),
-        )
+        place_a, before = _located(self.a, [pair[0]])
+        place_b, after = _located(self.b, [pair[1]])
         subject = before[0] if before else "graph"
         if operands:
             place_a.operands, place_b.operands = [operands[0].id], [operands[1].id]

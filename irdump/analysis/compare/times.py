@@ -125,13 +125,11 @@ def _operations(a: Module, b: Module) -> Iterator[TimeChange]:
             for old, new in _parts(removed, added):
                 yield _row(pair.a.graph.name, old, pair.b.graph.name, new)
     for graph in a.graphs:
-        yield from (
-            _row(graph.name, [rest], "", []) for rest in _take(left, graph.name, graph.operations)
-        )
+        for rest in _take(left, graph.name, graph.operations):
+            yield _row(graph.name, [rest], "", [])
     for graph in b.graphs:
-        yield from (
-            _row("", [], graph.name, [rest]) for rest in _take(right, graph.name, graph.operations)
-        )
+        for rest in _take(right, graph.name, graph.operations):
+            yield _row("", [], graph.name, [rest])
 
 
 def _parts(old: list[Operation], new: list[Operation]) -> list[Sides]:

@@ -244,8 +244,8 @@ class Pairing:
         turned = aligned(left, right, self.is_foreign and (right.ndim > 3 or not is_output))
         if turned is None:
             return None
-        # A converter may move a factor past a tensor, though not past an output. The factor of a
-        # quantised one may be between its codes, so the numbers say whether it applies.
+        # A converter may move a factor past a tensor, though not past an output. The factor may be
+        # a fault too, so the numbers say whether it applies.
         ways = [(turned, right)]
         if not is_output and (relation := self._relations.get((one, other))):
             if relation.scale != 1:

@@ -15,6 +15,7 @@ from irdump.operators.aten.movements import MOVEMENTS
 from irdump.operators.aten.products import PRODUCTS
 from irdump.operators.aten.xnnpack import NODE_MEANINGS, clamped
 from irdump.operators.calls import Call
+from irdump.operators.codings import Codings, packed_in
 from irdump.operators.dialect import Rule, rows
 from irdump.operators.loops import while_loop
 from irdump.operators.meanings import Branch, Invocation, Loop, Meaning, Other
@@ -39,11 +40,12 @@ _WRAPPERS = (
     "higher_order.auto_functionalized",
     "higher_order.auto_functionalized_v2",
 )
+# The input that holds narrow weights in wider integers, and their type.
 _PACKED = {
-    "aten._weight_int4pack_mm": {1: "u4"},
-    "aten._weight_int4pack_mm_for_cpu": {1: "u4"},
-    "quantized_decomposed.embedding_4bit": {0: "u4"},
-    "quantized_decomposed.embedding_2bit": {0: "u2"},
+    "aten._weight_int4pack_mm": (1, "u4"),
+    "aten._weight_int4pack_mm_for_cpu": (1, "u4"),
+    "quantized_decomposed.embedding_4bit": (0, "u4"),
+    "quantized_decomposed.embedding_2bit": (0, "u2"),
 }
 # Torch spells these out for every tensor that an operator makes.
 _ORDINARY: dict[str, Value] = {"device": "cpu", "layout": "strided", "pin_memory": False}
@@ -56,7 +58,10 @@ def _loop_over_rows(call: Call) -> Meaning:
             shape = call.stated_shape(position)
         case _:
             shape = call.stated_shape(0)
-    return Loop(shape[0] if shape and type(shape[0]) is int and shape[0] >= 0 else None)
+    trips = shape[0] if shape and type(shape[0]) is int and shape[0] >= 0 else None
+    lists = {"c": call.peek("init", []), "r": call.peek("xs"), "f": call.peek("additional_inputs")}
+    letters = (use * len(given) if isinstance(given, list) else "" for use, given in lists.items())
+    return Loop(trips, inputs="".join(letters) or None)
 
 
 _CONTROL_FLOW: dict[str, Rule] = {
@@ -70,6 +75,7 @@ _CONTROL_FLOW: dict[str, Rule] = {
 class Aten(SchemaDialect):
     description = "PyTorch's operators, and ExecuTorch's kernels and XNNPACK nodes"
     is_exact = True
+    optional_attrs = ("opsets",)
     table = ARITHMETIC | MOVEMENTS | PRODUCTS | NODE_MEANINGS | rows(_CONTROL_FLOW, "higher_order.")
 
     def operator(self, operation: Operation) -> str:
@@ -105,8 +111,9 @@ class Aten(SchemaDialect):
         is_node = call.operation.type in NODE_MEANINGS
         return clamped(call, meaning) if meaning and is_node else meaning
 
-    def packed(self, call: Call) -> Mapping[int, str]:
-        return _PACKED.get(self.operator(call.operation), {})
+    def codings(self, call: Call) -> Codings:
+        position, dtype = _PACKED.get(self.operator(call.operation), (0, None))
+        return packed_in([call.input(position)], dtype)
 
     def defaults(self, call: Call) -> Mapping[str, Value]:
         return _defaults(call.operation.type)

@@ -248,7 +248,7 @@ _ATEN: dict[str, Rule] = {
     "elu": takes("self alpha scale input_scale", _elu),
     "selu": of_first("selu", 1.6732632423543772, 1.0507009873554805),
     "gelu": takes("self approximate", _gelu),
-    "softplus": _unless_scaled(Elementwise("softplus"), beta=1),
+    "softplus": _unless_scaled(Elementwise("softplus"), beta=1, threshold=20),
     "round": _unless_scaled(Elementwise("round"), decimals=0),
     "alpha_dropout dropout feature_alpha_dropout feature_dropout": takes("input p train", _dropout),
     **{

@@ -33,10 +33,14 @@ def _linear(given: Arguments) -> Meaning:
     return Contraction(contracted=((-1,), (-1,)), bias=given.tensor("bias"))
 
 
-def _added_product(given: Arguments) -> Meaning:
+def _added_product(given: Arguments) -> Contraction:
     axes = matrix_axes(given.call, False, False, right=2)
     scale, bias_scale = given.number("alpha", 1.0), given.number("beta", 1.0)
     return Contraction(1, 2, axes, bias=0, scale=scale, bias_scale=bias_scale)
+
+
+def _summed_products(given: Arguments) -> Meaning:
+    return replace(_added_product(given), contracted=((0, -1), (0, -2)), batch=((), ()))
 
 
 def _grouped_product(call: Call) -> Meaning:
@@ -195,7 +199,7 @@ _GROUPS: dict[str, Rule] = {
     "onednn.qlinear_pointwise": Contraction(0, None, ((-1,), None)),
     "aten.addmm aten.baddbmm aten.addmv": takes("self mat1 mat2 beta alpha", _added_product),
     "aten._addmm_activation": Contraction(1, 2, bias=0, is_partial=True),
-    "aten.addbmm": Contraction(1, 2, ((0, -1), (0, -2)), ((), ()), bias=0),
+    "aten.addbmm": takes("self batch1 batch2 beta alpha", _summed_products),
     "aten._grouped_mm aten._scaled_grouped_mm": _grouped_product,
     "aten.tensordot": takes("self other dims_self dims_other", _tensordot),
     "aten.bilinear": Formula(_bilinear, (0, 2)),

@@ -18,7 +18,9 @@ def shown_codings(call: Call) -> Codings:
         case "constexpr_lut_to_dense" if shape := integers(call.peek("shape")):
             # Up to iOS 17 the indices are bytes, and the table's length tells their width.
             bits = (element_count(second.shape) or 1).bit_length() - 1
-            return {weight.id: Coding(table=second, codes=unpacked(weight, f"u{bits}", shape))}
+            codes = unpacked(weight, f"u{bits}", shape)
+            packed = codes.dtype if 0 < bits < 8 else None
+            return {weight.id: Coding(table=second, codes=codes, packed=packed)}
         case "constexpr_lut_to_dense" if (second.shape or ())[-1:] == (1,):
             return {weight.id: Coding(table=second)}
     return {}

@@ -49,12 +49,6 @@ class Mil(SchemaDialect):
     def rule(self, operation: Operation) -> Rule | None:
         return self.table.get(operation.type, Other() if operation.type in operators() else None)
 
-    def packed(self, call: Call) -> Mapping[int, str]:
-        """Before iOS 18, the indices into a table of 2^N entries take N bits each of some bytes."""
-        is_packed = call.operation.type == "constexpr_lut_to_dense" and call.peek("shape")
-        bits = next((bits for bits in (1, 2, 4, 6) if call.stated_shape(1) == (1 << bits,)), None)
-        return {0: f"u{bits}"} if is_packed and bits else {}
-
     @cached_property
     def shape_rules(self) -> Mapping[str, "ShapeRule"]:
         from irdump.operators.mil.shape_rules import RULES

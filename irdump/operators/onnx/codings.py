@@ -3,7 +3,7 @@
 from irdump.model import Operand
 from irdump.model.index import Index
 from irdump.operators.calls import Call
-from irdump.operators.codings import Coding, Codings, unpacked
+from irdump.operators.codings import Coding, Codings, packed_in, unpacked
 
 # For each tensor, its position among the inputs or None for the result, and then those of its
 # scale and its zero point.
@@ -19,14 +19,24 @@ _PLACES: dict[str, tuple[tuple[int | None, int, int], ...]] = {
     "QAttention": ((0, 3, 6), (1, 4, 7)),
 }
 _BIASES = {"QLinearConv": 8, "QGemm": 6}
+# The inputs that hold narrow weights or zero points in bytes, and the attribute with their width.
+_PACKED = {
+    "MatMulNBits": ((1, 3), "bits"),
+    "MatMulBnb4": ((1,), "bits"),
+    "GatherBlockQuantized": ((0, 3), "bits"),
+    "QMoE": ((2, 5, 8), "expert_weight_bits"),
+}
 
 
 def shown_codings(call: Call) -> Codings:
     """Return the codings that the operation shows, by the ids of their operands."""
     name = call.operation.type.rpartition(".")[2]
     axis = 0 if "Conv" in name or call.flag("transB") else -1
-    if name == "MatMulNBits":
-        return _blocks(call)
+    if name in _PACKED:
+        positions, attribute = _PACKED[name]
+        bits = call.peek(attribute, 4)
+        packed = packed_in(map(call.input, positions), f"u{bits!s}" if bits in (2, 4) else None)
+        return packed | (_blocks(call) if name == "MatMulNBits" else {})
     if name == "DynamicQuantizeLinear":
         return _of(call.output(), Coding(call.output(1), call.output(2)))
     if name in ("MatMulInteger", "ConvInteger"):
@@ -68,10 +78,9 @@ def _blocks(call: Call) -> Codings:
     """`MatMulNBits` has a row of whole blocks for each column of its result."""
     rows, width, block = (call.integer(name) or 0 for name in ("N", "K", "block_size"))
     bits, weight, scale = call.integer("bits", 4), call.input(1), call.input(2)
+    is_sound = bits in (2, 4, 8) and min(rows, width, block) > 0
     # A fifth input gives each column its block, in place of their order.
-    if not (weight and scale and bits in (2, 4, 8) and min(rows, width, block) > 0) or call.input(
-        4
-    ):
+    if not (weight and scale and bits and is_sound) or call.input(4):
         return {}
     blocks, zero = -(-width // block), call.input(3)
     if zero and zero.dtype == "u8":
@@ -84,5 +93,6 @@ def _blocks(call: Call) -> Codings:
         block=block,
         codes=unpacked(weight, f"u{bits}", (rows, blocks * block)),
         width=width,
+        packed=f"u{bits}" if bits < 8 else None,
     )
     return {weight.id: coding}

@@ -32,13 +32,6 @@ if TYPE_CHECKING:
     from irdump.operators.inference.sites import ShapeRule
 
 _OTHER = Other()
-# The inputs that hold narrow weights or zero points in bytes, and the attribute with their width.
-_PACKED = {
-    "MatMulNBits": ((1, 3), "bits"),
-    "MatMulBnb4": ((1,), "bits"),
-    "GatherBlockQuantized": ((0, 3), "bits"),
-    "QMoE": ((2, 5, 8), "expert_weight_bits"),
-}
 _BRANCHES = {"then": "then_branch", "else": "else_branch"}
 _NAMED_KINDS = {"type_proto": "string", "sparse_tensor": "tensor"}
 
@@ -46,6 +39,7 @@ _NAMED_KINDS = {"type_proto": "string", "sparse_tensor": "tensor"}
 class Onnx(SchemaDialect):
     description = "ONNX's operators, and those of com.microsoft"
     is_exact = True
+    optional_attrs = ("opsets",)
     implied_domains = (STANDARD_DOMAIN, "onnx", "")
     restates_shapes = True
 
@@ -92,11 +86,6 @@ class Onnx(SchemaDialect):
         goes_on = body and body.outputs and is_true(self, body, body.outputs[0], body.inputs[1:2])
         inputs = "ng".ljust(len(call.operation.inputs), "c")
         return bounded_loop(call.input_integer(0), bool(starts and goes_on), inputs)
-
-    def packed(self, call: Call) -> Mapping[int, str]:
-        positions, name = _PACKED.get(self.operator(call.operation).removeprefix(MS), ((), ""))
-        bits = call.peek(name, 4)
-        return dict.fromkeys(positions if bits in (2, 4) else (), f"u{bits!s}")
 
     def codings(self, call: Call) -> Codings:
         return shown_codings(call)

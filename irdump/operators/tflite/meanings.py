@@ -171,13 +171,17 @@ def _blocks(function: str) -> Rule:
 _FUNCTIONS = """ABS ADD ADD_N=add ATAN2 BITWISE_XOR=xor CEIL COMPLEX_ABS=abs COS DIV EQUAL EXP FLOOR
     FLOOR_DIV FLOOR_MOD=mod GREATER GREATER_EQUAL HARD_SWISH IMAG LESS LESS_EQUAL LOG
     LOGICAL_AND=and LOGICAL_NOT=not LOGICAL_OR=or LOGISTIC=sigmoid MAXIMUM=max MINIMUM=min MUL NEG
-    NOT_EQUAL POW PRELU=leaky_relu REAL RELU RIGHT_SHIFT=shift_right ROUND RSQRT SELECT=where
+    NOT_EQUAL POW PRELU=leaky_relu REAL RELU RIGHT_SHIFT=shift_right ROUND RSQRT
     SELECT_V2=where SIGN SIN SQRT SQUARE SQUARED_DIFFERENCE SUB TANH"""
 _REDUCERS = {"MEAN": "mean", "SUM": "sum", "ARG_MAX": "argmax", "ARG_MIN": "argmin"}
 _REDUCERS |= {f"REDUCE_{name.upper()}": name for name in ("all", "any", "max", "min", "prod")}
 
 _GROUPS: dict[str, Rule] = {
     **functions(_FUNCTIONS),
+    # It lays a vector of conditions along the first axis.
+    "SELECT": lambda call: Elementwise("where").exact_if(
+        len(call.stated_shape(0)) != 1 or len(call.stated_shape(1)) == 1
+    ),
     "RELU6": of_first("clip", 0.0, 6.0),
     "RELU_0_TO_1": of_first("clip", 0.0, 1.0),
     "RELU_N1_TO_1": of_first("clip", -1.0, 1.0),

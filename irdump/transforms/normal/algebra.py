@@ -12,7 +12,7 @@ import numpy as np
 from irdump.transforms.normal.builder import Builder, extent, in_order, over
 from irdump.transforms.normal.evaluation import through
 from irdump.transforms.normal.nodes import Attrs, Node, NoNormalForm, View, family
-from irdump.transforms.normal.strides import composed, laid_out, merged
+from irdump.transforms.normal.strides import laid_out
 
 # Added to a score, this leaves nothing of it after a softmax. It is what Core ML masks with.
 _MASKED = -3e4
@@ -145,9 +145,8 @@ class Algebra(Builder):
 
     def _product(self, x: View, y: View) -> View | None:
         (base, exponent), (other, other_exponent) = self._as_power(x), self._as_power(y)
-        if base.place == other.place and all(
-            at > 0 and not at % 1 for at in (exponent, other_exponent)
-        ):
+        are_whole = all(at > 0 and not at % 1 for at in (exponent, other_exponent))
+        if base.place == other.place and are_whole:
             return self.power(base, exponent + other_exponent).times(x.factor * y.factor)
         for one, other in ((x, y), (y, x)):
             if scaled := self.scaled(one):
@@ -243,25 +242,22 @@ class Algebra(Builder):
         row = [loop for loop in every if loop.axis in axes]
         if not (row or is_position):
             return x
-        factor = (
-            x.factor if function == "sum" or (function in ("max", "min") and x.factor > 0) else 1
-        )
-        matrix = over(x, 0, rows, row if is_position else in_order(row, views)).times(1 / factor)
+        is_linear_in_x = function == "sum" or (function in ("max", "min") and x.factor > 0)
+        factor = x.factor if is_linear_in_x else 1
+        matrix = over(x, 0, rows, row if is_position else in_order(row, views))
+        matrix = matrix.unit() if is_linear_in_x else matrix
         kind, dtype = (function, "i64") if is_position else (f"reduce_{function}", x.dtype)
-        node = self.node(
-            kind, [matrix.unit() if factor != 1 else matrix], extent(rows), dtype, attrs
-        )
+        node = self.node(kind, [matrix], extent(rows), dtype, attrs)
         return View(node, 0, laid_out(x.rank, others, rows), dtype, factor)
 
     def softmax(self, scores: View, axes: Sequence[int], is_log: bool = False) -> View:
         x = scores
         # Subtracting the largest of a row changes nothing.
         for term, rest in _both_ways(self.parts(x, "add")):
-            if term.node.kind == "reduce_max" and not any(_varies(term, axis) for axis in axes):
+            if term.node.kind == "reduce_max" and not any(varies(term, axis) for axis in axes):
                 x = rest.times(x.factor)
-        result = self.along(
-            "log_softmax" if is_log else "softmax", self._masked(x, axes), axes, x.dtype
-        )
+        kind = "log_softmax" if is_log else "softmax"
+        result = self.along(kind, self._masked(x, axes), axes, x.dtype)
         self._scores[result.node] = (x, tuple(axes), result)
         return result
 
@@ -271,7 +267,7 @@ class Algebra(Builder):
             mask, rest = mask.times(scores.factor), rest.times(scores.factor)
             if mask.is_constant and not mask.node.absence and mask.distinct <= _MOST_MASKED:
                 compact = tuple(
-                    axis if _varies(mask, at) else () for at, axis in enumerate(mask.axes)
+                    axis if varies(mask, at) else () for at, axis in enumerate(mask.axes)
                 )
                 numbers = self.known(mask._replace(axes=compact))
                 is_low = numbers <= _MASKED
@@ -289,7 +285,7 @@ class Algebra(Builder):
         """Return the axes along which `total` is the sum of `powers`, but for a factor."""
         if total.node.kind != "reduce_sum" or total.node.operands[0].node is not powers.node:
             return None
-        axes = [axis for axis in range(total.rank) if not _varies(total, axis)]
+        axes = [axis for axis in range(total.rank) if not varies(total, axis)]
         again = self.broadcast(self.reduce("sum", powers, axes), total.shape)
         return axes if again.place == total.place else None
 
@@ -315,93 +311,6 @@ class Algebra(Builder):
             return x._replace(node=self.node("log_softmax", node.operands, node.count, node.dtype))
         return self.pointwise("log", [x], x.dtype)
 
-    def contract(self, one: View, other: View, axes: Iterable[int]) -> View:
-        """Return the sum of the products along those axes, which then have the size 1."""
-        dtype, axes = promoted([one, other]), set(axes)
-        views = self.alike([one.typed(dtype), other.typed(dtype)])
-        views.sort(key=lambda view: (view.is_constant, -view.node.products))
-        shape = [1 if axis in axes else size for axis, size in enumerate(views[0].shape)]
-        if all(views[0].shape[axis] == 1 for axis in axes):
-            return self.mul(views[0], views[1])
-        if not views[0].size or any(self._is_zero(view) for view in views):
-            return self.filled(0, shape, dtype)
-        if views[1].is_constant and (absorbed := self._into_weight(views[0], views[1], axes)):
-            return absorbed
-        return self._contracted(views, axes)
-
-    def _is_zero(self, view: View) -> bool:
-        return view.node.array is not None and not view.node.array.any()
-
-    def _into_weight(self, x: View, weight: View, axes: set[int]) -> View | None:
-        """Take in a scale and a shift that vary only along what is summed, as a layer norm's do."""
-
-        def is_along_summed(constant: View) -> bool:
-            return not any(_varies(constant, at) for at in range(x.rank) if at not in axes)
-
-        bias, original = None, x
-        if (shifted := self.shifted(x)) and is_along_summed(shifted[1]):
-            x, bias = shifted[0], self._contracted([shifted[1], weight], axes)
-        if (scaled := self.scaled(x)) and is_along_summed(scaled[1]):
-            x, weight = scaled[0], self.pointwise("mul", [weight, scaled[1]], x.dtype)
-        if x is original:
-            return None
-        product = self._contracted([x, weight], axes)
-        return self.add(product, bias) if bias else product
-
-    def _contracted(self, views: list[View], axes: set[int]) -> View:
-        every = self.loops(views)
-        others = [loop for loop in every if loop.axis not in axes]
-        summed = in_order([loop for loop in every if loop.axis in axes], views)
-        batch, rows, columns = (
-            in_order([loop for loop in others if tuple(map(bool, loop.strides)) == uses], views)
-            for uses in ((True, True), (True, False), (False, True))
-        )
-        left, right = (
-            over(views[0], 0, batch, rows, summed),
-            over(views[1], 1, batch, summed, columns),
-        )
-        factor = left.factor * (1 if right.is_constant else right.factor)
-        operands = [left.unit(), right if right.is_constant else right.unit()]
-        stored = batch + rows + columns
-        node = self.node("contract", operands, extent(stored), left.dtype)
-        return View(node, 0, laid_out(views[0].rank, others, stored), left.dtype, factor)
-
-    def narrowed(self, view: View, depth: int = 0) -> View:
-        """Return some columns of a linear layer, such as the queries, as a layer of their own."""
-        node = view.node
-        if node.kind == "add" and depth < 2 and not node.is_constant:
-            parts = [part.times(view.factor) for part in self.parts(view, "add") or ()]
-            narrow = [self.narrowed(part, depth + 1) for part in parts]
-            is_new = [new is not old for new, old in zip(narrow, parts, strict=True)]
-            is_biased = bool(parts) and parts[1].is_constant
-            if parts and (
-                (is_new[0] and (is_new[1] or is_biased)) or (is_biased and is_linear(parts[0].node))
-            ):
-                origins, self.origins = self.origins, node.origins
-                view, self.origins = self.add(narrow[0], narrow[1]), origins
-            return view
-        if not is_linear(node):
-            return view
-        left, weight = node.operands
-        rows, width = left.shape[1], weight.shape[2]
-        start, axes = composed(view.offset, view.axes, ((rows, 0), (width, 1))) or (0, ())
-        runs = merged(
-            sorted((run for axis in axes for run in axis if run[1]), key=lambda run: -run[1])
-        )
-        if len(runs) != 1 or runs[0][1] != 1 or (count := runs[0][0]) == width:
-            return view
-        layout = composed(view.offset, view.axes, ((rows, count), (width, 1)))
-        columns = composed(start, (runs,), weight.axes[2])
-        if not layout or not columns:
-            return view
-        weight = weight._replace(
-            offset=weight.offset + columns[0], axes=weight.axes[:2] + columns[1]
-        )
-        origins, self.origins = self.origins, node.origins
-        node = self.node("contract", [left, weight], rows * count, node.dtype)
-        self.origins = origins
-        return view._replace(node=node, offset=layout[0] - start, axes=layout[1])
-
 
 def is_linear(node: Node) -> bool:
     """Return whether it multiplies by one constant matrix."""
@@ -421,7 +330,7 @@ def _precedence(view: View) -> tuple[bool, int, int, int, str]:
     return view.is_constant, -node.products, -view.distinct, -node.depth, node.kind
 
 
-def _varies(view: View, axis: int) -> bool:
+def varies(view: View, axis: int) -> bool:
     return any(stride for _, stride in view.axes[axis])
 
 

@@ -230,9 +230,9 @@ def _fitted(terms: Terms, function: str | None, x: View, sizes: dict[int, int]) 
 
 def mixed(terms: Terms, x: View, axis: int, matrix: View) -> View:
     """Return the tensor with each row of the matrix applied along that axis."""
-    spread = x._replace(axes=(*x.axes[:axis], (), *x.axes[axis:]))
+    spread = x.unsqueezed(axis)
     product = terms.contract(spread, along_axis(matrix, axis, spread.rank), [axis + 1])
-    return product._replace(axes=product.axes[: axis + 1] + product.axes[axis + 2 :])
+    return product.squeezed(axis + 1)
 
 
 def cast(step: Step, meaning: meanings.Cast) -> View:

@@ -8,19 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from irdump.transforms.normal.algebra import Algebra, promoted
+from irdump.transforms.normal.algebra import promoted
 from irdump.transforms.normal.builder import extent, in_order, over
+from irdump.transforms.normal.contractions import Contractions
 from irdump.transforms.normal.evaluation import through
 from irdump.transforms.normal.nodes import Array, Attrs, Node, NoNormalForm, View
-from irdump.transforms.normal.strides import (
-    Axis,
-    Loop,
-    composed,
-    laid_out,
-    merged,
-    packed,
-    reach,
-)
+from irdump.transforms.normal.strides import Axis, Loop, composed, laid_out, merged, packed, reach
 
 Amounts = tuple[int, int]
 
@@ -54,7 +47,7 @@ class Slide(NamedTuple):
         return (length - 1) * self.spacing + sum(self.padding) - (self.size - 1) * self.dilation
 
 
-class Arrangements(Algebra):
+class Arrangements(Contractions):
     def slice(self, view: View, cuts: dict[int, range]) -> View:
         """Return those positions along each of some axes."""
         shape = [len(cuts[at]) if at in cuts else size for at, size in enumerate(view.shape)]
@@ -87,6 +80,10 @@ class Arrangements(Algebra):
                 )
         return self.narrowed(view) if view.distinct < view.node.count else view
 
+    def picked(self, view: View, axis: int, position: int) -> View:
+        """Return one position along an axis, without the axis."""
+        return self.slice(view, {axis: range(position, position + 1)}).squeezed(axis)
+
     def joined(self, view: View, *groups: Sequence[int]) -> View:
         """Return the view with one axis for each group of its axes."""
         axes = (merged([run for at in group for run in view.axes[at]]) for group in groups)
@@ -98,16 +95,13 @@ class Arrangements(Algebra):
         if len(parts) == 1:
             return parts[0]
         first, total = parts[0], sum(part.shape[axis] for part in parts)
-        rests = [
-            part._replace(axes=(*part.axes[:axis], (), *part.axes[axis + 1 :])) for part in parts
-        ]
+        rests = [part.with_axis(axis, ()) for part in parts]
         if len({rest.shape for rest in rests}) > 1:
             raise NoNormalForm("its shapes do not fit")
         units = {_unrepeated(part, axis) for part in parts}
         if len(units) == 1:
             unit = units.pop()
-            repeated = merged([(total // unit.shape[axis], 0), *unit.axes[axis]])
-            return unit._replace(axes=(*unit.axes[:axis], repeated, *unit.axes[axis + 1 :]))
+            return unit.with_axis(axis, merged([(total // unit.shape[axis], 0), *unit.axes[axis]]))
         # Parts of one length are a stack, however the source has merged its axes.
         is_stack = all(part.shape == first.shape for part in parts)
         rests = list(parts) if is_stack else rests
@@ -118,11 +112,8 @@ class Arrangements(Algebra):
         order, total = in_order(every, rests), len(parts) if is_stack else total
         operands: list[View] = []
         for at, part in enumerate(parts):
-            flat = part._replace(
-                axes=(
-                    merged((() if is_stack else part.axes[axis]) + over(part, at, order).axes[0]),
-                )
-            )
+            runs = (() if is_stack else part.axes[axis]) + over(part, at, order).axes[0]
+            flat = part._replace(axes=(merged(runs),))
             is_nested = flat.node.kind == "concatenate" and not flat.is_constant
             if is_nested and flat.place == self.whole(flat.node, [flat.node.count]).place:
                 operands += [inner.times(flat.factor) for inner in flat.node.operands]
@@ -241,10 +232,7 @@ class Arrangements(Algebra):
             *[slides[at].steps(image.shape[at]) for at in slides],
         ]
         if groups == 1 and all(slide == Slide() for slide in slides.values()):
-            spread = image._replace(axes=(image.axes[0], (), *image.axes[1:]))
-            return self.reshape(
-                self.contract(spread, weight._replace(axes=((), *weight.axes)), [2]), shape
-            )
+            return self.reshape(self.contract(image.unsqueezed(1), weight.unsqueezed(), [2]), shape)
         spatial = [at for at in slides if slides[at] != Slide() or image.shape[at] > 1]
         kept = [[at] for at in (0, 1, *spatial)]
         factor = image.factor * (1 if weight.is_constant else weight.factor)
@@ -256,9 +244,7 @@ class Arrangements(Algebra):
 
     def gather(self, data: View, axes: Sequence[int], coordinates: Sequence[View]) -> View:
         """Return the elements at those coordinates, with the data's other axes last."""
-        views = self.alike(
-            list(map(self._unwrapped, coordinates, map(data.shape.__getitem__, axes)))
-        )
+        views = self._coordinates(data, axes, coordinates)
         others = [at for at in range(data.rank) if at not in axes]
         if not views[0].size or not data.size:
             return self.empty([*views[0].shape, *map(data.shape.__getitem__, others)], data.dtype)
@@ -313,6 +299,9 @@ class Arrangements(Algebra):
                 return x
         return super().where(mask, x, y)
 
+    def _coordinates(self, data: View, axes: Sequence[int], given: Sequence[View]) -> list[View]:
+        return self.alike(list(map(self._unwrapped, given, [data.shape[at] for at in axes])))
+
     def _unwrapped(self, index: View, size: int) -> View:
         """Return `i` for `where(i < 0, i + size, i)`: a negative index counts from the end."""
         if not index.is_constant and (parts := self.parts(index, "where")):
@@ -361,9 +350,7 @@ class Arrangements(Algebra):
         self, data: View, axes: Sequence[int], coordinates: Sequence[View], updates: View, how: str
     ) -> View:
         """The updates have the shape that `gather` would give."""
-        views = self.alike(
-            list(map(self._unwrapped, coordinates, map(data.shape.__getitem__, axes)))
-        )
+        views = self._coordinates(data, axes, coordinates)
         rank, others = views[0].rank, [at for at in range(data.rank) if at not in axes]
         if how == "replace" and len(axes) == 1 and (cut := self._consecutive(views[0])):
             rows = self.joined(updates, range(rank), *[[at] for at in range(rank, updates.rank)])
@@ -383,8 +370,7 @@ class Arrangements(Algebra):
 def _unrepeated(view: View, axis: int) -> View:
     """Return the part that the view repeats along that axis, which may be all of it."""
     runs = view.axes[axis]
-    once = runs[1:] if runs and not runs[0][1] else runs
-    return view._replace(axes=(*view.axes[:axis], once, *view.axes[axis + 1 :]))
+    return view.with_axis(axis, runs[1:]) if runs and not runs[0][1] else view
 
 
 def _window(slides: Sequence[Slide]) -> Attrs:

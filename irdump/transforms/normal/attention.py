@@ -50,7 +50,7 @@ def attention(step: Step, meaning: Attention) -> list[View]:
     if is_swapped:
         result = terms.joined(result, [0], [2], *([[1, 3]] if is_merged else [[1], [3]]))
     if meaning.projection is not None:
-        return [result, terms.concatenate([at._replace(axes=((), *at.axes)) for at in caches], 0)]
+        return [result, terms.concatenate([cache.unsqueezed() for cache in caches], 0)]
     return [result, *caches] if meaning.gives_cache else [result]
 
 
@@ -83,8 +83,7 @@ def _pasts(step: Step, meaning: Attention) -> list[View]:
     past = step.tensor(meaning.past)
     if meaning.projection is None:
         return [past, step.tensor(meaning.past + 1)]
-    halves = (step.terms.slice(past, {0: range(at, at + 1)}) for at in (0, 1))
-    return [half._replace(axes=half.axes[1:]) for half in halves]
+    return [step.terms.picked(past, 0, half) for half in (0, 1)]
 
 
 def _places(step: Step, meaning: Attention, length: int, pasts: list[View]) -> tuple[View, View]:
@@ -121,8 +120,7 @@ def _repeated(view: View, query: View) -> View:
     """Return keys or values with a head for each of the queries' heads."""
     if view.rank < 3 or not 1 < view.shape[-3] < query.shape[-3]:
         return view
-    heads = (*view.axes[-3], (query.shape[-3] // view.shape[-3], 0))
-    return view._replace(axes=(*view.axes[:-3], heads, *view.axes[-2:]))
+    return view.with_axis(-3, (*view.axes[-3], (query.shape[-3] // view.shape[-3], 0)))
 
 
 def _masks(step: Step, meaning: Attention, scores: View, last_seen: View) -> list[View]:

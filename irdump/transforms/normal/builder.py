@@ -1,6 +1,7 @@
 """Makes nodes, each only once, and the views that stand for movements."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from math import prod
 from typing import Any
 
@@ -72,6 +73,15 @@ class Builder:
         if count <= SMALL and all(at.array is not None for at in above):
             node.array = Evaluator().flat(node)
         return node
+
+    @contextmanager
+    def put_down_to(self, node: Node) -> Iterator[None]:
+        """Give the nodes that are made meanwhile the origins of that one."""
+        origins, self.origins = self.origins, node.origins
+        try:
+            yield
+        finally:
+            self.origins = origins
 
     def whole(self, node: Node, shape: Sequence[int]) -> View:
         return View(node, 0, packed(shape), node.dtype)

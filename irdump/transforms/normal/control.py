@@ -73,8 +73,7 @@ def unrolled(
             elif use == "r":
                 rows = _tensor(value)
                 at = rows.shape[0] - 1 - trip if loop.is_reversed else trip
-                row = terms.slice(rows, {0: range(at, at + 1)})
-                listed.append(row._replace(axes=row.axes[1:]))
+                listed.append(terms.picked(rows, 0, at))
             elif use in "gc":
                 listed.append(next(carried))
             elif use in taken and value:
@@ -90,7 +89,7 @@ def unrolled(
             raise NoNormalForm(TOO_LONG)
         outputs = run("body", arguments(trip, "fb"))
         state, part = outputs[: len(state)], map(_tensor, outputs[len(state) :])
-        parts.append([view._replace(axes=((), *view.axes)) for view in part])
+        parts.append([view.unsqueezed() for view in part])
     stacks = zip(*parts[:: -1 if loop.is_reversed else 1], strict=True)
     return [*state[has_flag:], *(terms.concatenate(stack, 0) for stack in stacks)]
 

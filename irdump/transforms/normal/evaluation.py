@@ -148,9 +148,8 @@ def _pad(array: Array, fill: Any, padding: Any, spacing: Any) -> Array:
     ]
     padded = np.full((*wide, *array.shape[len(wide) :]), fill, array.dtype)
     spans = zip(padding, sizes, spacing, strict=True)
-    padded[(*[slice(max(low, 0), max(low, 0) + size, step) for (low, _), size, step in spans],)] = (
-        array
-    )
+    inside = [slice(max(low, 0), max(low, 0) + size, step) for (low, _), size, step in spans]
+    padded[tuple(inside)] = array
     ends = zip(padding, wide, strict=True)
     return padded[(*[slice(-min(low, 0), size + min(high, 0)) for (low, high), size in ends],)]
 

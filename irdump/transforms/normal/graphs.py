@@ -2,6 +2,7 @@
 
 from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count, zip_longest
@@ -9,20 +10,21 @@ from math import prod
 from typing import Any, NamedTuple
 
 from irdump.errors import IrdumpError
-from irdump.model import Graph, Module, Operand, Operation, true_shape
-from irdump.model.dtypes import code_bits, is_float
+from irdump.model import Graph, Module, Operand, Operation
+from irdump.model.dtypes import is_float
 from irdump.model.index import Index, present
 from irdump.model.walks import postorder
 from irdump.operators import dialect_of
 from irdump.operators.calls import Call, Unknown
 from irdump.operators.dialect import Dialect
-from irdump.operators.meanings import Branch, Contraction, Loop, Meaning, Other, ShapeOf
+from irdump.operators.meanings import Branch, Loop, Meaning, Other, ShapeOf
 from irdump.transforms.inference import with_shapes
 from irdump.transforms.normal.control import TOO_LONG, TUPLE, Value, branched, unrolled
 from irdump.transforms.normal.lowering import lowered
-from irdump.transforms.normal.nodes import INPUT, UNKNOWN, Array, Node, NoNormalForm, View, family
-from irdump.transforms.normal.quantization import dequantized, saturated, spread_over
+from irdump.transforms.normal.nodes import INPUT, UNKNOWN, Array, Node, NoNormalForm, View
+from irdump.transforms.normal.operands import as_stated, own_rounding, real_dtype, sizes_of, stored
 from irdump.transforms.normal.steps import PARTLY_KNOWN, UNSTATED, Step, Terms
+from irdump.transforms.normal.writes import Memory, Remake
 
 # What an operation that makes no sense leads to, somewhere in the arithmetic of its shapes.
 _NONSENSE = (ArithmeticError, LookupError, TypeError, ValueError, MemoryError, Unknown)
@@ -86,6 +88,7 @@ class Normal:
         """`holders` are the operations that it runs inside, from the main graph's on."""
         self.graph, self.shared, self.terms, self._holders = graph, shared, shared.terms, holders
         self.views: dict[int, View] = {}
+        """What each operand held when it was made."""
         self.outputs: list[View] = []
         """A tuple counts as its elements."""
         self.facts: dict[int, dict[str, object]] = {}
@@ -96,13 +99,12 @@ class Normal:
         """The operands with the shapes and values that have been worked out."""
         self._operands = ChainMap(self._known, self._index.operands)
         self._changed = {*self._index.writers, *(operand.updates for operand in graph.operands)}
-        self._owners: dict[int, int] = {}
-        self._sharers: dict[int, list[int]] = {}
+        self._memories: dict[int | None, Memory] = {}
         self._tuples: dict[int | None, list[View]] = {}
 
     def feed(self, operand_id: int, fed: "Fed | Array") -> None:
         terms, operand = self.terms, self._index.operands[operand_id]
-        dtype = _real_dtype(operand)
+        dtype = real_dtype(operand)
         if not isinstance(fed, Fed):
             view = terms.literal(fed, dtype) if fed.size else terms.empty(fed.shape, dtype)
         elif fed.shape is None:
@@ -178,15 +180,23 @@ class Normal:
         return sorted(needed) if is_sorted else needed
 
     def _view(self, operand_id: int | None) -> View:
-        if operand_id in self.views:
+        memory = self._memories.get(operand_id)
+        is_stale = memory is not None and operand_id not in memory.fresh
+        if operand_id in self.views and not is_stale:
             return self.views[operand_id]
-        operand = self._operands.get(operand_id) or Operand(-1)
+        operand = self._index.operands.get(-1 if operand_id is None else operand_id) or Operand(-1)
+        if memory and is_stale:
+            view = memory.read(operand.id)
+            view = view or self._unknown(operand, "it is changed in place", [memory.last_update])
+            self._show(operand, view)
+            return view
         origin = self._index.origin(operand.id)
         try:
             if origin != operand.id and origin not in (None, operand_id):
                 source = self._view(origin)
-                shape = _sizes(operand)
+                shape = sizes_of(operand)
                 view = source if shape is None else self.terms.reshape(source, shape)
+                self._share(operand.id, origin, partial(self.terms.reshape, shape=view.shape))
             else:
                 view = self._stored(operand)
         except (NoNormalForm, IrdumpError, *_NONSENSE) as error:
@@ -195,7 +205,6 @@ class Normal:
         return view
 
     def _stored(self, operand: Operand) -> View:
-        terms, shape, scaling = self.terms, _sizes(operand), operand.quantization
         is_kept = operand.role == "state" and operand.id not in self._changed
         has_numbers = operand.contents or operand.value is not None
         if operand.id not in self._index.constants and not (is_kept and has_numbers):
@@ -203,32 +212,16 @@ class Normal:
             raise NoNormalForm(
                 "irdump does not follow state" if is_state else "nothing computes it"
             )
-        dtype = operand.dtype or "?"
-        if shape is None or dtype[0] == "c" or not (code_bits(dtype) or dtype == "index"):
-            raise NoNormalForm("irdump does not compute with its type")
-        view = terms.stored(operand, shape, dtype)
-        if not scaling:
-            return view
-        if "scale" in scaling:
-            parts = [terms.literal(scaling.get(key, 0), "f32") for key in ("scale", "zero_point")]
-        else:
-            # The scales of blocks, and then any zero points, are tensors that its reader needs.
-            needs = self.graph.users(operand.id)[0].dependencies
-            parts = sorted(map(self._view, needs), key=lambda part: not part.is_float)
-            if [part.is_float for part in parts] not in ([True], [True, False]):
-                raise NoNormalForm("its scales are not at hand")
-        axis = scaling.get("axis")
-        scale, zero_point, *_ = (
-            spread_over(terms, part, view, axis if isinstance(axis, int) else None)
-            for part in [*parts, terms.scalar(0)]
-        )
-        return dequantized(terms, view, scale, zero_point)
+        # The scales of blocks, and then any zero points, are tensors that its reader needs.
+        has_blocks = operand.quantization and "scale" not in operand.quantization
+        needs = self.graph.users(operand.id)[0].dependencies if has_blocks else ()
+        return stored(self.terms, operand, list(map(self._view, needs)))
 
     def _unknown(self, operand: Operand, reason: str, operands: Sequence[View] = ()) -> View:
-        shape, serial = _sizes(operand), next(self.shared.serials)
+        shape, serial = sizes_of(operand), next(self.shared.serials)
         own_id = -1 if self._holders else operand.id
         attrs = ("reason", reason), ("operand", own_id), ("serial", serial)
-        node = self.terms.node(UNKNOWN, operands, prod(shape or ()), _real_dtype(operand), attrs)
+        node = self.terms.node(UNKNOWN, operands, prod(shape or ()), real_dtype(operand), attrs)
         if shape is None or not node.count:
             self.shared.shapeless.add(node)
         return self.terms.whole(node, shape or ())
@@ -238,6 +231,11 @@ class Normal:
             self._tuples[operand.id] = view
             view = self._unknown(operand, TUPLE)
         self.views[operand.id] = view
+        self._show(operand, view)
+
+    def _show(self, operand: Operand, view: View) -> None:
+        """Let the dialect see the shape and the value that have been worked out."""
+        self._known.pop(operand.id, None)
         if view.node in self.shared.shapeless:
             return
         known = replace(
@@ -277,7 +275,9 @@ class Normal:
                 else lowered(step, meaning)
             )
             values = [
-                self._as_stated(value, at, meaning) if isinstance(value, View) and at else value
+                as_stated(self.terms, value, at, meaning)
+                if isinstance(value, View) and at
+                else value
                 for value, at in zip(values, results, strict=False)
             ]
         except (NoNormalForm, IrdumpError, *_NONSENSE) as error:
@@ -289,7 +289,13 @@ class Normal:
             if result:
                 self._define(result, value or self._unknown(result, reason, read))
                 view = self.views[result.id]
-                self._note_writes(operation, result, view, meaning)
+                if result.updates is not None or result.role in ("state", "input"):
+                    self._write(result, view, meaning)
+                elif meaning and meaning.is_view and operation.inputs[:1] not in ([], [None]):
+                    remake = partial(self._remade, call, inputs, meaning, position)
+                    self._share(result.id, operation.inputs[0] or 0, remake)
+                else:
+                    self._memories.pop(result.id, None)
                 self._note_rounding(operation, result, view, None if position else step.rounding)
 
     def _read(self, inputs: list[View | None], position: int) -> View:
@@ -313,27 +319,6 @@ class Normal:
             return True
         return False
 
-    def _as_stated(self, view: View, result: Operand, meaning: Meaning | None) -> View:
-        """Return the view in the result's stated type. Its shape must be the stated one."""
-        stated = true_shape(result)
-        if isinstance(meaning, Contraction) and meaning.contracted[0] is None:
-            view = self.terms.reshape(view, _sizes(result) or view.shape)
-        if stated is not None and view.size == 1 and prod(_sizes(result) or [0]) == 1:
-            view = self.terms.reshape(view, _sizes(result) or ())
-        sizes = zip(stated or (), view.shape, strict=False)
-        if stated is not None and (
-            len(stated) != view.rank
-            or any(type(one) is int and one != other for one, other in sizes)
-        ):
-            raise NoNormalForm(f"its result is not of the stated shape, but {list(view.shape)}")
-        if result.quantization and result.dtype:
-            return saturated(self.terms, view, result.quantization.get("zero_point"), result.dtype)
-        dtype = result.dtype or view.dtype
-        if not view.is_float:
-            return self.terms.cast(view, dtype)
-        # The integers that stand for a quantised tensor stay floats, and are left unrounded.
-        return view.typed(dtype) if family(dtype) == "float" else view
-
     def _note_rounding(
         self,
         operation: Operation | None,
@@ -341,42 +326,45 @@ class Normal:
         view: View,
         rounding: tuple[str, tuple[Any, ...]] | None,
     ) -> None:
-        if result.quantization and result.dtype:
-            numbers = [result.quantization.get(key, 0) for key in ("scale", "zero_point")]
-            rounding = (
-                result.dtype,
-                tuple(
-                    at for each in numbers for at in (each if isinstance(each, list) else [each])
-                ),
-            )
-        elif rounding is None and is_float(view.dtype) and view.dtype != "f32":
+        rounding = own_rounding(result) or rounding
+        if rounding is None and is_float(view.dtype) and view.dtype != "f32":
             rounding = view.dtype, ()
         if rounding and not view.is_constant:
             origin = self._holders[0] if self._holders else operation
             self.shared.roundings.append(Rounding(view.node, *rounding, origin))
 
-    def _note_writes(
-        self, operation: Operation, result: Operand, view: View, meaning: Meaning | None
-    ) -> None:
-        """A write in place changes every view of that memory, which the dataflow does not show."""
-        source = operation.inputs[0] if meaning and meaning.is_view and operation.inputs else None
-        source = source if result.updates is None else result.updates
-        if source is None and result.role not in ("state", "input"):
-            return
-        owner = result.id if source is None else self._owners.get(source, source)
-        self._owners[result.id] = owner
-        sharers = self._sharers.setdefault(owner, [owner])
-        if result.updates is not None or source is None:
-            held = self._operands.get(owner)
-            if held and owner in self._index.given:
-                self.shared.effects.append(
-                    self._unknown(result, "it writes to an input or to state", [view])
-                )
-            for sharer in sharers:
-                if sharer != result.id and (stale := self._operands.get(sharer)):
-                    self.views[sharer] = self._unknown(stale, "it is changed in place", [view])
-            sharers.clear()
-        sharers.append(result.id)
+    def _memory(self, operand_id: int) -> Memory:
+        if operand_id not in self._memories:
+            self._memories[operand_id] = Memory(self.terms, operand_id, self._view(operand_id))
+        return self._memories[operand_id]
+
+    def _share(self, viewer: int, source: int, remake: Remake) -> None:
+        memory = self._memories[viewer] = self._memory(source)
+        memory.fresh[viewer] = source, remake
+
+    def _remade(
+        self, call: Call, inputs: list[View | None], meaning: Meaning, position: int, source: View
+    ) -> View | None:
+        """Return that result of a view operation on another source, or None."""
+        step = Step(self.terms, call, partial(self._read, [source, *inputs[1:]]))
+        with suppress(NoNormalForm, IrdumpError, *_NONSENSE):
+            return lowered(step, meaning)[position]
+        return None
+
+    def _write(self, result: Operand, update: View, meaning: Meaning | None) -> None:
+        """Put the result in the memory of the operand that it updates."""
+        target = result.id if result.updates is None else result.updates
+        memory = self._memory(target)
+        if memory.owner in self._index.given:
+            effect = self._unknown(result, "it writes to an input or to state", [update])
+            self.shared.effects.append(effect)
+        memory.last_update = update
+        is_shaped = self.shared.shapeless.isdisjoint(at.node for at in (memory.whole, update) if at)
+        # A view in place, such as a transpose, changes the operand and not its memory.
+        is_moved = meaning and meaning.is_view and update != self._view(target)
+        with suppress(NoNormalForm, *_NONSENSE):
+            memory.write(target, update if is_shaped and not is_moved else None)
+        self._share(result.id, target, lambda layout: layout)
 
 
 class Fed(NamedTuple):
@@ -386,17 +374,6 @@ class Fed(NamedTuple):
     shape: tuple[int, ...] | None
     order: tuple[int, ...] = ()
     """For each of its own axes, that of `shape`, where they are in another order."""
-
-
-def _real_dtype(operand: Operand) -> str:
-    """Return the type of the numbers that it stands for."""
-    return "f32" if operand.quantization else operand.dtype or "f32"
-
-
-def _sizes(operand: Operand) -> list[int] | None:
-    shape = true_shape(operand)
-    sizes = [size for size in shape or () if type(size) is int and size >= 0]
-    return sizes if shape is not None and len(sizes) == len(shape) else None
 
 
 def _reason(error: Exception) -> str:

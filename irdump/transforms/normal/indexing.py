@@ -65,9 +65,7 @@ def _addresses(
 
 def _columns(terms: Terms, index: View, axis: int) -> list[View]:
     """Return each coordinate of the tuples that lie along that axis."""
-    shape = index.shape[:axis] + index.shape[axis + 1 :]
-    cuts = (terms.slice(index, {axis: range(at, at + 1)}) for at in range(index.shape[axis]))
-    return [terms.reshape(cut, shape) for cut in cuts]
+    return [terms.picked(index, axis, at) for at in range(index.shape[axis])]
 
 
 def _windows(
@@ -97,10 +95,8 @@ def _windows(
         elif axis in partial:
             start = terms.add(start, terms.iota(shape, lead + partial.index(axis)))
         coordinates[axis] = terms.broadcast(start, shape)
-    places, windows = (
-        iter(range(lead)),
-        iter([lead + (partial + whole).index(at) for at in spanned]),
-    )
+    places = iter(range(lead))
+    windows = iter([lead + (partial + whole).index(at) for at in spanned])
     order = [
         next(windows if at in window_axes else places, -1) for at in range(lead + len(spanned))
     ]

@@ -79,11 +79,8 @@ def sliced(step: Step, meaning: meanings.Slice) -> View:
         elif meaning.sizes is not None:
             cuts[axis] = places[start:] if end == -1 else range(places[start], places[start] + end)
         else:
-            first, last = (
-                (None if axis in open_starts else start),
-                (None if axis in open_ends else end),
-            )
-            cuts[axis] = places[first:last:stride]
+            first = None if axis in open_starts else start
+            cuts[axis] = places[first : None if axis in open_ends else end : stride]
     part = step.terms.slice(x, cuts)
     shape = [size for axis, size in enumerate(part.shape) if axis not in dropped]
     return step.terms.reshape(part, _with_new_axes(shape, step.integers(meaning.inserted)))
@@ -102,7 +99,7 @@ def split(step: Step, meaning: meanings.Split) -> list[View]:
         range(length)[end - size : end] for size, end in zip(sizes, accumulate(sizes), strict=True)
     ]
     parts = [step.terms.slice(x, {axis: cut}) for cut in cuts]
-    shape = x.shape[:axis] + x.shape[axis + 1 :]
+    shape = x.squeezed(axis).shape
     return [step.terms.reshape(part, shape) for part in parts] if meaning.drops_axis else parts
 
 
@@ -172,7 +169,7 @@ def concatenate(step: Step, meaning: meanings.Concatenate) -> View:
     parts = step.every_tensor() if meaning.parts is None else list(map(step.tensor, meaning.parts))
     axis = step.axis(meaning.axis, max(part.rank for part in parts) + meaning.stacks)
     if meaning.stacks:
-        parts = [part._replace(axes=(*part.axes[:axis], (), *part.axes[axis:])) for part in parts]
+        parts = [part.unsqueezed(axis) for part in parts]
     return step.terms.concatenate(parts, axis)
 
 

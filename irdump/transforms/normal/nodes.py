@@ -16,6 +16,8 @@ Attrs = tuple[tuple[str, Any], ...]
 
 INPUT, STORED, LITERAL, UNKNOWN = "input", "stored", "literal", "unknown"
 
+ODD_TYPE = "irdump does not compute with its type"
+
 _MANTISSAS = {"f64": 53, "f32": 24, "tf32": 11, "f16": 11, "bf16": 8}
 
 
@@ -103,6 +105,16 @@ class View(NamedTuple):
         """What views of the same elements have in common."""
         return self.node, self.offset, self.axes
 
+    def with_axis(self, axis: int, runs: Axis) -> "View":
+        return self._replace(axes=(*self.axes[:axis], runs, *self.axes[axis + 1 :]))
+
+    def unsqueezed(self, axis: int = 0) -> "View":
+        return self._replace(axes=(*self.axes[:axis], (), *self.axes[axis:]))
+
+    def squeezed(self, axis: int = 0) -> "View":
+        """Return the first slice along that axis, without the axis."""
+        return self._replace(axes=(*self.axes[:axis], *self.axes[axis + 1 :]))
+
     def times(self, factor: float) -> "View":
         return self._replace(factor=self.factor * factor)
 
@@ -123,6 +135,12 @@ def significant_bits(dtype: str) -> int:
         _, marked, bits = dtype.partition("m")
         return int(bits[0]) + 1 if marked and bits[:1].isdigit() else _MANTISSAS.get(dtype, 3)
     return min((code_bits(dtype) or 8) - 1, 7)
+
+
+def check_type(dtype: str) -> None:
+    """Raise `NoNormalForm` for a type whose elements are no real numbers."""
+    if dtype[0] == "c" or not (code_bits(dtype) or dtype == "index"):
+        raise NoNormalForm(ODD_TYPE)
 
 
 def family(dtype: str) -> str:

@@ -105,8 +105,7 @@ def _difference(step: Step, order: Any, given_axis: Any, *ends: Any) -> list[Vie
 def _repeat_each(step: Step, count: int, given_axis: int) -> list[View]:
     x = step.tensor(0)
     axis = step.axis(given_axis, x.rank)
-    runs = merged([*x.axes[axis], (count, 0)])
-    return [x._replace(axes=(*x.axes[:axis], runs, *x.axes[axis + 1 :]))]
+    return [x.with_axis(axis, merged([*x.axes[axis], (count, 0)]))]
 
 
 def _overwrite(step: Step, given_axis: Any, *bounds: Any) -> list[View]:
@@ -120,7 +119,7 @@ def _overwrite(step: Step, given_axis: Any, *bounds: Any) -> list[View]:
     if cut.step != 1:
         raise NoNormalForm(PARTLY_KNOWN)
     if not numbers[1:]:
-        update = update._replace(axes=(*update.axes[:axis], (), *update.axes[axis:]))
+        update = update.unsqueezed(axis)
     return [terms.overwritten(x, axis, cut, update)]
 
 

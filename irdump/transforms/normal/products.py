@@ -140,9 +140,7 @@ def convolution(step: Step, meaning: meanings.Convolution) -> View:
         raise NoNormalForm(UNSTATED)
     image, weight = step.tensor(meaning.image), step.tensor(meaning.weight)
     is_single = image.rank == weight.rank - 1 and "g" not in layout.weight
-    image = _arranged(
-        terms, image._replace(axes=((),) * is_single + image.axes), layout.image, "bf"
-    )
+    image = _arranged(terms, image.unsqueezed() if is_single else image, layout.image, "bf")
     weight = _arranged(terms, weight, layout.weight, "goi")
     stated_groups, outputs, inputs, *sizes = weight.shape
     spatial = [[axis] for axis in range(3, weight.rank)]
@@ -166,7 +164,7 @@ def convolution(step: Step, meaning: meanings.Convolution) -> View:
         result = terms.add(result, along_axis(terms.reshape(bias, [bias.size]), 1, result.rank))
     own = ["b", "f", *map(str, range(len(sizes)))]
     result = terms.transpose(result, list(map(own.index, order)))
-    result = result._replace(axes=result.axes[is_single:])
+    result = result.squeezed() if is_single else result
     return result if meaning.residual is None else terms.add(result, step.tensor(meaning.residual))
 
 

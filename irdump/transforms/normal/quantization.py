@@ -3,7 +3,7 @@
 from irdump.model.dtypes import code_bits
 from irdump.operators import meanings
 from irdump.transforms.normal.arithmetic import along_axis
-from irdump.transforms.normal.nodes import NoNormalForm, View, family
+from irdump.transforms.normal.nodes import ODD_TYPE, NoNormalForm, View, family
 from irdump.transforms.normal.steps import UNSTATED, Step, Terms
 
 
@@ -19,8 +19,7 @@ def spread_over(terms: Terms, numbers: View, x: View, axis: int | None, block: i
     for at, (count, size) in enumerate(zip(numbers.shape, x.shape, strict=True)):
         if 1 < count < size:
             runs = (*numbers.axes[at], (block or size // count, 0))
-            blocks = numbers._replace(axes=(*numbers.axes[:at], runs, *numbers.axes[at + 1 :]))
-            numbers = terms.slice(blocks, {at: range(size)})
+            numbers = terms.slice(numbers.with_axis(at, runs), {at: range(size)})
     return numbers
 
 
@@ -38,14 +37,10 @@ def quantized(step: Step, x: View, scale: View, zero_point: View, dtype: str) ->
     """Return the integers that stand for a tensor. Only those of a constant are rounded."""
     terms = step.terms
     if family(dtype) != "int":
-        raise NoNormalForm("irdump does not compute with its type")
-    span = 1 << (code_bits(dtype) or 8)
-    low = 0 if dtype[0] == "u" else -span // 2
+        raise NoNormalForm(ODD_TYPE)
     if x.is_constant:
         steps = terms.add(terms.apply("round", terms.apply("div", x, scale)), zero_point)
-        codes = terms.pointwise(
-            "clip", [steps, terms.scalar(low), terms.scalar(low + span - 1)], "f32"
-        )
+        codes = terms.pointwise("clip", [steps, *map(terms.scalar, _limits(dtype))], "f32")
         codes.node.precision = dtype
         return codes
     parameters = [
@@ -58,12 +53,17 @@ def quantized(step: Step, x: View, scale: View, zero_point: View, dtype: str) ->
     return integers
 
 
+def _limits(dtype: str) -> tuple[int, int]:
+    """Return the lowest and the highest integer of that type."""
+    span = 1 << (code_bits(dtype) or 8)
+    return (0, span - 1) if dtype[0] == "u" else (-span // 2, span // 2 - 1)
+
+
 def saturated(terms: Terms, x: View, zero_point: object, dtype: str) -> View:
     """Return a layer's result behind the ReLU that a range which starts at zero stands for."""
-    low = 0 if dtype[0] == "u" else -(1 << (code_bits(dtype) or 8)) // 2
     is_layer = x.node.kind in ("add", "contract", "convolve") and not x.is_constant
     is_layer = is_layer and all(view.distinct > 1 for view in x.node.operands)
-    return terms.apply("relu", x) if is_layer and zero_point == low else x
+    return terms.apply("relu", x) if is_layer and zero_point == _limits(dtype)[0] else x
 
 
 def quantization(step: Step, meaning: meanings.Quantize | meanings.Dequantize) -> list[View]:

@@ -1,7 +1,7 @@
 """One operation on its way into the normal form: its tensors and numbers, and its functions."""
 
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
 from math import inf
 
 from irdump.model import true_shape
@@ -11,7 +11,14 @@ from irdump.transforms.normal.algebra import promoted
 from irdump.transforms.normal.arrangements import Arrangements
 from irdump.transforms.normal.curves import Curves, recognised
 from irdump.transforms.normal.functions import FUNCTIONS
-from irdump.transforms.normal.nodes import NoNormalForm, View, family, significant_bits
+from irdump.transforms.normal.nodes import (
+    ODD_TYPE,
+    NoNormalForm,
+    View,
+    check_type,
+    family,
+    significant_bits,
+)
 
 UNSTATED = "the file does not say all that it does"
 NOT_KNOWN = "irdump does not know what it computes"
@@ -41,15 +48,15 @@ class Terms(Arrangements):
         views = [
             view if isinstance(view, View) else self.scalar(view, _type_of(view)) for view in given
         ]
-        if len(views) > 2 and function in ("add", "max", "min"):
-            return reduce(lambda one, other: self.apply(function, one, other), views)
-        if len(views) == 1 and function in ("add", "max", "min"):
-            return views[0]
+        if len(views) != 2 and function in ("add", "max", "min"):
+            return reduce(partial(self.apply, function), views)
         if function not in _OF_INTEGERS and not views[0].is_float:
             views[0] = views[0].typed("f32")
         result = self._spelled(function, views)
-        if result.is_constant:
-            return result
+        return result if result.is_constant else self._as_curve(function, views, result)
+
+    def _as_curve(self, function: str, views: list[View], result: View) -> View:
+        """Return the result as one known function, if it ends a chain that amounts to that."""
         numbers = [self.uniform(view) for view in views]
         if any(view.is_constant and at is None for view, at in zip(views, numbers, strict=True)):
             return result
@@ -91,9 +98,8 @@ class Terms(Arrangements):
             case "div", [_, y] if x.is_constant and y.is_constant:
                 return self.pointwise("div", [x.typed(dtype), y.typed(dtype)], dtype)
             case "div", [_, y]:
-                return self.mul(
-                    x, self.scalar(1 / number) if number else self.power(y.typed(dtype), -1)
-                )
+                inverse = self.scalar(1 / number) if number else self.power(y.typed(dtype), -1)
+                return self.mul(x, inverse)
             case "square", _:
                 return self.mul(x, x)
             case "sqrt" | "rsqrt" | "reciprocal", _:
@@ -112,11 +118,8 @@ class Terms(Arrangements):
                 return self._spelled("max", [x, self.scalar(0, dtype)])
             case "clip", [_, low, high]:
                 for kind, bound, neutral in (("max", low, -inf), ("min", high, inf)):
-                    x = (
-                        x
-                        if self.uniform(bound) == neutral
-                        else self._spelled(kind, [x, bound.typed(x.dtype)])
-                    )
+                    if self.uniform(bound) != neutral:
+                        x = self._spelled(kind, [x, bound.typed(x.dtype)])
                 return x
             case "max" | "min", _ if is_float:
                 x, y = self.ordered(*views)
@@ -165,15 +168,11 @@ class Terms(Arrangements):
     def cast(self, x: View, dtype: str) -> View:
         """Return the view in another type. A cast that only rounds makes no node."""
         old, new, bits = family(x.dtype), family(dtype), code_bits(dtype) or 64
-        if dtype[0] == "c" or not (code_bits(dtype) or dtype == "index"):
-            raise NoNormalForm("irdump does not compute with its type")
+        check_type(dtype)
         if new == "bool" and old != "bool":
-            was_bool = x.node.dtype == "bool" and x.factor
-            return (
-                x.unit().typed(dtype)
-                if was_bool
-                else self._spelled("not_equal", [x, self.scalar(0, x.dtype)])
-            )
+            if x.node.dtype == "bool" and x.factor:
+                return x.unit().typed(dtype)
+            return self._spelled("not_equal", [x, self.scalar(0, x.dtype)])
         if new == "int" and old == "float":
             is_integer = family(x.node.dtype) != "float" and x.factor == 1
             x = x if is_integer else self.pointwise("trunc", [x], "i64")
@@ -181,7 +180,7 @@ class Terms(Arrangements):
         is_rounded = new == old == "float" and significant_bits(dtype) < significant_bits(x.dtype)
         if is_narrowed or (x.is_constant and is_rounded and dtype != "f32"):
             if dtype not in ("i8", "u8", "i16", "u16", "f16", "bf16"):
-                raise NoNormalForm("irdump does not compute with its type")
+                raise NoNormalForm(ODD_TYPE)
             x = self.pointwise("narrow", [x], dtype, (("to", dtype),))
         return x.typed(dtype)
 

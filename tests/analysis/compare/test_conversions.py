@@ -388,19 +388,77 @@ def test_a_narrower_input_or_constant_is_a_change():
     ]
 
 
-def test_a_write_in_place_is_seen_through_a_view():
-    lines = [
+def aten(*lines, **ends):
+    module = onnx(*lines, **ends)
+    module.dialect = "aten"
+    return module
+
+
+def test_a_write_in_place_is_seen_through_every_view():
+    written = aten(
         "%1: f32[2,3] = aten.relu.default(%0)",
-        "%2: f32[3] = aten.select.int(%1) {dim=0, index=0}",
-        "%9: f32[2,3] = aten.tanh.default(%1)",
-    ]
-    plain = onnx(*lines)
-    written = onnx(
-        *lines[:2], "%3: f32[3] = aten.mul_.Tensor(%2) {other=2}, %3 updates %2", lines[2]
+        "%2: f32[3,2] = aten.t.default(%1)",
+        "%3: f32[3] = aten.select.int(%1) {dim=0, index=1}",
+        "%4: f32[2] = aten.slice.Tensor(%3) {dim=0, start=1}",
+        "%5: f32[2] = aten.mul_.Tensor(%4) {other=2}, %5 updates %4",
+        "%6: f32[2] = aten.add_.Tensor(%5) {other=1}, %6 updates %5",
+        "%9: f32[3,2] = aten.clone.default(%2)",
+        outputs="%9, %1, %3",
     )
-    plain.dialect = written.dialect = "aten"
-    assert irdump.diff(plain, plain, by="meaning").equal
-    assert "it is changed in place" in irdump.diff(plain, written, by="meaning").text()
+    outputs = outputs_of(written, [np.float32([[1, -2, 3], [4, -5, 6]])])
+    assert [output.tolist() for output in outputs] == [
+        [[1, 4], [0, 1], [3, 13]],
+        [[1, 0, 3], [4, 1, 13]],
+        [4, 1, 13],
+    ]
+
+
+def test_a_write_to_every_other_element_is_not_compared():
+    written = aten(
+        "%9: f32[2,3] = aten.relu.default(%0)",
+        "%2: f32[2,2] = aten.slice.Tensor(%9) {dim=1, step=2}",
+        "%3: f32[2,2] = aten.mul_.Tensor(%2) {other=2}, %3 updates %2",
+    )
+    assert "it is changed in place" in irdump.diff(written, written, by="meaning").text()
+
+
+def test_a_setting_that_no_record_holds_is_not_passed_over():
+    plain, other = (
+        aten(f"%9: f32[2,3] = aten.softplus.default(%0) {attrs}") for attrs in ("", "{threshold=1}")
+    )
+    assert headings(plain, other) == ["not compared 1 x aten.softplus.default"]
+
+
+@pytest.mark.parametrize(
+    ("total", "sizes"),
+    [("total", "new=13, past=224, total=237"), ('"past + 1"', "new=1, past=160")],
+)
+def test_a_decoder_s_mask_spans_its_cache_and_its_new_tokens(total, sizes):
+    decoder = onnx(
+        "%3 = Unsqueeze(%0) {axes=[1, 3]}",
+        "%4 = Concat(%2, %3) {axis=2}",
+        "%5 = Unsqueeze(%1) {axes=[1, 3]}",
+        "%9 = Mul(%4, %5)",
+        inputs=f"%0: f32[batch,new]; %1: f32[batch,{total}]; %2: f32[batch,1,past,1]",
+    )
+    result = irdump.diff(decoder, decoder, by="meaning")
+    assert result.equal
+    assert result.text().endswith(f"{sizes}\n")
+
+
+@pytest.mark.parametrize("zero_point", [0, 7])
+def test_a_pair_relates_the_numbers_that_codes_stand_for(zero_point):
+    plain = onnx("%1 = Sigmoid(%0)", "%9 = Tanh(%1)")
+    coded = onnx(
+        "constant %5: f32[] = 0.25",
+        f"constant %6: i8[] = {zero_point}",
+        "%1: i8[2,3] = QuantizeLinear(%0, %5, %6)",
+        "%2: i8[2,3] = com.microsoft.QLinearSigmoid(%1, %5, %6, %5, %6)",
+        "%3 = DequantizeLinear(%2, %5, %6)",
+        "%9 = Tanh(%3)",
+    )
+    pairs = irdump.diff(plain, coded, by="meaning").pairs
+    assert [(pair.a, pair.b, pair.scale) for pair in pairs] == [(0, 0, 1), (1, 2, 1), (9, 9, 1)]
 
 
 def test_a_constant_of_any_size_is_not_computed():

@@ -24,6 +24,7 @@ from irdump.transforms.normal.graphs import normal_form
 from irdump.transforms.normal.nodes import INPUT, UNKNOWN, family
 
 _LAYOUTS = {"bf*": "NCHW", "b*f": "NHWC"}
+_ONLY_MAIN = "only the main graphs are compared; choose another with --graph"
 
 
 class Comparison(NamedTuple):
@@ -77,38 +78,27 @@ def _changes_of_inputs(a: Feeding, b: Feeding) -> Iterator[Change]:
         occurrence = Occurrence(Place(graphs[0].name), Place(graphs[1].name), old, new)
         yield Change("changed", "inputs", 1, [], [], [occurrence], "graph")
     for ids in zip(a.inputs, b.inputs, strict=False):
-        operands = [
-            operand for graph, at in zip(graphs, ids, strict=True) if (operand := graph.operand(at))
-        ]
+        operands = listed(graphs[0], ids[:1]) + listed(graphs[1], ids[1:])
         shapes = a.inputs[ids[0]].shape, b.inputs[ids[1]].shape
         families = {"float" if at.quantization else family(at.dtype) for at in operands if at.dtype}
         if shapes[0] != shapes[1] or len(families) > 1:
             old, new = (
                 format_type(at.dtype, shape) for at, shape in zip(operands, shapes, strict=True)
             )
-            one, other = (
-                Place(graph.name, [], [at]) for graph, at in zip(graphs, ids, strict=True)
-            )
+            one, other = (Place(graphs[at].name, [], [ids[at]]) for at in (0, 1))
             field = "shape" if shapes[0] != shapes[1] else "dtype"
             yield Change("changed", field, 1, [], [], [Occurrence(one, other, old, new)], "input")
 
 
 def _other_graphs(a: Module, b: Module) -> Iterator[Change]:
     if not (a.main.outputs or b.main.outputs):
-        occurrence = Occurrence(Place(a.main.name), Place(b.main.name))
-        yield Change(
-            NOT_COMPARED, "outputs", 1, [], [], [occurrence], "graph", detail="it has no outputs"
-        )
+        both = [Occurrence(Place(a.main.name), Place(b.main.name))]
+        yield Change(NOT_COMPARED, "outputs", 1, [], [], both, "graph", detail="it has no outputs")
     for at, module in enumerate((a, b)):
         for name in Nesting(module).top_level:
             if name != module.main.name:
-                places = [Place(), Place()]
-                places[at] = Place(name)
-                change = Change(
-                    NOT_COMPARED, None, 1, [], [], [Occurrence(places[0], places[1])], "graph"
-                )
-                change.detail = "only the main graphs are compared; choose another with --graph"
-                yield change
+                where = [Occurrence.on_one_side(at, Place(name))]
+                yield Change(NOT_COMPARED, None, 1, [], [], where, "graph", detail=_ONLY_MAIN)
 
 
 def _remarks(verification: Verification) -> Iterator[str]:

@@ -99,13 +99,8 @@ def likeness(one: View, other: View, ratios: Sequence[float], may_fit: bool) -> 
         for parts in _blocks(one, other):
             a, b = map(evaluator.numbers, parts)
             count += a.size
-            if (
-                ratio in (None, 1)
-                and ratios[0] == 1
-                and not coarse
-                and a.any()
-                and np.array_equal(a, b)
-            ):
+            may_be_equal = ratio in (None, 1) and ratios[0] == 1 and not coarse
+            if may_be_equal and a.any() and np.array_equal(a, b):
                 ratio = 1.0
                 continue
             if ratio is None:
@@ -117,9 +112,8 @@ def likeness(one: View, other: View, ratios: Sequence[float], may_fit: bool) -> 
                 gaps = np.where(is_same, 0, np.where(np.isfinite(gaps), gaps, np.inf))
             sizes = np.where(sizes < np.inf, sizes, 0)
             top = float(sizes.max())
-            largest = max(
-                largest, top if top < _HUGE else float(sizes.max(initial=0, where=sizes < _HUGE))
-            )
+            top = top if top < _HUGE else float(sizes.max(initial=0, where=sizes < _HUGE))
+            largest = max(largest, top)
             differing += int((gaps > (0 if is_exact else rounding * (sizes + largest))).sum())
             at = int(gaps.argmax())
             if gaps.flat[at] > gap:

@@ -1,5 +1,6 @@
 """Pairs the inputs and outputs of two graphs, and chooses the sizes that they leave open."""
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import count
 from typing import NamedTuple
@@ -10,6 +11,10 @@ from irdump.transforms.normal.graphs import Fed
 
 # Sizes that no example is likely to have had, so that one which an export fixed is noticed.
 _BATCH, _LENGTHS, _SIDES = 3, (11, 13, 17, 19, 23), (96, 160, 224)
+
+Place = tuple[int, int]
+"""The position of an input, and one of its axes."""
+_TOKENS = (0, 1)
 
 
 class Feeding(NamedTuple):
@@ -25,10 +30,8 @@ def listed(graph: Graph, ids: Sequence[int | None]) -> list[Operand]:
 
 def order_by_name(ones: Sequence[Operand], others: Sequence[Operand]) -> list[int]:
     """Return the positions of B's ends in the order of A's: by name if they share all names."""
-    names, positions = (
-        [one.name for one in ones],
-        {other.name: at for at, other in enumerate(others)},
-    )
+    names = [one.name for one in ones]
+    positions = {other.name: at for at, other in enumerate(others)}
     is_named = len(positions) == len(others) == len(names) and positions.keys() == set(names)
     return [positions[name] for name in names] if is_named else list(range(len(others)))
 
@@ -51,67 +54,105 @@ def feedings(a: Module, b: Module) -> tuple[Feeding, Feeding]:
     """Return how each module is fed, so that paired inputs are the same tensor."""
     ones, others = listed(a.main, a.main.inputs), listed(b.main, b.main.inputs)
     others = [others[at] for at in order_by_name(ones, others)]
-    orders = {
-        (1, position): channel_order(one.shape or (), other.shape or ())
-        for position, (one, other) in enumerate(zip(ones, others, strict=False))
-    }
-    ends = {
-        (side, at): end for side, own in enumerate((ones, others)) for at, end in enumerate(own)
-    }
-    modules, serials = [a, b], count()
-    sizes: dict[tuple[int, int], int] = {}
-    chosen: list[dict[str, int]] = [{}, {}]
-
-    def shape_of(side: int, position: int) -> Shape | None:
-        """Return an input's shape as far as it is bound, with its axes in A's order."""
-        end = ends.get((side, position))
-        operand = modules[side].main.operand(end.id) if end else None
-        shape, order = true_shape(operand) if operand else None, orders.get((side, position))
-        return (
-            tuple(shape[order.index(at)] for at in range(len(order))) if shape and order else shape
-        )
-
+    orders = [
+        channel_order(one.shape or (), other.shape or ())
+        for one, other in zip(ones, others, strict=False)
+    ]
+    sides = Inputs(a, ones, []), Inputs(b, others, orders)
+    sizes = Sizes(sides[0].shapes())
     # A symbol whose partner is a formula of other symbols has to wait for the second round.
-    for is_last in (False, True, True):
-        places = [
-            (side, (position, axis), size, len(shape))
-            for side, position in ends
-            for shape in [shape_of(side, position) or ()]
-            for axis, size in enumerate(shape)
+    for waits in (True, False, False):
+        _bind_symbols(sides, sizes, waits)
+    return sides[0].feeding(sizes, sides[1]), sides[1].feeding(sizes, sides[0])
+
+
+class Sizes(dict[Place, int]):
+    """The size at each place among the inputs."""
+
+    def __init__(self, stated: Sequence[Shape | None]) -> None:
+        shapes = [shape or () for shape in stated]
+        self.serials = count()
+        # A decoder's mask spans its cache and its new tokens, which its shapes may not say.
+        texts = Counter(size for shape in shapes for size in shape if isinstance(size, str))
+        caches = [
+            (at, len(shape) - 2)
+            for at, shape in enumerate(shapes)
+            if shape[3:] and shape[-2] in texts
         ]
-        sizes = {place: size for _, place, size, _ in places if isinstance(size, int)} | sizes
-        formulas = {
-            at for _, at, size, _ in places if isinstance(size, str) and not size.isidentifier()
-        }
-        symbols: list[dict[str, int]] = [{}, {}]
-        for side, place, size, rank in sorted(places, key=lambda entry: entry[1] not in sizes):
-            if isinstance(size, str) and size.isidentifier() and (is_last or place not in formulas):
-                if size not in symbols[side]:
-                    symbols[side][size] = sizes.get(place, _default(place[1], rank, next(serials)))
-                sizes.setdefault(place, symbols[side][size])
-        for side, own in enumerate(symbols):
-            modules[side] = bind_dimensions(modules[side], own) if own else modules[side]
-            chosen[side] |= own
-    inputs: list[dict[int, Fed]] = [{}, {}]
-    for (side, position), end in ends.items():
-        shape = shape_of(side, position)
-        shape = shape_of(1 - side, position) if shape is None else shape
-        filled = []
-        for axis, size in enumerate(shape or ()):
-            if not isinstance(size, int):
-                size = sizes.setdefault((position, axis), _default(axis, len(shape or ()), axis))
-                chosen[side][f"{end.name or f'%{end.id}'}[{axis}]"] = size
-            filled.append(size)
-        is_sound = (
-            shape is not None
-            and element_count(tuple(filled)) is not None
-            and min(filled, default=0) >= 0
-        )
-        order = orders.get((side, position), ())
-        inputs[side][end.id] = Fed(position, tuple(filled) if is_sound else None, order)
-    return Feeding(modules[0], inputs[0], chosen[0]), Feeding(modules[1], inputs[1], chosen[1])
+        masks = [
+            (at, 1)
+            for at, shape in enumerate(shapes)
+            if at and len(shape) == 2 and texts[str(shape[1])] == 1
+        ]
+        self.cache: Place | None = caches[0] if caches else None
+        self.mask: Place | None = masks[0] if caches and masks else None
+        length = str(shapes[self.mask[0]][1]) if self.mask else ""
+        self.is_one_step = length.replace(" ", "").endswith("+1")
+
+    def choose(self, place: Place, rank: int) -> int:
+        """Return the size at that place, which is chosen now if it is open."""
+        if place in self:
+            return self[place]
+        if place == self.mask and self.cache and self.cache in self and _TOKENS in self:
+            return self.setdefault(place, self[self.cache] + self[_TOKENS])
+        if place == _TOKENS and self.is_one_step:
+            return self.setdefault(place, 1)
+        sizes = _SIDES if rank > 3 else _LENGTHS
+        size = sizes[next(self.serials) % len(sizes)]
+        return self.setdefault(place, size if place[1] else _BATCH)
 
 
-def _default(axis: int, rank: int, serial: int) -> int:
-    sizes = _SIDES if rank > 3 else _LENGTHS
-    return sizes[serial % len(sizes)] if axis else _BATCH
+class Inputs:
+    """One side's inputs in A's order, while their symbols are being bound."""
+
+    def __init__(self, module: Module, ends: list[Operand], orders: list[tuple[int, ...]]) -> None:
+        self.module, self.ends = module, ends
+        self.orders = [*orders, *[()] * (len(ends) - len(orders))]
+        self.chosen: dict[str, int] = {}
+
+    def shapes(self) -> list[Shape | None]:
+        """Return the shapes as far as they are bound, with their axes in A's order."""
+        operands = listed(self.module.main, [end.id for end in self.ends])
+        return [
+            tuple(shape[order.index(at)] for at in range(len(order))) if shape and order else shape
+            for shape, order in zip(map(true_shape, operands), self.orders, strict=True)
+        ]
+
+    def feeding(self, sizes: Sizes, opposite: "Inputs") -> Feeding:
+        """Return the feeding, with a size for all that is still open. No shape is the other's."""
+        inputs, others = {}, dict(enumerate(opposite.shapes()))
+        for position, (end, own) in enumerate(zip(self.ends, self.shapes(), strict=True)):
+            shape, filled = others.get(position) if own is None else own, []
+            for axis, size in enumerate(shape or ()):
+                if not isinstance(size, int):
+                    size = sizes.choose((position, axis), len(shape or ()))
+                    self.chosen[f"{end.name or f'%{end.id}'}[{axis}]"] = size
+                filled.append(size)
+            is_sound = shape is not None and min(filled, default=0) >= 0
+            is_sound = is_sound and element_count(tuple(filled)) is not None
+            inputs[end.id] = Fed(position, (*filled,) if is_sound else None, self.orders[position])
+        return Feeding(self.module, inputs, self.chosen)
+
+
+def _bind_symbols(sides: Sequence[Inputs], sizes: Sizes, waits: bool) -> None:
+    """Give each symbol the size of its place. With `waits`, not where the other has a formula."""
+    symbols, formulas = [], set()
+    for side in sides:
+        for position, shape in enumerate(side.shapes()):
+            for axis, size in enumerate(shape or ()):
+                if isinstance(size, int):
+                    sizes.setdefault((position, axis), size)
+                elif size and size.isidentifier():
+                    symbols.append((side, size, (position, axis), len(shape or ())))
+                elif size and waits:
+                    formulas.add((position, axis))
+    bound: dict[Inputs, dict[str, int]] = {}
+    symbols.sort(key=lambda entry: (entry[2] not in sizes, entry[2] == sizes.mask))
+    for side, name, place, rank in symbols:
+        if place not in formulas:
+            own = bound.setdefault(side, {})
+            own[name] = own[name] if name in own else sizes.choose(place, rank)
+            sizes.setdefault(place, own[name])
+    for side, own in bound.items():
+        side.module = bind_dimensions(side.module, own)
+        side.chosen |= own

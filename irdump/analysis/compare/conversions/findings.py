@@ -128,11 +128,9 @@ class Findings:
                 operand = side.normal.graph.operand(node.attr("operand"))
                 given = [operand] if operand and operand.role and not node.operands else []
                 subject = str(given[0].role) if given else side.term(node)
-                places, types = [Place(), Place()], [list[str](), []]
-                places[at], types[at] = side.place(node.origins, given), [subject]
-                occurrences = [Occurrence(places[0], places[1])]
-                change = Change(NOT_COMPARED, None, 1, types[0], types[1], occurrences, subject)
-                change.detail = reason
+                where = [Occurrence.on_one_side(at, side.place(node.origins, given))]
+                before, after = ([], [subject]) if at else ([subject], [])
+                change = Change(NOT_COMPARED, None, 1, before, after, where, subject, detail=reason)
                 self._add((NOT_COMPARED, at, subject, reason), change)
 
     def _add(self, key: Hashable, change: Change) -> None:

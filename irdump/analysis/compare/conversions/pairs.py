@@ -5,11 +5,13 @@ from itertools import pairwise
 from math import isclose
 
 from irdump.analysis.compare.changes import Pair
-from irdump.analysis.compare.conversions.sides import Side
+from irdump.analysis.compare.conversions.sides import Side, computed_operands
 from irdump.analysis.compare.conversions.verification import Verification
 from irdump.model import Operand
 from irdump.model.walks import postorder
-from irdump.transforms.normal.nodes import Node, View
+from irdump.transforms.normal.nodes import Node, View, family
+
+Values = dict[Node, list[tuple[Operand, View]]]
 
 _MOST_TRIED = 4
 
@@ -24,14 +26,12 @@ def value_pairs(verification: Verification) -> list[Pair]:
     }
     _add_bypassed(partners, verification, ones, others)
     pairs = []
-    for node, values in ones.items():
-        other, ratio = partners.get(node, (node, 1.0))
+    for node in filter(partners.__contains__, ones):
+        other, ratio = partners[node]
         candidates = [
-            (operand_a, view_a, operand_b, view_b, ratio * view_b.factor / view_a.factor)
-            for operand_a, view_a in values[:_MOST_TRIED]
-            for operand_b, view_b in (others.get(other, []) if node in partners else [])[
-                :_MOST_TRIED
-            ]
+            (a, view_a, b, view_b, ratio * view_b.factor / view_a.factor)
+            for a, view_a in ones[node][:_MOST_TRIED]
+            for b, view_b in others.get(other, [])[:_MOST_TRIED]
         ]
         # The first values that need no scaling, and if possible no permutation either.
         candidates.sort(key=lambda at: (not _is_one(at[4]), at[1].shape != at[3].shape))
@@ -46,16 +46,18 @@ def _is_one(scale: float) -> bool:
     return isclose(scale, 1, rel_tol=1e-3)
 
 
-def _values(side: Side) -> dict[Node, list[tuple[Operand, View]]]:
+def _values(side: Side) -> Values:
     """Return, for each computed node, the source's operands that hold all of it."""
-    values: dict[Node, list[tuple[Operand, View]]] = {}
-    for operand_id, view in side.normal.views.items():
-        if (
-            view.size
-            and not view.is_constant
-            and view.is_whole
-            and (operand := side.normal.graph.operand(operand_id))
-        ):
+    normal, values = side.normal, Values()
+    originals = {codes: x for (codes, _, _), x in normal.terms.unquantized.items()}
+    dtypes = normal.shared.dialect.dtypes(normal.graph) if originals else {}
+    for operand_id, held in normal.views.items():
+        operand, view = normal.graph.operand(operand_id), originals.get(held, held)
+        if not operand or not view.size or view.is_constant or not view.is_whole:
+            continue
+        # A pair relates the numbers that codes stand for, and never the codes.
+        is_integer = family(dtypes.get(operand_id) or "f32") == "int" and not operand.quantization
+        if not (is_integer and view.is_float and held not in originals):
             values.setdefault(view.node, []).append((operand, view))
     return values
 
@@ -63,8 +65,8 @@ def _values(side: Side) -> dict[Node, list[tuple[Operand, View]]]:
 def _add_bypassed(
     partners: dict[Node, tuple[Node, float]],
     verification: Verification,
-    ones: dict[Node, list[tuple[Operand, View]]],
-    others: dict[Node, list[tuple[Operand, View]]],
+    ones: Values,
+    others: Values,
 ) -> None:
     """Pair the values that folding has bypassed on both sides, such as a layer norm's result."""
     a, b = verification.a, verification.b
@@ -78,15 +80,11 @@ def _add_bypassed(
         ]
         return node.kind, node.attrs, node.count, *reads
 
-    def bypassed(side: Side, values: dict[Node, list[tuple[Operand, View]]]) -> list[Node]:
-        def unpaired_above(node: Node) -> list[Node]:
-            return (
-                []
-                if node in side.numbers
-                else [view.node for view in node.operands if not view.is_constant]
-            )
+    def bypassed(side: Side, values: Values) -> list[Node]:
+        def above(node: Node) -> list[Node]:
+            return [] if node in side.numbers else computed_operands(node)
 
-        return [node for node in postorder(values, unpaired_above) if node not in side.numbers]
+        return [node for node in postorder(values, above) if node not in side.numbers]
 
     by_key: dict[Hashable, list[Node]] = {}
     for node in bypassed(b, others):

@@ -1,6 +1,7 @@
 """Gathers the changes of precision, so that each kind is told once."""
 
 from collections.abc import Hashable, Mapping
+from functools import cached_property
 
 from irdump.analysis.compare.changes import Change, Changes, Occurrence, Place
 from irdump.analysis.compare.conversions.constants import tolerance
@@ -69,17 +70,7 @@ class Precisions:
     def _compare_values(self, partners: Mapping[Node, Node]) -> None:
         """Note each computed value that one side rounds as the other does not."""
         a, b = self.a, self.b
-        sides: list[dict[Hashable, Rounding]] = [
-            {
-                (node, _name(rounding.dtype), _rounded(rounding.parameters)): rounding
-                for rounding in side.normal.shared.roundings
-                for node in [partner(rounding.node)]
-            }
-            for side, partner in (
-                (a, partners.get),
-                (b, lambda node: node if node in b.numbers else None),
-            )
-        ]
+        sides = _by_place(a, partners), _by_place(b, {node: node for node in b.nodes})
         names = [{_name(rounding.dtype) for rounding in side.values()} for side in sides]
         # Where both compute in one float type, it is the same which values each has a name for.
         usual = [coarsest(name for name in own if not name.startswith("int")) for own in names]
@@ -87,22 +78,25 @@ class Precisions:
             for key, rounding in sides[at].items():
                 name = _name(rounding.dtype)
                 is_shared = name in names[1 - at]
-                if key in sides[1 - at] or (
-                    is_shared and not rounding.parameters and self._is_throughout(name)
-                ):
+                is_usual = is_shared and not rounding.parameters and self._throughout <= {name}
+                if is_usual or key in sides[1 - at]:
                     continue
                 opposite = name if is_shared else usual[1 - at] or "f32"
-                places = [Place(), Place()]
-                places[at] = side.place(filter(None, [rounding.operation]))
+                place = side.place(filter(None, [rounding.operation]))
                 kind = (opposite, name) if at else (name, opposite)
-                self._values.setdefault(kind, []).append(Occurrence(places[0], places[1]))
+                self._values.setdefault(kind, []).append(Occurrence.on_one_side(at, place))
 
-    def _is_throughout(self, dtype: str) -> bool:
-        """Return whether both sides compute all their products, or else all, in that type."""
+    @cached_property
+    def _throughout(self) -> set[str]:
+        """The types in which both sides compute their products or, without any, all else."""
         nodes = [node for side in (self.a, self.b) for node in side.nodes if node.kind != INPUT]
         products = [node for node in nodes if node.kind in ("contract", "convolve")]
-        return all(node.dtype == dtype for node in products or nodes)
+        return {node.dtype for node in products or nodes}
 
 
-def _rounded(parameters: tuple[float, ...]) -> Hashable:
-    return tuple(f"{number:.5g}" for number in parameters)
+def _by_place(side: Side, in_b: Mapping[Node, Node]) -> dict[Hashable, Rounding]:
+    """Return the side's roundings by their node in B, their type and their scales."""
+    return {
+        (in_b.get(at.node), _name(at.dtype), *[f"{number:.5g}" for number in at.parameters]): at
+        for at in side.normal.shared.roundings
+    }

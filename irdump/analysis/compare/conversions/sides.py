@@ -35,7 +35,7 @@ class Side:
             for at, view in enumerate(outputs)
         ]
         roots = [*self.ends, *(effect.node for effect in normal.shared.effects)]
-        self.nodes = list(postorder(roots, _computed_operands))
+        self.nodes = list(postorder(roots, computed_operands))
         """Those that are no constants. The matcher knows each by its position here."""
         self.numbers = {node: number for number, node in enumerate(self.nodes)}
 
@@ -49,7 +49,7 @@ class Side:
             own = [anchors[view] for view in node.operands if view in anchors]
             if word := min(own, default=words.get(node)):
                 words[node] = word
-                for above in _computed_operands(node):
+                for above in computed_operands(node):
                     words[above] = min(word, words.get(above, word))
         for number, node in enumerate(self.nodes):
             inputs: list[int | None] = []
@@ -140,7 +140,7 @@ class Side:
         )
 
 
-def _computed_operands(node: Node) -> list[Node]:
+def computed_operands(node: Node) -> list[Node]:
     return [view.node for view in node.operands if not view.is_constant]
 
 

@@ -241,10 +241,8 @@ class Verification:
             return None
         self.compared.update(weight.id for weight in one.node.weights)
         if self._agrees(pair, one, other, alike):
-            if (
-                one.node.kind == other.node.kind == STORED
-                and compact(one).axes != compact(other).axes
-            ):
+            are_stored = one.node.kind == other.node.kind == STORED
+            if are_stored and compact(one).axes != compact(other).axes:
                 self.transposed.add(one.node.weights[0].id)
             return alike.ratio
         # The constant may be as it was, and what it meets be scaled.
@@ -283,9 +281,8 @@ class Verification:
         old, new = one.node.precision, other.node.precision
         # A bias that a shift was folded into gathers the errors of a whole column.
         is_summed = one.node.is_summed or other.node.is_summed
-        if old == new or alike.error > max(tolerance(old), tolerance(new)) * (
-            16 if is_summed else 1
-        ):
+        most = max(tolerance(old), tolerance(new)) * (16 if is_summed else 1)
+        if old == new or alike.error > most:
             return alike.size == 1 and self.precisions.explains(alike.error)
         where = self.findings.places(pair, largest(one.node.weights), largest(other.node.weights))
         self.precisions.add_weight(old, new, 0 if is_summed else alike.error, where)
