@@ -331,7 +331,7 @@ class Normal:
             rounding = view.dtype, ()
         if rounding and not view.is_constant:
             origin = self._holders[0] if self._holders else operation
-            self.shared.roundings.append(Rounding(view.node, *rounding, origin))
+            self.shared.roundings.append(Rounding(view.node, rounding[0], rounding[1], origin))
 
     def _memory(self, operand_id: int) -> Memory:
         if operand_id not in self._memories:
