@@ -10,8 +10,9 @@ Origin = tuple[str | None, tuple[str, ...]]
 _FRAME = re.compile(r'^ *File "([^"\n]*)", line ([0-9]+)', re.MULTILINE)
 _TORCHSCRIPT_FRAME = re.compile(r"^(\S[^\n]{0,999}?\.py)\(([0-9]+)\): ", re.MULTILINE)
 # A folder called `torch` may be the user's too, so it takes one of torch's own names after it.
+# Hugging Face's `kernels` wraps functions, and its wrapper is then the last frame that torch keeps.
 _TORCH_FILE = re.compile(
-    r"(?:^|-packages[/\\])(?:torch|executorch[/\\]exir)[/\\]|^<eval_with_key>"
+    r"(?:^|-packages[/\\])(?:torch|executorch[/\\]exir|kernels[/\\]_internals)[/\\]|^<eval_with_key>"
     r"|[/\\]torch[/\\](?:(?:_\w+|amp|ao|autograd|export|fx|nn|onnx)[/\\]|(?:_\w+|functional)\.py)"
 )
 

@@ -379,6 +379,7 @@ def test_scope(stack, scope):
     [
         (["run.py", "lib/bert.py", "/env/site-packages/torch/utils/checkpoint.py"], "lib/bert.py"),
         (["/code/torch/net.py", "/code/pytorch/torch/nn/modules/linear.py"], "/code/torch/net.py"),
+        (["llama.py", "/env/site-packages/kernels/_internals/layer/layer.py"], "llama.py"),
         (["C:\\net.py", "C:\\env\\site-packages\\torch\\_ops.py"], "C:\\net.py"),
     ],
 )

@@ -10,6 +10,9 @@ from irdump.model.index import Index, data_reads, present, reads
 from irdump.model.walks import cycles, shortest_cycle
 from irdump.notation.brief import named
 from irdump.operators import dialect_of
+from irdump.operators.calls import Call
+from irdump.operators.dialect import Dialect
+from irdump.operators.meanings import Attention, Normalization, Pooling, Recurrence
 from irdump.plugin.interfaces import Finding
 
 RULES = (
@@ -41,11 +44,22 @@ def findings(module: Module) -> Iterator[Finding]:
     for wiring in graphs:
         yield from wiring.findings()
     used_storage = {name for wiring in graphs for name in wiring.used_storage()}
-    allows_unused = dialect_of(module).allows_unused or is_checkpoint(module)
+    dialect = dialect_of(module)
+    allows_unused = dialect.allows_unused or is_checkpoint(module)
     for wiring in graphs:
         for finding in wiring.leftovers(used_storage):
-            if not (allows_unused and finding.severity == "warning"):
+            is_warning = finding.severity == "warning"
+            if not (is_warning and (allows_unused or _is_by_product(finding, wiring, dialect))):
                 yield finding
+
+
+def _is_by_product(unused: Finding, wiring: "Wiring", dialect: Dialect) -> bool:
+    """Return whether it is a result that comes unasked, such as the mean of a normalisation."""
+    writer = wiring.last_writer.get(unused.operand or 0) if unused.operation is not None else None
+    if writer is None or writer.outputs[0] == unused.operand:
+        return False
+    meaning = dialect.meaning(Call(wiring.graph, writer, wiring.operands))
+    return isinstance(meaning, Attention | Normalization | Pooling | Recurrence)
 
 
 def shown_path(steps: list[str]) -> str:

@@ -13,6 +13,17 @@ def test_sound_graph_has_no_findings():
     assert found(parsed("input %0", "%1 = @0_Relu(%0, %?)", "%9 = @1_Tanh(%1)")) == []
 
 
+def test_mean_of_a_norm_may_go_unused_and_a_part_of_a_split_may_not():
+    module = parsed(
+        "input %0: f32[2,4]",
+        "input %1: f32[4]",
+        "%2, %3, %4 = @0_LayerNormalization(%0, %1)",
+        "%9, %5 = @1_Split(%2) {num_outputs=2}",
+    )
+    module.dialect, module.attrs = "onnx", {"opsets": {"ai.onnx": 18}}
+    assert found(module) == [("unused_internal", "warning", 1, 5)]
+
+
 def test_dangling_id_is_reported_once():
     module = parsed("input %0", "%1 = @0_Add(%0, %7!)", "%9, %8! = @1_Mul(%1, %7!)")
     assert found(module) == [("input_id_range", "error", 0, 7), ("output_id_range", "error", 1, 8)]
