@@ -21,7 +21,7 @@ FAULTS = [
     ("depthwise", "relu6", "relu -> relu6", "depthwise.2"),
     ("vit", "epsilon", "epsilon: 1e-06 -> 1e-05", "layers.1/attention_norm"),
     ("vit", "gelu", "gelu_tanh -> gelu", "layers.1/gelu"),
-    ("vit", "attention_scale", "softmax scale", "layers.1"),
+    ("vit", "attention_scale", " scale: ", "layers.1"),
     ("vit", "layer", "added     1 x {", ""),
     ("vit", "transposed", "as if transposed", "layers.1/output"),
     ("vit", "number", "1 of 192 numbers differ", "layers.1/up"),

@@ -331,20 +331,27 @@ class Arrangements(Contractions):
             [self.slice(data, {0: at}) for at in (rows[start:], rows[:start])], 0
         )
 
-    def _consecutive(self, index: View) -> range | None:
-        """Return the positions in a constant, if each is one more than the last."""
-        if not index.is_constant or index.node.absence or not index.size:
+    def _box(self, coordinates: Sequence[View]) -> list[range] | None:
+        """Return the range along each axis, if constant coordinates fill a box in row order."""
+        if not all(at.is_constant and at.size and not at.node.absence for at in coordinates):
             return None
-        positions = self.known(index).reshape(-1)
-        is_run = positions[0] >= 0 and (np.diff(positions) == 1).all()
-        return range(positions[0], positions[-1] + 1) if is_run else None
+        positions = np.array([self.known(at).reshape(-1) for at in coordinates])
+        cuts = [range(row[0], row[-1] + 1) for row in positions]
+        sizes = list(map(len, cuts))
+        if positions.min() < 0 or prod(sizes) != coordinates[0].size:
+            return None
+        in_row_order = np.indices(sizes).reshape(positions.shape) + positions[:, :1]
+        return cuts if np.array_equal(positions, in_row_order) else None
 
-    def overwritten(self, x: View, axis: int, cut: range, update: View) -> View:
-        """Return the tensor with the update in place of those consecutive positions."""
-        ends = range(cut.start), cut, range(cut.start + len(cut), x.shape[axis])
-        before, old, after = (self.slice(x, {axis: at}) for at in ends)
-        update = self.broadcast(update.typed(x.dtype), old.shape)
-        return self.concatenate([before, update, after], axis)
+    def overwritten(self, x: View, cuts: dict[int, range], update: View) -> View:
+        """Return the tensor with the update at those consecutive positions along some axes."""
+        update = self.broadcast(update.typed(x.dtype), self.slice(x, cuts).shape)
+        for axis, cut in sorted(cuts.items(), reverse=True):
+            outer = self.slice(x, {at: cuts[at] for at in cuts if at < axis})
+            ends = range(cut.start), range(cut.start + len(cut), x.shape[axis])
+            before, after = (self.slice(outer, {axis: end}) for end in ends)
+            update = self.concatenate([before, update, after], axis)
+        return update
 
     def scatter(
         self, data: View, axes: Sequence[int], coordinates: Sequence[View], updates: View, how: str
@@ -352,19 +359,19 @@ class Arrangements(Contractions):
         """The updates have the shape that `gather` would give."""
         views = self._coordinates(data, axes, coordinates)
         rank, others = views[0].rank, [at for at in range(data.rank) if at not in axes]
-        if how == "replace" and len(axes) == 1 and (cut := self._consecutive(views[0])):
-            rows = self.joined(updates, range(rank), *[[at] for at in range(rank, updates.rank)])
-            order = [*range(1, axes[0] + 1), 0, *range(axes[0] + 1, data.rank)]
-            return self.overwritten(data, axes[0], cut, self.transpose(rows, order))
+        order = [*axes, *others]
+        back = [order.index(at) for at in range(data.rank)]
+        if how == "replace" and (cuts := self._box(views)):
+            box = self.reshape(updates, [*map(len, cuts), *updates.shape[rank:]])
+            box = self.transpose(box, back)
+            return self.overwritten(data, dict(zip(axes, cuts, strict=True)), box)
         operands = [
             self.joined(data, *[[at] for at in axes], others),
             self.joined(updates.typed(data.dtype), range(rank), range(rank, updates.rank)),
             *[self.joined(view, range(rank)) for view in views],
         ]
         node = self.node("scatter", operands, data.size, data.dtype, (("reduction", how),))
-        order = [*axes, *others]
-        result = self.whole(node, [data.shape[at] for at in order])
-        return self.transpose(result, [order.index(at) for at in range(data.rank)])
+        return self.transpose(self.whole(node, [data.shape[at] for at in order]), back)
 
 
 def _unrepeated(view: View, axis: int) -> View:

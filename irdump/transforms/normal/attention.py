@@ -111,7 +111,7 @@ def _cached(step: Step, meaning: Attention, past: View, new: View, places: View)
     cache = terms.concatenate([past, terms.filled(0, (batch, heads, room, width), past.dtype)], 2)
     start = terms.uniform(terms.slice(places, {1: range(1)}))
     if start is not None:
-        return terms.overwritten(cache, 2, range(int(start), int(start) + new.shape[2]), new)
+        return terms.overwritten(cache, {2: range(int(start), int(start) + new.shape[2])}, new)
     coordinates = [terms.iota((batch, 1), 0), places]
     return terms.scatter(cache, [0, 2], coordinates, terms.transpose(new, _SWAP), "replace")
 

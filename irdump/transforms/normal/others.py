@@ -120,7 +120,7 @@ def _overwrite(step: Step, given_axis: Any, *bounds: Any) -> list[View]:
         raise NoNormalForm(PARTLY_KNOWN)
     if not numbers[1:]:
         update = update.unsqueezed(axis)
-    return [terms.overwritten(x, axis, cut, update)]
+    return [terms.overwritten(x, {axis: cut}, update)]
 
 
 def _outer(step: Step) -> list[View]:

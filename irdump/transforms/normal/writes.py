@@ -49,12 +49,8 @@ class Memory:
 def _written(terms: Terms, x: View, whole: View, part: View, update: View) -> View | None:
     """Return the tensor with the update in a part of it, or None unless that is a box."""
     ends = (np.unravel_index(part.offset + at, x.shape) for at in reach(part.runs))
-    cuts = [range(first, last + 1) for first, last in zip(*ends, strict=True)]
-    box = terms.slice(whole, dict(enumerate(cuts)))
+    cuts = dict(enumerate(range(first, last + 1) for first, last in zip(*ends, strict=True)))
+    box = terms.slice(whole, cuts)
     if box.runs != part.runs:
         return None
-    update = terms.reshape(update, box.shape)
-    for axis in reversed(range(x.rank)):
-        outer = terms.slice(x, dict(enumerate(cuts[:axis])))
-        update = terms.overwritten(outer, axis, cuts[axis], update)
-    return update
+    return terms.overwritten(x, cuts, terms.reshape(update, box.shape))

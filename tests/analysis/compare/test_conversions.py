@@ -413,6 +413,21 @@ def test_a_write_in_place_is_seen_through_every_view():
     ]
 
 
+@pytest.mark.parametrize(("columns", "is_same"), [((1, 2), True), ((2, 1), False), ((0, 1), False)])
+def test_a_write_to_a_slice_is_a_scatter_to_its_places(columns, is_same):
+    ends = {"inputs": "%0: f32[2,3]; %1: f32[2]"}
+    written = aten(
+        "%9: f32[2,3] = aten.clone.default(%0)",
+        "%2: f32[3] = aten.select.int(%9) {dim=0, index=1}",
+        "%3: f32[2] = aten.slice.Tensor(%2) {dim=0, start=1}",
+        "%4: f32[2] = aten.copy_.default(%3, %1), %4 updates %3",
+        **ends,
+    )
+    places = f"constant %2: i64[2,2] = [1, {columns[0]}, 1, {columns[1]}]"
+    scattered = onnx(places, "%9 = ScatterND(%0, %2, %1)", **ends)
+    assert irdump.diff(written, scattered).equal == is_same
+
+
 def test_a_write_to_every_other_element_is_not_compared():
     written = aten(
         "%9: f32[2,3] = aten.relu.default(%0)",
