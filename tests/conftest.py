@@ -8,6 +8,11 @@ from jsonschema import Draft202012Validator
 
 pytest.register_assert_rewrite("support")
 
+# These packages report their use, openvino as soon as it is imported. Child processes inherit this.
+os.environ.update(
+    HF_HUB_DISABLE_TELEMETRY="1", OPENVINO_TELEMETRY_OPTOUT="1", ORT_DISABLE_TELEMETRY="1"
+)
+
 # A fixed seed, so that a failure comes back on the next run. Shrinking a module takes
 # minutes; `--hypothesis-profile default` turns it on.
 settings.register_profile(

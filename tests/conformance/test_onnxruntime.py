@@ -1,7 +1,6 @@
 """Profiles and `.ort` files: the recorded samples, and fresh ones from onnxruntime."""
 
 import json
-import os
 import warnings
 from collections import defaultdict
 from itertools import product
@@ -14,8 +13,6 @@ import irdump
 
 from onnxruntime_truth import assert_ort_file, assert_profiled, by_input_size, read_truth
 from support import assert_round_trips, corpus, errors, load_quietly, samples
-
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 pytestmark = [
     pytest.mark.conformance,

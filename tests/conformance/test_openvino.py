@@ -1,5 +1,7 @@
 """OpenVINO's files: the recorded samples, and fresh ones from its own package."""
 
+import os
+import subprocess
 import sys
 
 import pytest
@@ -9,10 +11,6 @@ import irdump
 from openvino_truth import assert_graph, read_truth
 from support import assert_round_trips, corpus, errors, samples
 
-# pip installs this with openvino, which reports to it on import. With None here the import of it
-# fails, and openvino uses a stub that sends nothing.
-sys.modules["openvino_telemetry"] = None
-
 pytestmark = [
     pytest.mark.conformance,
     pytest.mark.filterwarnings("error::irdump.IrdumpWarning"),
@@ -21,10 +19,16 @@ pytestmark = [
 _SETTINGS = {"PERF_COUNT": "YES", "INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1}
 
 
-def test_telemetry_is_off():
-    from openvino.tools.ovc import telemetry_stub, telemetry_utils
-
-    assert telemetry_utils.tm is telemetry_stub
+def test_importing_it_sends_nothing(tmp_path):
+    program = """
+import os, sys
+sys.addaudithook(lambda event, _: event in ("urllib.Request", "socket.connect") and os._exit(1))
+import openvino
+"""
+    # It heeds `CI` too, and where it may report, it first writes an id under the home folder.
+    environment = os.environ | {"HOME": str(tmp_path), "CI": ""}
+    subprocess.run([sys.executable, "-c", program], env=environment, check=True)
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("path", samples("openvino/samples/*.xml"))
@@ -170,8 +174,13 @@ def test_values_of_small_constants(dtype, values, tmp_path):
 @pytest.mark.parametrize("path", corpus("minilm.onnx"))
 def test_minilm_has_the_macs_of_onnx(path, tmp_path):
     import openvino
+    from openvino._offline_transformations import apply_moc_transformations
 
-    saved, ran = saved_and_run(openvino.convert_model(path, input=[[1, 128]] * 3), tmp_path)
+    # These are the rewrites of `convert_model`, which would also try to send telemetry.
+    model = openvino.Core().read_model(path)
+    model.reshape({port: openvino.PartialShape([1, 128]) for port in model.inputs})
+    apply_moc_transformations(model, cf=False)
+    saved, ran = saved_and_run(model, tmp_path)
     summary = irdump.summarize(saved)
     assert (summary.macs, summary.macs_unknown) == (1_434_451_968, 0)
     padding = (tmp_path / "model.bin").stat().st_size - sum(kind.bytes for kind in summary.weights)
