@@ -45,6 +45,8 @@ class Excerpt:
             skipped = self.prefix != "\t"
             lines = [line.partition(self.prefix)[2][skipped:] for line in text.split("\n")]
             text = "\n".join(lines)
+        if " \n" in text:  # A terminal may have padded the lines.
+            text = "\n".join([line.rstrip(" ") for line in text.split("\n")])
         return without_colours(text) if "\x1b" in text else text
 
     def error(self, cause: str, line: int, shown: str = "") -> ReadError:

@@ -53,10 +53,7 @@ _Run = list[tuple[Operation | None, _Event]]
 
 
 def is_trace(source: Source) -> bool:
-    opening = source.opening
-    return (
-        opening.lstrip()[:1] == "{" and '"traceEvents"' in opening and '"schemaVersion"' in opening
-    )
+    return '"traceEvents"' in source.opening and '"schemaVersion"' in source.opening
 
 
 def read_trace(source: Source) -> Profile:

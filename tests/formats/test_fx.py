@@ -338,7 +338,9 @@ def test_broken_graph_prints():
     assert errors(module)
 
 
-@pytest.mark.parametrize("name", ["step.log", "exported.txt"])
+@pytest.mark.parametrize(
+    "name", ["step.log", "exported.txt", "ir_post_fusion.txt", "output_code.txt"]
+)
 def test_lines_that_a_terminal_has_padded_read_the_same(name):
     text = (FX / name).read_text(encoding="utf-8")
     assert irdump.loads(text.replace("\n", "  \n")) == irdump.loads(text)

@@ -278,3 +278,8 @@ def test_trace_follows_a_line_that_also_makes_what_the_backward_pass_saves():
     history = irdump.passes(FX / "decoder.log.gz", trace="layer_norm").history
     assert [event.what for event in history] == ["present", *["lowered"] * 3, "runs"]
     assert "native_layer_norm" in history[-1].operation
+
+
+def test_trace_may_follow_a_line_of_a_log():
+    code, trace = FX / "output_code.txt", unpacked("training.profile.json.gz")
+    assert load_quietly(code, profile=b"saved:\n" + trace) == load_quietly(code, profile=trace)
