@@ -50,6 +50,9 @@ def details(numbers: WeightDiff, structure: Diff, each: bool) -> Iterator[Table 
     if hidden := sum(map(len, ranked[len(shown) :])):
         lines.append(f"{counted(hidden, 'nearer tensor')} left out; --each lists all")
     lines += [f"not compared: {pair.unread}" for pair in (unread if each else unread[:1])]
+    if unscaled := sum(not pair.is_real for pair in changed):
+        pairs = counted(unscaled, "pair")
+        lines.append(f"no scale is known for {pairs}, whose figures are of the stored integers")
     lines += _unpaired(numbers, a, b, each)
     lines += _metadata(a, b, each)
     if lines:
@@ -65,10 +68,12 @@ def _decibels(pair: WeightDistance) -> float:
 
 
 def _row(group: list[WeightDistance]) -> tuple[str, ...]:
-    worst, names = group[0], folded_names(pair.b_name for pair in group)
+    worst, names = group[0], ", ".join(folded_names(pair.b_name for pair in group))
+    if len(names) > _LONGEST_NAME:  # A cut inside a number would read as another.
+        names = re.sub(r"(\{(?:[^,}]+,){3})[^}]+", r"\1...", names)
     span = " to ".join(dict.fromkeys(f"{_decibels(pair):.1f}" for pair in (worst, group[-1])))
     return (
-        short_middle(", ".join(names), _LONGEST_NAME),
+        short_middle(names, _LONGEST_NAME),
         f"x {len(group):,}" if group[1:] else "",
         " -> ".join(dict.fromkeys(map(str, (worst.a_dtype, worst.b_dtype)))),
         "NaN or inf" if worst.max_abs == math.inf else f"{span} dB" if worst.max_abs else "exact",

@@ -1,6 +1,5 @@
 """The report of `weights`."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator
 
 from irdump.analysis.numbers.weights import ODDITIES, WeightStats
@@ -53,13 +52,32 @@ def details(tensors: list[WeightStats], top: int) -> Iterator[Table | str]:
     yield f"{counted(len(tensors), 'tensor')}, {elements} elements, {size}"
     odd = [row for kind in ODDITIES for row in _odd_rows(kind, tensors, max(top // 3, 1))]
     unread = [tensor for tensor in tensors if tensor.unread]
-    clean = "Nothing is odd in those that were read." if unread else "Nothing is odd."
+    unscaled = list(filter(_lacks_scale, tensors))
+    clean = f"Nothing is odd{' in those that were decoded' * bool(unread or unscaled)}."
     yield Table(("odd", "tensor", ""), odd) if odd else clean
     largest = sorted(tensors, key=lambda tensor: -(tensor.bytes or 0))[:top]
     header = ("largest", "type", "size ", "min ", "max ", "mean ", "std ", "zeros ")
     yield Table(header, list(map(_row, largest)))
-    if notes := list(_notes(tensors, unread, top)):
+    notes = []
+    if unread:
+        notes.append(f"No figures for {counted(len(unread), 'tensor')}; {unread[0].unread}.")
+    if unscaled:
+        dtypes = " and ".join(dict.fromkeys(str(tensor.dtype) for tensor in unscaled))
+        notes.append(
+            f"No scale is known for {counted(len(unscaled), 'tensor')} of {dtypes}. The counts and"
+            " figures are of the stored integers, and each may pack several weights."
+        )
+    if len(tensors) > top:
+        notes.append("--top N shows more, and --format json all.")
+    if notes:
         yield "\n".join(notes)
+
+
+def _lacks_scale(tensor: WeightStats) -> bool:
+    """Return whether it holds bare integers, and may be a weight and no table of indices."""
+    is_bare = not (tensor.is_real or tensor.unread or tensor.dtype == "bool")
+    is_narrow = (element_bits(tensor.dtype) or 0) <= 32
+    return is_bare and is_narrow and _count(tensor) >= _FEWEST_IN_A_WEIGHT
 
 
 def _count(tensor: WeightStats) -> int:
@@ -93,20 +111,3 @@ def _row(tensor: WeightStats) -> tuple[object, ...]:
         *[None if figure is None else short_number(figure) for figure in figures],
         None if tensor.zeros is None else f"{tensor.zeros / (_count(tensor) or 1):.1%}",
     )
-
-
-def _notes(tensors: list[WeightStats], unread: list[WeightStats], top: int) -> Iterator[str]:
-    if unread:
-        yield f"No figures for {counted(len(unread), 'tensor')}; {unread[0].unread}."
-    unscaled = Counter(
-        tensor.dtype
-        for tensor in tensors
-        if not (tensor.is_real or tensor.unread or tensor.dtype == "bool")
-        and _count(tensor) >= _FEWEST_IN_A_WEIGHT
-        and (element_bits(tensor.dtype) or 0) <= 32
-    )
-    if unscaled:
-        count, dtypes = counted(unscaled.total(), "tensor"), " and ".join(map(str, unscaled))
-        yield f"No scale is known for {count} of {dtypes}, whose figures are of the integers."
-    if len(tensors) > top:
-        yield "--top N shows more, and --format json all."

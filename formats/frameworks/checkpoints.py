@@ -1,12 +1,12 @@
 """What the formats of weights without a graph share: the tensors of one or more files."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
 from irdump.decoding.weights import set_stored
-from irdump.errors import MissingFileError
-from irdump.model import Graph, Module, Operand, add_fault, byte_size, fault_detail
+from irdump.errors import MissingFileError, ReadError
+from irdump.model import Graph, Module, Operand, Value, add_fault, byte_size, fault_detail
 from irdump.model.contents import Absent
 from irdump.notation.literals import counted, quote
 from irdump.plugin.interfaces import Finding
@@ -23,6 +23,10 @@ class Entry(NamedTuple):
     size: int | None
 
 
+Header = tuple[dict[str, Value], list[Entry]]
+"""The metadata and the tensors of one file."""
+
+
 class Checkpoint:
     """Gathers the tensors as the operands of a graph that has no operations."""
 
@@ -32,13 +36,22 @@ class Checkpoint:
         self.named: dict[str | None, Operand] = {}
         self._damage: list[str] = []
 
-    def shard(self, name: str) -> Source | None:
-        """Return another file of the checkpoint, or else record why it cannot be opened."""
+    def add_shard(self, name: str, read: Callable[[Source], Header]) -> dict[str, Value] | None:
+        """Add the tensors of another file and return its metadata, or record why it is missing."""
         try:
-            return self.source.sibling(name)
+            file = self.source.sibling(name)
+            if file.head.startswith(b"version https://git-lfs"):
+                raise MissingFileError("is a Git LFS pointer; run `git lfs pull`")
         except MissingFileError as error:
             self.damaged(f"the shard {quote(name)} {error.cause}")
             return None
+        try:
+            metadata, entries = read(file)
+        except ReadError as error:
+            error.file = file.name
+            raise
+        self.add_file(file, entries, name)
+        return metadata
 
     def add_file(self, file: Source, entries: list[Entry], shard: str | None = None) -> None:
         """Add the tensors that a file lists. `shard` is its name, if it is one of several."""

@@ -5,7 +5,7 @@ from typing import Any
 
 from irdump.decoding.weights import MAX_KEPT_ELEMENTS, as_text
 from irdump.errors import ReadError
-from irdump.formats.frameworks.checkpoints import Entry
+from irdump.formats.frameworks.checkpoints import Entry, Header
 from irdump.limits import MAX_RANK, MAX_VALUE_DEPTH, TOO_DEEP
 from irdump.model import Operand, Value, byte_size
 from irdump.model.contents import digest_of
@@ -25,24 +25,30 @@ _U32, _U64 = _SCALARS[4], _SCALARS[10]
 _DEFAULT_ALIGNMENT = 32
 
 
-class Header:
-    """Reads it whole. Each step takes at least a byte, so no count can make it run on."""
+def read_header(source: Source) -> Header:
+    return _Reader(source).header()
+
+
+class _Reader:
+    """Each step takes at least a byte, so no count can make it run on."""
 
     def __init__(self, source: Source) -> None:
         self._source, self._data, self._at = source, source.data, 4
-        if not source.head.startswith(b"GGUF"):
+
+    def header(self) -> Header:
+        if self._data[:4] != b"GGUF":
             raise ReadError('does not begin with "GGUF"', "byte 0")
         if (version := self._take(_U32)) not in (2, 3):
             kind = "big-endian GGUF" if version and not version % 65536 else f"GGUF {version}"
             raise ReadError(f"is {kind}, and irdump reads little-endian versions 2 and 3", "byte 4")
         tensors, keys = self._take(_U64), self._take(_U64)
-        self.metadata = {self._name(): self._value(self._take(_U32)) for _ in range(keys)}
+        metadata = {self._name(): self._value(self._take(_U32)) for _ in range(keys)}
         entries = [self._tensor() for _ in range(tensors)]
-        alignment = self.metadata.get("general.alignment", _DEFAULT_ALIGNMENT)
+        alignment = metadata.get("general.alignment", _DEFAULT_ALIGNMENT)
         if type(alignment) is not int or alignment <= 0:
             raise ReadError("expected a positive integer", "general.alignment")
         data_start = self._at + -self._at % alignment
-        self.entries = [entry._replace(start=data_start + entry.start) for entry in entries]
+        return metadata, [entry._replace(start=data_start + entry.start) for entry in entries]
 
     def _skip(self, size: int) -> int:
         """Step over that many bytes, and return where they start."""

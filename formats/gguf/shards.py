@@ -2,9 +2,8 @@
 
 import re
 
-from irdump.errors import ReadError
 from irdump.formats.frameworks.checkpoints import Checkpoint
-from irdump.formats.gguf.header import Header
+from irdump.formats.gguf.header import read_header
 from irdump.model import Module
 from irdump.plugin.source import Source
 
@@ -13,20 +12,18 @@ _SPLIT_KEYS = ("split.no", "split.count", "split.tensors.count")
 
 
 def read_module(source: Source) -> Module:
-    checkpoint, header = Checkpoint(source), Header(source)
-    count, metadata = header.metadata.get("split.count"), header.metadata
+    checkpoint = Checkpoint(source)
+    metadata, entries = read_header(source)
+    count = metadata.get("split.count")
     named = _SHARD_NAME.fullmatch(source.path.name if source.path else "")
     is_split = isinstance(count, int) and count > 1
     if is_split and named and int(named[2]) == count:
         metadata = {}
         for number in range(1, int(named[2]) + 1):
             shard = f"{named[1]}-{number:05}-of-{named[2]}.gguf"
-            if file := checkpoint.shard(shard):
-                header = _header_of(file)
-                metadata |= header.metadata
-                checkpoint.add_file(file, header.entries, shard)
+            metadata |= checkpoint.add_shard(shard, read_header) or {}
     else:
-        checkpoint.add_file(source, header.entries)
+        checkpoint.add_file(source, entries)
         if is_split:
             checkpoint.damaged(
                 f"the file is one of {count} shards, and the others cannot be found;"
@@ -35,11 +32,3 @@ def read_module(source: Source) -> Module:
     # How a model is split says nothing about it.
     notes = {key: metadata.pop(key) for key in _SPLIT_KEYS if key in metadata}
     return Module("gguf", attrs=metadata, graphs=[checkpoint.graph], notes=notes)
-
-
-def _header_of(file: Source) -> Header:
-    try:
-        return Header(file)
-    except ReadError as error:
-        error.file = file.name
-        raise

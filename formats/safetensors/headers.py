@@ -6,7 +6,8 @@ import orjson
 
 from irdump.decoding.json_fields import items, kept, optional, required, typed
 from irdump.errors import ReadError
-from irdump.formats.frameworks.checkpoints import Checkpoint, Entry
+from irdump.formats.frameworks.checkpoints import Checkpoint, Entry, Header
+from irdump.formats.safetensors.scales import link_scales
 from irdump.model import Module, Operand, Value, dtype_name
 from irdump.model.contents import Absent
 from irdump.notation.literals import counted, quote
@@ -16,18 +17,16 @@ _LENGTH_BYTES = 8
 _LONGEST_HEADER = 100_000_000
 _METADATA = "__metadata__"
 _DTYPES = {"F4": "f4e2m1", "F8_E4M3": "f8e4m3fn"}
-# Checkpoints with a `weight_scale_inv` have a scale for each square of this side.
-_USUAL_BLOCK = 128
 
 
 def read_module(source: Source) -> Module:
     checkpoint = Checkpoint(source)
-    if source.head.lstrip().startswith(b"{") and b"\0" not in source.head[:_LENGTH_BYTES]:
+    if b'"weight_map"' in source.head and b"\0" not in source.head[:_LENGTH_BYTES]:
         metadata = _add_shards(checkpoint, source.read_json())
     else:
         metadata, entries = _header(source)
         checkpoint.add_file(source, entries)
-    _link_scales(checkpoint.named)
+    link_scales(checkpoint.named, source)
     return Module("safetensors", attrs=metadata, graphs=[checkpoint.graph])
 
 
@@ -38,16 +37,10 @@ def _add_shards(checkpoint: Checkpoint, index: dict[str, Any]) -> dict[str, Valu
         listed.setdefault(typed(shard, str, f"weight_map[{quote(name)}]"), []).append(name)
     metadata: dict[str, Value] = {}
     for shard, names in sorted(listed.items()):
-        if file := checkpoint.shard(shard):
-            try:
-                own, entries = _header(file)
-            except ReadError as error:
-                error.file = file.name
-                raise
-            metadata |= own
-            checkpoint.add_file(file, entries, shard)
+        own = checkpoint.add_shard(shard, _header)
+        metadata |= own or {}
         lacking = [name for name in names if name not in checkpoint.named]
-        if file and lacking:
+        if own is not None and lacking:
             count = counted(len(lacking), "tensor")
             checkpoint.damaged(
                 f"the shard {quote(shard)} lacks {count} of the index, such as {quote(lacking[0])}"
@@ -58,7 +51,7 @@ def _add_shards(checkpoint: Checkpoint, index: dict[str, Any]) -> dict[str, Valu
     return metadata
 
 
-def _header(file: Source) -> tuple[dict[str, Value], list[Entry]]:
+def _header(file: Source) -> Header:
     length = int.from_bytes(file.head[:_LENGTH_BYTES], "little")
     end = _LENGTH_BYTES + length
     if length > _LONGEST_HEADER:
@@ -89,16 +82,3 @@ def _entry(name: str, record: object, data_start: int) -> Entry:
     dtype = _DTYPES.get(spelling) or dtype_name(spelling.replace("_", ""))
     operand = Operand(0, name, dtype, tuple(shape))
     return Entry(operand, data_start + offsets[0], offsets[1] - offsets[0])
-
-
-def _link_scales(named: dict[str | None, Operand]) -> None:
-    """Point each 8-bit weight to the tensors that hold its scales, which go by its name."""
-    for name, weight in named.items():
-        if not str(weight.dtype).startswith(("i8", "f8")):
-            continue
-        if f"{name}_scale_inv" in named:
-            weight.quantization = {"scale": f"{name}_scale_inv", "block_size": _USUAL_BLOCK}
-        elif f"{name}_scale" in named:
-            weight.quantization = {"scale": f"{name}_scale", "axis": 0}
-            if f"{name}_zero_point" in named:
-                weight.quantization["zero_point"] = f"{name}_zero_point"

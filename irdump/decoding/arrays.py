@@ -97,10 +97,10 @@ def _flat(dtype: str, packed: NDArray[np.uint8], count: int) -> NDArray[Any]:
     if is_block(dtype):
         return _from_blocks(dtype, packed)[:count]
     if part := complex_part(dtype):
-        parts = _widened(part, packed, 2 * count)
+        parts = from_bytes(part, packed, 2 * count)
         wide = np.promote_types(parts.dtype, np.float32)
         return parts.astype(wide, copy=False).view(np.promote_types(wide, np.complex64))
-    return _widened(dtype, packed, count)
+    return from_bytes(dtype, packed, count)
 
 
 def _from_blocks(dtype: str, packed: NDArray[np.uint8]) -> NDArray[Any]:
@@ -114,7 +114,8 @@ def _from_blocks(dtype: str, packed: NDArray[np.uint8]) -> NDArray[Any]:
     return flat
 
 
-def _widened(dtype: str, packed: NDArray[np.uint8], count: int) -> NDArray[Any]:
+def from_bytes(dtype: str, packed: NDArray[np.uint8], count: int) -> NDArray[Any]:
+    """Return that many real elements, widened as `numbers` gives them."""
     if dtype in STRUCT_CODES:
         return packed.view(f"<{STRUCT_CODES[dtype]}")
     bits = code_bits(dtype) or 8

@@ -39,6 +39,8 @@ class Coding(NamedTuple):
     """How many columns of `codes` count, where the rest are padding."""
     packed: str | None = None
     """The narrow type of which each stored integer holds several. It may be all that is known."""
+    applied: tuple[Operand, ...] = ()
+    """The scales and the like, where the contents of `codes` give the real numbers already."""
 
     @property
     def is_per_tensor(self) -> bool:
@@ -83,6 +85,12 @@ def packed_in(operands: Iterable[Operand | None], dtype: str | None) -> Codings:
     return {operand.id: Coding(packed=dtype) for operand in operands if operand} if dtype else {}
 
 
+def scale_ids(coded: Codings) -> set[int]:
+    """Return the operands that hold the scales, the zero points or the groups of others."""
+    parts = (part for at in coded.values() for part in (at.scale, at.zero_point, *at.applied))
+    return {part.id for part in parts if isinstance(part, Operand)}
+
+
 def unpacked(operand: Operand, dtype: str, shape: tuple[int, ...]) -> Operand:
     """Return the operand that the bytes of this one make, in that type and shape."""
     stored, contents = contents_of(operand), None
@@ -107,6 +115,10 @@ def _stated(graph: Graph, operand: Operand, named: dict[str | None, Operand]) ->
     scale = entry("scale", "SCALE_TENSOR")
     zero = entry("zero_point", "ZERO_POINT_TENSOR")
     axis, block = entries.get("axis"), entries.get("block_size")
+    if "packing" in entries:
+        parts = [scale, zero, *[entry("groups")] * ("groups" in entries)]
+        known = [part for part in parts if isinstance(part, Operand)]
+        return _packed(operand, entries, known) if len(known) == len(parts) else None
     if scale is None and block:
         # TFLite's scales for blocks are what the tensor's operation needs besides its inputs.
         ids = [need for user in graph.users(operand.id)[:1] for need in user.dependencies]
@@ -120,3 +132,24 @@ def _stated(graph: Graph, operand: Operand, named: dict[str | None, Operand]) ->
     return Coding(
         scale, zero, axis if type(axis) is int else None, block if type(block) is int else 0
     )
+
+
+def _packed(weight: Operand, entries: dict[str, Value], parts: list[Operand]) -> Coding | None:
+    """Return the coding of a GPTQ or AWQ weight, with its outputs on the first axis."""
+    from irdump.decoding.packed_words import real_rows
+
+    packing, bits = entries["packing"], entries.get("bits")
+    match packing, bits, weight.shape:
+        case "awq", int(4), (int(inputs), int(words)):
+            shape = 8 * words, inputs
+        case "gptq" | "gptq_v2", int(2 | 3 | 4 | 8), (int(words), int(outputs)):
+            shape = outputs, 32 * words // bits
+        case _:
+            return None
+    block = entries.get("block_size")
+    block = block if isinstance(block, int) and block > 0 else shape[1]
+    real = unpacked(weight, f"u{bits}", shape)
+    if isinstance(real.contents, Recoded):
+        real.contents.dtype = "f32"
+        real.contents.recode = lambda _: real_rows(packing, bits, block, shape, weight, *parts)
+    return Coding(codes=real, applied=tuple(parts))

@@ -2,15 +2,18 @@
 
 import json
 import shutil
+from random import Random
 
 import numpy as np
 import pytest
 
 import irdump
+from irdump.dumpers.reports.checkpoints import details
 from irdump.formats.gguf.header import DTYPES
 from irdump.model.dtypes import packed_size
 
 from checkpoint_writer import safetensors, with_header
+from damage import damaged
 from support import FIXTURES, errors, load_quietly, run
 
 FOLDER = FIXTURES / "checkpoints"
@@ -131,6 +134,18 @@ def test_missing_shard_is_an_error(main, shard, copies):
     assert run("weights", copies / main, "--scope", "*norm").exit_code != 1
 
 
+def test_shard_that_git_has_not_fetched(copies):
+    (copies / "shards-00002-of-00002.safetensors").write_text("version https://git-lfs.github.com")
+    assert "is a Git LFS pointer; run `git lfs pull`" in run("check", copies).stdout
+
+
+def test_folder_of_one_file_and_index_among_other_lines(copies, tmp_path):
+    shutil.copyfile(LLAMA, tmp_path / "model.safetensors")
+    index = copies / "shards.safetensors.index.json"
+    index.write_text(f"```json\n{index.read_text()}\n```\n", encoding="utf-16")
+    assert run("diff", tmp_path, copies).stdout == "10 pairs of tensors: 10 are equal\n"
+
+
 def test_index_opens_nothing_outside_its_folder(copies):
     (copies / "inner").mkdir()
     (index := copies / "inner/index.json").write_text(
@@ -197,3 +212,68 @@ def test_tensors_pair_by_name_and_else_by_their_numbers():
         ("turned", "turned", "transposed", 10),
     ]
     assert (result.only_a, result.only_b) == (["gone"], ["come"])
+
+
+def test_long_list_of_layers_is_cut_between_its_numbers():
+    a = {f"model.layers.{at}.mlp.down_proj.weight": NOISE[0] for at in range(0, 60, 3)}
+    module, other = (safetensors({name: a[name] * by for name in a}) for by in (1, 2))
+    result = irdump.diff(irdump.loads(module), irdump.loads(other))
+    table = list(details(irdump.diff_weights(*result.modules), result, False))[1]
+    assert table.rows[0][0] == "model.layers.{0,3,6,...}.mlp.down_proj.weight"
+
+
+def packed(folder, form, **settings):
+    """Return the folder, with that fixture and a `config.json` that describes it."""
+    shutil.copyfile(FOLDER / f"packed/{form}.safetensors", folder / "model.safetensors")
+    stated = {"quant_method": "gptq", "checkpoint_format": form}
+    stated = {"quant_method": "awq", "version": "GEMM"} if form == "awq" else stated
+    config = {"quantization_config": stated | {"group_size": 16} | settings}
+    (folder / "config.json").write_text(json.dumps(config))
+    return folder
+
+
+@pytest.mark.parametrize(("form", "dtype"), [("gptq", "u4"), ("gptq_v2", "u3"), ("awq", "u4")])
+def test_packed_weight_gives_the_numbers_that_its_packer_was_given(form, dtype, tmp_path):
+    module = irdump.load(packed(tmp_path, form))
+    original = irdump.loads(safetensors({"up.weight": irdump.numbers(*module.main.find("exact"))}))
+    result = irdump.diff_weights(original, irdump.select(module, scope="up"))
+    (pair,) = result.tensors
+    assert (pair.b_dtype, pair.max_abs, pair.arrangement, result.only_b) == (dtype, 0, None, [])
+
+
+def test_groups_of_a_packed_weight_may_come_in_any_order(tmp_path):
+    module = irdump.load(packed(tmp_path, "gptq"), digests=True)
+    arrays = {each.name: irdump.numbers(each) for each in module.main.operands}
+    turned = {name: arrays[name][::-1] for name in ("up.scales", "up.qzeros")}
+    turned["up.g_idx"] = np.repeat(np.array([1, 0], "i4"), 16)
+    (tmp_path / "turned.safetensors").write_bytes(safetensors(arrays | turned))
+    result = irdump.diff_weights(module, irdump.load(tmp_path / "turned.safetensors"))
+    assert [(pair.b_name, pair.max_abs) for pair in result.tensors] == [
+        ("exact", 0),
+        ("up.qweight", 0),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"checkpoint_format": "marlin"}, "No scale is known for 1 tensor of i32"),
+        ({"group_size": 8}, "its scales do not fit its shape"),
+    ],
+)
+def test_packing_that_is_not_known_is_not_guessed(settings, words, tmp_path):
+    report = run("weights", packed(tmp_path, "gptq", **settings)).stdout
+    assert words in report and "Nothing is odd in those that were decoded" in report
+
+
+def test_diff_says_where_it_measures_bare_integers():
+    sides = [FOLDER / f"packed/{form}.safetensors" for form in ("gptq", "awq")]
+    assert "no scale is known for 1 pair" in run("diff", *sides).stdout
+
+
+@pytest.mark.parametrize("name", ["config.json", "model.safetensors"])
+def test_damaged_packing_gives_a_report_or_a_clear_error(name, tmp_path):
+    for seed in range(20):
+        path = packed(tmp_path, ("gptq", "awq")[seed % 2]) / name
+        path.write_bytes(damaged(path.read_bytes(), Random(seed)))
+        assert "internal error" not in run("weights", tmp_path).stderr, seed

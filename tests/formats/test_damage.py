@@ -16,6 +16,7 @@ from support import FIXTURES, fixture_files, fixture_id, load_quietly
 ROUNDS = int(os.environ.get("IRDUMP_DAMAGE_ROUNDS", "6"))
 ORIGINALS = originals()
 HLO = "xla/mlp_train.cpu_after_optimizations"
+SECOND = "00002-of-00002"
 
 
 def survives(path, data, label, main=None, **options):
@@ -51,6 +52,9 @@ def test_graph_whose_operators_make_no_sense(path):
         (f"{HLO}.txt", f"{HLO}-buffer-assignment.txt"),
         (f"{HLO}.txt", f"{HLO}-live-range.txt"),
         ("onnx/storage.onnx", "onnx/storage.bin"),
+        ("checkpoints/shards.safetensors.index.json", "checkpoints/shards.safetensors.index.json"),
+        ("checkpoints/shards.safetensors.index.json", f"checkpoints/shards-{SECOND}.safetensors"),
+        ("checkpoints/split-00001-of-00002.gguf", f"checkpoints/split-{SECOND}.gguf"),
         ("onert/cnn.log", "onert/cnn.circle"),
         ("onert/cnn.log", "onert/cnn.log"),
         ("onert/while_loop_v02.log", "onert/while_loop.circle"),

@@ -30,6 +30,8 @@ class WeightDistance:
     max_abs: float | None = None
     arrangement: str | None = None
     """How B's elements lie, where that is not as A's do."""
+    is_real: bool = True
+    """False if either holds integers that no scale is known for."""
     unread: str | None = None
     """Why there are no figures."""
 
@@ -71,7 +73,7 @@ def diff_weights_with(a: Module, b: Module, tell: Callable[[float], None]) -> We
             name_a, arrangement = pairs[name_b]
             one, other = left[name_a], right[name_b]
             record = WeightDistance(name_a, name_b, one.codes.dtype, other.codes.dtype)
-            record.arrangement = arrangement
+            record.arrangement, record.is_real = arrangement, one.is_real and other.is_real
             try:
                 _measure(record, one, other)
             except (EncodingError, UsageError) as error:
@@ -87,16 +89,16 @@ def diff_weights_with(a: Module, b: Module, tell: Callable[[float], None]) -> We
 def _by_name(module: Module) -> dict[str, RealWeight]:
     named: dict[str, RealWeight] = {}
     for weight in stored_tensors(module):
-        name, graph = weight.operand.name, weight.graph.name
-        is_literal = weight.operand.role == "constant" and weight.operand.value is not None
+        operand = weight.operand
+        is_literal = operand.role == "constant" and operand.value is not None
         if not (is_literal or weight.is_scale):
-            named[name if name and name not in named else f"{graph}:%{weight.operand.id}"] = (
-                weight.real
-            )
+            name = operand.name if operand.name not in named else None
+            named[name or f"{weight.graph.name}:%{operand.id}"] = weight.real
     return {name: named[name] for name in sorted(named, key=natural_order)}
 
 
 def _sizes(weight: RealWeight) -> tuple[int, ...]:
+    """Return its shape without the axes of one element."""
     return tuple([size for size in weight.shape if size != 1])
 
 

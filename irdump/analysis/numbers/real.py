@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from irdump.decoding.arrays import numbers, pieces
 from irdump.errors import EncodingError
 from irdump.model import Operand
+from irdump.model.dtypes import is_block, is_float
 from irdump.operators.codings import Coding, Parameter
 
 Array = NDArray[Any]
@@ -36,10 +37,15 @@ class RealWeight:
         fitting = (at for at in range(1, rank) if math.prod(self.shape[at:]) <= _LONGEST_ROW)
         self.leading = 1 if width else next(fitting, rank)
 
+    @property
+    def is_real(self) -> bool:
+        """False for integers that no scale is known for."""
+        return bool(self.coding or is_float(self.operand.dtype) or is_block(self.operand.dtype))
+
     def blocks(self) -> Iterator[Array]:
         """Yield the matrix in order, some whole rows at a time."""
         shape, coding = self.stored_shape, self.coding
-        decoder = coding and _Decoder(coding, shape, numbers)
+        decoder = _Decoder(coding, shape, numbers) if coding and not coding.applied else None
         first = 0
         for codes in _in_rows(pieces(self.codes), math.prod(shape[self.leading :])):
             block = widened(codes)

@@ -8,7 +8,7 @@ from irdump.model import Graph, Module, Operand, Operation
 from irdump.model.index import CONSTANT_ROLES
 from irdump.operators import dialect_of
 from irdump.operators.calls import calls
-from irdump.operators.codings import codings
+from irdump.operators.codings import codings, scale_ids
 from irdump.operators.dialect import Dialect
 from irdump.operators.meanings import Contraction, Conversion, Convolution
 
@@ -33,21 +33,17 @@ def stored_tensors(module: Module) -> Iterator[Weight]:
     seen = set()
     for graph in module.graphs:
         coded, axes = codings(graph, dialect), _channel_axes(graph, dialect)
-        parts = (part for coding in coded.values() for part in (coding.scale, coding.zero_point))
-        scales = {part.id for part in parts if isinstance(part, Operand)}
+        scales = scale_ids(coded)
         for operand in graph.operands:
             is_held = operand.contents is not None or operand.value is not None
             is_stored = operand.role in CONSTANT_ROLES or (operand.role == "state" and is_held)
             is_untyped_literal = operand.dtype is None and operand.value is not None
-            tie = (
-                operand.storage,
-                operand.dtype,
-                operand.shape,
-                operand.contents and operand.contents.key(),
-            )
-            if not is_stored or is_untyped_literal or operand.view_of is not None or tie in seen:
+            if not is_stored or is_untyped_literal or operand.view_of is not None:
                 continue
             if operand.storage is not None:
+                place = operand.contents and operand.contents.key()
+                if (tie := (operand.storage, operand.dtype, operand.shape, place)) in seen:
+                    continue
                 seen.add(tie)
             is_bare_matrix = not graph.operations and len(operand.shape or ()) > 1
             yield Weight(

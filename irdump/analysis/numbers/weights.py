@@ -13,7 +13,7 @@ from irdump.decoding.weights import MAX_KEPT_ELEMENTS, contents_of
 from irdump.errors import EncodingError, UsageError
 from irdump.model import Contents, Module, Shape, byte_size, element_count
 from irdump.model.contents import Splat
-from irdump.model.dtypes import F16_OVERFLOW, F16_UNDERFLOW, is_block, is_float
+from irdump.model.dtypes import F16_OVERFLOW, F16_UNDERFLOW, is_float
 from irdump.model.reprs import short_repr
 from irdump.model.scopes import scope_text
 
@@ -107,7 +107,7 @@ def weights_with(module: Module, tell: Callable[[float], None]) -> list[WeightSt
 def _measured(
     weight: Weight, handles: dict[Hashable, Contents], advance: Callable[[int], None]
 ) -> WeightStats:
-    operand, real, dtype = weight.operand, weight.real, weight.operand.dtype
+    operand, real = weight.operand, weight.real
     record = WeightStats(
         operand.name,
         real.codes.dtype,
@@ -116,11 +116,11 @@ def _measured(
         graph=weight.graph.name,
         operand=operand.id,
         scope=(weight.user and scope_text(weight.user.scope)) or None,
-        is_real=bool(real.coding or weight.is_scale or is_float(dtype) or is_block(dtype)),
+        is_real=real.is_real or weight.is_scale,
     )
     if operand.contents:
         operand.contents.hashed(handles)  # This holds the file to the limit on expansion.
-    has_one_scale = real.coding.is_per_tensor if real.coding else is_float(dtype)
+    has_one_scale = real.coding.is_per_tensor if real.coding else is_float(operand.dtype)
     channels = _Channels(real, weight.channel_axis if has_one_scale else None)
     tally, copies = Tally(), 1
     if isinstance(splat := operand.contents, Splat) and splat.count and not real.coding:

@@ -129,6 +129,12 @@ def test_f8_with_a_scale_for_each_square():
     assert (weight.min, weight.max, weight.mean) == (1, 4, pytest.approx(expected.mean()))
 
 
+def test_blocks_of_another_size_and_scales_that_are_no_floats():
+    weight, scales = ("F8_E4M3", (1, 256), b"\x38" * 256), np.array([[1, 2, 3, 4]], "f4")
+    assert stats(w=weight, w_scale_inv=scales)["w"].mean == 2.5
+    assert not stats(w=np.ones((1, 256), "i1"), w_scale=scales.astype("u1"))["w"].is_real
+
+
 def test_dynamic_quantisation_gives_nearly_the_weights_that_it_was_made_from():
     exact, rounded = (
         {
