@@ -46,7 +46,7 @@ X is an operand (%7), an operation (@3), a name or a glob. Selections combine wi
     shell_complete=completing(emitters),
     help="text (the default), compact, brief, json, msgpack, tree, dot, svg or html.",
 )
-@output_option
+@output_option()
 @click.option("--notes", is_flag=True, help="Also print notes, such as addresses and stack traces.")
 @click.option("--names", is_flag=True, help="Refer to operands by name instead of id.")
 @click.option("--digests", is_flag=True, help="Add a short hash of each constant's content.")

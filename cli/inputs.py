@@ -71,14 +71,10 @@ def remembered(*names: str, **settings: Any) -> Callable[[F], F]:
     return click.option(*names, expose_value=False, callback=_remember, **settings)
 
 
-source_options: Callable[[Any], Any] = options(
-    click.option(
-        "--from",
-        "source_format",
-        metavar="FORMAT",
-        shell_complete=completing(adapters),
-        help="The input format, where the content does not tell.",
-    ),
+debug_option: Callable[[Any], Any] = remembered(
+    "--debug", is_flag=True, help="Show a traceback with an error."
+)
+size_options: Callable[[Any], Any] = options(
     click.option(
         "--dim",
         "dimensions",
@@ -95,6 +91,16 @@ source_options: Callable[[Any], Any] = options(
         callback=_shapes,
         help="Give an input its shape, as 1,3,8 or f16[1,3,8]. A file may list several.",
     ),
+)
+source_options: Callable[[Any], Any] = options(
+    click.option(
+        "--from",
+        "source_format",
+        metavar="FORMAT",
+        shell_complete=completing(adapters),
+        help="The input format, where the content does not tell.",
+    ),
+    size_options,
     click.option(
         "--infer-shapes", is_flag=True, help="List the types that the file leaves out too."
     ),
@@ -110,7 +116,7 @@ source_options: Callable[[Any], Any] = options(
         callback=_pairs,
         help="An option of the input format, by its keyword.",
     ),
-    remembered("--debug", is_flag=True, help="Show a traceback with an error."),
+    debug_option,
 )
 
 reading_options: Callable[[Any], Any] = options(

@@ -40,20 +40,20 @@ color_option: Callable[[Any], Any] = remembered(
     default="auto",
     help="Colour: auto is on a terminal, unless NO_COLOR is set.",
 )
-output_option: Callable[[Any], Any] = click.option(
-    "--output",
-    "-o",
-    type=click.Path(dir_okay=False, allow_dash=True, readable=False),
-    callback=_guarded,
-    help="Write to this file. Its extension picks the format.",
-)
+
+
+def output_option(
+    text: str = "Write to this file. Its extension picks the format.",
+) -> Callable[[Any], Any]:
+    path = click.Path(dir_okay=False, allow_dash=True, readable=False)
+    return click.option("--output", "-o", type=path, callback=_guarded, help=text)
 
 
 def report_options(*formats: str) -> Callable[[Any], Any]:
     choices = click.Choice(["text", "json", *formats])
     return options(
         click.option("--format", "-f", type=choices, help="The form of the report."),
-        output_option,
+        output_option(),
         color_option,
     )
 
