@@ -82,14 +82,13 @@ class _Interpreter:
 
     def array(self, value: Any) -> Any:
         """Return the numbers of a value, or None if it has none."""
-        if not isinstance(value, self.torch.Tensor | int | float):
-            return None
-        if not isinstance(value, self.torch.Tensor):
+        if isinstance(value, int | float):
             return import_module("numpy").array(value)
-        is_foreign = (
-            value.is_floating_point() and value.itemsize < 4 and value.dtype != self.torch.half
-        )
-        return (value.float() if is_foreign else value).to_dense().numpy(force=True)
+        if not isinstance(value, self.torch.Tensor):
+            return None
+        if value.is_floating_point() and value.itemsize < 4 and value.dtype != self.torch.half:
+            value = value.float()  # numpy lacks the type.
+        return value.to_dense().numpy(force=True)
 
     def steps(self, graph: dict[str, Any], values: dict[str, Any]) -> Iterator[str]:
         """Run the nodes, and yield the name of each result once it is among the values."""
@@ -143,15 +142,13 @@ class _Interpreter:
             case ["torch", "ops", space, name, overload] if space in _NAMESPACES:
                 if space == "quantized_decomposed":
                     import_module("torch.ao.quantization.fx._decomposed")
-                function = getattr(
-                    getattr(getattr(self.torch.ops, space), name, None), overload, None
-                )
+                overloads = getattr(getattr(self.torch.ops, space), name, None)
+                function = getattr(overloads, overload, None)
                 is_operator = isinstance(function, self.torch._ops.OpOverload)
                 function = function if is_operator and name not in _TOUCH_FILES else None
             case [home, name] if name in _ON_NUMBERS.get(home, "").split():
-                function = getattr(
-                    {"_operator": operator, "math": math}.get(home, self.torch), name
-                )
+                modules = {"_operator": operator, "math": math, "torch": self.torch}
+                function = getattr(modules[home], name)
         if not callable(function):
             raise RunError(f"irdump does not run {quote(target)}; only PyTorch's own operators")
         allowed: Callable[..., Any] = function
@@ -191,12 +188,8 @@ class _ControlFlow:
 
 def _flat(values: list[Any]) -> list[Any]:
     """Return the values with each list, or tuple of results, spread out."""
-    return [
-        leaf
-        for value in values
-        for leaf in (
-            _flat(list(value))
-            if isinstance(value, list | tuple) and type(value) is not Use
-            else [value]
-        )
-    ]
+    leaves = []
+    for value in values:
+        is_nested = isinstance(value, list | tuple) and type(value) is not Use
+        leaves += _flat(list(value)) if is_nested else [value]
+    return leaves

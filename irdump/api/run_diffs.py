@@ -60,31 +60,32 @@ def compared(
     a: Side, b: Side, inputs: Values | None, min_sqnr_db: float | None, by: str | None = None
 ) -> tuple[Diff, RunDiff]:
     """Return the diff of the two structures, and that of the two runs."""
+    runs = []
     for side in (a, b):
         if side.values is None:
             runtime_of(side.module, side.path)
-    runs = [
-        Recording(side.module, {})
-        if side.values is None
-        else recording_of(side.module, side.values)
-        for side in (a, b)
-    ]
+            runs.append(Recording(side.module, {}))
+        else:
+            runs.append(recording_of(side.module, side.values))
     is_unread = absences(a.module) or absences(b.module)
     structure = diff(a.module, b.module, ignore=["weights"] if is_unread else [], by=by)
     ends = paired_inputs(runs[0], runs[1], structural_pairs(structure))
-    if a.values is not None and b.values is not None:
-        check_same_inputs(runs[0], runs[1], ends)
-    else:
+    if a.values is None or b.values is None:
         fed = shared_inputs(runs[0], runs[1], ends, *_given(runs, inputs))
         with ExitStack() as stack:
-            children = {
+            waiting = {
                 at: stack.enter_context(started(side.path, runs[at], fed[at]))
                 for at, side in enumerate((a, b))
                 if side.values is None
             }
-            for at, child in children.items():
-                runs[at] = child.recording()
-    return structure, divergence(runs[0], runs[1], structure, min_sqnr_db)
+            for at, finish in waiting.items():
+                runs[at] = finish()
+    is_recorded = a.values is not None or b.values is not None
+    if is_recorded:
+        check_same_inputs(runs[0], runs[1], ends)
+    numbers = divergence(runs[0], runs[1], structure, min_sqnr_db)
+    numbers.is_seeded = inputs is None and not is_recorded
+    return structure, numbers
 
 
 def _given(runs: list[Recording], inputs: Values | None) -> tuple[int | None, Inputs]:

@@ -5,11 +5,10 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib import import_module
 from importlib.util import find_spec
-from typing import IO
 
 from irdump.analysis.numbers.inputs import Inputs, as_stored, completed, fed_operands, given_inputs
 from irdump.analysis.numbers.real import Array
@@ -39,9 +38,8 @@ def run(
     """
     with model_file(source) as path:
         module = load(path)
-        return run_file(
-            path, bind_dimensions(module, dimensions) if dimensions else module, inputs
-        ).arrays
+        sized = bind_dimensions(module, dimensions) if dimensions else module
+        return run_file(path, sized, inputs).arrays
 
 
 @contextmanager
@@ -59,11 +57,10 @@ def model_file(source: object) -> Iterator[str]:
 
 def runtime_of(module: Module, name: str) -> Runtime:
     """Return the runtime of the module's format, or raise with the reason that there is none."""
-    runtime = (
-        adapters[module.format].runtime if module.format and module.format in adapters else None
-    )
+    format = module.format or ""
+    runtime = adapters[format].runtime if format in adapters else None
     if runtime is None:
-        able = ", ".join(format for format in adapters.built_in if adapters[format].runtime)
+        able = ", ".join(each for each in adapters.built_in if adapters[each].runtime)
         raise UsageError(
             f"{printable(name)}: irdump runs only {able} files;"
             " record this one with its own runtime, and give that to --values"
@@ -82,64 +79,52 @@ def run_file(path: str, module: Module, inputs: Values | None) -> Recording:
     model = Recording(module, {})
     arrays = None if inputs is None else open_arrays(inputs)
     given = given_inputs(model, arrays, arrays.name) if arrays else {}
-    with started(path, model, completed(model, given)) as child:
-        return child.recording()
-
-
-class Child:
-    """A runtime at work in a process of its own, where a crash harms nothing."""
-
-    def __init__(self, path: str, module: Module, inputs: Inputs, log: IO[bytes]) -> None:
-        self.name, self.module, self.inputs, self.log = printable(path), module, inputs, log
-        self.runtime = runtime_of(module, path)
-        if path == "-" or not os.path.isfile(path):  # noqa: PTH113
-            raise UsageError(f"{self.name}: a runtime needs the model as a file")
-        self.results = tempfile.TemporaryFile()  # noqa: SIM115 - the arrays are read from it later
-        # It imports what this process would, and nothing from the folder that it starts in.
-        environment = os.environ | _QUIET | {"PYTHONPATH": os.pathsep.join(sys.path)}
-        command = [sys.executable, "-P", "-m", "irdump.api.recorder", os.path.abspath(path)]  # noqa: PTH100
-        with tempfile.TemporaryFile() as fed:
-            write_npz(((str(number), array) for number, array in inputs.items()), fed)
-            fed.seek(0)
-            self.process = subprocess.Popen(
-                command, stdin=fed, stdout=self.results, stderr=log, env=environment
-            )
-
-    def recording(self) -> Recording:
-        """Wait for it, and return what it recorded."""
-        status = self.process.wait()
-        if not status:
-            return Recording(self.module, read_npz(self.results, self.name))
-        self.results.close()
-        self.log.seek(0)
-        said = self.log.read().decode(errors="replace").rpartition("\f")[2].strip()
-        how = f"crashed ({signal.strsignal(-status)})" if status < 0 else "failed"
-        said = short_text(said, _LONGEST_COMPLAINT)
-        raise RunError(
-            f"{self.name}: {self.runtime.name} {how}{said and ': '}{said}{self._sizes()}"
-        )
-
-    def _sizes(self) -> str:
-        chosen = [
-            f"{operand.name}={format_type(None, self.inputs[operand.id].shape)}"
-            for operand in fed_operands(self.module.main)
-            if operand.shape != self.inputs[operand.id].shape
-        ]
-        listed = short_text(" ".join(chosen))
-        return (
-            f"\nIt ran with {listed}; --dim, --shape or --inputs gives other sizes"
-            if chosen
-            else ""
-        )
+    with started(path, model, completed(model, given)) as finish:
+        return finish()
 
 
 @contextmanager
-def started(path: str, model: Recording, inputs: Inputs) -> Iterator[Child]:
-    """Yield the child that runs the file, which does not outlive the block."""
-    with tempfile.TemporaryFile() as log:
-        child = Child(path, model.module, as_stored(model, inputs), log)
-        with child.process:
+def started(path: str, model: Recording, inputs: Inputs) -> Iterator[Callable[[], Recording]]:
+    """Start the runtime in a child process, and yield a function that waits for what it records.
+
+    A crash there harms nothing, and the child does not outlive the block.
+    """
+    name, stored = printable(path), as_stored(model, inputs)
+    if not os.path.isfile(path):  # noqa: PTH113
+        raise UsageError(f"{name}: a runtime needs the model as a file")
+    results = tempfile.TemporaryFile()  # noqa: SIM115 - the arrays are read from it later
+
+    def finish() -> Recording:
+        if not (status := child.wait()):
+            return Recording(model.module, read_npz(results, name))
+        results.close()
+        log.seek(0)
+        said = log.read().decode(errors="replace").rpartition("\f")[2].strip()
+        how = f"crashed ({signal.strsignal(-status)})" if status < 0 else "failed"
+        said = said and f": {short_text(said, _LONGEST_COMPLAINT)}"
+        runtime = runtime_of(model.module, path)
+        raise RunError(f"{name}: {runtime.name} {how}{said}{_chosen_sizes(model, stored)}")
+
+    # It imports what this process would, and nothing from the folder that it starts in.
+    environment = os.environ | _QUIET | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    command = [sys.executable, "-P", "-m", "irdump.api.recorder", os.path.abspath(path)]  # noqa: PTH100
+    with tempfile.TemporaryFile() as fed, tempfile.TemporaryFile() as log:
+        write_npz(((str(number), array) for number, array in stored.items()), fed)
+        fed.seek(0)
+        child = subprocess.Popen(command, stdin=fed, stdout=results, stderr=log, env=environment)
+        with child:
             try:
-                yield child
+                yield finish
             finally:
-                child.process.kill()
+                child.kill()
+
+
+def _chosen_sizes(model: Recording, inputs: Inputs) -> str:
+    """Return a line with the shapes of the inputs whose sizes the model leaves open, or ""."""
+    chosen = " ".join(
+        f"{operand.name}={format_type(None, inputs[operand.id].shape)}"
+        for operand in fed_operands(model.graph)
+        if operand.shape != inputs[operand.id].shape
+    )
+    remedy = "--dim, --shape or --inputs gives other sizes"
+    return chosen and f"\nIt ran with {short_text(chosen)}; {remedy}"

@@ -11,15 +11,15 @@ import numpy as np
 from irdump.analysis.numbers.ranges import with_ranges
 from irdump.analysis.numbers.recording import Recording
 from irdump.api.reading import open_source, read_source
-from irdump.decoding.array_files import Arrays, read_folder, read_npz
+from irdump.decoding.array_files import Array, Arrays, read_folder, read_npy, read_npz
 from irdump.decoding.arrays import numbers
-from irdump.errors import NotAGraphError, UsageError
-from irdump.model import Module
+from irdump.errors import EncodingError, NotAGraphError, ReadError, UsageError
+from irdump.model import Module, Operand
 from irdump.model.checkpoints import is_checkpoint
 from irdump.plugin.source import Source
 
 Values = Mapping[str, Any] | str | os.PathLike[str]
-"""Arrays by name, or the path of an `.npz` file, a safetensors file or a folder of `.npy` files."""
+"""Arrays by name, or the path of an `.npz`, `.npy` or safetensors file, or a folder of `.npy`."""
 
 
 def with_values(module: Module, values: Values) -> Module:
@@ -55,13 +55,21 @@ def _in_file(source: Source) -> Arrays:
     if source.head.startswith(b"PK"):
         path = None if isinstance(source.data, bytes) else source.path
         return read_npz(path or io.BytesIO(source.data), source.name)
+    if source.head.startswith(b"\x93NUMPY"):
+        return read_npy(bytes(source.data), source.name)
     try:
         module = read_source(source, None, {})
     except NotAGraphError:
         module = Module()
     if not is_checkpoint(module):
-        raise UsageError(
-            f"{source.name}: is no .npz file, safetensors file or folder of .npy files"
-        )
+        raise UsageError(f"{source.name}: is no .npz, .npy or safetensors file, nor a folder")
     tensors = module.main.operands
-    return Arrays(source.name, {str(each.name): partial(numbers, each) for each in tensors})
+    return Arrays(source.name, {str(each.name): partial(_held, source, each) for each in tensors})
+
+
+def _held(source: Source, tensor: Operand) -> Array:
+    """Return its numbers. Where they cannot be read that is an error, and no gap in the record."""
+    try:
+        return numbers(tensor)
+    except (EncodingError, UsageError) as error:
+        raise ReadError(f"{source.name}: {error}") from error

@@ -1,8 +1,8 @@
-"""Named arrays in an `.npz` file or a folder of `.npy` files. Nothing in them is unpickled."""
+"""Named arrays in an `.npz` file, an `.npy` file or a folder of them. Nothing is unpickled."""
 
+import io
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
 from tokenize import TokenError
@@ -16,11 +16,13 @@ from irdump.errors import ReadError
 from irdump.notation.literals import quote
 
 Array = NDArray[Any]
+_Opener = Callable[[], IO[bytes]]
 
 _DAMAGE = (
     BadZipFile,
     EOFError,
     OSError,
+    OverflowError,
     RuntimeError,
     SyntaxError,
     TokenError,
@@ -64,12 +66,14 @@ def read_npz(file: Path | IO[bytes], name: str) -> Arrays:
 
 def read_folder(folder: Path, name: str) -> Arrays:
     """Return its arrays, each named by its path in the folder."""
-    paths = {path.relative_to(folder).as_posix(): path for path in sorted(folder.rglob("*.npy"))}
-    return Arrays(name, _readers(name, {key: partial(_opened, paths[key]) for key in paths}))
+    paths = sorted(folder.rglob("*.npy"))
+    members = {path.relative_to(folder).as_posix(): partial(io.FileIO, path) for path in paths}
+    return Arrays(name, _readers(name, members))
 
 
-def _opened(path: Path) -> IO[bytes]:
-    return path.open("rb")
+def read_npy(content: bytes, name: str) -> Arrays:
+    """Return the one array, named as its file is."""
+    return Arrays(name, _readers(name, {f"{Path(name).stem}.npy": partial(io.BytesIO, content)}))
 
 
 def write_npz(arrays: Iterable[tuple[str, Array]], file: IO[bytes], stamp: bytes = b"") -> None:
@@ -79,9 +83,6 @@ def write_npz(arrays: Iterable[tuple[str, Array]], file: IO[bytes], stamp: bytes
         for name, array in arrays:
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
-
-
-_Opener = Callable[[], AbstractContextManager[IO[bytes]]]
 
 
 def _readers(file: str, members: Mapping[str, _Opener]) -> dict[str, Callable[[], Array]]:
@@ -96,6 +97,8 @@ def _read(file: str, member: str, opener: _Opener) -> Array:
     try:
         with opener() as stream:
             array: Array = np.lib.format.read_array(stream, allow_pickle=False)
+    except MemoryError as error:  # numpy takes the room that a header claims before it reads.
+        raise _error(file, "is damaged, or too large for the memory", quote(member)) from error
     except _DAMAGE as error:
         is_pickle = "allow_pickle" in str(error)
         cause = "is a pickle, which irdump never opens" if is_pickle else "is cut short or damaged"

@@ -118,8 +118,12 @@ def test_command_runs_both_or_one(tmp_path):
         result = run("diff", *sides, "--run", *options)
         assert result.exit_code == 1
         assert "the error enters at norm Mul" in result.stdout
+        assert ("on seeded inputs" in result.stdout) == (not options)
     np.savez(tmp_path / "small.npz", x=np.full((1, 8, 16), 0.125))
-    assert run("diff", *sides, "--run", "--inputs", tmp_path / "small.npz").exit_code == 0
+    given = ["--run", "--inputs", tmp_path / "small.npz"]
+    assert run("diff", *sides, *given).exit_code == 0
+    mixed = run("diff", *sides, *given, "--values-a", FIXTURES / "numbers/mlp.npz")
+    assert "different numbers for the input" in mixed.stderr
 
 
 @pytest.mark.parametrize(

@@ -2,20 +2,23 @@
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from irdump.analysis.compare.changes import Change
 from irdump.analysis.compare.diff import Diff
 from irdump.analysis.compare.wording import heading
-from irdump.analysis.numbers.distance import Distance, decibels
+from irdump.analysis.numbers.distance import Distance, decibels, usual_magnitude
 from irdump.analysis.numbers.layouts import aligned
-from irdump.analysis.numbers.pairing import Pair, Pairing
+from irdump.analysis.numbers.pairing import Pair, Pairing, Stretch
 from irdump.analysis.numbers.real import Array
 from irdump.analysis.numbers.recording import Recording
 from irdump.model.dtypes import F16_OVERFLOW
+from irdump.model.index import CONSTANT_ROLES
 from irdump.notation.brief import named
 from irdump.notation.short import short_middle, short_number
+from irdump.operators.codings import scale_ids
 from irdump.operators.meanings import Conversion, Normalization, Product, Quantize
 
 # What is this near to the error of the result can account for it.
@@ -26,11 +29,19 @@ _FEW_CHANGES = 3
 _OF_PRECISION = "digest dtype layout name precision quantization shape size strides".split()
 
 
+class _Quantized(NamedTuple):
+    word: str
+    before: Array
+    low: float
+    high: float
+    levels: int
+
+
 class Causes:
     def __init__(self, pairing: Pairing, structure: Diff) -> None:
         self.pairing, self.a, self.b = pairing, pairing.a, pairing.b
-        steps = zip(self.b.graph.operations, self.b.dialect.meanings(self.b.graph), strict=True)
-        self._conversions = {step.id for step, meaning in steps if isinstance(meaning, Conversion)}
+        self._conversions = _conversions(self.a), _conversions(self.b)
+        self._scales = scale_ids(self.a.codings), scale_ids(self.b.codings)
         self._changes: dict[tuple[int, str, int], list[Change]] = {}
         self._telling = list(filter(self._tells, structure.changes))
         for change in self._telling:
@@ -47,7 +58,14 @@ class Causes:
             return False
         if max(len(change.before), len(change.after)) > _LARGEST_CHANGE:
             return False
-        return self._conversions.isdisjoint(change.occurrences[0].b.operations)
+        if change.kind in ("added", "removed") and change.subject in CONSTANT_ROLES:
+            return False
+        a, b = change.occurrences[0].a, change.occurrences[0].b
+        # A scale is no other number's new value, though the structure may pair them.
+        if self._scales[0].isdisjoint(a.operands) != self._scales[1].isdisjoint(b.operands):
+            return False
+        is_dropped = a.operations and self._conversions[0].issuperset(a.operations)
+        return not is_dropped and self._conversions[1].isdisjoint(b.operations)
 
     def changes_at(self, side: int, position: int) -> list[Change]:
         """Return what `diff` says of the operation at that position, or of a constant of it."""
@@ -59,7 +77,7 @@ class Causes:
     def of(self, pair: Pair) -> list[str]:
         """Return each cause in a few words, the surest first."""
         arrays = self.pairing.arrays(pair.a, pair.b, pair.is_output)
-        told = [*self._overflows(pair), *self._clipped_inputs(pair)]
+        told = [*self._overflows(pair), *self._clipped(pair)]
         if arrays and not told:
             told += _lost_in_result(*arrays, pair.distance.noise)
         told += self._changed_weights(pair)
@@ -71,10 +89,9 @@ class Causes:
         ]
         operations, meanings = pair.stretches[0].operations, self.a.dialect.meanings(self.a.graph)
         if sum(isinstance(meanings[at], Product) for at in operations) > 2:
-            told = [
-                f"or at any of {len(operations):,} operations around it, where nothing pairs up"
-            ]
-        return list(dict.fromkeys([*told, *map(_words, changes)] or self._coarse_inputs(pair)))
+            count = len(operations)
+            told = [f"or at any of {count:,} operations around it, where nothing pairs up"]
+        return list(dict.fromkeys([*told, *map(_words, changes)] or self._coarse(pair)))
 
     def elsewhere(self) -> list[str]:
         """Return the changes of the whole graph, if they are few enough to be the cause."""
@@ -85,12 +102,9 @@ class Causes:
         if any(parent.distance.noise == math.inf for parent in pair.parents):
             return
         exact = self.a.real(pair.a)
-        peak = _peak(exact[np.isfinite(exact)]) if exact is not None else 0
-        if (
-            pair.distance.noise == math.inf
-            and peak >= F16_OVERFLOW
-            and self.b.dtypes.get(pair.b) == "f16"
-        ):
+        peak = 0 if exact is None else float(np.abs(exact[np.isfinite(exact)]).max(initial=0))
+        is_lost_half = pair.distance.noise == math.inf and self.b.dtypes.get(pair.b) == "f16"
+        if is_lost_half and peak >= F16_OVERFLOW:
             yield f"it overflows: its result reaches {short_number(peak)}, and f16 ends at 65504"
             return
         for position in reversed(pair.stretches[1].operations):
@@ -100,45 +114,36 @@ class Causes:
                 yield f"@{operation.id}_{operation.type} of B gives NaN or infinity"
                 return
 
-    def _quantized(self, pair: Pair) -> Iterator[tuple[str, Array, tuple[float, float], int]]:
-        """Yield each tensor that B quantises on the way: its word, numbers, limits and levels."""
-        for position in reversed(pair.stretches[1].operations):
-            operation = self.b.graph.operations[position]
-            is_quantizing = isinstance(self.b.dialect.meanings(self.b.graph)[position], Quantize)
-            if is_quantizing and operation.inputs and operation.outputs:
-                before, codes = self.b.real(operation.inputs[0]), operation.outputs[0]
-                if before is not None and before.size and (limits := self.b.limits(codes)):
-                    is_read = (
-                        operation.inputs[0] in pair.stretches[1].ends
-                        and pair.stretches[0].operations
-                    )
-                    levels = 65535 if "16" in str(self.b.dtypes.get(codes)) else 255
-                    yield "input" if is_read else "result", before, limits, levels
+    def _quantized(self, pair: Pair) -> Iterator[_Quantized]:
+        """Yield each tensor that B quantises on the way, and a result that is made quantised."""
+        stretch, meanings = pair.stretches[1], self.b.dialect.meanings(self.b.graph)
+        tensors = []
+        for position in reversed(stretch.operations):
+            step = self.b.graph.operations[position]
+            if isinstance(meanings[position], Quantize) and step.inputs and step.outputs:
+                is_read = step.inputs[0] in stretch.ends and pair.stretches[0].operations
+                word = "input" if is_read else "result"
+                tensors.append((word, self.b.real(step.inputs[0]), step.outputs[0]))
+        for word, before, codes in tensors or [("result", self.a.real(pair.a), pair.b)]:
+            if before is not None and before.size and (limits := self.b.limits(codes)):
+                levels = 65535 if "16" in str(self.b.dtypes.get(codes)) else 255
+                yield _Quantized(word, before, *limits, levels)
 
-    def _clipped_inputs(self, pair: Pair) -> Iterator[str]:
-        for word, before, (low, high), _ in self._quantized(pair):
+    def _clipped(self, pair: Pair) -> Iterator[str]:
+        for word, before, low, high, _ in self._quantized(pair):
             # A converter leaves a ReLU to a range that starts at zero.
             kept = before.clip(min=0) if low == 0 else before
-            if (
-                Distance().add(kept, kept.clip(low, high)).sqnr_db
-                < pair.distance.sqnr_db + _WITHIN_DB
-            ):
+            if _accounts_for(Distance().add(kept, kept.clip(low, high)).sqnr_db, pair):
                 reach = kept.max() if kept.max() - high > low - kept.min() else kept.min()
                 yield (
                     f"it clips: its {word} reaches {short_number(float(reach))}, and is quantised"
                     f" with a range of {short_number(low)}..{short_number(high)}"
                 )
 
-    def _coarse_inputs(self, pair: Pair) -> Iterator[str]:
-        for word, before, (low, high), levels in self._quantized(pair):
-            step, usual = (
-                (high - low) / levels,
-                float(np.median(np.abs(before[before != 0])) if before.any() else 0),
-            )
-            if (
-                usual
-                and decibels(usual * usual, step * step / 12) < pair.distance.sqnr_db + _WITHIN_DB
-            ):
+    def _coarse(self, pair: Pair) -> Iterator[str]:
+        for word, before, low, high, levels in self._quantized(pair):
+            step, usual = (high - low) / levels, usual_magnitude(before)
+            if usual and _accounts_for(decibels(usual * usual, step * step / 12), pair):
                 yield (
                     f"its {word} is quantised in steps of {short_number(step)}, to span"
                     f" {short_number(low)}..{short_number(high)}, and half of it is within"
@@ -146,37 +151,36 @@ class Causes:
                 )
 
     def _changed_weights(self, pair: Pair) -> Iterator[str]:
-        left, right = (
-            _weights(side, stretch.constants)
-            for side, stretch in zip((self.a, self.b), pair.stretches, strict=True)
-        )
-        norms = [
-            sum(
-                isinstance(side.dialect.meanings(side.graph)[at], Normalization)
-                for at in stretch.operations
-            )
-            for side, stretch in zip((self.a, self.b), pair.stretches, strict=True)
-        ]
+        sides = list(zip((self.a, self.b), pair.stretches, strict=True))
         # A norm that is folded in changes a weight rightly.
-        for number, exact in left.items() if norms[0] == norms[1] else ():
-            laid = [
-                (aligned(exact, other, self.pairing.is_foreign), other) for other in right.values()
-            ]
+        if _norms(*sides[0]) != _norms(*sides[1]):
+            return
+        left, right = _weights(*sides[0]), _weights(*sides[1])
+        # Another format may order its elements in a way that no transpose gives.
+        is_foreign = self.pairing.is_foreign
+        least = _WITHIN_DB if is_foreign else -math.inf
+        for number, exact in left.items():
+            laid = [(aligned(exact, other, is_foreign), other) for other in right.values()]
             distances = [Distance().add(one, other) for one, other in laid if one is not None]
             best = max(distances, key=lambda distance: distance.sqnr_db, default=None)
-            operand = self.a.graph.operand(number)
-            # Another format may order its elements in a way that no transpose gives.
-            least = _WITHIN_DB if self.pairing.is_foreign else -math.inf
-            if (
-                best
-                and operand
-                and best.noise
-                and least < best.sqnr_db < pair.distance.sqnr_db + _WITHIN_DB
-            ):
-                yield (
-                    f"its weight {short_middle(named(operand), 72)} differs:"
-                    f" {best.sqnr_db:.1f} dB, by up to {short_number(best.max_abs)}"
-                )
+            if best and best.noise and best.sqnr_db > least and _accounts_for(best.sqnr_db, pair):
+                name = short_middle(named(self.a.operand(number)), 72)
+                most = short_number(best.max_abs)
+                yield f"its weight {name} differs: {best.sqnr_db:.1f} dB, by up to {most}"
+
+
+def _accounts_for(sqnr_db: float, pair: Pair) -> bool:
+    return sqnr_db < pair.distance.sqnr_db + _WITHIN_DB
+
+
+def _conversions(side: Recording) -> set[int]:
+    steps = zip(side.graph.operations, side.dialect.meanings(side.graph), strict=True)
+    return {step.id for step, meaning in steps if isinstance(meaning, Conversion)}
+
+
+def _norms(side: Recording, stretch: Stretch) -> int:
+    meanings = side.dialect.meanings(side.graph)
+    return sum(isinstance(meanings[at], Normalization) for at in stretch.operations)
 
 
 def _words(change: Change) -> str:
@@ -185,8 +189,8 @@ def _words(change: Change) -> str:
     return f"{words}: {change.detail}" if change.detail and change.count == 1 else words
 
 
-def _weights(side: Recording, constants: list[int]) -> dict[int, Array]:
-    arrays = {number: side.real(number) for number in constants}
+def _weights(side: Recording, stretch: Stretch) -> dict[int, Array]:
+    arrays = {number: side.real(number) for number in stretch.constants}
     return {
         number: array
         for number, array in arrays.items()
@@ -194,23 +198,17 @@ def _weights(side: Recording, constants: list[int]) -> dict[int, Array]:
     }
 
 
-def _peak(array: Array) -> float:
-    return float(np.abs(array).max(initial=0))
-
-
 def _lost_in_result(exact: Array, other: Array, noise: float) -> Iterator[str]:
     """Yield what accounts for most of the error, if that is a limit that B's numbers stop at."""
     if not (0 < noise < math.inf and np.isfinite(exact).all() and np.isfinite(other).all()):
         return
-    for limit, is_beyond in (
-        (other.max(), exact > other.max()),
-        (other.min(), exact < other.min()),
+    low, high = other.min(), other.max()
+    for limit, reach, is_beyond in (
+        (high, exact.max(), exact > high),
+        (low, exact.min(), exact < low),
     ):
-        is_flat = np.count_nonzero(other[is_beyond] == limit) > max(
-            np.count_nonzero(is_beyond) / 2, 1
-        )
+        is_flat = np.count_nonzero(other[is_beyond] == limit) > max(is_beyond.sum() / 2, 1)
         if is_flat and Distance().add(exact[is_beyond], other[is_beyond]).noise > noise / 2:
-            reach = exact.max() if limit == other.max() < exact.max() else exact.min()
             ends = short_number(float(reach)), short_number(float(limit))
             word = "vanishes" if not other.any() else "clips"
             yield f"it {word}: its result reaches {ends[0]}, and stops at {ends[1]} in B"

@@ -46,3 +46,8 @@ def decibels(signal: float, noise: float) -> float:
     if not (signal and math.isfinite(noise)):
         return -EXACT_DB
     return max(-EXACT_DB, min(10 * (math.log10(signal) - math.log10(noise)), EXACT_DB))
+
+
+def usual_magnitude(array: Array) -> float:
+    """Return the median magnitude of the elements that are not zero, or 0 if all are."""
+    return float(np.median(np.abs(array[array != 0]))) if array.any() else 0.0

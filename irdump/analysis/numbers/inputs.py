@@ -45,10 +45,10 @@ def given_inputs(model: Recording, arrays: Mapping[str, Array], name: str) -> In
     if lacking:
         seeded = ", ".join(map(named, lacking))
         warnings.warn(f"{name}: lacks {seeded}, which is seeded", IrdumpWarning, stacklevel=2)
-    own = Recording(
-        model.module,
-        {f"%{number}": arrays[key] for number, key in keys.items() if number in model.graph.inputs},
-    )
+    fed = {
+        f"%{number}": arrays[key] for number, key in keys.items() if number in model.graph.inputs
+    }
+    own = Recording(model.module, fed)
     given = {}
     for operand in operands:
         if operand.id in keys and (array := own.real(operand.id)) is not None:

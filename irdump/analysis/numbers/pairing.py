@@ -181,20 +181,18 @@ class Pairing:
             for at in readers.get(current, ()) if len(order) < _MOST_SEARCHED else ():
                 remaining = left[current] - isinstance(meanings[at], Product)
                 if remaining >= 0 and not isinstance(meanings[at], ShapeOf):
-                    results = [
-                        out for out in present(graph.operations[at].outputs) if out not in left
-                    ]
+                    outputs = present(graph.operations[at].outputs)
+                    results = [out for out in outputs if out not in left]
                     left |= dict.fromkeys(results, remaining)
                     order += results
         return order[:_MOST_SEARCHED]
 
     def _link(self, pairs: dict[int, Pair]) -> None:
+        """Give each pair its stretch in B, and the pairs that it is computed from."""
         for other, pair in pairs.items():
-            back = self._stretch(1, other, pairs)
+            back, place = self._stretch(1, other, pairs), self._places[other]
             pair.stretches = Stretch([], [], []), back
-            pair.parents = [
-                pairs[end] for end in back.ends if self._places[end] < self._places[other]
-            ]
+            pair.parents = [pairs[end] for end in back.ends if self._places[end] < place]
 
     def _believed(self, nearest: dict[int, Pair], offered: dict[int, Pair]) -> dict[int, Pair]:
         """Return the pairs, less those that the numbers gave and that are only somewhat alike.
@@ -272,6 +270,7 @@ class Pairing:
     def _stretch(
         self, side: int, start: int, paired: Container[int], most: int | None = None
     ) -> Stretch:
+        """Return what lies between a tensor and the paired ones, up to `most` tensors back."""
         recording = (self.a, self.b)[side]
         graph, index = recording.graph, recording.graph.derived(Index)
         meanings, stretch = recording.dialect.meanings(graph), Stretch([], [], [])
@@ -282,14 +281,13 @@ class Pairing:
                 continue
             stretch.operations.append(position)
             for read in data_reads(graph.operations[position]):
-                if read not in seen:
-                    seen.add(read)
-                    is_fixed = read in self.fixed[side] or index.producer(read, position) is None
-                    (
-                        stretch.ends
-                        if read in paired
-                        else stretch.constants
-                        if is_fixed
-                        else waiting
-                    ).append(read)
+                if read in seen:
+                    continue
+                seen.add(read)
+                if read in paired:
+                    stretch.ends.append(read)
+                elif read in self.fixed[side] or index.producer(read, position) is None:
+                    stretch.constants.append(read)
+                else:
+                    waiting.append(read)
         return stretch._replace(operations=list(dict.fromkeys(stretch.operations)))

@@ -11,7 +11,7 @@ from irdump.analysis.numbers.real import Array, RealWeight, decoded, widened
 from irdump.decoding.arrays import numbers
 from irdump.decoding.weights import MAX_KEPT_ELEMENTS
 from irdump.errors import EncodingError, UsageError
-from irdump.model import Graph, Module, Operand, Shape, element_count
+from irdump.model import Graph, Module, Operand, Operation, Shape, element_count
 from irdump.model.contents import digest_of
 from irdump.model.dtypes import code_bits, is_float
 from irdump.model.index import CONSTANT_ROLES
@@ -73,26 +73,21 @@ def stamp_of(module: Module) -> bytes:
     """Return a hash of the main graph's operations and, if they are at hand, one of its weights."""
     graph = with_digests(replace(module, graphs=[module.main])).main
     steps = [
-        (
-            step.type,
-            step.inputs,
-            step.outputs,
-            sorted(map(repr, filter(_is_plain, step.attrs.items()))),
-        )
-        for step in graph.operations
+        (step.type, step.inputs, step.outputs, _plain_attrs(step)) for step in graph.operations
     ]
     stored = [operand for operand in graph.operands if operand.role in CONSTANT_ROLES]
     large = [each for each in stored if (element_count(each.shape) or 0) > MAX_KEPT_ELEMENTS]
     small = [each.value for each in stored if each.value is not None and not each.external]
     digests = [operand.digest for operand in large]
-    parts = [(steps, small, [each.dtype for each in stored])] + (
-        [] if None in digests else [digests]
-    )
+    parts: list[object] = [(steps, small, [each.dtype for each in stored])]
+    parts += [] if None in digests else [digests]
     return _STAMP + " ".join(digest_of([ascii(part).encode()]) for part in parts).encode()
 
 
-def _is_plain(entry: tuple[str, object]) -> bool:
-    return isinstance(entry[1], int | float | str)
+def _plain_attrs(step: Operation) -> list[str]:
+    return sorted(
+        repr(item) for item in step.attrs.items() if isinstance(item[1], int | float | str)
+    )
 
 
 class Recording:
@@ -126,6 +121,9 @@ class Recording:
                 stated = format_type(None, operand.shape)
                 return f"{quote(self.keys[operand.id])} is {given}, and not {stated}"
         return None
+
+    def operand(self, operand_id: int) -> Operand:
+        return self.graph.operand(operand_id) or Operand(operand_id)
 
     def held(self, operand: Operand) -> Array:
         """Return the elements as the runtime or the file has them, or raise `IrdumpError`."""

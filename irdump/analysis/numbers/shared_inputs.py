@@ -71,5 +71,5 @@ def check_same_inputs(a: Recording, b: Recording, ends: list[Ids]) -> None:
         distance = None if laid is None else Distance().add(laid, right)
         is_exact = left.dtype.kind != "f"
         if not distance or distance.sqnr_db < _SAME_INPUT_DB or (is_exact and distance.noise):
-            operand = a.graph.operand(one) or Operand(one)
-            raise UsageError(f"the two runs had different numbers for the input {named(operand)}")
+            name = named(a.operand(one))
+            raise UsageError(f"the two runs had different numbers for the input {name}")

@@ -70,13 +70,10 @@ def _readers(
     waiting, seen = [(operand.id, tuple(range(len(operand.shape or ()))))], {operand.id}
     for current, axes in waiting:
         for at in index.readers.get(current, ()):
-            call, meaning = (
-                Call(model.graph, model.graph.operations[at], index.operands),
-                meanings[at],
-            )
+            call = Call(model.graph, model.graph.operations[at], index.operands)
             if current not in call.operation.inputs:
                 continue
-            position = call.operation.inputs.index(current)
+            position, meaning = call.operation.inputs.index(current), meanings[at]
             yield call, meaning, position, axes
             is_moved = isinstance(meaning, Rearrangement) and position == meaning.data
             is_kept = isinstance(meaning, Conversion | Pad) and position == 0
@@ -116,10 +113,8 @@ def _note_arithmetic(
     arguments = meaning.arguments or tuple(map(Input, range(len(call.operation.inputs))))
     place = arguments.index(Input(position)) if Input(position) in arguments else None
     function, stated = meaning.function, [_number(call, each) for each in arguments]
-    index = model.graph.derived(Index)
-    later = [
-        model.dialect.meanings(model.graph)[at] for at in index.readers.get(_result(call) or -1, ())
-    ]
+    meanings = model.dialect.meanings(model.graph)
+    later = [meanings[at] for at in model.graph.derived(Index).readers.get(_result(call) or -1, ())]
     if function in _NEED_POSITIVE or (function, place) in (("div", 1), ("pow", 0)):
         use.must_be_positive = function != "pow" or bool((stated[-1] or 0) % 1)
     elif function == "where" and place == 0 and len(stated) == 3:

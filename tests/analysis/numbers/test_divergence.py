@@ -14,6 +14,7 @@ from irdump.analysis.numbers.layouts import aligned
 from irdump.analysis.numbers.recording import Recording
 from irdump.analysis.numbers.shared_inputs import shared_inputs
 from irdump.decoding.stored import Stored
+from irdump.dumpers.reports.divergence import details
 from irdump.testing.conversions import IrConversion
 
 from support import FIXTURES, run
@@ -107,6 +108,61 @@ def test_last_operation_at_fault(output, cause):
     first = compared(network(0), network(0, output=output)).first
     assert (first.scope, first.type) == (f"layer.{LAYERS - 1}", "Sub")
     assert cause in first.causes[0] if cause else not first.causes
+
+
+def test_large_mean_does_not_flatter_an_output():
+    a = network(0, output=lambda array: array + 100)
+    b = network(0, 2, 4e-4, output=lambda array: array + 100)
+    result = compared(a, b)
+    output = result.tensors[-1]
+    assert output.centered_db < 90 < result.min_sqnr_db < output.sqnr_db
+    assert (result.agree, result.first.scope) == (False, "layer.2")
+    assert compared(a, b, min_sqnr_db=result.min_sqnr_db).differing_outputs == []
+
+
+def test_error_that_builds_up_is_not_said_to_enter():
+    result = compared(network(0), network(0, noise=0.15), min_sqnr_db=11)
+    assert "the error enters at layer.0" in next(details(result))
+    result.tensors[4].added_db = result.tensors[7].added_db = 5
+    report = list(details(result))
+    assert "the error builds up over many operations" in report[0]
+    assert "noise can hide a fault" in report[-1]
+
+
+def one_step(line, compute, exact, other):
+    """Return the comparison of `y = step(-x)`, where the two runs have those numbers for `-x`."""
+    lines = "constant %3: f32[] = 3.0", "%1 = @0_Neg(%0)", f"%2 = @1_{line}"
+    module = onnx_module("input %0: f32[32,32]", *lines)
+    module.main.inputs, module.main.outputs = [0], [2]
+    runs = [{"%0": -exact, "%1": each, "%2": compute(each)} for each in (exact, other)]
+    return compared((module, runs[0]), (module, runs[1]))
+
+
+@pytest.mark.parametrize(
+    ("line", "compute", "peak"),
+    [
+        ("LayerNormalization(%1, %3)", lambda x: x / x.std(1, keepdims=True), 1000),
+        ("Pow(%1, %3)", lambda x: x**3, 1),
+    ],
+)
+def test_operation_that_only_brings_an_error_out_is_not_blamed(line, compute, peak):
+    exact, noise = np.random.default_rng(0).standard_normal((2, WIDTH, WIDTH))
+    exact[0, 0] = peak
+    result = one_step(line, compute, exact, exact + noise * exact.clip(-3, 3) / 1000)
+    assert result.tensors[2].sqnr_db < result.tensors[1].sqnr_db - 4
+    assert [each.type for each in result.ranked()] == ["Neg"]
+
+
+def test_infinity_that_dies_out_is_told_and_is_no_difference():
+    exact = np.random.default_rng(0).standard_normal((WIDTH, WIDTH)) * 40
+    result = one_step("Tanh(%1)", np.tanh, exact, np.where(exact > 90, np.inf, exact))
+    assert result.agree and "which dies out, arises at Neg" in next(details(result))
+
+
+def test_steep_fall_to_under_the_bar_is_a_difference():
+    exact, noise = np.random.default_rng(0).standard_normal((2, WIDTH, WIDTH))
+    result = one_step("Add(%1, %3)", lambda x: x + 1.4, exact, exact + noise * 1.4e-5)
+    assert (result.differing_outputs, result.first.type) == ([], "Neg")
 
 
 def test_output_that_cannot_be_compared_never_agrees():

@@ -1,6 +1,11 @@
 """`--values`, and the inputs that a run is given. No runtime is needed."""
 
+import io
+import os
+import re
 import sys
+import warnings
+from contextlib import suppress
 from random import Random
 
 import numpy as np
@@ -10,6 +15,7 @@ from onnx_text import onnx_module
 import irdump
 from irdump.analysis.numbers.inputs import as_stored, completed, given_inputs
 from irdump.analysis.numbers.recording import Recording
+from irdump.api.values import open_arrays
 from irdump.dumpers.html import explorer
 
 from checkpoint_writer import safetensors
@@ -100,12 +106,47 @@ def test_pickle_is_never_opened(tmp_path):
     assert (result.exit_code, "is a pickle" in result.stderr) == (2, True)
 
 
-def test_damaged_values_give_a_clear_error(tmp_path):
-    for seed in range(60):
-        (path := tmp_path / f"{seed}.npz").write_bytes(damaged(VALUES.read_bytes(), Random(seed)))
-        result = run("check", MLP, "--values", path)
-        assert "internal error" not in result.stderr, seed
-    assert "is no .npz file" in run(MLP, "--values", MLP).stderr
+def as_npy(array):
+    np.save(buffer := io.BytesIO(), array)
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize("name", ["run.npz", "run.safetensors", "x.npy", "run/x.npy"])
+def test_damaged_values_and_inputs_give_a_clear_error(name, arrays, tmp_path):
+    kinds = {".npz": VALUES.read_bytes(), ".safetensors": safetensors(arrays)}
+    (file := tmp_path / name).parent.mkdir(exist_ok=True)
+    whole, path = kinds.get(file.suffix) or as_npy(arrays["x"]), tmp_path / name.partition("/")[0]
+    model = Recording(irdump.load(MLP), {})
+    for seed in range(int(os.environ.get("IRDUMP_DAMAGE_ROUNDS", "6")) * 4):
+        # Most bytes are numbers, so every other mishap is in the header.
+        end = 128 if seed % 2 and name != "run.npz" else len(whole)
+        file.write_bytes(damaged(whole[:end], Random(seed)) + whole[end:])
+        for result in (
+            run("check", MLP, "--values", path),
+            run("diff", MLP, MLP, "--values-a", VALUES, "--values-b", path),
+        ):
+            assert "internal error" not in result.stderr, seed
+        with (
+            suppress(irdump.ReadError, irdump.UsageError),
+            warnings.catch_warnings(action="ignore"),
+        ):
+            as_stored(model, completed(model, given_inputs(model, open_arrays(path), name)))
+
+
+def test_file_of_one_array(arrays, tmp_path):
+    (path := tmp_path / "image.npy").write_bytes(as_npy(arrays["x"]))
+    (given,) = given_inputs(Recording(irdump.load(MLP), {}), open_arrays(path), "").values()
+    assert np.array_equal(given, arrays["x"])
+    assert "is no .npz" in run(MLP, "--values", MLP).stderr
+
+
+def test_values_that_are_not_all_there_are_refused(arrays, tmp_path):
+    claim = as_npy(arrays["x"]).replace(b"(1, 8, 16), }" + b" " * 12, b"(1, 8, 16000000000000), }")
+    for name, content in {"x.npy": claim, "run.safetensors": safetensors(arrays)[:-9]}.items():
+        (tmp_path / name).write_bytes(content)
+        result = run("check", MLP, "--values", tmp_path / name)
+        assert result.exit_code == 2
+        assert re.search(f"error: .*{name}: .*is (cut short|damaged)", result.stderr)
 
 
 def seeded(typed, *lines):
