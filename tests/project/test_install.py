@@ -73,13 +73,14 @@ def assert_readme_holds(folder):
 
 @pytest.mark.parametrize("route", ["wheel", "git"])
 def test_installed_command_runs_elsewhere(route, wheel, tmp_path):
-    venv.create(tmp_path / "venv", with_pip=True)
+    venv.create(tmp_path / "venv")  # Giving it a pip of its own would take seconds.
+    pip = [sys.executable, "-m", "pip", "--python", tmp_path / "venv", "install", "--quiet"]
+    subprocess.run([*pip, wheel if route == "wheel" else f"git+{ROOT.as_uri()}"], check=True)
 
     def run(program, *arguments, **options):
         command = [tmp_path / "venv/bin" / program, *arguments]
         return subprocess.check_output(command, cwd=tmp_path, text=True, **options)
 
-    run("pip", "install", "--quiet", wheel if route == "wheel" else f"git+{ROOT.as_uri()}")
     golden = (FIXTURES / "golden/lowered.json.txt").read_text()
     assert run("irdump", "--format", "text", FIXTURES / "lowered.json") == golden
     assert run("irdump", "-", input=golden) == golden
