@@ -123,7 +123,7 @@ def test_large_mean_does_not_flatter_an_output():
 def test_error_that_builds_up_is_not_said_to_enter():
     result = compared(network(0), network(0, noise=0.15), min_sqnr_db=11)
     assert "the error enters at layer.0" in next(details(result))
-    result.tensors[4].added_db = result.tensors[7].added_db = 5
+    result.first.added_db = result.tensors[4].added_db = result.tensors[7].added_db = 5
     report = list(details(result))
     assert "the error builds up over many operations" in report[0]
     assert "noise can hide a fault" in report[-1]
