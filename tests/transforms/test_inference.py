@@ -403,3 +403,18 @@ def test_places_of_ones_are_a_range_and_those_of_data_are_not():
         "i64[1,n_nonzero_4]",
         "i64[1,n_nonzero_6]",
     ]
+
+
+@pytest.mark.parametrize("n", range(1, 9))
+def test_slice_from_an_index_of_either_sign(n):
+    module = onnx(
+        "(%0) -> (%5)",
+        'input %0: f32[n] "x"',
+        "parameter %1: i64[1] = [-2]",
+        "parameter %2: i64[1] = [9223372036854775807]",
+        "%3 = @0_Shape(%0)",
+        "%4 = @1_Div(%3, %1)",
+        "%5 = @2_Slice(%0, %4, %2)",
+    )
+    bound = irdump.bind_dimensions(irdump.with_shapes(module), {"n": n})
+    assert bound.main.operand(5).shape == (len(range(n)[-(n // 2) :]),)

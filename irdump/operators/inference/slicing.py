@@ -26,11 +26,13 @@ def _place(site: Site, index: Size | None, length: Size, lowest: int) -> Size | 
         return None
     if isinstance(index, int) and abs(index) >= _OPEN and not isinstance(length, int):
         return length + lowest if index > 0 else lowest
-    if at_least(index, 0):
+    if site.not_negative(index) == index:
         return least(index, length + lowest)
-    if not at_least(-1, index):
-        return None
-    return most(index + length, lowest) if lowest else site.not_negative(index + length)
+    if at_least(-1, index):
+        return most(index + length, lowest) if lowest else site.not_negative(index + length)
+    # As in `x[-(n//2):]`, which counts from the end unless it comes to 0.
+    is_negative = least(most(-index, 0), 1)
+    return least(most(index + length * is_negative, lowest), length + lowest)
 
 
 def _span(
