@@ -140,6 +140,31 @@ def test_a_change_of_precision_pairs_up_and_is_told_once(network, file, new, lea
     assert irdump.diff(modules[1], modules[1], by="meaning").equal
 
 
+@pytest.mark.parametrize(("gain", "is_same"), [(1, True), (2, False)])
+def test_weights_whose_scale_is_applied_after_the_product(gain, is_same):
+    weight = np.random.default_rng(0).normal(size=(3, 4)).astype("f")
+    scale = float(abs(weight).max() / 127)
+    bias = "parameter %2: f32[4] = [1.0, -2.0, 3.0, 0.5]"
+    a = onnx(
+        f"parameter %1: f32[3,4] = {weight.tolist()}",
+        bias,
+        "%3 = @0_MatMul(%0, %1)",
+        "%9 = @1_Add(%3, %2)",
+    )
+    b = onnx(
+        f"parameter %1: i8[3,4] = {(weight / scale).round().astype(int).tolist()}",
+        bias,
+        f"parameter %3: f32[] = {gain * scale}",
+        "%4: u8[2,3], %5: f32[], %6: u8[] = @0_DynamicQuantizeLinear(%0)",
+        "%7: i32[2,4] = @1_MatMulInteger(%4, %1, %6)",
+        "%8 = @2_Cast(%7) {to=f32}",
+        "%10 = @3_Mul(%5, %3)",
+        "%11 = @4_Mul(%8, %10)",
+        "%9 = @5_Add(%11, %2)",
+    )
+    assert irdump.diff(a, b, by="meaning", ignore="quantization").equal == is_same
+
+
 def test_other_scales_of_activations_are_a_change():
     a = converted("cnn", "static.tflite")
     b = deepcopy(a)

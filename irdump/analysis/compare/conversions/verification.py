@@ -208,6 +208,9 @@ class Verification:
         common = min(known, key=lambda ratio: abs(ratio - 1), default=None) if shared else 1.0
         if kind in _MONOTONE and common and common < 0:
             common = 1.0
+        # A ratio that was fitted to rounded weights is itself a little off.
+        if common and constants and leaders and self._is_one(common):
+            common = 1.0
         blame = next(filter(None, [blames[at] for at in leaders]), None)
         is_sound = all(ratios[at] for at in positions if at not in constants)
         for at in positions:
