@@ -87,7 +87,9 @@ def _is_plain_folder(path: Path) -> bool:
     if not path.is_dir():
         return False
     source = open_source(path)
-    return not any(adapters[name].detect(source) for name in adapters.built_in)
+    # A model's repository holds its exports beside its weights, and each must get its row.
+    formats = (name for name in adapters.built_in if name != "safetensors")
+    return not any(adapters[name].detect(source) for name in formats)
 
 
 def _contents(folder: str) -> list[str]:
