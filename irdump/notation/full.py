@@ -23,9 +23,17 @@ from irdump.notation.literals import (
     quote,
     word,
 )
-from irdump.notation.short import MOST_ITEMS, short_entries, short_list, short_text, short_value
+from irdump.notation.short import (
+    MOST_ITEMS,
+    short_entries,
+    short_list,
+    short_middle,
+    short_text,
+    short_value,
+)
 
 _LONGEST_SHORT_TYPE = 48
+_LONGEST_SHORT_NAME = 100
 # Later versions write equal values differently, by how many references they have.
 _MARSHAL_VERSION = 2
 _USUAL_FIELDS = "id name dtype shape role type inputs outputs attrs step".split()
@@ -209,7 +217,10 @@ class GraphText:
         typed = _annotation(operand.dtype, operand.shape)
         if self.short:
             typed = short_text(typed, _LONGEST_SHORT_TYPE)
-        return f"{label}{typed}" if name is None else f"{label}{typed} {quote(name)}"
+        return f"{label}{typed}" if name is None else f"{label}{typed} {self._quoted(name)}"
+
+    def _quoted(self, name: str) -> str:
+        return quote(short_middle(name, _LONGEST_SHORT_NAME) if self.short else name)
 
     def details(self, operand: Operand) -> str:
         text = ""
@@ -296,7 +307,7 @@ class GraphText:
             text += f" flops {operation.flops}"
         if operation.name is not None:
             is_alike = first is not None and first.name == operation.name
-            text += " named alike" if is_alike else f" named {quote(operation.name)}"
+            text += " named alike" if is_alike else f" named {self._quoted(operation.name)}"
         if self.operation_extras:
             text += _extras(operation, self.operation_extras)
         if self.notes and operation.notes:
