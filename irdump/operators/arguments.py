@@ -30,7 +30,7 @@ class Arguments:
         for position, name in enumerate(names):
             key = name.rstrip("*") if name.rstrip("*") in attrs else f"arg{position}"
             if key in attrs:
-                self.values[name] = attrs[key]
+                self.values[name] = call.peek(key)
             elif name.endswith("*"):
                 # A list of tensors takes all the inputs, but for those that follow it.
                 count = max(len(waiting) - (names[position + 1 :][:1] == ["values"]), 0)
@@ -98,7 +98,8 @@ class Arguments:
 def takes(names: str, read: Callable[[Arguments], Meaning]) -> Callable[[Call], Meaning]:
     """Return the rule for an operator whose schema begins with those arguments.
 
-    A name that ends in `*` is a list of tensors.
+    A name that ends in `*` is a list of tensors. One that `read` does not ask for must change no
+    number, since all of them count as looked at.
     """
     listed = names.split()
     return lambda call: read(Arguments(call, listed))

@@ -50,6 +50,8 @@ class Call(NamedTuple):
     """The graph's operands by their ids."""
     asked: set[str] | None = None
     """Collects the attributes that a meaning is made of, for `Dialect.attributes_at_default`."""
+    seen: set[str] | None = None
+    """Collects the attributes that a rule has looked at, for `Dialect.passed_over`."""
 
     def input(self, position: int) -> Operand | None:
         """Return that input, or None where it is left out or dangles."""
@@ -143,11 +145,13 @@ class Call(NamedTuple):
 
         Unlike the five accessors above, this does not let the attribute count as at its default.
         """
+        if self.seen is not None:
+            self.seen.add(name)
         return self.operation.attrs.get(name, default)
 
     def attr(self, name: str, default: T) -> T:
         """Return an attribute or the default. One of another type than that raises `Unknown`."""
-        value: Any = self.operation.attrs.get(name)
+        value: Any = self.peek(name)
         if value is not None and not isinstance(value, type(default)):
             raise Unknown("malformed")
         return default if value is None else value

@@ -6,7 +6,7 @@ from functools import cached_property
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
-from irdump.model import CALL, Graph, Module, Operand, Operation, Value, exact
+from irdump.model import CALL, Graph, Module, Operand, Operation, Ref, Value, exact
 from irdump.operators.calls import Call, Unknown
 from irdump.operators.meanings import (
     Dequantize,
@@ -46,6 +46,8 @@ class Dialect(Sharing):
     """The defaults of attributes that no meaning holds."""
     implied: Container[str] = ()
     """The attributes that repeat what the operands and their types say."""
+    harmless: Container[str] = ()
+    """The attributes that change no number, wherever a rule does not look at them."""
     optional_attrs: Container[str] = ()
     """The attributes of a module that only some of its formats state."""
     is_exact = False
@@ -180,6 +182,22 @@ class Dialect(Sharing):
                 ):
                     names.add(name)
         return names
+
+    def is_harmless(self, call: Call, name: str) -> bool:
+        return name in self.harmless or name in self.implied
+
+    def passed_over(self, call: Call) -> list[str]:
+        """Return the attributes that may change the numbers, though its rule looked at none."""
+        seen: set[str] = set()
+        if attrs := call.operation.attrs:
+            self.meaning(call._replace(seen=seen))
+        return [
+            name
+            for name, value in attrs.items()
+            if not (name in seen or value is None or isinstance(value, Ref))
+            and not self.is_harmless(call, name)
+            and value != self.defaults(call).get(name)
+        ]
 
     def telling_attributes(self, call: Call) -> dict[str, Value]:
         """Return the attributes that are not at their default, and that nothing else implies."""

@@ -46,6 +46,11 @@ def rarer(x, index):
         functional.interpolate(x, scale_factor=1.5, mode="bicubic"),
         functional.interpolate(x, (5, 11), mode="nearest-exact"),
         functional.interpolate(x, (5, 11)),
+        torch.ops.aten.upsample_nearest2d.default(x, [9, 11], 1.6, 1.45),
+        torch.ops.aten.upsample_bilinear2d.default(x, [9, 11], False, 1.6, 1.45),
+        torch.ops.aten._weight_norm(x, x[:1, :1, :, :1], 2),
+        *x.tensor_split(3, 3),
+        torch.addbmm(x[0, 0, :, :6], x[0], x[1].mT, beta=0.5, alpha=2),
         functional.pad(x, (2, 1, 0, 0), mode="circular"),
         functional.scaled_dot_product_attention(
             x, x[:, :2], x[:, 2:], x[0, 0, :, :6] > -1, enable_gqa=True

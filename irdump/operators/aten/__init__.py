@@ -13,10 +13,10 @@ from irdump.model import Operation, Ref, Value
 from irdump.operators.aten.arithmetic import ARITHMETIC
 from irdump.operators.aten.movements import MOVEMENTS
 from irdump.operators.aten.products import PRODUCTS
-from irdump.operators.aten.xnnpack import NODE_MEANINGS, clamped
+from irdump.operators.aten.xnnpack import NODE_MEANINGS, completed
 from irdump.operators.calls import Call
 from irdump.operators.codings import Codings, packed_in
-from irdump.operators.dialect import Rule, rows
+from irdump.operators.dialect import Rule, rows, words
 from irdump.operators.loops import while_loop
 from irdump.operators.meanings import Branch, Invocation, Loop, Meaning, Other
 from irdump.operators.schemas import SchemaDialect
@@ -49,6 +49,12 @@ _PACKED = {
 }
 # Torch spells these out for every tensor that an operator makes.
 _ORDINARY: dict[str, Value] = {"device": "cpu", "layout": "strided", "pin_memory": False}
+# These follow from the operands, say where a tensor lies, or bear only on speed or on gradients.
+_HARMLESS = words("""
+    allow_tf32 benchmark cudnn_enable cudnn_enabled deterministic device dtype enable_gqa
+    group_input_channels group_output_channels implicit kernel memory_format non_blocking out_dtype
+    output_size padding_idx pin_memory scale_grad_by_freq sparse sparse_grad
+""")
 
 
 def _loop_over_rows(call: Call) -> Meaning:
@@ -109,11 +115,14 @@ class Aten(SchemaDialect):
     def meaning(self, call: Call) -> Meaning | None:
         meaning = super().meaning(call)
         is_node = call.operation.type in NODE_MEANINGS
-        return clamped(call, meaning) if meaning and is_node else meaning
+        return completed(call, meaning) if meaning and is_node else meaning
 
     def codings(self, call: Call) -> Codings:
         position, dtype = _PACKED.get(self.operator(call.operation), (0, None))
         return packed_in([call.input(position)], dtype)
+
+    def is_harmless(self, call: Call, name: str) -> bool:
+        return _argument_names(call.operation.type).get(name, name) in _HARMLESS
 
     def defaults(self, call: Call) -> Mapping[str, Value]:
         return _defaults(call.operation.type)
@@ -130,9 +139,18 @@ def productless(name: str) -> Meaning | None:
     return Other() if _OWN_OPERATOR.match(name) and not _MAY_MULTIPLY.search(name) else None
 
 
+def _optional_arguments(type: str) -> dict[str, tuple[int, Value]]:
+    return _schemas().get(type.replace("::", ".").removesuffix(".default"), {})
+
+
+def _argument_names(type: str) -> dict[str, str]:
+    """Return the names of the optional arguments, by what a `.pte` file calls them."""
+    return {f"arg{position}": name for name, (position, _) in _optional_arguments(type).items()}
+
+
 @lru_cache(maxsize=1 << 12)
 def _defaults(type: str) -> dict[str, Value]:
-    arguments = _schemas().get(type.replace("::", ".").removesuffix(".default"), {})
+    arguments = _optional_arguments(type)
     if "::" in type:
         return {f"arg{position}": value for position, value in arguments.values()}
     return {name: value for name, (_, value) in arguments.items()} | _ORDINARY

@@ -4,6 +4,7 @@ from functools import partial
 from math import inf
 from typing import Literal
 
+from irdump.model.dtypes import is_float
 from irdump.operators.arguments import Arguments, takes
 from irdump.operators.calls import Input
 from irdump.operators.dialect import Rule, functions, rows
@@ -69,7 +70,14 @@ def _division(given: Arguments) -> Meaning:
 def _reduction(function: str, given: Arguments) -> Meaning:
     if function in ("max", "min") and isinstance(other := given.scalar("dim"), Input):
         return of_first(function, other)  # The overloads `max.other` and `min.other`.
-    return Reduction(function, given.integers("dim", ()) or "all", given.flag("keepdim"))
+    reduction = Reduction(function, given.integers("dim", ()) or "all", given.flag("keepdim"))
+    return reduction.exact_if(function not in ("sum", "prod") or not _truncates(given))
+
+
+def _truncates(given: Arguments) -> bool:
+    """Return whether its `dtype` makes integers of floats, before they are combined."""
+    old, new = (operand and operand.dtype for operand in (given.call.input(0), given.call.output()))
+    return bool(old and new and is_float(old) and not is_float(new))
 
 
 def _spread(function: str, given: Arguments) -> Meaning:
@@ -181,7 +189,10 @@ def _triangle(is_upper: bool) -> Rule:
 
 
 def _cumulative(function: str) -> Rule:
-    return takes("self dim", lambda given: Other(function, (given.axis(), False, False)))
+    def read(given: Arguments) -> Meaning:
+        return Other(function, (given.axis(), False, False)).exact_if(not _truncates(given))
+
+    return takes("self dim", read)
 
 
 def _top_k(given: Arguments) -> Meaning:
@@ -196,9 +207,14 @@ def _quantization(kind: type[Quantize | Dequantize], grain: str) -> Rule:
 
     def read(given: Arguments) -> Meaning:
         axis = given.axis("axis") if grain == "_per_channel" else None
-        return kind(given.scalar(scale), given.scalar(zero, 0), axis)
+        scaling = given.scalar(scale), given.scalar(zero, 0), axis
+        low, high = given.integer("quant_min"), given.integer("quant_max")
+        if kind is Dequantize or low is None or high is None:
+            return kind(*scaling)
+        return Quantize(*scaling, limits=(low, high))
 
-    return takes(f"input {scale} {zero} axis", read)
+    names = f"input {scale} {zero} {'axis' if grain == '_per_channel' else ''}"
+    return takes(f"{names} quant_min quant_max dtype", read)
 
 
 _REDUCERS = {"amax": "max", "amin": "min", "logsumexp": "log_sum_exp"}
@@ -258,8 +274,12 @@ _ATEN: dict[str, Rule] = {
     "var": takes("self dim correction keepdim", partial(_spread, "variance")),
     "std": takes("self dim correction keepdim", partial(_spread, "deviation")),
     "linalg_vector_norm": takes("self ord dim keepdim", _norm),
-    "softmax _softmax _safe_softmax": takes("self dim", lambda given: Softmax(given.axis())),
-    "log_softmax _log_softmax": takes("self dim", lambda given: Softmax(given.axis(), True)),
+    "softmax _softmax _safe_softmax": takes(
+        "self dim half_to_float", lambda given: Softmax(given.axis())
+    ),
+    "log_softmax _log_softmax": takes(
+        "self dim half_to_float", lambda given: Softmax(given.axis(), True)
+    ),
     "layer_norm native_layer_norm": takes(
         "input normalized_shape weight bias eps", partial(_trailing_norm, "layer")
     ),
@@ -330,6 +350,9 @@ _ATEN: dict[str, Rule] = {
                 given.scalar("append"),
             ),
         ),
+    ),
+    "_weight_norm _weight_norm_interface": takes(
+        "v g dim", lambda given: Other("weight_norm", (given.axis("dim", 0),))
     ),
     "outer": Other("outer"),
     "glu": takes("self dim", lambda given: Other("glu", (given.axis("dim", -1),))),

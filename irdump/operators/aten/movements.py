@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 
 from irdump.operators.arguments import Arguments, takes
-from irdump.operators.calls import Call, Input, floats
+from irdump.operators.calls import Call, Input, floats, integers
 from irdump.operators.dialect import Rule, rows
 from irdump.operators.meanings import (
     OPEN_END,
@@ -25,6 +26,7 @@ from irdump.operators.meanings import (
 )
 
 _PAD_MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
+_DIM_ORDER = "self non_blocking dim_order"
 
 
 def _stays_packed(call: Call) -> bool:
@@ -122,6 +124,19 @@ def _split(given: Arguments) -> Meaning:
     return Split(given.axis("dim", 0), each=given.integer("split_size"))
 
 
+def _tensor_split(given: Arguments) -> Meaning:
+    """It cuts at some indices, or into sections of which the first may be one longer."""
+    axis, shape = given.axis("dim", 0), given.call.stated_shape(0)
+    length = shape[axis] if axis is not None and -len(shape) <= axis < len(shape) else None
+    cuts = given.values.get("indices", given.call.peek("sections"))
+    if isinstance(length, int) and type(cuts) is int and cuts == len(given.call.operation.outputs):
+        return Split(axis, tuple(length // cuts + (at < length % cuts) for at in range(cuts)))
+    ends = integers(cuts) if isinstance(cuts, list) else None
+    sizes = [end - start for start, end in pairwise((0, *(ends or ())))]
+    is_plain = sizes and min(sizes) >= 0 and not (isinstance(length, int) and sum(sizes) > length)
+    return Split(axis, (*sizes, -1)) if is_plain else Shuffle()
+
+
 def _pad(name: str, mode: str | None = None) -> Rule:
     """The amounts are for the last axis first."""
 
@@ -138,18 +153,36 @@ def _resize(mode: str, rank: int, is_exact: bool = False, antialiases: bool = Fa
     def read(given: Arguments) -> Meaning:
         sizes, is_nearest = given.integers("output_size"), mode == "nearest"
         coordinates = "asymmetric" if is_nearest and not is_exact else "half_pixel"
+        # The overloads other than `vec` have an argument for each scale, beside the sizes.
+        each = Arguments(given.call, [*leading, *names]).values
+        listed = [each.get(name) for name in names]
+        scales = floats(given.values.get("scale_factors")) or floats(listed)
+        is_plain = (
+            not _may_skip_scale(given.call, scales, is_nearest) if scales else not any(listed)
+        )
         return Resize(
             mode,
             sizes,
-            None if sizes else floats(given.values.get("scale_factors")),
+            scales,
             tuple(range(2, 2 + rank)),
             "align_corners" if given.flag("align_corners") else coordinates,
             ("round_prefer_ceil" if is_exact else "floor") if is_nearest else None,
             antialiases,
-        )
+        ).exact_if(is_plain)
 
-    corners = "" if mode == "nearest" else "align_corners"
-    return takes(f"input output_size {corners} scale_factors", read)
+    leading = ["input", "output_size", *["align_corners"] * (mode != "nearest")]
+    names = ["scales_d", "scales_h", "scales_w"][-rank:] if rank > 1 else ["scales"]
+    return takes(f"{' '.join(leading)} scale_factors", read)
+
+
+def _may_skip_scale(call: Call, scales: tuple[float, ...], is_nearest: bool) -> bool:
+    """Some kernels pass over a scale like 1.05 where the size stays, or 2.05 if it doubles."""
+    axes = zip(call.stated_shape(0)[2:], call.stated_shape(None)[2:], scales, strict=False)
+    return any(
+        isinstance(old, int) and new == old * whole and scale != whole
+        for old, new, scale in axes
+        for whole in ((1, 2) if is_nearest else (1,))
+    )
 
 
 def _shuffle(function: str, *names: str) -> Rule:
@@ -192,7 +225,7 @@ def _as_view(rule: Rule, is_view: bool) -> Rule:
 
 
 _VIEWS: dict[str, Rule] = {
-    "view _unsafe_view _reshape_alias": takes("self size", _view),
+    "view _unsafe_view _reshape_alias": takes("self size stride", _view),
     "view_as": Reshape(),
     "unflatten": takes("self dim sizes", _unflatten),
     "squeeze": takes("self dim", lambda given: Reshape(removed=given.integers("dim") or "all")),
@@ -216,7 +249,8 @@ _VIEWS: dict[str, Rule] = {
     "unbind": takes("self dim", lambda given: Split(given.axis("dim", 0), drops_axis=True)),
     "expand broadcast_to": takes("self size", lambda given: Broadcast(given.integers("size"))),
     "expand_as": Broadcast(),
-    "as_strided diagonal dsplit hsplit imag real tensor_split unfold view_as_complex view_as_real"
+    "tensor_split": takes("self indices dim", _tensor_split),
+    "as_strided diagonal dsplit hsplit imag real unfold view_as_complex view_as_real"
     " vsplit": Shuffle(),
 }
 _OTHERS: dict[str, Rule] = {
@@ -290,8 +324,8 @@ MOVEMENTS = {
     **rows(_OTHERS, "aten."),
     # A program's own plan says whether this lies on its input.
     "executorch_prim.et_view": _as_view(takes("self size", _view), False),
-    "dim_order_ops._clone_dim_order": Shuffle("copy"),
-    "dim_order_ops._to_dim_order_copy": Cast(),
+    "dim_order_ops._clone_dim_order": takes(_DIM_ORDER, lambda _: Shuffle("copy")),
+    "dim_order_ops._to_dim_order_copy": takes(_DIM_ORDER, lambda _: Cast()),
     "_operator.getitem": _indexed,
     "prims.convert_element_type": Cast(),
 }

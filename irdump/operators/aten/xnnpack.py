@@ -30,7 +30,14 @@ from irdump.operators.meanings import (
     window,
 )
 
-_TRANSPOSED, _SAME_PADDING, _ALIGN_CORNERS = 1, 4, 8
+_TRANSPOSED, _SAME_PADDING, _ALIGN_CORNERS, _KEEP_DIMS = 1, 4, 8, 64
+# A bit means one thing for one kind of node, and another for the next.
+_KNOWN_FLAGS: dict[type[Meaning], int] = {
+    Contraction: _TRANSPOSED,
+    Convolution: _SAME_PADDING,
+    Pooling: _SAME_PADDING,
+    Resize: _ALIGN_CORNERS,
+}
 
 
 def _has_flag(call: Call, flag: int) -> bool:
@@ -84,8 +91,10 @@ def _pad(call: Call) -> Meaning:
     return Pad(amounts, value=call.number("padding_value", 0))
 
 
-def clamped(call: Call, meaning: Meaning) -> Meaning:
-    """Return the meaning with the bounds that any node may put on its result."""
+def completed(call: Call, meaning: Meaning) -> Meaning:
+    """Return the meaning with the bounds that any node may put on its result, and its flags."""
+    known = _KNOWN_FLAGS.get(type(meaning), 0) | _KEEP_DIMS
+    meaning = meaning.exact_if(not _has_flag(call, ~known))
     bounds = call.number("output_min", -inf), call.number("output_max", inf)
     return meaning if bounds == (-inf, inf) else meaning.then("clip", *bounds)
 

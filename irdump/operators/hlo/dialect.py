@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from irdump.model import Module, Operation, Value
 from irdump.operators.calls import Call
-from irdump.operators.dialect import Rule
-from irdump.operators.hlo import opcodes
+from irdump.operators.dialect import Rule, words
+from irdump.operators.hlo import HINTS, opcodes
 from irdump.operators.hlo.buffers import Buffers
 from irdump.operators.hlo.libraries import LIBRARY_CALLS, result_port
 from irdump.operators.hlo.loops import trip_count
@@ -39,6 +39,9 @@ class Hlo(Buffers):
     description = "XLA's opcodes, and its calls to cuBLAS, cuDNN and oneDNN"
     is_exact = True
     stated_defaults = _DEFAULTS
+    harmless = HINTS | words(
+        "backend_config cross_program_prefetch_index frontend_attributes sharding type"
+    )
     implied = ("dynamic_slice_sizes", "operand_layout_constraints")
 
     def __init__(self, module: Module) -> None:

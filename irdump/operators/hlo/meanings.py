@@ -68,7 +68,7 @@ def _stated(call: Call, spellings: str) -> Any:
     names = spellings.split()
     for name in names:
         if name in call.operation.attrs:
-            return call.operation.attrs.get(name)
+            return call.peek(name)
     groups = [group for key in _GROUPED if isinstance(group := call.peek(key), Mapping)]
     groups += [inner for group in groups for inner in group.values() if isinstance(inner, Mapping)]
     return next((group[name] for group in groups for name in names if name in group), None)

@@ -4,7 +4,7 @@ from functools import cached_property, partial
 
 from irdump.model import Graph, Module
 from irdump.operators.calls import Call
-from irdump.operators.dialect import Dialect, Rule, rows
+from irdump.operators.dialect import Dialect, Rule, rows, words
 from irdump.operators.jaxpr.liveness import needed
 from irdump.operators.jaxpr.primitives import PRIMITIVES, letters, own_reduction
 from irdump.operators.meanings import Loop, Meaning, Other, Product, Runs
@@ -19,6 +19,11 @@ class Jaxpr(Dialect):
         " strides".split()
     ) | dict.fromkeys("indices_are_sorted reverse unique_indices weak_type".split(), False)
     implied = ("new_dtype", "new_sizes", "shape")
+    harmless = words("""
+        copy_semantics devices dtype fill_value index_dtype indices_are_sorted mode name
+        out_sharding precision preferred_element_type sharding srcs unique_indices update_consts
+        weak_type
+    """)
 
     def __init__(self, module: Module) -> None:
         super().__init__(module)

@@ -129,6 +129,8 @@ class Quantize(Quantization):
     kind = "quantize"
     levels: int | None = None
     """Where it gives floats: so many steps, from the range of inputs 1 and 2 to that of 3 and 4."""
+    limits: Integers = ()
+    """The lowest and the highest integer, where the operation states them."""
 
 
 class Dequantize(Quantization):

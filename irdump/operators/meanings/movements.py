@@ -224,6 +224,7 @@ class Resize(Meaning):
     """Or `linear`, or `cubic`."""
     sizes: Integers = None
     scales: tuple[float, ...] | Input | None = None
+    """Beside `sizes`, they say only where the samples lie."""
     axes: Axes = ()
     """Empty for all."""
     coordinates: str | None = "half_pixel"

@@ -38,6 +38,7 @@ _DEFAULT_ELEMENTS = {
 class Mil(SchemaDialect):
     description = "the operators of Core ML's programs"
     is_exact = True
+    harmless = ("shape",)
 
     def __init__(self, module: Module) -> None:
         super().__init__(module)

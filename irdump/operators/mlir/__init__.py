@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from irdump.model import Module, Operation, Value
 from irdump.operators.calls import Call
 from irdump.operators.dialect import Dialect, Rule, rows, words
+from irdump.operators.hlo import HINTS
 from irdump.operators.hlo.meanings import hlo_meanings
 from irdump.operators.loops import while_loop
 from irdump.operators.meanings import (
@@ -124,6 +125,9 @@ class Mlir(Dialect):
     description = "StableHLO, linalg, TOSA, torch, onnx, tfl and MLIR's own dialects"
     is_exact = True
     implied = ("operandSegmentSizes",)
+    harmless = HINTS | words(
+        "block new_shape reassociation result_layout splat static_output_shape xla_shape"
+    )
     allows_unused = True
 
     def __init__(self, module: Module) -> None:
@@ -196,6 +200,10 @@ class Mlir(Dialect):
                 Share(at, at) for at in range(min(len(operation.inputs), len(operation.outputs)))
             ]
         return super().shares(call)
+
+    def is_harmless(self, call: Call, name: str) -> bool:
+        """A name with a dot is another dialect's remark, which any pass may drop."""
+        return "." in name or super().is_harmless(call, name)
 
     def defaults(self, call: Call) -> Mapping[str, Value]:
         attrs = call.operation.attrs

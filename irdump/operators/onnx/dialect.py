@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from irdump.model import CALL, Graph, Module, Operation, Value, fault_detail
 from irdump.operators.calls import Call, first_of_each_signature
 from irdump.operators.codings import Codings
-from irdump.operators.dialect import Rule
+from irdump.operators.dialect import Rule, words
 from irdump.operators.loops import bounded_loop, is_true
 from irdump.operators.meanings import Convolution, Meaning, Other, Product, Uncounted
 from irdump.operators.onnx import STANDARD_DOMAIN, UNIMPORTED, tables
@@ -34,11 +34,19 @@ if TYPE_CHECKING:
 _OTHER = Other()
 _BRANCHES = {"then": "then_branch", "else": "else_branch"}
 _NAMED_KINDS = {"type_proto": "string", "sparse_tensor": "tensor"}
+# These follow from the operands, are hints, or bear only on training or on further results.
+_HARMLESS = words("""
+    K N accuracy_level activation_alpha activation_beta broadcast consumed_inputs
+    extrapolation_value hidden_size is_test kernel_shape mask_index_type momentum
+    noop_with_empty_axes num_outputs onnx_node_name output_sequence qk_matmul_output_mode qk_output
+    ratio seed storage_order
+""")
 
 
 class Onnx(SchemaDialect):
     description = "ONNX's operators, and those of com.microsoft"
     is_exact = True
+    harmless = _HARMLESS
     optional_attrs = ("opsets",)
     implied_domains = (STANDARD_DOMAIN, "onnx", "")
     restates_shapes = True

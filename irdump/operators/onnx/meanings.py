@@ -133,7 +133,10 @@ def _pooling(function: str | None, call: Call, layout: str = "bf*") -> Meaning:
 
 def _quantization(kind: type[Quantize | Dequantize], call: Call) -> Meaning:
     axis, block = call.integer("axis", 1), call.integer("block_size", 0)
-    return kind(Input(1), call.input_value(2, 0), axis, block)
+    # The record has no type, so a zero point or the result must have the one that is asked for.
+    is_typed = call.input(2) or getattr(call.output(), "dtype", None)
+    conversion = kind(Input(1), call.input_value(2, 0), axis, block)
+    return conversion.exact_if(not call.peek("output_dtype") or is_typed or kind is Dequantize)
 
 
 def _filled(call: Call) -> Meaning:
@@ -186,7 +189,7 @@ def _resize(call: Call) -> Meaning:
     is_old = len(call.operation.inputs) < 3
     position = 1 if is_old else 2
     given = call.input(position)
-    stated = call.operation.attrs.get("scales", given and given.role != "input" and given.value)
+    stated = call.peek("scales", given and given.role != "input" and given.value)
     scales = floats(stated) or (Input(position) if given else None)
     sizes, mode = call.input_integers(3), call.word("mode", "nearest")
     # A size that keeps the aspect ratio is only a bound.
@@ -217,7 +220,10 @@ def _rotary(positions: tuple[int, int, int], call: Call) -> Meaning:
     """`positions` are those of the cosines, the sines and the places in the sequence."""
     tensors = map(call.input_value, positions)
     rotary = Other("rotary", (call.flag("interleaved"), *tensors, call.integer("num_heads", 0)))
-    return rotary.exact_if(call.peek("scale", 1) == 1 and not call.peek("is_packed_batching"))
+    # The record turns as much of a head as there are angles for.
+    turned, angles = call.integer("rotary_embedding_dim"), call.stated_shape(positions[0])
+    is_plain = call.peek("scale", 1) == 1 and not call.peek("is_packed_batching")
+    return rotary.exact_if(is_plain and (not turned or angles[-1:] == (turned // 2,)))
 
 
 def _embedding(call: Call) -> Meaning:

@@ -62,7 +62,7 @@ def _activated(call: Call, meaning: Meaning) -> Meaning:
         return meaning
     attrs = call.operation.attrs
     named = [call.number(key) for key in ("activation_alpha", "activation_beta") if key in attrs]
-    numbers = floats(attrs.get("activation_params")) or named
+    numbers = floats(call.peek("activation_params")) or named
     return meaning.then(_ACTIVATIONS.get(name, name), *numbers)
 
 

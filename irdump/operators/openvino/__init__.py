@@ -7,7 +7,7 @@ from functools import partial
 from irdump.model import Module, Operand, Value, element_bits
 from irdump.model.dtypes import is_float
 from irdump.operators.calls import Call
-from irdump.operators.dialect import Dialect, Rule, neutral_lists, rows
+from irdump.operators.dialect import Dialect, Rule, neutral_lists, rows, words
 from irdump.operators.loops import bounded_loop, is_true
 from irdump.operators.meanings import (
     Attention,
@@ -186,6 +186,10 @@ class OpenVino(Dialect):
     description = "OpenVINO's operators, and the nodes of its CPU plugin"
     is_exact = True
     implied = ("version",)
+    harmless = words("""
+        activations_alpha activations_beta auto_broadcast hidden_size index_element_type m_pythondiv
+        num_splits output_type stable
+    """)
 
     def __init__(self, module: Module) -> None:
         super().__init__(module)

@@ -93,6 +93,7 @@ def _window(call: Call, size: tuple[int, ...] | None = ()) -> Window:
 
 
 def _pooling(function: str, call: Call) -> Meaning:
+    call.peek("axis")  # It bears only on the indices.
     counts_padding = function == "mean" and not call.flag("exclude-pad")
     return Pooling(function, _window(call, call.integers("kernel")), counts_padding=counts_padding)
 

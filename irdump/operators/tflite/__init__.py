@@ -9,6 +9,7 @@ from irdump.model.dtypes import element_bits, is_float
 from irdump.notation.literals import word
 from irdump.operators.calls import Call
 from irdump.operators.dialect import Dialect, Rule, words
+from irdump.operators.hlo import HINTS
 from irdump.operators.meanings import Meaning, Other, Product
 from irdump.operators.schemas import Fault, Lookup, Schema, SchemaDialect
 from irdump.operators.tflite.kernels import kernels, operand_faults
@@ -49,6 +50,7 @@ class Kernels(Dialect):
 
     stated_defaults = _NEUTRAL
     implied = _IMPLIED
+    harmless = words("asymmetric_quantize_inputs depth_multiplier quantized_bias_type") | HINTS
 
     def __init__(self, module: Module) -> None:
         super().__init__(module)

@@ -90,7 +90,16 @@ class Algebra(Builder):
 
     def _factored(self, x: View, y: View) -> View | None:
         """Return `(a + b) * c` for `a * c + b * c`, which is how some write a normalisation."""
+        # Its bias may be in either term, and its scale in both.
+        for one, other in ((x, y), (y, x)):
+            shifted = self.shifted(one) if other.node.kind == "mul" else None
+            if shifted and (inner := self._factored(shifted[0], other)):
+                return self.add(inner, shifted[1], [one.node])
         if x.node.kind == y.node.kind == "mul":
+            first, second = self.scaled(x), self.scaled(y)
+            if first and second and first[1] == second[1]:
+                inner = self._factored(first[0], second[0])
+                return inner and self.mul(inner, first[1], [x.node, y.node])
             left, right = self.parts(x, "mul") or [], self.parts(y, "mul") or []
             for a, common in (left, left[::-1]) if left and right else ():
                 for b, other in (right, right[::-1]):

@@ -17,6 +17,8 @@ from irdump.transforms.normal.strides import Axis, Loop, composed, laid_out, mer
 
 Amounts = tuple[int, int]
 
+TOO_SMALL = "its window does not fit"
+
 
 class Slide(NamedTuple):
     """How a window moves along one axis."""
@@ -36,7 +38,7 @@ class Slide(NamedTuple):
         """Return the slide without what changes nothing, such as padding that it never reaches."""
         steps, (before, after) = self.steps(length), self.padding
         if steps < 1 or min(self.size, self.stride, self.dilation, self.spacing) < 1:
-            raise NoNormalForm("its window does not fit")
+            raise NoNormalForm(TOO_SMALL)
         after = max(after - self._room(length) % self.stride, min(after, 0))
         stride = self.stride if steps > 1 or self._room(length) > self.padding[1] - after else 1
         return Slide(
@@ -257,7 +259,7 @@ class Arrangements(Contractions):
                 raise NoNormalForm("it reaches outside a tensor")
             positions = np.asarray(np.ravel_multi_index(tuple(arrays), sizes, mode="wrap"))
             data = self.joined(data, axes, *[[at] for at in others])
-            if taken := self._strided(data, positions) or self._rolled(data, positions):
+            if taken := self._strided(data, positions) or self._rolled(data, positions, min(axes)):
                 return taken
             axes, views = [0], [self.literal(positions, "i64")]
             others = list(range(1, data.rank))
@@ -321,14 +323,20 @@ class Arrangements(Contractions):
         rows = data._replace(offset=data.offset + layout[0], axes=(*layout[1], *data.axes[1:]))
         return self._part(self.reshape(rows, positions.shape + data.shape[1:]))
 
-    def _rolled(self, data: View, positions: Array) -> View | None:
-        """Return all the rows from some place on, and then those before it, as two slices."""
+    def _rolled(self, data: View, positions: Array, axis: int) -> View | None:
+        """Return all the rows from some place on, and then those before it, as two slices.
+
+        They are cut at `axis`, where the source has them, as a slice may copy in row order.
+        """
         rows = range(data.shape[0])
         start = int(positions.flat[0])
         if positions.size != len(rows) or not np.array_equal(positions, np.roll(rows, -start)):
             return None
-        return self.concatenate(
-            [self.slice(data, {0: at}) for at in (rows[start:], rows[:start])], 0
+        order = [*range(1, axis + 1), 0, *range(axis + 1, data.rank)]
+        data = self.transpose(data, order)
+        parts = [self.slice(data, {axis: at}) for at in (rows[start:], rows[:start])]
+        return self.transpose(
+            self.concatenate(parts, axis), list(map(order.index, range(data.rank)))
         )
 
     def _box(self, coordinates: Sequence[View]) -> list[range] | None:

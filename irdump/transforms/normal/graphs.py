@@ -53,6 +53,8 @@ class Shared:
     """An unknown node for each change that the graph makes to its inputs or its state."""
     shapeless: set[Node] = field(default_factory=set)
     """The unknown nodes whose shape is unknown too, so that nothing behind them is lowered."""
+    reasons: set[str] = field(default_factory=set)
+    """Why operations have no normal form."""
     serials: Iterator[int] = field(default_factory=count)
     unrolled: int = 0
     """How many operations the runs of subgraphs have had."""
@@ -272,7 +274,7 @@ class Normal:
             values: Sequence[Value | None] = (
                 self._followed(operation, meaning)
                 if isinstance(meaning, Branch | Loop)
-                else lowered(step, meaning)
+                else self._lowered(step, meaning)
             )
             values = [
                 as_stated(self.terms, value, at, meaning)
@@ -282,6 +284,7 @@ class Normal:
             ]
         except (NoNormalForm, IrdumpError, *_NONSENSE) as error:
             values, reason = [], _reason(error)
+            self.shared.reasons.add(reason)
         if reason and self._holders:
             reason = f"{operation.type} inside it: {reason}"
         self.facts[operation.id], self.meanings[operation.id] = step.facts, meaning
@@ -297,6 +300,12 @@ class Normal:
                 else:
                     self._memories.pop(result.id, None)
                 self._note_rounding(operation, result, view, None if position else step.rounding)
+
+    def _lowered(self, step: Step, meaning: Meaning | None) -> list[View | None]:
+        views = lowered(step, meaning)
+        if names := self.shared.dialect.passed_over(step.call):
+            raise NoNormalForm(f"irdump does not know what its attribute {names[0]} does")
+        return views
 
     def _read(self, inputs: list[View | None], position: int) -> View:
         view = inputs[position]

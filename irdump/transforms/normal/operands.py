@@ -6,7 +6,7 @@ from math import prod
 from irdump.model import Operand, true_shape
 from irdump.operators.meanings import Contraction, Meaning
 from irdump.transforms.normal.nodes import NoNormalForm, View, check_type, family
-from irdump.transforms.normal.quantization import dequantized, saturated, spread_over
+from irdump.transforms.normal.quantization import dequantized, limits_of, saturated, spread_over
 from irdump.transforms.normal.steps import Terms
 
 
@@ -56,7 +56,8 @@ def as_stated(terms: Terms, view: View, result: Operand, meaning: Meaning | None
     if stated is not None and (is_other or len(stated) != view.rank):
         raise NoNormalForm(f"its result is not of the stated shape, but {list(view.shape)}")
     if result.quantization and result.dtype:
-        return saturated(terms, view, result.quantization.get("zero_point"), result.dtype)
+        lowest, _ = limits_of(result.dtype)
+        return saturated(terms, view, result.quantization.get("zero_point"), lowest)
     dtype = result.dtype or view.dtype
     if not view.is_float:
         return terms.cast(view, dtype)

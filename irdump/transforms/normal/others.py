@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from irdump.operators.meanings import Other
-from irdump.transforms.normal.arithmetic import along_axis, standardized
+from irdump.transforms.normal.arithmetic import along_axis, reduced, standardized
 from irdump.transforms.normal.attention import rotated
 from irdump.transforms.normal.nodes import NoNormalForm, View
 from irdump.transforms.normal.steps import NOT_KNOWN, PARTLY_KNOWN, Step
@@ -135,6 +135,14 @@ def _glu(step: Step, given_axis: Any) -> list[View]:
     return [terms.mul(value, terms.apply("sigmoid", gate))]
 
 
+def _weight_norm(step: Step, given_axis: Any) -> list[View]:
+    """Return the first input, with the second as the norm of each slice. The axis -1 is none."""
+    terms, x = step.terms, step.tensor(0)
+    kept = None if step.integer(given_axis) == -1 else step.axis(given_axis, x.rank)
+    norms = reduced(terms, "l2", x, [axis for axis in range(x.rank) if axis != kept])
+    return [terms.mul(x, terms.apply("div", step.tensor(1), norms))]
+
+
 _FUNCTIONS: dict[str | None, Callable[..., list[View]]] = {
     "barrier": Step.every_tensor,
     "cumprod": partial(_running, "cumprod"),
@@ -148,4 +156,5 @@ _FUNCTIONS: dict[str | None, Callable[..., list[View]]] = {
     "rotary": _rotary,
     "top_k": _top_k,
     "triangle": _triangle,
+    "weight_norm": _weight_norm,
 }

@@ -1,5 +1,7 @@
 """Lowers quantisation to the scale and shift that it is. Its rounding is only noted."""
 
+from collections.abc import Sequence
+
 from irdump.model.dtypes import code_bits
 from irdump.operators import meanings
 from irdump.transforms.normal.arithmetic import along_axis
@@ -33,37 +35,41 @@ def dequantized(terms: Terms, x: View, scale: View, zero_point: View) -> View:
     return terms.mul(terms.add(x.typed("f32"), zero_point.times(-1)), scale)
 
 
-def quantized(step: Step, x: View, scale: View, zero_point: View, dtype: str) -> View:
+def quantized(
+    step: Step, x: View, scale: View, zero_point: View, dtype: str, limits: Sequence[int] = ()
+) -> View:
     """Return the integers that stand for a tensor. Only those of a constant are rounded."""
     terms = step.terms
     if family(dtype) != "int":
         raise NoNormalForm(ODD_TYPE)
+    limits = tuple(limits) or limits_of(dtype)
     if x.is_constant:
         steps = terms.add(terms.apply("round", terms.apply("div", x, scale)), zero_point)
-        codes = terms.pointwise("clip", [steps, *map(terms.scalar, _limits(dtype))], "f32")
+        codes = terms.pointwise("clip", [steps, *map(terms.scalar, limits)], "f32")
         codes.node.precision = dtype
         return codes
     parameters = [
         terms.known(at).reshape(-1).tolist() for at in (scale, zero_point) if at.is_constant
     ]
+    parameters += [limits] if limits != limits_of(dtype) else []
     step.rounding = dtype, tuple(number for numbers in parameters for number in numbers)
-    x = saturated(terms, x, terms.uniform(zero_point), dtype)
+    x = saturated(terms, x, terms.uniform(zero_point), limits[0])
     integers = terms.add(terms.mul(x, terms.apply("reciprocal", scale)), zero_point)
     terms.unquantized[integers, terms.compacted(scale), terms.compacted(zero_point)] = x
     return integers
 
 
-def _limits(dtype: str) -> tuple[int, int]:
+def limits_of(dtype: str) -> tuple[int, int]:
     """Return the lowest and the highest integer of that type."""
     span = 1 << (code_bits(dtype) or 8)
     return (0, span - 1) if dtype[0] == "u" else (-span // 2, span // 2 - 1)
 
 
-def saturated(terms: Terms, x: View, zero_point: object, dtype: str) -> View:
+def saturated(terms: Terms, x: View, zero_point: object, lowest: int) -> View:
     """Return a layer's result behind the ReLU that a range which starts at zero stands for."""
     is_layer = x.node.kind in ("add", "contract", "convolve") and not x.is_constant
     is_layer = is_layer and all(view.distinct > 1 for view in x.node.operands)
-    return terms.apply("relu", x) if is_layer and zero_point == _limits(dtype)[0] else x
+    return terms.apply("relu", x) if is_layer and zero_point == lowest else x
 
 
 def quantization(step: Step, meaning: meanings.Quantize | meanings.Dequantize) -> list[View]:
@@ -94,7 +100,7 @@ def quantization(step: Step, meaning: meanings.Quantize | meanings.Dequantize) -
     if isinstance(meaning, meanings.Dequantize):
         return [dequantized(terms, x, scale, zero_point).typed(step.result_dtype("f32"))]
     dtype = (result and result.dtype) or (given[1].dtype if step.call.input(2) else "u8")
-    return [quantized(step, x, scale, zero_point, dtype)]
+    return [quantized(step, x, scale, zero_point, dtype, step.integers(meaning.limits))]
 
 
 def _fake_quantized(step: Step, x: View, levels: int) -> View:

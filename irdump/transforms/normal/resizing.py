@@ -17,7 +17,7 @@ def resize(step: Step, meaning: meanings.Resize) -> View:
     terms, x = step.terms, step.tensor(0)
     axes = step.axes(meaning.axes, x.rank) or range(x.rank)
     sizes = [] if meaning.sizes is None else step.integers(meaning.sizes)
-    scales = [] if sizes else step.numbers(meaning.scales)
+    scales = [] if meaning.scales is None else step.numbers(meaning.scales)
     is_known = meaning.mode in ("nearest", "linear", "cubic") and not meaning.antialiases
     if not is_known or len(axes) != len(sizes or scales):
         raise NoNormalForm("irdump does not know how it samples")
@@ -26,9 +26,9 @@ def resize(step: Step, meaning: meanings.Resize) -> View:
     for at, axis in sorted(enumerate(axes), key=lambda pair: pair[1]):
         length = x.shape[axis]
         size = sizes[at] if sizes else int(length * scales[at] + 1e-4)
-        scale = size / length if sizes else scales[at]
+        scale = scales[at] if scales else size / length
         check_size(size * length)
-        if scale != 1:
+        if scale != 1 or size != length:
             places[axis] = _places(meaning.coordinates, length, size, scale)
     if meaning.mode == "linear":
         return _interpolated(terms, x, places) if places else x

@@ -470,6 +470,165 @@ def test_a_setting_that_no_record_holds_is_not_passed_over():
 
 
 @pytest.mark.parametrize(
+    ("dialect", "operator", "idle", "telling"),
+    [
+        ("onnx", "Equal(%0, %1)", "broadcast=1", "axis=0"),
+        ("aten", "aten.mm.default(%0, %1)", "device=cuda", "novel=1"),
+        ("aten", '"aten::embedding.out"(%0, %1)', "arg2=0", "arg9=1"),
+        ("aten", "XNNAdd(%0, %1)", "flags=64", "flags=2"),
+        ("tflite", "ADD(%0, %1)", "pot_scale_int16=true", "novel=1"),
+        ("mlir", "stablehlo.add(%0, %1)", "mhlo.sharding=replicated", "novel=1"),
+        ("hlo", "add(%0, %1)", "sharding=replicated", "novel=1"),
+        ("jaxpr", "add(%0, %1)", "weak_type=true", "novel=1"),
+        ("mil", "add(%0, %1)", "groups=1", "groups=2"),
+        ("openvino", "Add(%0, %1)", "version=opset1", "novel=1"),
+    ],
+)
+def test_an_attribute_that_no_rule_reads_is_not_compared(dialect, operator, idle, telling):
+    def module(attrs):
+        made = onnx(f"%9 = {operator} {{{attrs}}}", inputs="%0: f32[3,3]; %1: i64[3,3]")
+        made.dialect = dialect
+        return made
+
+    assert irdump.diff(module(""), module(idle), by="meaning").equal
+    [change] = irdump.diff(module(""), module(telling), by="meaning").changes
+    assert change.kind == "not_compared"
+
+
+@pytest.mark.parametrize("limits", ["{quant_min=-7, quant_max=7}", "{arg3=-7, arg4=7}"])
+def test_the_limits_of_a_quantisation_count(limits):
+    def rounded(source, limits):
+        scaling = "{scale=0.5, zero_point=0, " + limits[1:]
+        return aten(
+            "constant %1: f32[3] = [-9.0, 1.0, 9.0]",
+            f"%2: i8[3] = quantized_decomposed.quantize_per_tensor.default({source}) {scaling}",
+            f"%3: f32[3] = quantized_decomposed.dequantize_per_tensor.default(%2) {scaling}",
+            "%9: f32[3] = aten.add.Tensor(%0, %3)",
+            inputs="%0: f32[3]",
+        )
+
+    assert outputs_of(rounded("%1", limits), [np.zeros(3)])[0].tolist() == [-3.5, 1, 3.5]
+    narrow, whole = rounded("%0", limits), rounded("%0", "{quant_min=-128, quant_max=127}")
+    assert headings(narrow, narrow) == []
+    assert headings(narrow, whole) == ["changed 2 x tensor precision: int8 -> int8"]
+
+
+def test_the_scales_beside_an_upsampling_s_sizes_say_where_it_samples():
+    def upsampled(size, attrs=""):
+        call = f"aten.upsample_nearest2d.default(%0) {{output_size=[1, {size}]{attrs}}}"
+        return aten(f"%9: f32[1,1,1,{size}] = {call}", inputs="%0: f32[1,1,1,3]")
+
+    image, scales = [np.float32([[[[0, 1, 2]]]])], ", scales_h=1.0, scales_w="
+    assert outputs_of(upsampled(4), image)[0].ravel().tolist() == [0, 0, 1, 2]
+    assert outputs_of(upsampled(4, f"{scales}1.6"), image)[0].ravel().tolist() == [0, 0, 1, 1]
+    assert headings(upsampled(6), upsampled(6, f"{scales}2.0")) == []
+    for unsure in (f"{scales}2.1", ", scales_w=3.0"):
+        assert headings(upsampled(6), upsampled(6, unsure))[0].startswith("not compared")
+
+
+def test_a_sum_that_first_truncates_is_not_compared():
+    plain = aten("%9: f32[] = aten.sum.default(%0)")
+    truncating = aten("%9: i64[] = aten.sum.default(%0) {dtype=i64}")
+    assert headings(plain, truncating) == ["not compared 1 x aten.sum.default"]
+
+
+def test_the_factors_of_a_sum_of_products_count():
+    module = aten(
+        "%9: f32[2,2] = aten.addbmm.default(%0, %1, %1) {beta=2, alpha=3}",
+        inputs="%0: f32[2,2]; %1: f32[3,2,2]",
+    )
+    bias, batch = np.float32([[1, 2], [3, 4]]), np.arange(12, dtype="f4").reshape(3, 2, 2)
+    assert agree(outputs_of(module, [bias, batch])[0], 2 * bias + 3 * (batch @ batch).sum(0))
+
+
+def test_a_select_by_rows_is_not_one_that_broadcasts():
+    def selection(operator, mask):
+        module = onnx(f"%9 = {operator}(%2, %0, %1)", inputs=f"{TWO}; %2: bool[{mask}]")
+        module.dialect = "tflite"
+        return module
+
+    assert headings(selection("SELECT", "3,3"), selection("SELECT_V2", "3,3")) == []
+    assert headings(selection("SELECT", "3"), selection("SELECT_V2", "3")) == [
+        "not compared 1 x SELECT"
+    ]
+
+
+def test_open_sizes_grow_until_each_window_fits():
+    def pooled(size):
+        return onnx(f"%9 = MaxPool(%0) {{kernel_shape=[{size}]}}", inputs="%0: f32[1,1,samples]")
+
+    result = irdump.diff(pooled(100), pooled(100), by="meaning")
+    assert (result.equal, result.agreement.sizes) == (True, {"samples": 352})
+    assert "does not fit" in irdump.diff(pooled(10**6), pooled(10**6), by="meaning").text()
+
+
+def test_a_roll_is_a_gather_along_each_axis():
+    # The axes of windows that have been put together again are ones that only a copy can cut.
+    windows = (
+        "%1 = aten.permute.default(%0) {dims=[0, 1, 3, 2, 4]}",
+        "%2 = aten.reshape.default(%1) {shape=[2, 8, 8]}",
+    )
+    ends = {"inputs": "%0: f32[2,2,2,4,4]"}
+    rolled = aten(*windows, "%9 = aten.roll.default(%2) {shifts=[-1, -1], dims=[1, 2]}", **ends)
+    gathered = aten(
+        *windows,
+        "constant %3: i64[8] = [1, 2, 3, 4, 5, 6, 7, 0]",
+        "%4 = aten.index_select.default(%2, %3) {dim=1}",
+        "%9 = aten.index_select.default(%4, %3) {dim=2}",
+        **ends,
+    )
+    assert headings(rolled, gathered) == []
+
+
+@pytest.mark.parametrize(("last", "is_same"), [("Sub", True), ("Add", False)])
+def test_a_normalisation_may_take_its_mean_off_its_bias(last, is_same):
+    start = (
+        "constant %2: f32[3] = [1.0, 2.0, 3.0]",
+        "constant %3: f32[3] = [4.0, 6.0, 5.0]",
+        "%4 = ReduceMean(%0) {axes=[1]}",
+        "%5 = Mul(%1, %2)",
+    )
+    ends = {"inputs": "%0: f32[2,3]; %1: f32[2,1]"}
+    centred = onnx(*start, "%6 = Sub(%0, %4)", "%7 = Mul(%6, %5)", "%9 = Add(%7, %3)", **ends)
+    terms = "%6 = Mul(%4, %5)", f"%7 = {last}(%3, %6)", "%8 = Mul(%0, %5)", "%9 = Add(%8, %7)"
+    assert irdump.diff(centred, onnx(*start, *terms, **ends), by="meaning").equal == is_same
+
+
+@pytest.mark.parametrize(("attr", "cuts"), [("indices=[1, 5]", [1, 5]), ("sections=3", 3)])
+def test_a_tensor_is_split_as_numpy_splits_it(attr, cuts):
+    line = f"%1, %2, %3 = aten.tensor_split.default(%0) {{dim=1, {attr}}}"
+    array = np.arange(14, dtype="f4").reshape(2, 7)
+    parts = outputs_of(aten(line, inputs="%0: f32[2,7]", outputs="%1, %2, %3"), [array])
+    assert [at.tolist() for at in parts] == [at.tolist() for at in np.array_split(array, cuts, 1)]
+
+
+@pytest.mark.parametrize(("dim", "axes"), [(0, 1), (1, 0), (-1, None)])
+def test_a_weight_norm_gives_each_slice_its_length(dim, axes):
+    line = f"%9 = aten._weight_norm.default(%0, %1) {{dim={dim}}}"
+    weight = np.float32([[1, 2, 3], [4, 5, 6]])
+    module = aten(line, inputs="%0: f32[2,3]; %1: f32[1,1]")
+    [normed] = outputs_of(module, [weight, np.float32([[2]])])
+    assert agree(normed, 2 * weight / np.linalg.norm(weight, axis=axes, keepdims=True))
+
+
+def test_what_follows_from_an_unknown_operator_is_no_changed_weight():
+    def layer(*lines):
+        bias = "constant %1: f32[3] = [1.0, 2.0, 3.0]"
+        return onnx(bias, *lines, "%4 = Tanh(%3)", "%9 = Add(%4, %1)", inputs="%0: f32[3,3]")
+
+    a, b = layer("%3: f32[3,3] = Mine(%0)"), layer("%3 = Transpose(%0)")
+    assert headings(a, b) == ["not compared 1 x Mine"]
+
+
+def test_a_long_name_is_cut_in_its_middle():
+    name = f"start/{'layer/' * 50}end"
+    result = irdump.diff(onnx("%9 = Relu(%0)"), onnx(f'%9 "{name}" = Tanh(%0)'), by="meaning")
+    [line] = [line for line in result.text().splitlines() if "Tanh" in line]
+    assert len(line) < 140
+    assert all(part in line for part in ('"start/', "...", '/end"'))
+
+
+@pytest.mark.parametrize(
     ("total", "sizes"),
     [("total", "new=13, past=224, total=237"), ('"past + 1"', "new=1, past=160")],
 )

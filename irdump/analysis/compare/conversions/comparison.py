@@ -19,12 +19,14 @@ from irdump.model import Module
 from irdump.model.nesting import Nesting
 from irdump.notation.literals import counted, format_type
 from irdump.operators.meanings import Convolution, Normalization
+from irdump.transforms.normal.arrangements import TOO_SMALL
 from irdump.transforms.normal.calls import inlined
-from irdump.transforms.normal.graphs import normal_form
+from irdump.transforms.normal.graphs import Normal, normal_form
 from irdump.transforms.normal.nodes import INPUT, UNKNOWN, family
 
 _LAYOUTS = {"bf*": "NCHW", "b*f": "NHWC"}
 _ONLY_MAIN = "only the main graphs are compared; choose another with --graph"
+_GROWTHS = (4, 16, 64, 256, 1024)
 
 
 class Comparison(NamedTuple):
@@ -39,8 +41,7 @@ class Comparison(NamedTuple):
 
 def by_meaning(a: Module, b: Module, ignored: set[str]) -> Comparison:
     a, b = inlined(a), inlined(b)
-    fed_a, fed_b = feedings(a, b)
-    one, other = (normal_form(fed.module, fed.inputs) for fed in (fed_a, fed_b))
+    (fed_a, one), (fed_b, other) = _at_fitting_sizes(a, b)
     ends = listed(a.main, a.main.outputs), listed(b.main, b.main.outputs)
     outputs = other.outputs
     if len(ends[1]) == len(outputs):
@@ -69,6 +70,22 @@ def by_meaning(a: Module, b: Module, ignored: set[str]) -> Comparison:
         value_pairs(verification),
         operations,
     )
+
+
+def _at_fitting_sizes(a: Module, b: Module) -> list[tuple[Feeding, Normal]]:
+    """Return both sides, at larger sizes if some window does not fit, as with raw audio."""
+
+    def grown(growth: int) -> list[tuple[Feeding, Normal]]:
+        return [(fed, normal_form(fed.module, fed.inputs)) for fed in feedings(a, b, growth)]
+
+    def fits(sides: list[tuple[Feeding, Normal]]) -> bool:
+        return not any(TOO_SMALL in normal.shared.reasons for _, normal in sides)
+
+    sides = grown(1)
+    if fits(sides) or not any(fed.sizes for fed, _ in sides):
+        return sides
+    # Where the last window has only one place, a fault behind it may not show.
+    return next((grown(2 * growth) for growth in _GROWTHS if fits(grown(growth))), sides)
 
 
 def _changes_of_inputs(a: Feeding, b: Feeding) -> Iterator[Change]:

@@ -50,8 +50,11 @@ def _may_equal(one: Sequence[object], other: Sequence[object]) -> bool:
     return all(a == b or not (isinstance(a, int) and isinstance(b, int)) for a, b in pairs)
 
 
-def feedings(a: Module, b: Module) -> tuple[Feeding, Feeding]:
-    """Return how each module is fed, so that paired inputs are the same tensor."""
+def feedings(a: Module, b: Module, growth: int) -> tuple[Feeding, Feeding]:
+    """Return how each module is fed, so that paired inputs are the same tensor.
+
+    `growth` multiplies each length and side that is chosen.
+    """
     ones, others = listed(a.main, a.main.inputs), listed(b.main, b.main.inputs)
     others = [others[at] for at in order_by_name(ones, others)]
     orders = [
@@ -59,7 +62,7 @@ def feedings(a: Module, b: Module) -> tuple[Feeding, Feeding]:
         for one, other in zip(ones, others, strict=False)
     ]
     sides = Inputs(a, ones, []), Inputs(b, others, orders)
-    sizes = Sizes(sides[0].shapes())
+    sizes = Sizes(sides[0].shapes(), growth)
     # A symbol whose partner is a formula of other symbols has to wait for the second round.
     for waits in (True, False, False):
         _bind_symbols(sides, sizes, waits)
@@ -69,9 +72,9 @@ def feedings(a: Module, b: Module) -> tuple[Feeding, Feeding]:
 class Sizes(dict[Place, int]):
     """The size at each place among the inputs."""
 
-    def __init__(self, stated: Sequence[Shape | None]) -> None:
+    def __init__(self, stated: Sequence[Shape | None], growth: int) -> None:
         shapes = [shape or () for shape in stated]
-        self.serials = count()
+        self.serials, self.growth = count(), growth
         # A decoder's mask spans its cache and its new tokens, which its shapes may not say.
         texts = Counter(size for shape in shapes for size in shape if isinstance(size, str))
         caches = [
@@ -98,7 +101,7 @@ class Sizes(dict[Place, int]):
         if place == _TOKENS and self.is_one_step:
             return self.setdefault(place, 1)
         sizes = _SIDES if rank > 3 else _LENGTHS
-        size = sizes[next(self.serials) % len(sizes)]
+        size = sizes[next(self.serials) % len(sizes)] * self.growth
         return self.setdefault(place, size if place[1] else _BATCH)
 
 

@@ -72,6 +72,15 @@ class Side:
         views = (view for node in self.nodes for view in node.operands if view.is_constant)
         return [view for view in dict.fromkeys(views) if view.distinct > 1]
 
+    @cached_property
+    def unsure(self) -> set[Node]:
+        """The unknown nodes, and all that follow from one. How they lie is an accident."""
+        nodes: set[Node] = set()
+        for node in self.nodes:
+            if node.kind == UNKNOWN or not nodes.isdisjoint(computed_operands(node)):
+                nodes.add(node)
+        return nodes
+
     def term(self, node: Node) -> str:
         """Return what a report calls the node."""
         meanings = [self.normal.meanings.get(origin.id) for origin in node.origins]

@@ -152,6 +152,7 @@ class Verification:
         operands, findings = self._operands(pair), self.findings
         above = [self._relation(views) for views in operands]
         is_shaken = any(relation.is_shaken for relation in above)
+        is_shaken = is_shaken or one in self.a.unsure or other in self.b.unsure
         is_cut = any(relation.is_cut for relation in above)
         if UNKNOWN in (one.kind, other.kind):
             return _SHAKEN
