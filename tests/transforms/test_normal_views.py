@@ -7,13 +7,14 @@ import pytest
 
 from irdump.transforms.normal.evaluation import Evaluator
 from irdump.transforms.normal.nodes import INPUT
+from irdump.transforms.normal.products import matmul
 from irdump.transforms.normal.steps import Terms
 
 
 def moved(terms, view, array, random):
     """One random step, taken by both."""
     axis = random.randrange(array.ndim)
-    match random.choice(["reshape", "transpose", "slice", "repeat", "join", "add", "sum", "pad"]):
+    match random.choice("reshape transpose slice slice repeat join add sum linear pad".split()):
         case "reshape":
             first = random.choice([n for n in range(1, array.size + 1) if not array.size % n])
             rest = array.size // first
@@ -37,6 +38,9 @@ def moved(terms, view, array, random):
         case "add":
             shift = np.arange(array.shape[-1])
             return terms.add(view, terms.literal(shift, "f32")), array + shift
+        case "linear":
+            weight = np.arange(array.shape[-1] * 4.0).reshape(-1, 4) % 3 - 1
+            return matmul(terms, view, terms.literal(weight, "f32")), array @ weight
         case "sum":
             return terms.add(view, terms.reduce("sum", view, [axis])), array + array.sum(
                 axis, keepdims=True

@@ -20,9 +20,9 @@ class Jaxpr(Dialect):
     ) | dict.fromkeys("indices_are_sorted reverse unique_indices weak_type".split(), False)
     implied = ("new_dtype", "new_sizes", "shape")
     harmless = words("""
-        copy_semantics devices dtype fill_value index_dtype indices_are_sorted mode name
-        out_sharding precision preferred_element_type sharding srcs unique_indices update_consts
-        weak_type
+        computation consts copy_semantics devices dtype fill_value index_dtype indices_are_sorted
+        mode name out_sharding precision preferred_element_type sharding srcs unique_indices
+        update_consts weak_type
     """)
 
     def __init__(self, module: Module) -> None:

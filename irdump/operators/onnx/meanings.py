@@ -189,7 +189,7 @@ def _resize(call: Call) -> Meaning:
     is_old = len(call.operation.inputs) < 3
     position = 1 if is_old else 2
     given = call.input(position)
-    stated = call.peek("scales", given and given.role != "input" and given.value)
+    stated = call.peek("scales", given.value if given and given.role != "input" else None)
     scales = floats(stated) or (Input(position) if given else None)
     sizes, mode = call.input_integers(3), call.word("mode", "nearest")
     # A size that keeps the aspect ratio is only a bound.

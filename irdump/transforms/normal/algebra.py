@@ -86,7 +86,19 @@ class Algebra(Builder):
             for bias, term in ((left_bias, x), (right_bias, y)):
                 total = self.add(total, bias, [term.node]) if bias else total
             return total
-        return self._factored(x, y) or self._log_softmax(x, y) or self._log_softmax(y, x)
+        rewritten = self._factored(x, y) or self._blended(x, y) or self._blended(y, x)
+        return rewritten or self._log_softmax(x, y) or self._log_softmax(y, x)
+
+    def _blended(self, x: View, b: View) -> View | None:
+        """Return `a * z + b * (1 - z)` for `(a - b) * z + b`. A GRU is written both ways."""
+        for step, share in _both_ways(self.parts(x, "mul")):
+            step = step.times(x.factor)
+            terms = [part.times(step.factor) for part in self.parts(step, "add") or ()]
+            for a, minus in [(self.scalar(0), step), *_both_ways(terms)]:
+                if minus == b.times(-1) and share.node.kind == "sigmoid":
+                    rest = self.add(share.times(-1), self.scalar(1))
+                    return self.add(self.mul(a, share), self.mul(b, rest), [x.node])
+        return None
 
     def _factored(self, x: View, y: View) -> View | None:
         """Return `(a + b) * c` for `a * c + b * c`, which is how some write a normalisation."""

@@ -1,8 +1,6 @@
 """The nodes that move elements or slide windows, each in its one spelling."""
 
-from bisect import bisect_right
 from collections.abc import Sequence
-from itertools import accumulate
 from math import inf, isnan, prod
 from typing import NamedTuple
 
@@ -10,10 +8,10 @@ import numpy as np
 
 from irdump.transforms.normal.algebra import promoted
 from irdump.transforms.normal.builder import extent, in_order, over
-from irdump.transforms.normal.contractions import Contractions
 from irdump.transforms.normal.evaluation import through
 from irdump.transforms.normal.nodes import Array, Attrs, Node, NoNormalForm, View
-from irdump.transforms.normal.strides import Axis, Loop, composed, laid_out, merged, packed, reach
+from irdump.transforms.normal.parts import Parts
+from irdump.transforms.normal.strides import Axis, Loop, composed, laid_out, merged, packed
 
 Amounts = tuple[int, int]
 
@@ -49,7 +47,7 @@ class Slide(NamedTuple):
         return (length - 1) * self.spacing + sum(self.padding) - (self.size - 1) * self.dilation
 
 
-class Arrangements(Contractions):
+class Arrangements(Parts):
     def slice(self, view: View, cuts: dict[int, range]) -> View:
         """Return those positions along each of some axes."""
         shape = [len(cuts[at]) if at in cuts else size for at, size in enumerate(view.shape)]
@@ -62,25 +60,7 @@ class Arrangements(Contractions):
             stride = prod(view.shape[at + 1 :])
             offset += cut.start * stride
             axes[at] = merged([(len(cut), cut.step * stride)])
-        return self._part(self.moved(view, view._replace(offset=offset, axes=tuple(axes))))
-
-    def _part(self, view: View) -> View:
-        """Return a view of a part of a node, by way of what only that part comes from."""
-        node = view.node
-        if node.kind == "concatenate" and not view.is_constant:
-            starts = [0, *accumulate(part.size for part in node.operands)]
-            first, last = (bisect_right(starts, view.offset + at) - 1 for at in reach(view.runs))
-            parts = node.operands[first : last + 1]
-            moved = view._replace(offset=view.offset - starts[first])
-            if len(parts) == 1:
-                inner = through(moved, parts[0])
-                return inner.times(view.factor).typed(view.dtype) if inner else view
-            if len(parts) < len(node.operands):
-                count = starts[last + 1] - starts[first]
-                return moved._replace(
-                    node=self.node(node.kind, parts, count, node.dtype, (), [node])
-                )
-        return self.narrowed(view) if view.distinct < view.node.count else view
+        return self.part(self.moved(view, view._replace(offset=offset, axes=tuple(axes))))
 
     def picked(self, view: View, axis: int, position: int) -> View:
         """Return one position along an axis, without the axis."""
@@ -321,7 +301,7 @@ class Arrangements(Contractions):
         if not layout:
             return None
         rows = data._replace(offset=data.offset + layout[0], axes=(*layout[1], *data.axes[1:]))
-        return self._part(self.reshape(rows, positions.shape + data.shape[1:]))
+        return self.part(self.reshape(rows, positions.shape + data.shape[1:]))
 
     def _rolled(self, data: View, positions: Array, axis: int) -> View | None:
         """Return all the rows from some place on, and then those before it, as two slices.
@@ -369,10 +349,11 @@ class Arrangements(Contractions):
         rank, others = views[0].rank, [at for at in range(data.rank) if at not in axes]
         order = [*axes, *others]
         back = [order.index(at) for at in range(data.rank)]
-        if how == "replace" and (cuts := self._box(views)):
+        if how in ("replace", "sum") and (cuts := self._box(views)):
             box = self.reshape(updates, [*map(len, cuts), *updates.shape[rank:]])
-            box = self.transpose(box, back)
-            return self.overwritten(data, dict(zip(axes, cuts, strict=True)), box)
+            box, where = self.transpose(box, back), dict(zip(axes, cuts, strict=True))
+            box = self.add(self.slice(data, where), box) if how == "sum" else box
+            return self.overwritten(data, where, box)
         operands = [
             self.joined(data, *[[at] for at in axes], others),
             self.joined(updates.typed(data.dtype), range(rank), range(rank, updates.rank)),

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from irdump.transforms.normal.algebra import Algebra, is_linear, promoted, varies
+from irdump.transforms.normal.algebra import Algebra, promoted, varies
 from irdump.transforms.normal.builder import extent, in_order, over
 from irdump.transforms.normal.nodes import View
-from irdump.transforms.normal.strides import composed, laid_out, merged
+from irdump.transforms.normal.strides import laid_out
 
 
 class Contractions(Algebra):
@@ -59,37 +59,3 @@ class Contractions(Algebra):
         stored = batch + rows + columns
         node = self.node("contract", operands, extent(stored), left.dtype)
         return View(node, 0, laid_out(views[0].rank, others, stored), left.dtype, factor)
-
-    def narrowed(self, view: View, depth: int = 0) -> View:
-        """Return some columns of a linear layer, such as the queries, as a layer of their own."""
-        node = view.node
-        if node.kind == "add" and depth < 2 and not node.is_constant:
-            parts = [part.times(view.factor) for part in self.parts(view, "add") or ()]
-            narrow = [self.narrowed(part, depth + 1) for part in parts]
-            is_new = [new is not old for new, old in zip(narrow, parts, strict=True)]
-            is_biased = bool(parts) and parts[1].is_constant
-            is_layer = is_biased and (is_new[0] or is_linear(parts[0].node))
-            if is_layer or (parts and all(is_new)):
-                with self.put_down_to(node):
-                    return self.add(narrow[0], narrow[1])
-            return view
-        if not is_linear(node):
-            return view
-        left, weight = node.operands
-        rows, width = left.shape[1], weight.shape[2]
-        start, axes = composed(view.offset, view.axes, ((rows, 0), (width, 1))) or (0, ())
-        runs = merged(
-            sorted((run for axis in axes for run in axis if run[1]), key=lambda run: -run[1])
-        )
-        if len(runs) != 1 or runs[0][1] != 1 or (count := runs[0][0]) == width:
-            return view
-        layout = composed(view.offset, view.axes, ((rows, count), (width, 1)))
-        columns = composed(start, (runs,), weight.axes[2])
-        if not layout or not columns:
-            return view
-        weight = weight._replace(
-            offset=weight.offset + columns[0], axes=weight.axes[:2] + columns[1]
-        )
-        with self.put_down_to(node):
-            node = self.node("contract", [left, weight], rows * count, node.dtype)
-        return view._replace(node=node, offset=layout[0] - start, axes=layout[1])

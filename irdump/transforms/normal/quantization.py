@@ -51,7 +51,7 @@ def quantized(
     parameters = [
         terms.known(at).reshape(-1).tolist() for at in (scale, zero_point) if at.is_constant
     ]
-    parameters += [limits] if limits != limits_of(dtype) else []
+    parameters += [list(limits)] if limits != limits_of(dtype) else []
     step.rounding = dtype, tuple(number for numbers in parameters for number in numbers)
     x = saturated(terms, x, terms.uniform(zero_point), limits[0])
     integers = terms.add(terms.mul(x, terms.apply("reciprocal", scale)), zero_point)

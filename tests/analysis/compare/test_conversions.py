@@ -179,6 +179,13 @@ def test_it_finds_what_a_real_converter_got_wrong():
     assert len(result.changes) == 2
 
 
+def test_core_ml_s_gru_is_pytorch_s_though_it_is_a_loop():
+    result = irdump.diff(converted("zoo", "model.pt2"), converted("zoo", "model.mlpackage"))
+    # It adds an epsilon of its own to a reciprocal, and to a group norm.
+    assert [(at.kind, at.field) for at in result.changes] == [("changed", "scale"), ("added", None)]
+    assert "gru" not in result.text()
+
+
 def test_a_nameless_file_s_fault_is_named_by_the_other_s_module_and_line():
     b = nameless(converted("cnn", "model.tflite"))
     fused = [at for at in b.main.operations if at.attrs.get("fused_activation_function") == "RELU"]

@@ -61,6 +61,8 @@ class Side:
                     )
             attrs: dict[str, Value] = {name: str(value) for name, value in node.attrs}
             attrs["weight"] = None if node.kind == INPUT else words.get(node)
+            # The steps of a recurrent layer multiply one input by one weight.
+            attrs["start"] = node.operands[0].offset if node.kind == "contract" else None
             operations.append(Operation(number, node.kind, None, inputs, [number], attrs))
         outputs: list[int | None] = [self.numbers[end] for end in self.ends]
         return Net(

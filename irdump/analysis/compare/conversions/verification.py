@@ -27,6 +27,7 @@ from irdump.analysis.compare.matching import Matching
 from irdump.analysis.compare.rewrites import Rewrites
 from irdump.errors import IrdumpError
 from irdump.notation.literals import counted
+from irdump.transforms.normal.algebra import is_linear
 from irdump.transforms.normal.nodes import INPUT, STORED, UNKNOWN, Node, NoNormalForm, View
 
 _PRODUCTS = ("mul", "contract", "convolve")
@@ -107,8 +108,8 @@ class Verification:
         if len(ones) != len(others):
             return []
         straight, crossed = (list(zip(ones, at, strict=True)) for at in (others, others[::-1]))
-        is_crossed = pair[0].kind in _COMMUTATIVE and not all(map(self._correspond, straight))
-        return crossed if is_crossed and all(map(self._correspond, crossed)) else straight
+        ways = (straight, crossed) if pair[0].kind in _COMMUTATIVE else (straight,)
+        return max(ways, key=lambda way: sum(map(self._correspond, way)))
 
     def _correspond(self, views: Views) -> bool:
         return _are_constant(views) or self.partners.get(views[0].node) is views[1].node
@@ -120,8 +121,9 @@ class Verification:
         for pair in self.partners.items():
             ones = matching.a.net.edges[a.numbers[pair[0]]]
             others = matching.b.net.edges[b.numbers[pair[1]]]
-            for views, one, other in zip(self._operands(pair), ones, others, strict=False):
+            for views, one in zip(self._operands(pair), ones, strict=False):
                 if not self._correspond(views):
+                    other = others[pair[1].operands.index(views[1])]
                     seams[pair, (one, other)] = views[0].node, views[1].node
         rewrites = Rewrites(matching, [values for _, values in seams])
         beside: dict[Node, Node] = {}
@@ -141,8 +143,11 @@ class Verification:
     def _is_no_news(self, node: Node) -> bool:
         """Return whether it is told elsewhere, or is a fixed gather that other sizes brought in.
 
-        Whether such a gather is a node or only a view depends on the sizes.
+        Whether such a gather is a node or only a view depends on the sizes. A layer on a part of
+        its input is no news either, since it comes and goes with what reads that part.
         """
+        if is_linear(node):
+            return node.operands[0].distinct < node.operands[0].node.count
         if node.kind != "gather" or not all(view.is_constant for view in node.operands[1:]):
             return node.kind == UNKNOWN
         return node.operands[0].node in self._shaken
