@@ -6,7 +6,9 @@ from irdump.plugin.source import Source
 
 
 def detect(source: Source) -> bool:
-    return not source.json.keys().isdisjoint(("irdump", "graphs", "operations"))
+    # A tokenizer's vocabulary has such words too, among thousands.
+    keys = source.json.keys()
+    return len(keys) < 100 and not keys.isdisjoint(("irdump", "graphs", "operations"))
 
 
 def read(source: Source) -> Module:

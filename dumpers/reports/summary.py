@@ -237,7 +237,7 @@ def rows(summaries: Mapping[str, Summary], errors: Mapping[str, IrdumpError]) ->
             summary.graphs,
             summary.operations,
             _bytes(summary.weights),
-            "at most " * summary.macs_is_bound + _macs(summary),
+            "at most " * summary.macs_is_bound + _macs(summary) if summary.operations else "",
             "" if summary.seconds is None else f"{summary.seconds:.6f}",
             _counts(summary.backends),
         )

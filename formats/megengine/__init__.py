@@ -11,13 +11,15 @@ from irdump.plugin.source import Source
 
 _MODEL_MAGIC = (b"MGBC", b"MGBS", b"mgbtest0", b"mgb0001", b"mgb0000a")
 _OPENING = rb'\{\s*"(graph_exec|profiler|opr_footprint|operator|var|mem_chunk|comp_seq)":'
+_KEYS = ("graph_exec", "comp_seq", "operator", "var")
 _LARGE_BYTES = 1 << 20
 
 
 def detect(source: Source) -> bool:
     if _is_large_dump(source):
         return True
-    keys = source.json.keys()
+    # A tokenizer's vocabulary has such words too, with a number for each.
+    keys = {key for key in _KEYS if type(source.json.get(key, 0)) is not int}
     return "graph_exec" in keys or "comp_seq" in keys or keys >= {"operator", "var"}
 
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from json import JSONDecodeError
 
 # A literal first character makes the search of a large listing many times faster than `(?m)^`.
-_LINE_OF_OBJECT = r'\n[ \t]*(\{\s*")'
+_LINE_OF_OBJECT = r'\n[ \t]*(\{\s*")(?=[^"\n]*+(?:"|\Z))'
 _FIRST_OBJECT = r'[ \t]*(\{\s*")'
 _LIST_START = r'(?m)^[ \t]*\[\s*(?=\{\s*")'
 _OPENS_AS_LIST = rb'(\xef\xbb\xbf)?\s*\[\s*\{\s*"'

@@ -146,11 +146,14 @@ def test_folder_of_one_file_and_index_among_other_lines(copies, tmp_path):
     assert run("diff", tmp_path, copies).stdout == "10 pairs of tensors: 10 are equal\n"
 
 
-def test_summary_of_a_repository_has_its_exports_too(tmp_path):
+def test_summary_of_a_repository_has_its_exports_and_not_its_tokenizer(tmp_path):
+    words = ["operator", "var", "operations", *map(str, range(200))]
+    (tmp_path / "vocab.json").write_text(json.dumps({word: at for at, word in enumerate(words)}))
+    (tmp_path / "merges.txt").write_text('#version: 0.2\n{ "\n" [\n')
     shutil.copyfile(LLAMA, tmp_path / "model.safetensors")
     shutil.copyfile(FIXTURES / "examples/net.onnx", tmp_path / "model.onnx")
     rows = json.loads(run("summary", tmp_path, "--format", "json").stdout)["files"]
-    assert [row["format"] for row in rows] == ["onnx", "safetensors"]
+    assert [row.get("format") for row in rows] == ["onnx", "safetensors"]
 
 
 def test_index_opens_nothing_outside_its_folder(copies):
