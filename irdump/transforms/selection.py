@@ -33,6 +33,7 @@ class Seeds(NamedTuple):
     operations: set[int]
 
 
+@paused_collector()
 def select(
     module: Module,
     *,
@@ -84,23 +85,22 @@ def select(
     }
     parts = {}
     is_filtered = bool(filters or scope)
-    with paused_collector():
-        for part in graphs:
-            index = Index(part)
-            chosen = {
-                position
-                for position, operation in enumerate(part.operations)
-                if _passes(part, operation, filters)
-                and (in_scope is None or (part.name, position) in in_scope)
-            }
-            lone: set[int] = set()
-            for walk, seeds in walks.items():
-                chosen &= _walk(index, seeds[part.name], walk, radius)
-                lone = seeds[part.name].operands if len(walks) == 1 and not is_filtered else set()
-            if not (walks or is_filtered):
-                parts[part.name] = part
-            elif chosen or lone:
-                parts[part.name] = _cut(index, chosen, lone)
+    for part in graphs:
+        index = Index(part)
+        chosen = {
+            position
+            for position, operation in enumerate(part.operations)
+            if _passes(part, operation, filters)
+            and (in_scope is None or (part.name, position) in in_scope)
+        }
+        lone: set[int] = set()
+        for walk, seeds in walks.items():
+            chosen &= _walk(index, seeds[part.name], walk, radius)
+            lone = seeds[part.name].operands if len(walks) == 1 and not is_filtered else set()
+        if not (walks or is_filtered):
+            parts[part.name] = part
+        elif chosen or lone:
+            parts[part.name] = _cut(index, chosen, lone)
     if not parts:
         hint = "; to go from A to B, use --downstream A --upstream B" * bool(
             upstream and downstream
