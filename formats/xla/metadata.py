@@ -38,8 +38,8 @@ class _Stack(NamedTuple):
 class Frames:
     """The four tables that a `stack_frame_id` leads through."""
 
-    def __init__(self, tables: Iterable[str], has_scopes: bool) -> None:
-        self.has_scopes = has_scopes
+    def __init__(self, tables: Iterable[str], has_origins: bool) -> None:
+        self.has_origins = has_origins
         self.tables = {
             table.split(maxsplit=1)[0]: {
                 int(number): attribute_value("", row) for number, row in _ROW.findall(table)
@@ -62,6 +62,9 @@ class Frames:
         )
         if not isinstance(notes, dict):
             return Origin({"metadata": notes} if notes else {})
+        name = name if isinstance(name := notes.get("op_name"), str) else ""
+        if not self.has_origins:
+            return Origin({}, phase(name))
         location, positions = None, tuple[str, ...]()
         if "source_file" in notes and "source_line" in notes:
             location = f"{notes.pop('source_file')!s}:{notes.pop('source_line')!s}"
@@ -72,9 +75,7 @@ class Frames:
                 del notes["stack_frame_id"]
                 notes.update(source=stack.positions[-1], stack=stack.note)
                 location, positions = stack.location, stack.positions
-        name = name if isinstance(name := notes.get("op_name"), str) else ""
-        modules = scope(name) if self.has_scopes else ()
-        return Origin(notes, phase(name), modules, location, positions if positions[1:] else ())
+        return Origin(notes, phase(name), scope(name), location, positions if positions[1:] else ())
 
     def _stack(self, frame: int) -> _Stack:
         if frame not in self.stacks:

@@ -33,7 +33,8 @@ _SHAPE = f"(?>{_ARRAY}|{_listed(f'(?>{_ARRAY}|{_listed(_ARRAY)})')})"
 _OPERAND = rf"(?:(?!%){_SHAPE} )?+{_NAME}(?:#[0-9]{{1,18}}+){{0,9}}+"
 _CALL = (
     r'(?>parameter\([0-9]{1,18}\)|constant\([^()"\n]*+\)'
-    rf"|(?!parameter\(|constant\(|b\()[a-z][a-z0-9_-]*+{_listed(_OPERAND)})"
+    rf"|(?!parameter\(|constant\(|b\()[a-z][a-z0-9_-]*+"
+    rf"(?>\({_NAME}(?:, {_NAME})*+\)|{_listed(_OPERAND)}))"
 )
 _VALUE = (
     rf'(?:{_braces(8)}|(?<![}}"])[^\s,"(){{}}\[\]/]++|{_STRING}|\[[^\[\]"\n]*+\]|\([0-9,]*+\)'
@@ -68,7 +69,7 @@ PATTERNS = {"PRINTED_LINES": _LINES, "_PRINTED_SIGNATURE": _SIGNATURE}
 
 # What follows is used only on text that has matched the patterns above, so it checks little.
 instructions = re.compile(
-    r"(ROOT |)%?+(\S++) = ([^ (][^ ]*+|\(.*?\)) ([a-z][a-z0-9_-]*+)"
+    r"(ROOT |)%?+([^ ]++) = ([^ (][^ ]*+|\(.*?\)) ([a-z][a-z0-9_-]*+)"
     r"\(([^()]*+|.*?)\)(, [\w.-]++=.*+|)\n\s*+"
 ).findall
 """Return the root mark, name, shape, opcode, arguments and attributes of each line."""

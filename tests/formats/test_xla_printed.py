@@ -82,3 +82,9 @@ def test_edited_modules(agreed, rounds=300):
         edited = f"{text[:at]}{random.choice(PIECES)}{text[at + random.randint(0, 1) :]}"
         read += agreed(edited) is not None
     assert rounds / 5 < read < rounds
+
+
+def test_listing_is_the_same_without_origins():
+    path = XLA / "mlp_train.cpu_after_optimizations.txt"
+    listing = irdump.dumps(irdump.load(path, origins=False))
+    assert listing == irdump.dumps(irdump.load(path)) and "phase backward" in listing
