@@ -3,8 +3,8 @@
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
-from statistics import median
 from typing import NamedTuple
 
 IRDUMP = str(Path(sys.executable).with_name("irdump"))
@@ -37,7 +37,12 @@ def cost(command, statuses=(0,)):
     return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / unit)
 
 
-def in_turn(commands, runs, statuses=(0,)):
-    """Return each command's median cost. They take turns, after a round that warms the caches."""
-    rounds = [[cost(command, statuses) for command in commands] for _ in range(runs + 1)][1:]
-    return [Cost(*map(median, zip(*costs, strict=True))) for costs in zip(*rounds, strict=True)]
+def in_turn(commands, seconds, statuses=(0,)):
+    """Return each command's least cost, since other work on the machine only ever adds to it.
+
+    They take turns for that long and at least three rounds, after one that warms the caches.
+    """
+    rounds, end = [], time.monotonic() + seconds
+    while len(rounds) <= 3 or time.monotonic() < end:
+        rounds.append([cost(command, statuses) for command in commands])
+    return [min(costs) for costs in zip(*rounds[1:], strict=True)]

@@ -175,7 +175,7 @@ def main():
         parser.add_argument(
             f"--{option}", type=Path, help=f"a large {work}, for its row; may be .xz"
         )
-    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--seconds", type=float, default=30, help="for each row")
     parser.add_argument("--only", default="", help="only the rows whose work or peer holds this")
     arguments = parser.parse_args()
     print("| work | irdump | beside | its cost | time ratio | target | |")
@@ -184,7 +184,7 @@ def main():
         for row in rows(arguments.corpus, vars(arguments), Path(scratch)):
             if arguments.only in row.work or arguments.only in row.beside:
                 statuses = (0, 1) if "diff" in row.ours else (0,)
-                costs = in_turn([row.ours, row.theirs], arguments.runs, statuses)
+                costs = in_turn([row.ours, row.theirs], arguments.seconds, statuses)
                 print(report(row, *costs), flush=True)
 
 
